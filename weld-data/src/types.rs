@@ -1,0 +1,253 @@
+//! Interned types and their C layout.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use crate::{MergeOp, Scalar};
+
+/// A Weld type. Each distinct type is stored once for the life of the process, so copying and
+/// comparing one costs nothing.
+#[derive(Clone, Copy)]
+pub struct Type(&'static Interned);
+
+/// The outermost constructor of a type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TypeKind {
+    Scalar(Scalar),
+    /// One lane wide. It occurs only in signatures: the IR has the scalar in its place.
+    Simd(Scalar),
+    Str,
+    Vec(Type),
+    Struct(Vec<Type>),
+    Dict(Type, Type),
+    Builder(BuilderKind),
+}
+
+/// A builder type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BuilderKind {
+    Vec(Type),
+    Group(Type, Type),
+    Merger(Type, MergeOp),
+    DictMerger(Type, Type, MergeOp),
+    VecMerger(Type, MergeOp),
+}
+
+/// A part of a value that is not a struct, and its byte offset in the value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Leaf {
+    pub ty: Type,
+    pub offset: usize,
+}
+
+struct Interned {
+    kind: TypeKind,
+    size: usize,
+    align: usize,
+    field_offsets: Vec<usize>,
+    leaves: std::sync::OnceLock<Vec<Leaf>>,
+}
+
+static TYPES: LazyLock<Mutex<HashMap<TypeKind, Type>>> = LazyLock::new(Mutex::default);
+static SCALARS: LazyLock<[Type; 11]> =
+    LazyLock::new(|| Scalar::ALL.map(|scalar| Type::new(TypeKind::Scalar(scalar))));
+
+impl Type {
+    pub fn new(kind: TypeKind) -> Type {
+        let mut types = TYPES.lock().unwrap_or_else(PoisonError::into_inner);
+        *types.entry(kind).or_insert_with_key(|kind| Type(Box::leak(Box::new(lay_out(kind)))))
+    }
+
+    pub fn str() -> Type {
+        Type::new(TypeKind::Str)
+    }
+
+    pub fn vec(element: Type) -> Type {
+        Type::new(TypeKind::Vec(element))
+    }
+
+    pub fn structure(fields: impl IntoIterator<Item = Type>) -> Type {
+        Type::new(TypeKind::Struct(fields.into_iter().collect()))
+    }
+
+    pub fn dict(key: Type, value: Type) -> Type {
+        Type::new(TypeKind::Dict(key, value))
+    }
+
+    pub fn kind(self) -> &'static TypeKind {
+        &self.0.kind
+    }
+
+    pub fn as_scalar(self) -> Option<Scalar> {
+        match *self.kind() {
+            TypeKind::Scalar(scalar) | TypeKind::Simd(scalar) => Some(scalar),
+            _ => None,
+        }
+    }
+
+    pub fn as_builder(self) -> Option<BuilderKind> {
+        match *self.kind() {
+            TypeKind::Builder(builder) => Some(builder),
+            _ => None,
+        }
+    }
+
+    /// The key and value types of a dictionary.
+    pub fn as_dict(self) -> Option<(Type, Type)> {
+        match *self.kind() {
+            TypeKind::Dict(key, value) => Some((key, value)),
+            _ => None,
+        }
+    }
+
+    /// The element type of a vector, or `i8` for `str`.
+    pub fn element(self) -> Option<Type> {
+        match *self.kind() {
+            TypeKind::Vec(element) => Some(element),
+            TypeKind::Str => Some(Scalar::I8.into()),
+            _ => None,
+        }
+    }
+
+    pub fn size(self) -> usize {
+        self.0.size
+    }
+
+    pub fn align(self) -> usize {
+        self.0.align
+    }
+
+    /// The fields of a struct with their byte offsets; nothing for any other type.
+    pub fn fields(self) -> impl ExactSizeIterator<Item = (Type, usize)> {
+        let fields: &[Type] = if let TypeKind::Struct(fields) = self.kind() { fields } else { &[] };
+        fields.iter().copied().zip(self.0.field_offsets.iter().copied())
+    }
+
+    /// The type with structs flattened, in field order.
+    pub fn leaves(self) -> &'static [Leaf] {
+        self.0.leaves.get_or_init(|| {
+            if self.0.field_offsets.is_empty() {
+                return vec![Leaf { ty: self, offset: 0 }];
+            }
+            let shifted = |(field, at): (Type, usize)| {
+                field.leaves().iter().map(move |leaf| Leaf { offset: at + leaf.offset, ..*leaf })
+            };
+            self.fields().flat_map(shifted).collect()
+        })
+    }
+
+    /// Whether a value is made of scalars alone, and so points to no memory.
+    pub fn is_flat(self) -> bool {
+        self.leaves().iter().all(|leaf| leaf.ty.as_scalar().is_some())
+    }
+}
+
+fn lay_out(kind: &TypeKind) -> Interned {
+    let mut field_offsets = Vec::new();
+    let (size, align) = match kind {
+        TypeKind::Scalar(scalar) | TypeKind::Simd(scalar) => (scalar.size(), scalar.size()),
+        // A builder is one pointer. The C ABI fixes larger sizes for two of them.
+        TypeKind::Builder(BuilderKind::Vec(_)) => (24, 8),
+        TypeKind::Str | TypeKind::Vec(_) | TypeKind::Builder(BuilderKind::VecMerger(..)) => (16, 8),
+        TypeKind::Dict(..) | TypeKind::Builder(_) => (8, 8),
+        TypeKind::Struct(fields) => {
+            let mut end = 0usize;
+            for field in fields {
+                let offset = end.next_multiple_of(field.align());
+                field_offsets.push(offset);
+                end = offset + field.size();
+            }
+            let align = fields.iter().map(|field| field.align()).max().unwrap_or(1);
+            (end.next_multiple_of(align), align)
+        }
+    };
+    Interned { kind: kind.clone(), size, align, field_offsets, leaves: Default::default() }
+}
+
+impl BuilderKind {
+    /// The type that `merge` takes.
+    pub fn merged(self) -> Type {
+        match self {
+            BuilderKind::Vec(value) | BuilderKind::Merger(value, _) => value,
+            BuilderKind::Group(key, value) | BuilderKind::DictMerger(key, value, _) => {
+                Type::structure([key, value])
+            }
+            BuilderKind::VecMerger(value, _) => Type::structure([Scalar::I64.into(), value]),
+        }
+    }
+
+    /// The type that `result` gives.
+    pub fn result(self) -> Type {
+        match self {
+            BuilderKind::Vec(element) | BuilderKind::VecMerger(element, _) => Type::vec(element),
+            BuilderKind::Group(key, value) => Type::dict(key, Type::vec(value)),
+            BuilderKind::Merger(value, _) => value,
+            BuilderKind::DictMerger(key, value, _) => Type::dict(key, value),
+        }
+    }
+
+    /// Whether the result shows the order of the merges.
+    pub fn is_ordered(self) -> bool {
+        matches!(self, BuilderKind::Vec(_) | BuilderKind::Group(..))
+    }
+}
+
+impl From<Scalar> for Type {
+    fn from(scalar: Scalar) -> Type {
+        SCALARS[scalar as usize]
+    }
+}
+
+impl From<BuilderKind> for Type {
+    fn from(builder: BuilderKind) -> Type {
+        Type::new(TypeKind::Builder(builder))
+    }
+}
+
+impl PartialEq for Type {
+    fn eq(&self, other: &Type) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Type {}
+
+impl Hash for Type {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.0, state);
+    }
+}
+
+/// The type as a program writes it.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind() {
+            TypeKind::Scalar(scalar) => write!(f, "{scalar}"),
+            TypeKind::Simd(scalar) => write!(f, "simd[{scalar}]"),
+            TypeKind::Str => f.write_str("str"),
+            TypeKind::Vec(element) => write!(f, "vec[{element}]"),
+            TypeKind::Struct(fields) => {
+                let fields: Vec<_> = fields.iter().map(Type::to_string).collect();
+                write!(f, "{{{}}}", fields.join(", "))
+            }
+            TypeKind::Dict(key, value) => write!(f, "dict[{key}, {value}]"),
+            TypeKind::Builder(builder) => match builder {
+                BuilderKind::Vec(element) => write!(f, "vecbuilder[{element}]"),
+                BuilderKind::Group(key, value) => write!(f, "groupbuilder[{key}, {value}]"),
+                BuilderKind::Merger(value, op) => write!(f, "merger[{value}, {op}]"),
+                BuilderKind::DictMerger(key, value, op) => {
+                    write!(f, "dictmerger[{key}, {value}, {op}]")
+                }
+                BuilderKind::VecMerger(value, op) => write!(f, "vecmerger[{value}, {op}]"),
+            },
+        }
+    }
+}
+
+impl fmt::Debug for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

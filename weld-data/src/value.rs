@@ -1,0 +1,38 @@
+//! Owned values whose type is known only at run time.
+
+use std::fmt;
+
+use crate::Literal;
+
+/// Any value that holds no builder. `==` compares floats by their bits, and entries in order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    /// A scalar, or the one lane of a `simd`.
+    Scalar(Literal),
+    /// The bytes of a `str`, which need not be UTF-8.
+    Str(Vec<u8>),
+    Vec(Vec<Value>),
+    Struct(Vec<Value>),
+    Dict(Vec<(Value, Value)>),
+}
+
+impl<T: Into<Literal>> From<T> for Value {
+    fn from(scalar: T) -> Value {
+        Value::Scalar(scalar.into())
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (open, items, close): (_, Vec<String>, _) = match self {
+            Value::Scalar(literal) => return write!(f, "{literal}"),
+            Value::Str(bytes) => return write!(f, "{:?}", String::from_utf8_lossy(bytes)),
+            Value::Vec(items) => ('[', items.iter().map(Value::to_string).collect(), ']'),
+            Value::Struct(fields) => ('{', fields.iter().map(Value::to_string).collect(), '}'),
+            Value::Dict(entries) => {
+                ('[', entries.iter().map(|(key, value)| format!("{key}: {value}")).collect(), ']')
+            }
+        };
+        write!(f, "{open}{}{close}", items.join(", "))
+    }
+}

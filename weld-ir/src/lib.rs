@@ -1,0 +1,9 @@
+//! The Weld language: text to checked IR, its printer, verifier and interpreter.
+
+mod ir;
+mod op;
+mod source;
+
+pub use ir::{Func, Param, Region, Stmt, Val, Values};
+pub use op::{BinaryOp, Check, CompareOp, MathFn, Op, UnaryOp};
+pub use source::Span;

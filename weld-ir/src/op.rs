@@ -1,0 +1,157 @@
+//! The operations of the IR.
+
+use std::sync::Arc;
+
+use weld_data::{Literal, Type};
+
+/// What a statement does. Each is described as `operands -> results`, where `x..` stands for the
+/// leaves of `x`. Lengths, counts and indices are `i64`. "Vector" includes `str`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// `-> scalar`
+    Const(Literal),
+    /// `-> vec[i8]` or `str`: a string literal.
+    Text(Arc<[u8]>),
+    /// `x -> y`
+    Unary(UnaryOp),
+    /// `x -> y`, on a float.
+    Math(MathFn),
+    /// `a, b -> c`. Integer division and remainder fail on a zero divisor.
+    Binary(BinaryOp),
+    /// `a, b -> bool`, on scalars or vectors of a key type.
+    Compare(CompareOp),
+    /// `a, b -> i32`: the total order of the `compare` macro, on the operands that `Compare` takes.
+    Order,
+    /// `x -> y`, between scalars. The target is the result's type.
+    Cast,
+    /// `condition, a, b -> c`, on any type but a builder.
+    Select,
+    /// `condition, details.. ->`. Fails if the condition is false.
+    Check(Check),
+
+    /// `first.., second.., ... -> vec`, of any number of elements.
+    MakeVec,
+    /// `vector -> length`
+    Len,
+    /// `vector, index -> element..`. Fails outside the vector.
+    Lookup,
+    /// `vector, index -> element..`, unchecked. The index is valid because of the count of an
+    /// enclosing loop or the condition of an enclosing branch, so this never moves out of either.
+    Element,
+    /// `vector, start, count -> vector`. Fails on a negative start.
+    Slice,
+    /// `vec -> vec`, with the region `a.., b.. -> i32`.
+    Sort,
+    /// `dict, key.. -> found, value..`, with zeros for a missing key.
+    Probe,
+    /// `dict -> vec[{key, value}]`
+    ToVec,
+    /// `value.. -> vec[u8]`, for a value of this type.
+    Serialize(Type),
+    /// `vec[u8] -> value..`, for a value of this type. Fails on bad input.
+    Deserialize(Type),
+    /// `first.., second.., ... -> result..`: calls a C function. It is pure, but runs only on
+    /// paths that the program takes.
+    Cudf { name: Arc<str>, params: Vec<Type>, result: Type },
+
+    /// `a, b -> a`. Fails unless the two counts are equal. A loop that relies on that must take
+    /// its count from the result, which keeps it behind the check.
+    SameCount,
+    /// `start, end, step -> count`. Fails as [`weld_data::counts::range`] does.
+    RangeCount,
+    /// `vector, start, end, step -> count`. Fails as [`weld_data::counts::strided`] does.
+    StridedCount,
+    /// `vector, start, shape, strides -> count`. Fails as [`weld_data::counts::grid`] does.
+    GridCount,
+
+    /// `-> builder`, or `vec -> vecmerger`. A merger's first value is an ordinary merge.
+    NewBuilder,
+    /// `builder, value.. ->`. A vecmerger fails outside its vector.
+    Merge,
+    /// `builder -> value..`. The handle is dead afterwards.
+    Finish,
+
+    /// `condition -> results..`, with the regions `-> results..` for true and for false.
+    ///
+    /// A builder is among the results only if the branches yield different ones. Yielding a
+    /// handle, like passing it to `Iterate`, moves it: its old name is dead afterwards.
+    If,
+    /// `count ->`, with the region `index ->`, run for each index from 0 up to the count, which is
+    /// never negative. The body only merges into builders made outside it.
+    For,
+    /// `state.. -> state..`, with the region `state.. -> state.., again`. A builder that the body
+    /// always hands on in its own place is not part of the state: the body merges into it directly.
+    Iterate,
+}
+
+/// What an [`Op::Check`] reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Check {
+    /// A false `assert`. It has no details.
+    Assert,
+    /// A missing key of this type, whose leaves are the details.
+    KeyFound(Type),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Neg,
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    And,
+    Or,
+    Xor,
+    Min,
+    Max,
+    Pow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CompareOp {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MathFn {
+    Exp,
+    Log,
+    Sqrt,
+    Erf,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+}
+
+impl MathFn {
+    pub const ALL: [MathFn; 13] = {
+        use MathFn::*;
+        [Exp, Log, Sqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh]
+    };
+
+    /// The name in Weld and in C.
+    pub fn name(self) -> &'static str {
+        [
+            "exp", "log", "sqrt", "erf", "sin", "cos", "tan", "asin", "acos", "atan", "sinh",
+            "cosh", "tanh",
+        ][self as usize]
+    }
+}

@@ -1,0 +1,1 @@
+//! Weld's back end: from kernels to machine code.

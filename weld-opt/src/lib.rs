@@ -1,0 +1,1 @@
+//! Weld's optimizer: from IR to fused, vectorized kernels.

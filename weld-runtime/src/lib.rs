@@ -1,0 +1,1 @@
+//! Weld's runtime: threads, builder storage, memory and cancellation.

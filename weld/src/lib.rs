@@ -1,0 +1,1 @@
+//! Compile Weld programs and run them on Rust data.
