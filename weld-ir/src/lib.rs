@@ -1,6 +1,7 @@
 //! The Weld language: text to checked IR, its printer, verifier and interpreter.
 
 mod error;
+pub mod eval;
 mod ir;
 mod op;
 mod source;
