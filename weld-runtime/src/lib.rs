@@ -1,1 +1,19 @@
 //! Weld's runtime: threads, builder storage, memory and cancellation.
+//!
+//! Generated code sees [`abi`]. A host makes a [`Heap`] and runs programs in it.
+
+pub mod abi;
+mod builders;
+mod calls;
+mod heap;
+mod keys;
+mod marshal;
+mod memory;
+mod raw;
+mod serial;
+mod sort;
+mod task;
+mod threads;
+
+pub use heap::{Canceller, Failure, Grain, Heap, Settings};
+pub use marshal::read_value;

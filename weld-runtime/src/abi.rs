@@ -1,0 +1,84 @@
+//! The contract between generated code and the runtime: signatures, offsets and tables.
+
+use std::mem::offset_of;
+use std::sync::atomic::AtomicBool;
+
+use weld_data::{BuilderKind, Type};
+
+use crate::builders::{Buffer, Dict};
+pub use crate::calls::{Call, FAILED};
+pub use crate::keys::{HASH_FACTOR, HASH_SEED, Relation, is_bitwise};
+pub use crate::task::Task;
+
+/// Every generated function has this signature and never unwinds.
+///
+/// | Function | `env` | `data` | `low`, `high` |
+/// |---|---|---|---|
+/// | the program | its arguments | room for its result | unused |
+/// | a loop's kernel | captured values | the state of each builder | the rows to run |
+/// | a comparator | captured values | unused | addresses of the two elements |
+///
+/// The status is [`DONE`], [`FOLLOWS`], or the positive number of the site that failed.
+pub type Kernel = unsafe extern "C" fn(
+    task: *mut Task<'_>,
+    env: *const u8,
+    data: *mut u8,
+    low: i64,
+    high: i64,
+) -> i32;
+
+pub const DONE: i32 = 0;
+/// A comparator's status when its first element belongs after its second.
+pub const FOLLOWS: i32 = -1;
+
+/// The arena of what the program's result can reach. Higher levels die sooner.
+pub const RESULT_LEVEL: usize = 0;
+
+/// Byte offsets of the fields that generated code reads and writes. All are eight bytes wide.
+pub mod offset {
+    use super::*;
+
+    /// Points to a `u32` that is not zero when a loop should ask whether to stop.
+    pub const TASK_SIGNAL: usize = offset_of!(Task, signal);
+    /// Points to the addresses of [`Tables::constants`].
+    pub const TASK_CONSTANTS: usize = offset_of!(Task, constants);
+    pub const BUFFER_DATA: usize = offset_of!(Buffer, data);
+    pub const BUFFER_LEN: usize = offset_of!(Buffer, len);
+    pub const BUFFER_CAPACITY: usize = offset_of!(Buffer, capacity);
+    pub const DICT_ENTRIES: usize = offset_of!(Dict, entries);
+    pub const DICT_SLOTS: usize = offset_of!(Dict, slots);
+    pub const DICT_SHIFT: usize = offset_of!(Dict, shift);
+    pub const DICT_MASK: usize = offset_of!(Dict, mask);
+    pub const DICT_LOG: usize = offset_of!(Dict, log);
+}
+
+/// What a groupbuilder logs for each merge: the number of the key's entry, and the value.
+pub fn group_record(value: Type) -> Type {
+    Type::structure([weld_data::Scalar::U32.into(), value])
+}
+
+/// What generated code refers to by number, so that it holds no address of this process.
+#[derive(Debug, Default)]
+pub struct Tables {
+    pub types: Vec<Type>,
+    pub loops: Vec<LoopInfo>,
+    /// The elements of literal vectors, in words for their alignment.
+    pub constants: Vec<Box<[u64]>>,
+    /// How many arenas the program uses.
+    pub levels: usize,
+}
+
+/// A loop that the runtime may spread over threads.
+#[derive(Debug)]
+pub struct LoopInfo {
+    pub builders: Vec<BuilderKind>,
+    /// An estimate of one row's time, in picoseconds.
+    pub row_cost: u64,
+    /// Whether a row's time depends on the data, which makes `row_cost` a guess.
+    pub open_ended: bool,
+    /// The rows that the kernel runs at once.
+    pub lanes: usize,
+    pub calls_host: bool,
+    /// Whether its last run was too short to repay waking a thread.
+    pub was_quick: AtomicBool,
+}

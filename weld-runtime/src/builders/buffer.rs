@@ -1,0 +1,72 @@
+//! A growing array in an arena.
+
+use std::ptr;
+
+use weld_data::Fault;
+
+use crate::memory::Arena;
+use crate::raw::RawVec;
+
+const FIRST_CAPACITY: usize = 4;
+
+/// The methods take the element size, which must be the same in every call, and the arenas of the
+/// task that is filling the buffer.
+#[repr(C)]
+pub struct Buffer {
+    pub data: *mut u8,
+    pub len: usize,
+    pub capacity: usize,
+    /// The arena that it grows in.
+    pub level: usize,
+}
+
+impl Buffer {
+    pub const fn new(level: usize) -> Buffer {
+        Buffer { data: ptr::dangling_mut::<u64>().cast(), len: 0, capacity: 0, level }
+    }
+
+    pub fn contents(&self) -> RawVec {
+        RawVec { data: self.data, len: self.len }
+    }
+
+    pub fn at(&self, index: usize, size: usize) -> *mut u8 {
+        self.data.wrapping_add(index * size)
+    }
+
+    /// Makes room for `more` elements. A first request is met exactly, and later ones by doubling.
+    #[inline]
+    pub fn reserve(&mut self, arenas: &mut [Arena], more: usize, size: usize) -> Result<(), Fault> {
+        if more > self.capacity - self.len { self.grow(arenas, more, size) } else { Ok(()) }
+    }
+
+    /// Adds `count` uninitialized elements, and gives the address of the first.
+    #[inline]
+    pub fn extend(
+        &mut self,
+        arenas: &mut [Arena],
+        count: usize,
+        size: usize,
+    ) -> Result<*mut u8, Fault> {
+        self.reserve(arenas, count, size)?;
+        self.len += count;
+        Ok(self.at(self.len - count, size))
+    }
+
+    pub fn release(&mut self, arenas: &mut [Arena], size: usize) {
+        arenas[self.level].release(self.data, self.capacity, size);
+        *self = Buffer::new(self.level);
+    }
+
+    fn grow(&mut self, arenas: &mut [Arena], more: usize, size: usize) -> Result<(), Fault> {
+        let arena = &mut arenas[self.level];
+        let needed = self.len.saturating_add(more);
+        let doubled = (2 * self.capacity).max(FIRST_CAPACITY);
+        // Near the memory limit, room to spare must not be the reason that a run fails.
+        let spare = arena.budget().limit().saturating_sub(arena.budget().used()) / size;
+        let capacity = needed.max(doubled.min(needed.midpoint(spare)));
+        // SAFETY: `data` has this capacity and size, and is replaced here.
+        self.data = unsafe { arena.enlarge(self.data, [self.len, self.capacity, capacity], size)? };
+        self.capacity = capacity;
+        Ok(())
+    }
+}

@@ -1,0 +1,235 @@
+//! The functions that generated code calls.
+//!
+//! Each takes the running task and further words, and gives a word. Types are numbers in
+//! [`crate::abi::Tables::types`], and a level is the number of an arena.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::slice;
+
+use weld_data::{Fault, Literal, Type, counts};
+
+use crate::abi::Kernel;
+use crate::builders::{Buffer, Dict, EMPTY_DICT, EntryLayout, finish_groups};
+use crate::heap::Failure;
+use crate::raw::{self, RawVec, Shared};
+use crate::sort::Sorter;
+use crate::task::Task;
+use crate::threads::{LoopCall, run_loop};
+use crate::{keys, marshal, memory, serial};
+
+/// What a call gives when it fails. The caller must then return the number of its site.
+pub const FAILED: i64 = -1;
+
+/// What a call can give to generated code.
+trait Word {
+    fn word(self) -> i64;
+}
+
+impl Word for () {
+    fn word(self) -> i64 {
+        0
+    }
+}
+
+impl Word for i64 {
+    fn word(self) -> i64 {
+        self
+    }
+}
+
+impl<T> Word for *mut T {
+    fn word(self) -> i64 {
+        self.expose_provenance() as i64
+    }
+}
+
+impl Task<'_> {
+    fn ty(&self, number: usize) -> Type {
+        self.run.tables.types[number]
+    }
+
+    /// Keeps failures, and panics too, from crossing into generated code.
+    #[inline]
+    fn answer<T: Word>(&mut self, call: impl FnOnce(&mut Self) -> Result<T, Failure>) -> i64 {
+        self.failure = Some(match panic::catch_unwind(AssertUnwindSafe(|| call(self))) {
+            Ok(Ok(value)) => return value.word(),
+            Ok(Err(failure)) => failure,
+            Err(_) => Fault::Internal("the runtime panicked".into()).into(),
+        });
+        FAILED
+    }
+}
+
+macro_rules! calls {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident($task:ident $(, $param:ident: $ty:ty)*) -> $result:ty $body:block
+    )*) => {
+        /// A function of the runtime.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Call {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Call {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Call::$name => concat!("weld.", stringify!($name)),)*
+                }
+            }
+
+            /// How many words it takes after the task.
+            pub fn arity(self) -> usize {
+                match self {
+                    $(Call::$name => <[&str]>::len(&[$(stringify!($param)),*]),)*
+                }
+            }
+
+            pub fn address(self) -> usize {
+                match self {$(
+                    Call::$name => {
+                        unsafe extern "C" fn call(task: &mut Task<'_> $(, $param: $ty)*) -> i64 {
+                            #[allow(unused_unsafe)]
+                            // SAFETY: generated code passes what the call's documentation asks for,
+                            // and owns the builders that it passes.
+                            task.answer(|$task| -> Result<$result, Failure> { unsafe { $body } })
+                        }
+                        call as *const () as usize
+                    }
+                )*}
+            }
+        }
+    };
+}
+
+calls! {
+    /// Fails if the task should stop.
+    Poll(task) -> () {
+        Ok(task.poll()?)
+    }
+    FailBounds(_task, index: i64, len: i64) -> () {
+        Err(Fault::OutOfBounds { index, len }.into())
+    }
+    FailSlice(_task, start: i64) -> () {
+        Err(Fault::NegativeSlice { start }.into())
+    }
+    FailZip(_task, left: i64, right: i64) -> () {
+        Err(Fault::ZipLengths { left, right }.into())
+    }
+    /// Takes the type and the bits of the dividend.
+    FailDivision(task, ty: usize, bits: u64) -> () {
+        let scalar = task.ty(ty).as_scalar().expect("a dividend is a scalar");
+        Err(Fault::DivisionByZero { dividend: Literal::from_bits(scalar, bits) }.into())
+    }
+    FailKey(task, ty: usize, key: *const u8) -> () {
+        Err(Fault::MissingKey { key: marshal::read_value(task.ty(ty), key) }.into())
+    }
+    FailAssertion(_task) -> () {
+        Err(Fault::Assertion.into())
+    }
+
+    RangeCount(_task, start: i64, end: i64, step: i64) -> i64 {
+        Ok(counts::range(start, end, step)?)
+    }
+    StridedCount(_task, len: i64, start: i64, end: i64, step: i64) -> i64 {
+        Ok(counts::strided(len, start, end, step)?)
+    }
+    /// `layout` points to the shape and the strides.
+    GridCount(_task, len: i64, start: i64, layout: &[RawVec; 2]) -> i64 {
+        Ok(counts::grid(len, start, layout[0].as_slice(), layout[1].as_slice())?)
+    }
+
+    Allocate(task, level: usize, bytes: usize) -> *mut u8 {
+        Ok(task.arenas[level].allocate(1, bytes)?)
+    }
+    /// Frees everything in an arena.
+    Reset(task, level: usize) -> () {
+        task.arenas[level].reset();
+        Ok(())
+    }
+    /// Frees what the state of an `iterate` does not reach.
+    Collect(task, level: usize, ty: usize, state: *const u8) -> () {
+        let ty = task.ty(ty);
+        memory::collect(&mut task.arenas[level], ty, state);
+        Ok(())
+    }
+    /// Moves the last state of an `iterate` to a lower level, and updates it in place.
+    Evacuate(task, from: usize, to: usize, ty: usize, state: *mut u8) -> () {
+        let ty = task.ty(ty);
+        let [from, to] = task.arenas.get_disjoint_mut([from, to]).expect("two levels");
+        Ok(memory::evacuate(from, to, ty, state)?)
+    }
+
+    NewBuffer(task, level: usize) -> *mut Buffer {
+        Ok(task.arenas[level].place(Buffer::new(level))?)
+    }
+    /// A buffer with a copy of `len` elements of `size` bytes.
+    CopyBuffer(task, level: usize, data: *const u8, len: usize, size: usize) -> *mut Buffer {
+        let mut buffer = Buffer::new(level);
+        raw::copy(data, buffer.extend(&mut task.arenas, len, size)?, len * size);
+        Ok(task.arenas[level].place(buffer)?)
+    }
+    /// Makes room for `rows` times `per_row` more elements of `size` bytes.
+    Reserve(task, buffer: &mut Buffer, rows: usize, per_row: usize, size: usize) -> () {
+        Ok(buffer.reserve(&mut task.arenas, rows.saturating_mul(per_row), size)?)
+    }
+    NewDict(task, level: usize) -> *mut Dict {
+        Ok(task.arenas[level].place(Dict::new(level))?)
+    }
+    EmptyDict(_task) -> *mut Dict {
+        Ok((&raw const EMPTY_DICT).cast_mut())
+    }
+    /// Adds an entry of `size` bytes for the caller to fill, and gives its number.
+    AppendEntry(task, dict: &mut Dict, hash: u64, size: usize) -> i64 {
+        Ok(dict.append(&mut task.arenas, hash, size)? as i64)
+    }
+    /// Copies the vectors of a new entry's key.
+    OwnKey(task, dict: &Dict, key: usize, entry: *mut u8) -> () {
+        let key = task.ty(key);
+        Ok(dict.own_key(&mut task.arenas, key, entry)?)
+    }
+    FinishGroups(task, dict: &mut Dict, entry: usize) -> () {
+        let layout = EntryLayout::of(task.ty(entry));
+        Ok(finish_groups(dict, &mut task.arenas, layout)?)
+    }
+
+    /// Never fails, so any word is a hash.
+    HashBytes(_task, data: *mut u8, len: usize) -> i64 {
+        Ok(keys::hash_bytes(RawVec { data, len }.as_slice()) as i64)
+    }
+    /// Never fails, so any word is a hash.
+    HashVector(task, element: usize, data: *mut u8, len: usize) -> i64 {
+        Ok(keys::hash_vector(task.ty(element), RawVec { data, len }) as i64)
+    }
+    /// Gives 1 or 0.
+    SameBytes(_task, left: *mut u8, right: *mut u8, len: usize) -> i64 {
+        let [left, right] = [left, right].map(|data| RawVec { data, len }.as_slice::<u8>());
+        Ok((left == right).into())
+    }
+    /// Gives the [`crate::abi::Relation`] of two vectors, in the total order if `total` is 1.
+    Relate(task, element: usize, total: usize, left: *mut u8, left_len: usize, right: *mut u8, right_len: usize) -> i64 {
+        let (left, right) = (RawVec { data: left, len: left_len }, RawVec { data: right, len: right_len });
+        Ok(keys::relate_vectors(task.ty(element), left, right, total == 1) as i64)
+    }
+
+    Serialize(task, level: usize, ty: usize, value: *const u8, output: *mut u8) -> () {
+        serial::serialize(task, level, task.ty(ty), value)?.write(output);
+        Ok(())
+    }
+    Deserialize(task, level: usize, ty: usize, data: *mut u8, len: usize, output: *mut u8) -> () {
+        let (ty, input) = (task.ty(ty), RawVec { data, len }.as_slice());
+        Ok(serial::deserialize(&mut task.arenas, level, ty, input, output)?)
+    }
+    /// Gives the data of the sorted vector. `calls_host` is 1 if the comparator holds a `cudf`.
+    Sort(task, level: usize, comparator: Kernel, env: *const u8, calls_host: usize, data: *mut u8, len: usize, size: usize) -> *mut u8 {
+        let sorter = Sorter { comparator, env: Shared::new(env), size, calls_host: calls_host == 1 };
+        sorter.sort(task, level, RawVec { data, len })
+    }
+    /// Runs loop `number` of the tables. [`LoopCall`] describes the other words.
+    RunLoop(task, number: usize, kernel: Kernel, splitting_kernel: Option<Kernel>, env: *const u8, states: *mut *mut u8, per_row: *const i64, rows: usize) -> () {
+        let info = &task.run.tables.loops[number];
+        let states = slice::from_raw_parts_mut(states, info.builders.len());
+        let per_row = slice::from_raw_parts(per_row, info.builders.len());
+        run_loop(task, LoopCall { info, kernel, splitting_kernel, env, states, per_row, rows })
+    }
+}

@@ -1,0 +1,195 @@
+//! The owner of results, in which programs run.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+use sysinfo::{
+    MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System, get_current_pid,
+};
+use weld_data::{Fault, Type, Value};
+
+use crate::abi::{Kernel, RESULT_LEVEL, Tables};
+use crate::marshal::write_value;
+use crate::memory::{Arena, Budget};
+use crate::raw::Shared;
+use crate::task::{CANCELLED, Run, Task};
+use crate::threads::Crew;
+
+/// More threads than this are never started, whatever a host asks for.
+const MOST_THREADS: usize = 512;
+
+/// How runs use the machine. No setting changes what a program means.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub threads: usize,
+    /// The most bytes that the heap may hold.
+    pub memory_limit: usize,
+    /// Whether C functions may be called from several threads.
+    pub parallel_host_calls: bool,
+    pub grain: Grain,
+}
+
+impl Default for Settings {
+    /// All CPUs, and 80% of the memory that the process may use.
+    fn default() -> Settings {
+        static MACHINE: LazyLock<(usize, usize)> = LazyLock::new(|| {
+            let threads = std::thread::available_parallelism().map_or(1, usize::from);
+            (threads, usable_memory().map_or(usize::MAX, |bytes| bytes as usize / 5 * 4))
+        });
+        let (threads, memory_limit) = *MACHINE;
+        Settings { threads, memory_limit, parallel_host_calls: false, grain: Grain::default() }
+    }
+}
+
+/// The memory of the machine, or of the process's cgroup if that is less.
+fn usable_memory() -> Option<u64> {
+    let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let (mut system, pid) = (System::new_with_specifics(ram).ok()?, get_current_pid().ok()?);
+    let own = ProcessesToUpdate::Some(&[pid]);
+    system.refresh_processes_specifics(own, false, ProcessRefreshKind::nothing().without_tasks());
+    let limits = system.process(pid).and_then(|process| process.cgroup_limits());
+    Some(limits.map_or(system.total_memory(), |limits| limits.total_memory))
+}
+
+/// How finely loops are divided. Costs are estimates, in picoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Grain {
+    pub(crate) segment_cost: u64,
+    /// The least work that is worth another thread.
+    pub(crate) piece_cost: u64,
+    /// A nest of loops with fewer rows than this shares out its inner loops too.
+    pub(crate) split_inner_below: usize,
+    /// Whether segments hold whole vectors, and a vecmerger's size limits its copies.
+    pub(crate) whole_vectors: bool,
+}
+
+impl Default for Grain {
+    fn default() -> Grain {
+        Grain {
+            segment_cost: 5_000_000,
+            piece_cost: 25_000_000,
+            split_inner_below: 64,
+            whole_vectors: true,
+        }
+    }
+}
+
+impl Grain {
+    /// Divides even the shortest loops, so that small tests reach every path of the runtime.
+    /// `variant` picks one of many such divisions.
+    pub fn tiny(variant: u64) -> Grain {
+        Grain {
+            segment_cost: 500 << (variant % 8),
+            piece_cost: 1,
+            split_inner_below: [0, 0, 8, 64][(variant / 8 % 4) as usize],
+            whole_vectors: false,
+        }
+    }
+}
+
+/// Why a run failed, and the number of the site in the generated code, if it has one.
+#[derive(Debug)]
+pub struct Failure {
+    pub fault: Fault,
+    pub site: Option<usize>,
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Failure {
+        Failure { fault, site: None }
+    }
+}
+
+/// Stops the run in progress in a heap. It may be used from any thread, or a signal handler.
+#[derive(Clone, Debug, Default)]
+pub struct Canceller(Arc<AtomicU32>);
+
+impl Canceller {
+    pub fn cancel(&self) {
+        self.0.fetch_or(CANCELLED, Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed) & CANCELLED != 0
+    }
+
+    /// Forgets any earlier request, as the start of a run does.
+    pub fn reset(&self) {
+        self.0.store(0, Relaxed);
+    }
+}
+
+/// Holds what the results of its runs can reach, until it is dropped.
+pub struct Heap {
+    settings: Settings,
+    results: Arena,
+    /// Results may point into the constants of the programs that made them.
+    programs: Vec<Arc<Tables>>,
+    canceller: Canceller,
+}
+
+impl Heap {
+    pub fn new(settings: Settings) -> Heap {
+        let results = Arena::new(&Arc::new(Budget::new(settings.memory_limit)));
+        Heap { settings, results, programs: Vec::new(), canceller: Canceller::default() }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn bytes_held(&self) -> usize {
+        self.results.budget().used()
+    }
+
+    pub fn canceller(&self) -> &Canceller {
+        &self.canceller
+    }
+
+    /// Lays out a copy of `value` here, and gives its address.
+    ///
+    /// # Panics
+    /// If the value is not of type `ty`.
+    pub fn store(&mut self, ty: Type, value: &Value) -> Result<*const u8, Fault> {
+        let at = self.results.allocate(1, ty.size())?;
+        // SAFETY: the room was just allocated.
+        unsafe { write_value(&mut self.results, ty, value, at)? };
+        Ok(at)
+    }
+
+    /// Runs a program and gives the address of its result. A failed run leaves nothing behind.
+    ///
+    /// # Safety
+    /// `program` was generated with `tables` and gives a value of type `result`. `arguments` points
+    /// to valid arguments for it, which stay alive and unchanged while the result is in use.
+    pub unsafe fn run(
+        &mut self,
+        program: Kernel,
+        tables: &Arc<Tables>,
+        arguments: *const u8,
+        result: Type,
+    ) -> Result<*const u8, Failure> {
+        self.canceller.reset();
+        let constants: Vec<_> =
+            tables.constants.iter().map(|words| Shared::new(words.as_ptr().cast())).collect();
+        let budget = self.results.budget().clone();
+        let run = Run {
+            tables,
+            constants: &constants,
+            settings: &self.settings,
+            budget: &budget,
+            signal: &self.canceller.0,
+            crew: Crew::new(self.settings.threads.clamp(1, MOST_THREADS)),
+        };
+        let mut task = Task::new(&run, tables.levels);
+        let room = task.arenas[RESULT_LEVEL].allocate(1, result.size())?;
+        // SAFETY: passed on from the caller.
+        unsafe { task.call(program, arguments, room, 0, 0)? };
+
+        self.results.absorb(&mut task.arenas[RESULT_LEVEL]);
+        if !constants.is_empty() && !self.programs.iter().any(|kept| Arc::ptr_eq(kept, tables)) {
+            self.programs.push(tables.clone());
+        }
+        Ok(room)
+    }
+}

@@ -1,0 +1,90 @@
+//! Between owned [`Value`]s and the C layout.
+
+use std::slice;
+
+use weld_data::{Fault, Type, TypeKind, Value};
+
+use crate::builders::{Dict, EntryLayout};
+use crate::memory::Arena;
+use crate::raw::{self, RawVec};
+
+/// An owned copy of the value at `at`.
+///
+/// # Safety
+/// `at` points to a live value of type `ty`.
+///
+/// # Panics
+/// If the value holds a builder.
+pub unsafe fn read_value(ty: Type, at: *const u8) -> Value {
+    // SAFETY: each part is read as its own type.
+    unsafe {
+        match *ty.kind() {
+            TypeKind::Scalar(scalar) | TypeKind::Simd(scalar) => {
+                raw::read_scalar(scalar, at).into()
+            }
+            TypeKind::Str => Value::Str(RawVec::read(at).as_slice().to_vec()),
+            TypeKind::Vec(element) => {
+                let elements = RawVec::read(at).elements(element);
+                Value::Vec(elements.map(|at| read_value(element, at)).collect())
+            }
+            TypeKind::Struct(_) => Value::Struct(
+                ty.fields().map(|(field, offset)| read_value(field, at.add(offset))).collect(),
+            ),
+            TypeKind::Dict(key, value) => {
+                let entry = Type::structure([key, value]);
+                let offset = EntryLayout::of(entry).value_offset;
+                let entries = (*at.cast::<*const Dict>().read()).entries.contents().elements(entry);
+                let pair = |at: *mut u8| (read_value(key, at), read_value(value, at.add(offset)));
+                Value::Dict(entries.map(pair).collect())
+            }
+            TypeKind::Builder(_) => panic!("a builder cannot be read"),
+        }
+    }
+}
+
+/// Lays out `value` at `at`, which has room for a `ty`, and what it points to in `arena`.
+pub unsafe fn write_value(
+    arena: &mut Arena,
+    ty: Type,
+    value: &Value,
+    at: *mut u8,
+) -> Result<(), Fault> {
+    // SAFETY: each part is checked against its type, and written into room for that type.
+    unsafe {
+        match (ty.kind(), value) {
+            (_, &Value::Scalar(literal)) if ty.as_scalar() == Some(literal.scalar()) => {
+                raw::write_scalar(literal, at);
+            }
+            (TypeKind::Str, Value::Str(bytes)) => {
+                let data = arena.allocate(bytes.len(), 1)?;
+                raw::copy(bytes.as_ptr(), data, bytes.len());
+                RawVec { data, len: bytes.len() }.write(at);
+            }
+            (&TypeKind::Vec(element), Value::Vec(items)) => {
+                let data = arena.allocate(items.len(), element.size())?;
+                let vector = RawVec { data, len: items.len() };
+                for (item, at) in items.iter().zip(vector.elements(element)) {
+                    write_value(arena, element, item, at)?;
+                }
+                vector.write(at);
+            }
+            (TypeKind::Struct(types), Value::Struct(fields)) if types.len() == fields.len() => {
+                for ((ty, offset), field) in ty.fields().zip(fields) {
+                    write_value(arena, ty, field, at.add(offset))?;
+                }
+            }
+            (&TypeKind::Dict(key_type, value_type), Value::Dict(entries)) => {
+                let layout = EntryLayout::new(key_type, value_type);
+                let (dict, entry) = (arena.place(Dict::new(0))?, arena.allocate(1, layout.size)?);
+                for (key, value) in entries {
+                    write_value(arena, key_type, key, entry)?;
+                    write_value(arena, value_type, value, entry.add(layout.value_offset))?;
+                    (*dict).set(slice::from_mut(arena), layout, entry)?;
+                }
+                at.cast::<*mut Dict>().write(dict);
+            }
+            _ => panic!("the value is not a {ty}"),
+        }
+    }
+    Ok(())
+}

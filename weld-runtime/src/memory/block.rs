@@ -1,0 +1,153 @@
+//! Blocks of system memory, the budget they count against, and the pool that keeps large ones.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use weld_data::Fault;
+
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+/// From this size on, the system allocator returns freed memory and faults it in again.
+const POOLED_FROM: usize = 128 << 10;
+const POOL_BYTES: usize = 1 << 30;
+const POOL_BLOCKS: usize = 256;
+
+/// Freed large blocks, oldest first. Writing to fresh pages takes up to ten times as long.
+/// It is only ever tried, never waited for, so that a forked child cannot hang on it.
+static POOL: Mutex<Vec<Allocation>> = Mutex::new(Vec::new());
+
+/// The bytes that a heap holds, and the most it may.
+#[derive(Debug)]
+pub struct Budget {
+    used: AtomicUsize,
+    limit: usize,
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Budget {
+        Budget { used: AtomicUsize::new(0), limit }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    fn charge(&self, wanted: usize) -> Result<(), Fault> {
+        let within = |used: usize| used.checked_add(wanted).filter(|&sum| sum <= self.limit);
+        match self.used.fetch_update(Relaxed, Relaxed, within) {
+            Ok(_) => Ok(()),
+            Err(_) if self.limit == usize::MAX => Err(Fault::OutOfMemory { wanted }),
+            Err(_) => Err(Fault::MemoryLimit { wanted, limit: self.limit }),
+        }
+    }
+
+    fn refund(&self, bytes: usize) {
+        self.used.fetch_sub(bytes, Relaxed);
+    }
+}
+
+/// Uninitialized memory that counts against a budget until it is dropped.
+pub struct Block {
+    allocation: Option<Allocation>,
+    size: usize,
+    budget: Arc<Budget>,
+}
+
+impl Block {
+    pub fn new(size: usize, budget: &Arc<Budget>) -> Result<Block, Fault> {
+        budget.charge(size)?;
+        let allocation = Allocation::pooled(size).or_else(|| Allocation::fresh(size));
+        let block = Block { allocation, size, budget: budget.clone() };
+        if block.allocation.is_some() {
+            Ok(block)
+        } else {
+            Err(Fault::OutOfMemory { wanted: size })
+        }
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.allocation.as_ref().expect("only a dropped block is empty").start.as_ptr()
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Grows into the room that the allocation has to spare, if that is enough.
+    pub fn grow_in_place(&mut self, size: usize) -> Result<bool, Fault> {
+        let fits = self.allocation.as_ref().is_some_and(|whole| size <= whole.layout.size());
+        if fits {
+            self.budget.charge(size - self.size)?;
+            self.size = size;
+        }
+        Ok(fits)
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.budget.refund(self.size);
+        if let Some(allocation) = self.allocation.take() {
+            allocation.retire();
+        }
+    }
+}
+
+struct Allocation {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: an allocation is the one owner of its memory.
+unsafe impl Send for Allocation {}
+
+impl Allocation {
+    fn fresh(size: usize) -> Option<Allocation> {
+        let align = if size >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
+        let layout = Layout::from_size_align(size.max(1), align).ok()?.pad_to_align();
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        if align == HUGE_PAGE {
+            // SAFETY: the range is ours and page-aligned. The advice changes no contents.
+            unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
+        }
+        Some(Allocation { start, layout })
+    }
+
+    /// The smallest pooled allocation that holds `size` and wastes no more than that again.
+    fn pooled(size: usize) -> Option<Allocation> {
+        if size < POOLED_FROM {
+            return None;
+        }
+        let mut pool = POOL.try_lock().ok()?;
+        let sizes = pool.iter().map(|allocation| allocation.layout.size()).enumerate().rev();
+        let fitting = sizes.filter(|&(_, held)| held >= size && held / 2 <= size);
+        let (index, _) = fitting.min_by_key(|&(_, held)| held)?;
+        Some(pool.remove(index))
+    }
+
+    fn retire(self) {
+        if !(POOLED_FROM..=POOL_BYTES).contains(&self.layout.size()) {
+            return;
+        }
+        let Ok(mut pool) = POOL.try_lock() else { return };
+        pool.push(self);
+        let mut held: usize = pool.iter().map(|allocation| allocation.layout.size()).sum();
+        while held > POOL_BYTES || pool.len() > POOL_BLOCKS {
+            held -= pool.remove(0).layout.size();
+        }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `fresh` allocated it with this layout.
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}

@@ -1,0 +1,9 @@
+//! All memory of a run: blocks from the system, counted against a budget and owned by arenas.
+
+mod arena;
+mod block;
+mod trace;
+
+pub use arena::Arena;
+pub use block::Budget;
+pub use trace::{collect, copy_vectors, evacuate};

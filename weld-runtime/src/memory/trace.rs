@@ -1,0 +1,133 @@
+//! Frees what the state of an `iterate` no longer reaches.
+//!
+//! A state may keep any part of an earlier one, such as a slice of it, so what is live is found by
+//! following its pointers. Every function needs `at` to point to a value of type `ty` that holds
+//! no builder.
+
+use rustc_hash::FxHashSet;
+use weld_data::{Fault, Type};
+
+use super::Arena;
+use crate::builders::Dict;
+use crate::raw::{self, RawVec};
+
+/// Garbage below this is not worth a collection.
+const SLACK: usize = 128 << 10;
+/// Each pointer followed earns this many bytes of slack, which keeps tracing linear overall.
+const SLACK_PER_POINTER: usize = 16;
+
+/// Frees the blocks of `arena` that the value does not reach, if enough has been allocated.
+pub unsafe fn collect(arena: &mut Arena, ty: Type, at: *const u8) {
+    let slack = SLACK.min(arena.budget().limit() / 16);
+    if arena.held() > arena.collect_above + slack {
+        // SAFETY: passed on from the caller.
+        unsafe { sweep(arena, ty, at) };
+    }
+}
+
+/// Makes the value live as long as `to`, and empties `from`.
+pub unsafe fn evacuate(
+    from: &mut Arena,
+    to: &mut Arena,
+    ty: Type,
+    at: *mut u8,
+) -> Result<(), Fault> {
+    // SAFETY: passed on from the caller.
+    let copy_cost = unsafe { sweep(from, ty, at) };
+    // A small value is copied, lest it pin a chunk that is mostly garbage.
+    if copy_cost < from.held() / 2 {
+        let moves = |vector: RawVec, element: Type| {
+            !element.is_flat() || from.block_of(vector.data).is_some()
+        };
+        // SAFETY: passed on from the caller.
+        unsafe { copy_vectors(to, ty, at, &moves)? };
+    } else {
+        to.absorb(from);
+    }
+    from.reset();
+    Ok(())
+}
+
+/// Points the value at copies, in `arena`, of each of its vectors that `moves` chooses.
+pub unsafe fn copy_vectors(
+    arena: &mut Arena,
+    ty: Type,
+    at: *mut u8,
+    moves: &impl Fn(RawVec, Type) -> bool,
+) -> Result<(), Fault> {
+    for leaf in ty.leaves() {
+        let Some(element) = leaf.ty.element() else { continue };
+        // SAFETY: the leaf is a vector, and the copy has room for all its elements.
+        unsafe {
+            let vector = RawVec::read(at.add(leaf.offset));
+            if !moves(vector, element) {
+                continue;
+            }
+            let copy = RawVec { data: arena.allocate(vector.len, element.size())?, ..vector };
+            raw::copy(vector.data, copy.data, vector.len * element.size());
+            copy.write(at.add(leaf.offset));
+            if !element.is_flat() {
+                copy.elements(element)
+                    .try_for_each(|at| copy_vectors(arena, element, at, moves))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Frees the blocks that the value does not reach. Gives the bytes that a copy of it would take.
+unsafe fn sweep(arena: &mut Arena, ty: Type, at: *const u8) -> usize {
+    let mut tracer = Tracer { arena, live: FxHashSet::default(), pointers: 0, copy_cost: 0 };
+    // SAFETY: passed on from the caller.
+    unsafe { tracer.value(ty, at) };
+    let Tracer { live, pointers, copy_cost, .. } = tracer;
+    arena.retain(|start| live.contains(&start));
+    arena.collect_above = arena.held() + pointers * SLACK_PER_POINTER;
+    copy_cost
+}
+
+struct Tracer<'a> {
+    arena: &'a Arena,
+    live: FxHashSet<usize>,
+    pointers: usize,
+    copy_cost: usize,
+}
+
+impl Tracer<'_> {
+    unsafe fn value(&mut self, ty: Type, at: *const u8) {
+        for leaf in ty.leaves() {
+            // SAFETY: each leaf is read as its own type.
+            unsafe {
+                let at = at.add(leaf.offset);
+                if let Some(element) = leaf.ty.element() {
+                    self.vector(element, RawVec::read(at));
+                } else if let Some((key, value)) = leaf.ty.as_dict() {
+                    let dict = at.cast::<*const Dict>().read();
+                    self.mark(dict.cast());
+                    self.mark((*dict).slots.cast());
+                    self.vector(Type::structure([key, value]), (*dict).entries.contents());
+                    // Dictionaries are never copied.
+                    self.copy_cost = usize::MAX;
+                }
+            }
+        }
+    }
+
+    unsafe fn vector(&mut self, element: Type, vector: RawVec) {
+        let is_ours = vector.len > 0 && self.mark(vector.data);
+        if is_ours || !element.is_flat() {
+            self.copy_cost = self.copy_cost.saturating_add(vector.len * element.size());
+        }
+        if !element.is_flat() {
+            // SAFETY: these are the vector's own elements.
+            vector.elements(element).for_each(|at| unsafe { self.value(element, at) });
+        }
+    }
+
+    fn mark(&mut self, address: *const u8) -> bool {
+        self.pointers += 1;
+        let block = self.arena.block_of(address);
+        self.live.extend(block);
+        block.is_some()
+    }
+}

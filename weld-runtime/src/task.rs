@@ -1,0 +1,142 @@
+//! What one thread needs while it runs generated code.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+use weld_data::Fault;
+
+use crate::abi::{Kernel, Tables};
+use crate::heap::{Failure, Settings};
+use crate::memory::{Arena, Budget};
+use crate::raw::Shared;
+use crate::threads::Crew;
+
+/// Bits of the stop signal.
+pub const CANCELLED: u32 = 1;
+const SOME_PIECE_FAILED: u32 = 2;
+
+/// What all tasks of a run share.
+pub struct Run<'a> {
+    pub tables: &'a Tables,
+    pub constants: &'a [Shared],
+    pub settings: &'a Settings,
+    pub budget: &'a Arc<Budget>,
+    pub signal: &'a AtomicU32,
+    pub crew: Crew,
+}
+
+/// The whole run, or a piece of one of its loops.
+#[repr(C)]
+pub struct Task<'a> {
+    pub(crate) signal: &'a AtomicU32,
+    pub(crate) constants: *const Shared,
+    pub(crate) run: &'a Run<'a>,
+    /// One for each level of lifetime.
+    pub(crate) arenas: Vec<Arena>,
+    /// The product of the lengths of the parallel loops around it.
+    pub(crate) breadth: usize,
+    pub(crate) piece: usize,
+    siblings: Option<&'a Siblings<'a>>,
+    /// Left by a runtime call for the generated code that is about to return.
+    pub(crate) failure: Option<Failure>,
+}
+
+/// The pieces into which a task has divided some work.
+pub struct Siblings<'a> {
+    run: &'a Run<'a>,
+    levels: usize,
+    breadth: usize,
+    first_failed: AtomicUsize,
+    parent: Option<(&'a Siblings<'a>, usize)>,
+}
+
+impl<'a> Task<'a> {
+    pub(crate) fn new(run: &'a Run<'a>, levels: usize) -> Task<'a> {
+        Task {
+            signal: run.signal,
+            constants: run.constants.as_ptr(),
+            run,
+            arenas: (0..levels).map(|_| Arena::new(run.budget)).collect(),
+            breadth: 1,
+            piece: 0,
+            siblings: None,
+            failure: None,
+        }
+    }
+
+    /// Calls generated code, and gives its status unless that is a failure.
+    ///
+    /// # Safety
+    /// The kernel belongs to the running program and expects these arguments.
+    #[inline]
+    pub(crate) unsafe fn call(
+        &mut self,
+        kernel: Kernel,
+        env: *const u8,
+        data: *mut u8,
+        low: i64,
+        high: i64,
+    ) -> Result<i32, Failure> {
+        // SAFETY: passed on from the caller. Generated code never unwinds.
+        let status = unsafe { kernel(self, env, data, low, high) };
+        if status > 0 { Err(self.take_failure(status as usize)) } else { Ok(status) }
+    }
+
+    #[cold]
+    fn take_failure(&mut self, site: usize) -> Failure {
+        let unexplained = || Fault::Internal("generated code failed without a cause".into()).into();
+        let mut failure = self.failure.take().unwrap_or_else(unexplained);
+        failure.site.get_or_insert(site);
+        failure
+    }
+
+    pub(crate) fn threads_for(&self, calls_host: bool) -> usize {
+        if calls_host && !self.run.settings.parallel_host_calls {
+            1
+        } else {
+            self.run.crew.threads()
+        }
+    }
+
+    /// Fails if the run was cancelled, or if work that comes before this task's has failed. The
+    /// earlier failure is then the one reported, so it is the same at any thread count.
+    #[inline]
+    pub(crate) fn poll(&self) -> Result<(), Fault> {
+        let signal = self.signal.load(Relaxed);
+        let is_overtaken =
+            |(siblings, piece): (&Siblings, usize)| siblings.first_failed.load(Relaxed) < piece;
+        if signal & CANCELLED != 0 || (signal != 0 && self.lineage().any(is_overtaken)) {
+            return Err(Fault::Cancelled);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn stop_later_pieces(&self) {
+        for (siblings, piece) in self.lineage() {
+            siblings.first_failed.fetch_min(piece, Relaxed);
+        }
+        self.signal.fetch_or(SOME_PIECE_FAILED, Relaxed);
+    }
+
+    fn lineage(&self) -> impl Iterator<Item = (&'a Siblings<'a>, usize)> {
+        let own = self.siblings.map(|siblings| (siblings, self.piece));
+        std::iter::successors(own, |(siblings, _)| siblings.parent)
+    }
+}
+
+impl<'a> Siblings<'a> {
+    pub fn of(task: &Task<'a>) -> Siblings<'a> {
+        Siblings {
+            run: task.run,
+            levels: task.arenas.len(),
+            breadth: task.breadth,
+            first_failed: AtomicUsize::new(usize::MAX),
+            parent: task.lineage().next(),
+        }
+    }
+
+    /// A task for one of the pieces. It has one more arena than its parent, for its own use.
+    pub fn task(&'a self) -> Task<'a> {
+        Task { breadth: self.breadth, siblings: Some(self), ..Task::new(self.run, self.levels + 1) }
+    }
+}

@@ -1,0 +1,218 @@
+//! The threads of one run: the caller, and helpers borrowed from a rayon pool.
+//!
+//! The thread that shares out work does that work itself until help arrives, and waits only for
+//! shares that a helper has begun. So sharing costs one wake-up call, where a rayon scope would
+//! wait for a sleeping worker, and a run never uses more threads than it was given.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+/// About what waking a sleeping thread takes. Shorter work is done alone, and a thread that runs
+/// out of work looks for more for this long before it sleeps.
+const WAKE_TIME: Duration = Duration::from_micros(40);
+/// Generated code may keep large frames, and a C function that it calls may too.
+const STACK_BYTES: usize = 16 << 20;
+
+pub struct Crew {
+    threads: usize,
+    board: OnceLock<Arc<Board>>,
+}
+
+#[derive(Default)]
+struct Board {
+    state: Mutex<BoardState>,
+    /// Counts postings and completions, for threads that spin instead of waiting on `changed`.
+    events: AtomicUsize,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct BoardState {
+    /// Oldest first, so a job nested in another comes after it.
+    jobs: Vec<Arc<Job>>,
+    helpers: usize,
+}
+
+struct Job {
+    /// Borrowed from the owner, which waits until every claimed share is done.
+    work: *const (dyn Fn(usize) + Sync),
+    count: usize,
+    claimed: AtomicUsize,
+    done: AtomicUsize,
+    panicked: AtomicBool,
+}
+
+// SAFETY: `work` is `Sync`, and is called only for a claimed share, while its owner waits.
+unsafe impl Send for Job {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Job {}
+
+impl Crew {
+    pub fn new(threads: usize) -> Crew {
+        Crew { threads, board: OnceLock::new() }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Calls `work` with each number below `count`, starting them in order.
+    pub fn share(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        self.share_from(0, count, work);
+    }
+
+    /// As [`Crew::share`], for work of unknown length. If it was quick last time, it starts alone.
+    pub fn share_if_slow(
+        &self,
+        count: usize,
+        was_quick: &AtomicBool,
+        work: &(dyn Fn(usize) + Sync),
+    ) {
+        let (start, mut next) = (Instant::now(), 0);
+        if was_quick.load(Relaxed) {
+            while next < count && start.elapsed() < WAKE_TIME {
+                work(next);
+                next += 1;
+            }
+        }
+        self.share_from(next, count, work);
+        was_quick.store(start.elapsed() < WAKE_TIME, Relaxed);
+    }
+
+    fn share_from(&self, first: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        if self.threads == 1 || count - first < 2 {
+            return (first..count).for_each(work);
+        }
+        let job = Arc::new(Job {
+            // SAFETY: only the lifetime changes. This function returns once all shares are done.
+            work: unsafe { std::mem::transmute::<&_, &'static (dyn Fn(usize) + Sync)>(work) },
+            count,
+            claimed: AtomicUsize::new(first),
+            done: AtomicUsize::new(first),
+            panicked: AtomicBool::new(false),
+        });
+        let board = self.board.get_or_init(Arc::default);
+        board.post(&job, self.threads - 1);
+        board.work_on(&job);
+        board.wait_for(&job);
+        assert!(!job.panicked.load(Relaxed), "a share of parallel work panicked");
+    }
+}
+
+impl Board {
+    fn lock(&self) -> MutexGuard<'_, BoardState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn announce(&self, _held: &MutexGuard<'_, BoardState>) {
+        self.events.fetch_add(1, Relaxed);
+        self.changed.notify_all();
+    }
+
+    fn post(self: &Arc<Board>, job: &Arc<Job>, most_helpers: usize) {
+        let mut state = self.lock();
+        state.jobs.push(job.clone());
+        self.announce(&state);
+        let wanted = (most_helpers - state.helpers).min(job.count - 1);
+        let Some(pool) = (wanted > 0).then(|| pool(most_helpers)).flatten() else { return };
+        state.helpers += wanted;
+        drop(state);
+        for _ in 0..wanted {
+            let board = self.clone();
+            pool.spawn(move || board.help());
+        }
+    }
+
+    fn work_on(&self, job: &Job) {
+        loop {
+            let share = job.claimed.fetch_add(1, Relaxed);
+            if share >= job.count {
+                return;
+            }
+            // SAFETY: this share is claimed and not done, so the owner is still waiting.
+            let work = AssertUnwindSafe(|| unsafe { (*job.work)(share) });
+            if panic::catch_unwind(work).is_err() {
+                job.panicked.store(true, Relaxed);
+            }
+            if job.done.fetch_add(1, Release) + 1 == job.count {
+                self.announce(&self.lock());
+            }
+        }
+    }
+
+    /// A helper's life: it leaves once there has been no work for a while.
+    fn help(&self) {
+        let mut has_waited = false;
+        loop {
+            let mut state = self.lock();
+            if let Some(job) = first_open(&state.jobs) {
+                drop(state);
+                self.work_on(&job);
+                has_waited = false;
+            } else if has_waited {
+                state.helpers -= 1;
+                return;
+            } else {
+                has_waited = !self.spin(state);
+            }
+        }
+    }
+
+    /// Waits for the shares that others have begun, and meanwhile helps with newer jobs, which
+    /// include those that these shares post.
+    fn wait_for(&self, job: &Arc<Job>) {
+        let mut has_spun = false;
+        loop {
+            let mut state = self.lock();
+            let place = state.jobs.iter().position(|posted| Arc::ptr_eq(posted, job));
+            let place = place.expect("only its owner removes a job");
+            if job.done.load(Acquire) == job.count {
+                state.jobs.remove(place);
+                return;
+            } else if let Some(newer) = first_open(&state.jobs[place + 1..]) {
+                drop(state);
+                self.work_on(&newer);
+            } else if has_spun {
+                drop(self.changed.wait(state));
+            } else {
+                has_spun = !self.spin(state);
+            }
+        }
+    }
+
+    /// Lets go of the board and watches it briefly. Tells whether anything happened.
+    fn spin(&self, state: MutexGuard<'_, BoardState>) -> bool {
+        let (seen, start) = (self.events.load(Relaxed), Instant::now());
+        drop(state);
+        while start.elapsed() < WAKE_TIME {
+            if self.events.load(Relaxed) != seen {
+                return true;
+            }
+            std::thread::yield_now();
+        }
+        false
+    }
+}
+
+fn first_open(jobs: &[Arc<Job>]) -> Option<Arc<Job>> {
+    jobs.iter().find(|job| job.claimed.load(Relaxed) < job.count).cloned()
+}
+
+/// The process's pool, with at least `threads` threads. None if the system refuses them.
+fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
+    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+    let mut current = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
+    // After a fork the parent's threads are gone, and their pool cannot even be shut down.
+    std::mem::forget(current.take_if(|(owner, _)| *owner != process));
+    if current.as_ref().is_none_or(|(_, pool)| pool.current_num_threads() < threads) {
+        let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+        let pool = builder.thread_name(|index| format!("weld-{index}")).build().ok()?;
+        *current = Some((process, Arc::new(pool)));
+    }
+    current.as_ref().map(|(_, pool)| pool.clone())
+}
