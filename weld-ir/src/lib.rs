@@ -1,12 +1,18 @@
 //! The Weld language: text to checked IR, its printer, verifier and interpreter.
 
+mod build;
 mod error;
 pub mod eval;
+mod front;
 mod ir;
+mod limits;
 mod op;
 mod source;
+mod syntax;
 
+pub use build::FuncBuilder;
 pub use error::CompileError;
+pub use front::{parse, parse_type};
 pub use ir::{Func, Param, Region, Stmt, Val, Values};
 pub use op::{BinaryOp, Check, CompareOp, MathFn, Op, UnaryOp};
 pub use source::{Location, Source, Span};
