@@ -1,1 +1,5 @@
 //! Weld's optimizer: from IR to fused, vectorized kernels.
+
+mod passes;
+
+pub use passes::{FusionNotes, Optimized, Reason, Relation, Unfused, optimize, optimize_observed};

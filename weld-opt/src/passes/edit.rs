@@ -1,0 +1,172 @@
+//! Tools for changing the IR: renaming values, copying statements and writing new ones.
+
+use rustc_hash::FxHashMap;
+use weld_data::{Literal, Scalar, Type, TypeKind};
+use weld_ir::{CompareOp, Op, Region, Span, Stmt, Val, Values};
+
+/// Values that stand for other values.
+#[derive(Default)]
+pub struct Renames(FxHashMap<Val, Val>);
+
+impl Renames {
+    pub fn get(&self, mut val: Val) -> Val {
+        while let Some(&other) = self.0.get(&val) {
+            val = other;
+        }
+        val
+    }
+
+    pub fn insert(&mut self, from: Val, to: Val) {
+        if from != to {
+            self.0.insert(from, to);
+        }
+    }
+
+    pub fn insert_all(&mut self, from: &[Val], to: &[Val]) {
+        from.iter().zip(to).for_each(|(&from, &to)| self.insert(from, to));
+    }
+
+    pub fn remove(&mut self, from: Val) {
+        self.0.remove(&from);
+    }
+
+    pub fn apply(&self, vals: &mut [Val]) {
+        vals.iter_mut().for_each(|val| *val = self.get(*val));
+    }
+
+    /// Renames every use in `region`, at any depth.
+    pub fn apply_within(&self, region: &mut Region) {
+        if self.0.is_empty() {
+            return;
+        }
+        for stmt in &mut region.stmts {
+            self.apply(&mut stmt.args);
+            stmt.regions.iter_mut().for_each(|inner| self.apply_within(inner));
+        }
+        self.apply(&mut region.yields);
+    }
+
+    /// Gives each of `vals` a new name.
+    pub fn refresh(&mut self, vals: &mut [Val], values: &mut Values) {
+        for val in vals {
+            let fresh = values.fresh(values.ty(*val));
+            self.insert(std::mem::replace(val, fresh), fresh);
+        }
+    }
+
+    /// Gives a new name to all that `region` defines, so that it can stand beside its original.
+    pub fn refresh_within(&mut self, region: &mut Region, values: &mut Values) {
+        self.refresh(&mut region.params, values);
+        for stmt in &mut region.stmts {
+            self.apply(&mut stmt.args);
+            stmt.regions.iter_mut().for_each(|inner| self.refresh_within(inner, values));
+            self.refresh(&mut stmt.results, values);
+        }
+        self.apply(&mut region.yields);
+    }
+}
+
+/// Drops the statements for which `replace` names other values, and renames the uses of their
+/// results. It sees the statements in program order, with their operands already renamed.
+pub fn replace_stmts(
+    region: &mut Region,
+    renames: &mut Renames,
+    replace: &mut impl FnMut(&mut Stmt) -> Option<Vec<Val>>,
+) {
+    region.stmts.retain_mut(|stmt| {
+        renames.apply(&mut stmt.args);
+        if let Some(others) = replace(stmt) {
+            renames.insert_all(&stmt.results, &others);
+            return false;
+        }
+        stmt.regions.iter_mut().for_each(|inner| replace_stmts(inner, renames, replace));
+        true
+    });
+    renames.apply(&mut region.yields);
+}
+
+/// Visits `region`, then the regions that it holds after the visit.
+pub fn each_region(region: &mut Region, visit: &mut impl FnMut(&mut Region)) {
+    visit(region);
+    for inner in region.stmts.iter_mut().flat_map(|stmt| &mut stmt.regions) {
+        each_region(inner, visit);
+    }
+}
+
+/// Visits each use of a value by `stmt` or within it, along with the statement that uses it. What
+/// a region yields is used by the statement that holds the region.
+pub fn each_use<'a>(stmt: &'a Stmt, visit: &mut impl FnMut(Val, &'a Stmt)) {
+    stmt.walk(&mut |user| {
+        let yields = user.regions.iter().flat_map(|region| &region.yields);
+        user.args.iter().chain(yields).for_each(|&val| visit(val, user));
+    });
+}
+
+/// The number of statements in `stmt`, itself included.
+pub fn size(stmt: &Stmt) -> usize {
+    let mut size = 0;
+    stmt.walk(&mut |_| size += 1);
+    size
+}
+
+/// Keeps the items whose flag is set.
+pub fn retain_flagged<T>(items: &mut Vec<T>, flags: &[bool]) {
+    let mut flags = flags.iter();
+    items.retain(|_| flags.next() == Some(&true));
+}
+
+pub fn is_builder(values: &Values, val: Val) -> bool {
+    values.ty(val).as_builder().is_some()
+}
+
+/// A statement without regions.
+pub fn plain(op: Op, args: Vec<Val>, results: Vec<Val>, span: Span) -> Stmt {
+    Stmt { op, args, results, regions: Vec::new(), span }
+}
+
+/// A branch that has no results and does nothing unless `condition` is `taken`.
+pub fn only_if(condition: Val, taken: bool, stmts: Vec<Stmt>, span: Span) -> Stmt {
+    let mut regions = vec![Region::default(); 2];
+    regions[usize::from(!taken)].stmts = stmts;
+    Stmt { op: Op::If, args: vec![condition], results: Vec::new(), regions, span }
+}
+
+/// Appends new statements that share one span.
+pub struct Writer<'a> {
+    pub values: &'a mut Values,
+    pub stmts: &'a mut Vec<Stmt>,
+    pub span: Span,
+}
+
+impl Writer<'_> {
+    pub fn value(&mut self, op: Op, args: &[Val], ty: impl Into<Type>) -> Val {
+        let result = self.values.fresh(ty.into());
+        self.stmts.push(plain(op, args.to_vec(), vec![result], self.span));
+        result
+    }
+
+    pub fn constant(&mut self, literal: impl Into<Literal>) -> Val {
+        let literal = literal.into();
+        self.value(Op::Const(literal), &[], literal.scalar())
+    }
+
+    pub fn exceeds(&mut self, count: Val, bound: i64) -> Val {
+        let bound = self.constant(bound);
+        self.value(Op::Compare(CompareOp::Gt), &[count, bound], Scalar::Bool)
+    }
+
+    /// The zero or empty value of a type that is neither a struct nor a builder.
+    pub fn zero(&mut self, ty: Type) -> Val {
+        match (ty.as_scalar(), ty.kind()) {
+            (Some(scalar), _) => self.constant(Literal::from_bits(scalar, 0)),
+            (_, TypeKind::Str) => self.value(Op::Text([].into()), &[], ty),
+            (_, TypeKind::Vec(_)) => self.value(Op::MakeVec, &[], ty),
+            // No builder gives every type of dictionary, but an entry count of zero does.
+            _ => {
+                let zero = self.constant(0u8);
+                let bytes = self.value(Op::MakeVec, &[zero; 8], Type::vec(Scalar::U8.into()));
+                self.value(Op::Deserialize(ty), &[bytes], ty)
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The passes from IR to IR, and the order in which they run.
+
+mod builds;
+mod dead;
+mod edit;
+mod facts;
+mod fuse;
+mod hoist;
+mod lengths;
+mod notes;
+mod recompute;
+mod shrink;
+mod simplify;
+mod twins;
+
+use rustc_hash::FxHashMap;
+use weld_ir::{Func, Op};
+
+use dead::remove_dead_code;
+use fuse::{NewBodies, fuse};
+use hoist::{Guarded, hoist};
+use lengths::forward_lengths;
+pub use notes::{FusionNotes, Reason, Relation, Unfused};
+use recompute::recompute_cheap_maps;
+use shrink::shrink_stored_vectors;
+use simplify::simplify;
+use twins::share_twin_builders;
+
+/// Fusing loops brings their inner loops and filters together, which a further round then fuses.
+/// Most programs need one round for each level of their loops. The limit keeps the time linear.
+const MOST_ROUNDS: usize = 10;
+/// After this many rounds, each fuses all levels at once, so that deep nests are reached too.
+const PATIENT_ROUNDS: usize = 5;
+
+#[derive(Clone, Debug)]
+pub struct Optimized {
+    pub func: Func,
+    pub notes: FusionNotes,
+}
+
+/// Simplifies and fuses. The result gives the same values as `func`, and fails on the same inputs.
+pub fn optimize(func: Func) -> Optimized {
+    optimize_observed(func, |_, _| {})
+}
+
+/// Like [`optimize`], and shows `observe` the name and the outcome of each pass as it ends.
+pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func)) -> Optimized {
+    let mut notes = FusionNotes::default();
+    let mut program = Program { func, observe: &mut observe };
+    for round in 0.. {
+        program.run("simplify", simplify);
+        program.run("twins", share_twin_builders);
+        program.run("lengths", forward_lengths);
+        program.run("simplify", simplify);
+        program.run("dead code", remove_dead_code);
+        if round == MOST_ROUNDS {
+            break;
+        }
+        program.run("hoist", |func| hoist(func, Guarded::CostlyWork));
+        program.run("simplify", simplify);
+        let new_bodies = if round < PATIENT_ROUNDS { NewBodies::Wait } else { NewBodies::Fuse };
+        if !program.run("fuse", |func| fuse(func, &mut notes, new_bodies))
+            && !program.run("recompute", recompute_cheap_maps)
+        {
+            break;
+        }
+    }
+    program.run("shrink", shrink_stored_vectors);
+    program.run("dead code", remove_dead_code);
+    program.run("hoist", |func| hoist(func, Guarded::Everything));
+    program.run("simplify", simplify);
+    program.run("dead code", remove_dead_code);
+    Optimized { notes: tidy(notes, &program.func), func: program.func }
+}
+
+struct Program<'a> {
+    func: Func,
+    observe: &'a mut dyn FnMut(&'static str, &Func),
+}
+
+impl Program<'_> {
+    fn run<T>(&mut self, name: &'static str, pass: impl FnOnce(&mut Func) -> T) -> T {
+        let outcome = pass(&mut self.func);
+        (self.observe)(name, &self.func);
+        outcome
+    }
+}
+
+/// Gives each loop that is left an entry, and drops those of the others.
+fn tidy(mut notes: FusionNotes, func: &Func) -> FusionNotes {
+    let mut loops = FxHashMap::default();
+    func.body.walk(&mut |stmt| {
+        if stmt.op == Op::For {
+            let index = stmt.regions[0].params[0];
+            let mut spans = notes.loops.remove(&index).unwrap_or_else(|| vec![stmt.span]);
+            spans.sort_unstable();
+            spans.dedup();
+            loops.insert(index, spans);
+        }
+    });
+    notes.unfused.sort_unstable();
+    notes.unfused.dedup();
+    FusionNotes { loops, ..notes }
+}

@@ -1,0 +1,129 @@
+//! Computes a cheap element again where it is read, so that its vector need not be stored.
+//!
+//! before: `for x in xs { y = x - m; merge(ys, y); merge(s, y * y) }; for y in ys { y / s }`
+//! after:  `for x in xs { y = x - m; merge(s, y * y) }; for x in xs { (x - m) / s }`
+//!
+//! Applies to a map that fusion has left, when loops beside it read it in order and nothing else does.
+
+use rustc_hash::FxHashMap;
+use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val, Values};
+
+use super::builds::Build;
+use super::edit::{Renames, each_region, each_use};
+use super::facts::{Facts, Length, is_trivial};
+
+/// Reading two inputs again moves no more bytes than writing a vector and reading it back.
+const MOST_READS: usize = 2;
+const MOST_OPERATIONS: usize = 4;
+
+/// How to compute an element: a region from the index to its leaves.
+struct Recipe {
+    body: Region,
+    count: Val,
+}
+
+/// Returns whether any vector is no longer read.
+pub fn recompute_cheap_maps(func: &mut Func) -> bool {
+    let facts = Facts::of(func);
+    let mut renames = Renames::default();
+    let mut is_change = false;
+    each_region(&mut func.body, &mut |region| {
+        let mut recipes = recipes(region, &func.values);
+        if !recipes.is_empty() {
+            keep_streamed(&mut recipes, region, &facts);
+        }
+        is_change |= !recipes.is_empty();
+        for stmt in region.stmts.iter_mut().filter(|stmt| !recipes.is_empty() && stmt.op == Op::For)
+        {
+            each_region(&mut stmt.regions[0], &mut |reader| {
+                inline(reader, &recipes, &mut renames, &mut func.values);
+            });
+        }
+    });
+    renames.apply_within(&mut func.body);
+    is_change
+}
+
+fn recipes(region: &Region, values: &Values) -> FxHashMap<Val, Recipe> {
+    let mut recipes = FxHashMap::default();
+    let mut definers: FxHashMap<usize, FxHashMap<Val, usize>> = FxHashMap::default();
+    for build in Build::all_in(region, values).iter().filter(|build| build.is_map()) {
+        let (Some(vector), Some(at)) = (build.vector(), build.producer(region)) else { continue };
+        let body = &region.stmts[at].regions[0];
+        let definers = definers.entry(at).or_insert_with(|| {
+            let stmts = body.stmts.iter().enumerate();
+            stmts.flat_map(|(at, stmt)| stmt.results.iter().map(move |&val| (val, at))).collect()
+        });
+        let reads_recipe = |stmt: &Stmt| stmt.args.iter().any(|arg| recipes.contains_key(arg));
+        if let Some(body) = cheap_slice(body, definers, build.sites[0].merged, values)
+            && !body.stmts.iter().any(reads_recipe)
+        {
+            recipes.insert(vector, Recipe { body, count: region.stmts[at].args[0] });
+        }
+    }
+    recipes
+}
+
+/// The statements of a loop's body that `leaves` come from, if they are few and cheap.
+fn cheap_slice(
+    body: &Region,
+    definers: &FxHashMap<Val, usize>,
+    leaves: &[Val],
+    values: &Values,
+) -> Option<Region> {
+    let (mut pending, mut slice) = (leaves.to_vec(), Vec::new());
+    let (mut reads, mut operations) = (0, 0);
+    while let Some(val) = pending.pop() {
+        let Some(&at) = definers.get(&val).filter(|at| !slice.contains(*at)) else { continue };
+        let stmt = &body.stmts[at];
+        match stmt.op {
+            Op::Element if stmt.args[1] == body.params[0] => reads += 1,
+            Op::Binary(BinaryOp::Div) if values.ty(val).as_scalar()?.is_float() => operations += 2,
+            _ if is_trivial(stmt, values) => operations += 1,
+            _ => return None,
+        }
+        if reads > MOST_READS || operations > MOST_OPERATIONS {
+            return None;
+        }
+        slice.push(at);
+        pending.extend(&stmt.args);
+    }
+    slice.sort_unstable();
+    let stmts = slice.into_iter().map(|at| body.stmts[at].clone()).collect();
+    Some(Region { params: body.params.clone(), stmts, yields: leaves.to_vec() })
+}
+
+/// Keeps the vectors that are used, but only by loops that read them at their index. Such a loop
+/// must be behind the checks that the producer is behind, since they make the recipe's reads valid.
+fn keep_streamed(recipes: &mut FxHashMap<Val, Recipe>, region: &Region, facts: &Facts) {
+    let mut is_streamed: FxHashMap<Val, bool> = region.yields.iter().map(|&v| (v, false)).collect();
+    for stmt in &region.stmts {
+        each_use(stmt, &mut |val, user| {
+            let Some(recipe) = recipes.get(&val) else { return };
+            *is_streamed.entry(val).or_insert(true) &= stmt.op == Op::For
+                && user.op == Op::Element
+                && user.args[1] == stmt.regions[0].params[0]
+                && facts.equals(Length::Count(stmt.args[0])).contains(&Length::Count(recipe.count));
+        });
+    }
+    recipes.retain(|vector, _| is_streamed.get(vector) == Some(&true));
+}
+
+fn inline(
+    reader: &mut Region,
+    recipes: &FxHashMap<Val, Recipe>,
+    renames: &mut Renames,
+    values: &mut Values,
+) {
+    for stmt in std::mem::take(&mut reader.stmts) {
+        let Some(recipe) = stmt.args.first().and_then(|vector| recipes.get(vector)) else {
+            reader.stmts.push(stmt);
+            continue;
+        };
+        let mut body = recipe.body.clone();
+        Renames::default().refresh_within(&mut body, values);
+        renames.insert(body.params[0], stmt.args[1]);
+        renames.insert_all(&stmt.results, &body.yields);
+        reader.stmts.append(&mut body.stmts);
+    }
+}
