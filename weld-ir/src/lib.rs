@@ -7,6 +7,7 @@ mod front;
 mod ir;
 mod limits;
 mod op;
+mod print;
 mod source;
 mod syntax;
 
