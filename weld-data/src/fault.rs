@@ -23,7 +23,7 @@ pub enum Fault {
     NegativeExtent { dimension: usize, extent: i64 },
     #[error("{dividend} is divided by zero")]
     DivisionByZero { dividend: Literal },
-    #[error("the dictionary has no key {}", shortened(key))]
+    #[error("the dictionary has no key {}", key.shortened())]
     MissingKey { key: Value },
     #[error("the assertion is false")]
     Assertion,
@@ -45,13 +45,4 @@ pub enum Fault {
     Cancelled,
     #[error("internal fault, which is a bug in Weld: {0}")]
     Internal(String),
-}
-
-fn shortened(value: &Value) -> String {
-    const LONGEST: usize = 200;
-    let text = value.to_string();
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
-    }
 }

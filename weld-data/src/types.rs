@@ -138,6 +138,10 @@ impl Type {
         })
     }
 
+    pub fn holds_builder(self) -> bool {
+        self.leaves().iter().any(|leaf| leaf.ty.as_builder().is_some())
+    }
+
     /// Whether a value is made of scalars alone, and so points to no memory.
     pub fn is_flat(self) -> bool {
         self.leaves().iter().all(|leaf| leaf.ty.as_scalar().is_some())

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Literal;
+use crate::{Literal, Type, TypeKind};
 
 /// Any value that holds no builder. `==` compares floats by their bits, and entries in order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +14,36 @@ pub enum Value {
     Vec(Vec<Value>),
     Struct(Vec<Value>),
     Dict(Vec<(Value, Value)>),
+}
+
+impl Value {
+    pub fn has_type(&self, ty: Type) -> bool {
+        match (self, ty.kind()) {
+            (Value::Scalar(literal), _) => ty.as_scalar() == Some(literal.scalar()),
+            (Value::Str(_), TypeKind::Str) => true,
+            (Value::Vec(items), &TypeKind::Vec(element)) => {
+                items.iter().all(|item| item.has_type(element))
+            }
+            (Value::Struct(fields), TypeKind::Struct(types)) => {
+                fields.len() == types.len()
+                    && fields.iter().zip(types).all(|(field, &ty)| field.has_type(ty))
+            }
+            (Value::Dict(entries), &TypeKind::Dict(key, value)) => {
+                entries.iter().all(|entry| entry.0.has_type(key) && entry.1.has_type(value))
+            }
+            _ => false,
+        }
+    }
+
+    /// The value as text, cut short to fit a message.
+    pub fn shortened(&self) -> String {
+        const LONGEST: usize = 200;
+        let text = self.to_string();
+        match text.char_indices().nth(LONGEST) {
+            Some((end, _)) => format!("{}...", &text[..end]),
+            None => text,
+        }
+    }
 }
 
 impl<T: Into<Literal>> From<T> for Value {

@@ -142,18 +142,31 @@ impl Heap {
         self.results.budget().used()
     }
 
+    /// The count of the bytes held, which can be read during a run too.
+    pub fn budget(&self) -> &Arc<Budget> {
+        self.results.budget()
+    }
+
+    /// Frees the results of all runs so far.
+    pub fn clear(&mut self) {
+        self.results = Arena::new(self.budget());
+        self.programs.clear();
+    }
+
     pub fn canceller(&self) -> &Canceller {
         &self.canceller
     }
 
-    /// Lays out a copy of `value` here, and gives its address.
+    /// Lays out a copy of `value` here, and gives its address. A failure leaves nothing behind.
     ///
     /// # Panics
     /// If the value is not of type `ty`.
     pub fn store(&mut self, ty: Type, value: &Value) -> Result<*const u8, Fault> {
-        let at = self.results.allocate(1, ty.size())?;
+        let mut arena = Arena::new(self.budget());
+        let at = arena.allocate(1, ty.size())?;
         // SAFETY: the room was just allocated.
-        unsafe { write_value(&mut self.results, ty, value, at)? };
+        unsafe { write_value(&mut arena, ty, value, at)? };
+        self.results.absorb(&mut arena);
         Ok(at)
     }
 

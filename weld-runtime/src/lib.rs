@@ -16,4 +16,6 @@ mod task;
 mod threads;
 
 pub use heap::{Canceller, Failure, Grain, Heap, Settings};
-pub use marshal::read_value;
+pub use marshal::{dict_entries, read_value};
+pub use memory::Budget;
+pub use raw::read_scalar;

@@ -33,13 +33,24 @@ pub unsafe fn read_value(ty: Type, at: *const u8) -> Value {
             TypeKind::Dict(key, value) => {
                 let entry = Type::structure([key, value]);
                 let offset = EntryLayout::of(entry).value_offset;
-                let entries = (*at.cast::<*const Dict>().read()).entries.contents().elements(entry);
+                let (data, len) = dict_entries(at.cast::<*const u8>().read());
+                let entries = RawVec { data: data.cast_mut(), len }.elements(entry);
                 let pair = |at: *mut u8| (read_value(key, at), read_value(value, at.add(offset)));
                 Value::Dict(entries.map(pair).collect())
             }
             TypeKind::Builder(_) => panic!("a builder cannot be read"),
         }
     }
+}
+
+/// The data and the length of a dictionary's entries, as a `vec[{K, V}]`.
+///
+/// # Safety
+/// `dict` is the pointer that stands for a live dictionary.
+pub unsafe fn dict_entries(dict: *const u8) -> (*const u8, usize) {
+    // SAFETY: passed on from the caller.
+    let RawVec { data, len } = unsafe { (*dict.cast::<Dict>()).entries.contents() };
+    (data, len)
 }
 
 /// Lays out `value` at `at`, which has room for a `ty`, and what it points to in `arena`.
@@ -56,12 +67,12 @@ pub unsafe fn write_value(
                 raw::write_scalar(literal, at);
             }
             (TypeKind::Str, Value::Str(bytes)) => {
-                let data = arena.allocate(bytes.len(), 1)?;
+                let data = allocate_elements(arena, bytes.len(), 1)?;
                 raw::copy(bytes.as_ptr(), data, bytes.len());
                 RawVec { data, len: bytes.len() }.write(at);
             }
             (&TypeKind::Vec(element), Value::Vec(items)) => {
-                let data = arena.allocate(items.len(), element.size())?;
+                let data = allocate_elements(arena, items.len(), element.size())?;
                 let vector = RawVec { data, len: items.len() };
                 for (item, at) in items.iter().zip(vector.elements(element)) {
                     write_value(arena, element, item, at)?;
@@ -87,4 +98,15 @@ pub unsafe fn write_value(
         }
     }
     Ok(())
+}
+
+/// Bytes are followed by a NUL: they may be a string literal, on its way to a C function.
+fn allocate_elements(arena: &mut Arena, count: usize, size: usize) -> Result<*mut u8, Fault> {
+    if size != 1 {
+        return arena.allocate(count, size);
+    }
+    let data = arena.allocate(count + 1, 1)?;
+    // SAFETY: the room was just allocated.
+    unsafe { data.add(count).write(0) };
+    Ok(data)
 }

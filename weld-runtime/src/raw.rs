@@ -47,6 +47,8 @@ impl RawVec {
     }
 }
 
+/// # Safety
+/// `at` points to a live, aligned `scalar`.
 pub unsafe fn read_scalar(scalar: Scalar, at: *const u8) -> Literal {
     // SAFETY: the caller passes a scalar of this size.
     let bits = unsafe {

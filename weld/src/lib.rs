@@ -1,1 +1,48 @@
 //! Compile Weld programs and run them on Rust data.
+//!
+//! A [`Module`] is a compiled program. It runs in a [`Context`], which owns the results.
+//!
+//! ```
+//! use weld::{Context, Module};
+//!
+//! let dot = Module::compile("|a: vec[f64], b: vec[f64]| sum(map(zip(a, b), |p| p.$0 * p.$1))")?;
+//! let (a, b) = (vec![1.0, 2.0, 3.0], vec![4.0, 5.0, 6.0]);
+//! let product: f64 = dot.run(&Context::new(), (&a, &b))?;
+//! assert_eq!(product, 32.0);
+//! # Ok::<(), weld::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | run on Rust types | [`Module::run`], [`Data`] |
+//! | run on types known only at run time | [`Module::run_dynamic`], [`Input`], [`View`] |
+//! | interpret, keep listings, allow C functions | [`Options`] |
+//! | set threads, limit memory, cancel | [`Settings`], [`Canceller`] |
+
+#![warn(missing_docs)]
+
+mod context;
+mod cudf;
+mod error;
+mod guard;
+mod input;
+mod interpreted;
+mod module;
+mod options;
+mod pipeline;
+mod typed;
+mod view;
+
+pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};
+pub use weld_ir::{Location, Param};
+pub use weld_runtime::Grain;
+
+pub use self::context::{Canceller, Context, Settings};
+pub use self::cudf::load_library;
+pub use self::error::{Error, ErrorKind};
+pub use self::input::Input;
+pub use self::module::Module;
+pub use self::options::{Options, Stage};
+pub use self::pipeline::Phase;
+pub use self::typed::*;
+pub use self::view::{Elements, Fields, View, ViewKind};

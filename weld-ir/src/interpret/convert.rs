@@ -7,24 +7,6 @@ use super::limits::{Charge, Memory};
 use super::rows::Rows;
 use super::slot::Slot;
 
-pub fn has_type(value: &Value, ty: Type) -> bool {
-    match (value, ty.kind()) {
-        (Value::Scalar(literal), _) => ty.as_scalar() == Some(literal.scalar()),
-        (Value::Str(_), TypeKind::Str) => true,
-        (Value::Vec(items), &TypeKind::Vec(element)) => {
-            items.iter().all(|item| has_type(item, element))
-        }
-        (Value::Struct(fields), TypeKind::Struct(types)) => {
-            fields.len() == types.len()
-                && fields.iter().zip(types).all(|(field, &ty)| has_type(field, ty))
-        }
-        (Value::Dict(entries), &TypeKind::Dict(key, value)) => {
-            entries.iter().all(|entry| has_type(&entry.0, key) && has_type(&entry.1, value))
-        }
-        _ => false,
-    }
-}
-
 /// Adds the leaves of `value`, which has the type `ty`, to `out`.
 pub fn import(value: &Value, ty: Type, memory: &Memory, out: &mut Vec<Slot>) -> Result<(), Fault> {
     match (value, ty.kind()) {

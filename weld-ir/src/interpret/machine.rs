@@ -188,7 +188,7 @@ impl<'a> Machine<'a> {
                 let args = &params.iter().map(export).collect::<Result<Vec<Value>, Fault>>()?;
                 let handler = self.cudf.expect("a program with a cudf has a handler");
                 let value = handler(CudfCall { name, params, args, result: *result })?;
-                if !convert::has_type(&value, *result) {
+                if !value.has_type(*result) {
                     return Err(Fault::Internal(format!("`{name}` did not give a {result}")));
                 }
                 convert::import(&value, *result, memory, out)?;

@@ -91,7 +91,7 @@ fn check_call(func: &Func, args: &[Value], host: &Host<'_>) -> Result<(), Interp
     if func.params.len() != args.len() {
         return Err(InterpretError::ArgumentCount { params: func.params.len(), args: args.len() });
     }
-    match func.params.iter().zip(args).find(|(param, arg)| !convert::has_type(arg, param.ty)) {
+    match func.params.iter().zip(args).find(|(param, arg)| !arg.has_type(param.ty)) {
         Some((param, _)) => {
             Err(InterpretError::ArgumentType { name: param.name.clone(), ty: param.ty })
         }

@@ -1,0 +1,150 @@
+//! Where programs run, and their results live.
+
+use std::cell::{RefCell, RefMut};
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use weld_runtime::{Budget, Grain, Heap};
+
+use crate::{Error, ErrorKind};
+
+/// How the runs of a [`Context`] use the machine. No setting changes what a program means.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    /// The most threads a run may use; 0 counts as 1. By default all CPUs, but then C functions are
+    /// called from one thread only. A number above 1 lets several threads call them at once.
+    pub threads: Option<usize>,
+    /// The most bytes the context may hold. By default 80% of the memory that the process may use.
+    /// `usize::MAX` sets no limit.
+    pub memory_limit: Option<usize>,
+    /// How finely loops are divided among threads. Only tests need to change it.
+    pub grain: Grain,
+}
+
+/// Owns the memory that runs allocate. Results borrow from it, and pile up in it until it is
+/// cleared or dropped. It can move between threads, but serves one at a time.
+///
+/// ```
+/// use weld::{Context, ErrorKind, Module, Settings};
+///
+/// let module = Module::compile("|n: i64| map(rangeiter(0L, n, 1L), |i| i * i)")?;
+/// let mut context =
+///     Context::with_settings(Settings { memory_limit: Some(1 << 20), ..Settings::default() });
+///
+/// let error = module.run::<&[i64]>(&context, (1_000_000i64,)).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::OutOfMemory);
+///
+/// assert_eq!(module.run::<&[i64]>(&context, (4i64,))?, [0, 1, 4, 9]);
+/// assert!(context.memory_usage() > 0);
+/// context.clear();
+/// assert_eq!(context.memory_usage(), 0);
+/// # Ok::<(), weld::Error>(())
+/// ```
+pub struct Context {
+    heap: RefCell<Heap>,
+    budget: Arc<Budget>,
+    canceller: Canceller,
+}
+
+impl Context {
+    /// A context with the default [`Settings`].
+    pub fn new() -> Context {
+        Context::with_settings(Settings::default())
+    }
+
+    /// A context that holds nothing yet. It starts no thread.
+    pub fn with_settings(settings: Settings) -> Context {
+        let machine = weld_runtime::Settings::default();
+        let heap = Heap::new(weld_runtime::Settings {
+            threads: settings.threads.unwrap_or(machine.threads).max(1),
+            memory_limit: settings.memory_limit.unwrap_or(machine.memory_limit),
+            parallel_host_calls: settings.threads.is_some_and(|threads| threads > 1),
+            grain: settings.grain,
+        });
+        Context {
+            budget: heap.budget().clone(),
+            canceller: Canceller {
+                compiled: heap.canceller().clone(),
+                interpreted: Arc::default(),
+            },
+            heap: RefCell::new(heap),
+        }
+    }
+
+    /// The number of bytes that the context holds now, which is what the memory limit applies to.
+    pub fn memory_usage(&self) -> usize {
+        self.budget.used()
+    }
+
+    /// A handle with which other threads can stop this context's runs.
+    pub fn canceller(&self) -> Canceller {
+        self.canceller.clone()
+    }
+
+    /// Frees the results of all runs so far.
+    pub fn clear(&mut self) {
+        self.heap.get_mut().clear();
+    }
+
+    /// The heap, for the length of one run. Only a C function of another run can find it taken.
+    pub(crate) fn begin_run(&self) -> Result<RefMut<'_, Heap>, Error> {
+        let busy =
+            |_| Error::new(ErrorKind::Configuration, "the context is in the middle of a run");
+        self.heap.try_borrow_mut().map_err(busy)
+    }
+
+    /// The interpreter's stop signal, lowered for a new run.
+    pub(crate) fn interpreter_signal(&self) -> &AtomicBool {
+        self.canceller.interpreted.store(false, Relaxed);
+        &self.canceller.interpreted
+    }
+}
+
+impl Default for Context {
+    fn default() -> Context {
+        Context::new()
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("memory", &self.budget).finish_non_exhaustive()
+    }
+}
+
+/// Stops the runs of one [`Context`], from any thread.
+///
+/// ```
+/// use weld::{Context, ErrorKind, Module};
+///
+/// let endless = Module::compile("|x: i64| iterate(x, |x| {x * 3L, x != 0L})")?;
+/// let context = Context::new();
+/// let canceller = context.canceller();
+/// let run = std::thread::spawn(move || endless.run::<i64>(&context, (1i64,)));
+/// while !run.is_finished() {
+///     canceller.cancel();
+///     std::thread::yield_now();
+/// }
+/// assert_eq!(run.join().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+/// # Ok::<(), weld::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Canceller {
+    compiled: weld_runtime::Canceller,
+    interpreted: Arc<AtomicBool>,
+}
+
+impl Canceller {
+    /// Makes the run in progress, if there is one, fail soon with [`ErrorKind::Cancelled`]. Later
+    /// runs are not affected. A signal handler may call this.
+    pub fn cancel(&self) {
+        self.compiled.cancel();
+        self.interpreted.store(true, Relaxed);
+    }
+}
+
+/// A heap without a limit, for laying out values that are the host's.
+pub(crate) fn scratch_heap() -> Heap {
+    Heap::new(weld_runtime::Settings { memory_limit: usize::MAX, ..Default::default() })
+}

@@ -1,0 +1,134 @@
+//! How a program is compiled.
+
+use std::fmt;
+
+use crate::cudf::CFunctions;
+
+/// Choices for [`Module::compile_with`](crate::Module::compile_with). None changes what a program
+/// means.
+///
+/// ```
+/// use weld::{Module, Options, Stage};
+///
+/// let options = Options::new().source_name("total.weld").keep([Stage::Checked]);
+/// let module = Module::compile_with("|xs: vec[f64]| sum(xs)", &options)?;
+/// assert!(module.listing(Stage::Checked).unwrap().contains("merger"));
+///
+/// let error = Module::compile_with("1 + 1L", &options).unwrap_err();
+/// assert_eq!(&*error.location().unwrap().file, "total.weld");
+/// # Ok::<(), weld::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) source_name: String,
+    pub(crate) optimize: Option<bool>,
+    pub(crate) listings: Vec<Stage>,
+    pub(crate) c_functions: CFunctions,
+}
+
+impl Options {
+    /// Optimized machine code for this CPU, with no listings and no C functions.
+    pub fn new() -> Options {
+        Options {
+            source_name: "<program>".into(),
+            optimize: None,
+            listings: Vec::new(),
+            c_functions: CFunctions::default(),
+        }
+    }
+
+    /// What messages call the program's text: usually the name of its file.
+    pub fn source_name(self, name: impl Into<String>) -> Options {
+        Options { source_name: name.into(), ..self }
+    }
+
+    /// Whether the IR is simplified and its loops fused. By default it is, unless it is interpreted.
+    pub fn optimize(self, optimize: bool) -> Options {
+        Options { optimize: Some(optimize), ..self }
+    }
+
+    /// Keeps the text of the program at these stages, for
+    /// [`Module::listing`](crate::Module::listing).
+    pub fn keep(mut self, stages: impl IntoIterator<Item = Stage>) -> Options {
+        self.listings.extend(stages);
+        self
+    }
+
+    /// Lets `cudf[name, R](a, b)` call `function`, an `extern "C" fn(&A, &B, *mut R)`.
+    ///
+    /// ```
+    /// use weld::{Context, Module, Options};
+    ///
+    /// extern "C" fn ones(bits: &u64, count: &mut std::mem::MaybeUninit<u32>) {
+    ///     count.write(bits.count_ones());
+    /// }
+    ///
+    /// // SAFETY: the one program compiled with these options calls it with a `u64`, for a `u32`.
+    /// let options = unsafe { Options::new().function("ones", ones as *const ()) };
+    /// let module = Module::compile_with("|x: u64| cudf[ones, u32](x)", &options)?;
+    /// assert_eq!(module.run::<u32>(&Context::new(), (0b1011u64,))?, 3);
+    /// # Ok::<(), weld::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    /// Nothing checks a call against the function. In every program compiled with these options,
+    /// each `cudf` of this name must have its true operand and result types, and the function must
+    /// keep the rules for C functions in `docs/c-abi.md`. It may be called from any thread.
+    pub unsafe fn function(mut self, name: impl Into<String>, function: *const ()) -> Options {
+        self.c_functions.named.insert(name.into(), function.expose_provenance());
+        self
+    }
+
+    /// Lets `cudf` call the functions of the libraries given to
+    /// [`load_library`](crate::load_library), and after those any global symbol of the process.
+    ///
+    /// # Safety
+    /// As for [`Options::function`], for every name that the programs use.
+    pub unsafe fn library_functions(mut self) -> Options {
+        self.c_functions.from_libraries = true;
+        self
+    }
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options::new()
+    }
+}
+
+/// A form that a program takes on its way to machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Stage {
+    /// The IR, after macros, types and linearity.
+    Checked,
+    /// The IR, simplified and fused.
+    Optimized,
+    /// The kernels: vectorized loops over buffers.
+    Kernels,
+    /// LLVM IR as it is generated.
+    Llvm,
+    /// LLVM IR after LLVM's passes.
+    OptimizedLlvm,
+    /// Assembly.
+    Assembly,
+}
+
+impl Stage {
+    /// Every stage, in order.
+    pub const ALL: [Stage; 6] = {
+        use Stage::*;
+        [Checked, Optimized, Kernels, Llvm, OptimizedLlvm, Assembly]
+    };
+
+    /// A word for command lines, such as `optimized-llvm`.
+    pub fn name(self) -> &'static str {
+        ["checked", "optimized", "kernels", "llvm", "optimized-llvm", "assembly"][self as usize]
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
