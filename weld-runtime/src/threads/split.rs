@@ -15,6 +15,8 @@ const MOST_SEGMENTS: usize = 1024;
 const PIECES_PER_THREAD: usize = 16;
 /// What a byte of a vecmerger's copy costs to fill and to combine, in picoseconds.
 const FORK_COST_PER_BYTE: u64 = 100;
+/// How far a guessed cost may fall short. Needless pieces cost little, and missing ones much.
+const OPEN_ENDED_MARGIN: u64 = 256;
 
 pub struct Split {
     rows: usize,
@@ -45,7 +47,8 @@ impl Split {
         }
         let segments = rows.div_ceil(segment_rows);
 
-        let cost = info.row_cost.saturating_mul(rows as u64);
+        let margin = if info.open_ended { OPEN_ENDED_MARGIN } else { 1 };
+        let cost = info.row_cost.saturating_mul(margin).saturating_mul(rows as u64);
         let pieces = match keyed_bytes {
             _ if threads == 1 => 1,
             Some(bytes) => {

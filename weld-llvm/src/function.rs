@@ -1,0 +1,455 @@
+//! Translates one function of the kernel IR, an instruction at a time.
+
+use inkwell::basic_block::BasicBlock;
+use inkwell::builder::Builder;
+use inkwell::intrinsics::Intrinsic;
+use inkwell::types::{BasicTypeEnum, FunctionType, VectorType};
+use inkwell::values::{
+    BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionOpcode as Opcode,
+    IntValue, PointerValue,
+};
+use inkwell::{AtomicOrdering, FloatPredicate, IntPredicate};
+use weld_opt::kernel::{Arith, Block, Conversion, Expr, Function, Inst, Prim, Reg, Test, Ty};
+
+use crate::Error;
+use crate::unit::Unit;
+
+pub type Value<'ctx> = BasicValueEnum<'ctx>;
+
+/// The odds against a branch that is rarely taken.
+const RARE_ODDS: u64 = 2000;
+const SLOT_ALIGNMENT: u32 = 8;
+
+pub struct Translator<'ctx, 'a> {
+    pub unit: &'a Unit<'ctx, 'a>,
+    pub builder: Builder<'ctx>,
+    function: &'a Function,
+    target: FunctionValue<'ctx>,
+    regs: Vec<Option<Value<'ctx>>>,
+    vars: Vec<PointerValue<'ctx>>,
+    slots: Vec<PointerValue<'ctx>>,
+    loop_exits: Vec<BasicBlock<'ctx>>,
+}
+
+impl<'ctx, 'a> Translator<'ctx, 'a> {
+    pub fn translate(
+        unit: &'a Unit<'ctx, 'a>,
+        function: &'a Function,
+        target: FunctionValue<'ctx>,
+    ) -> Result<(), Error> {
+        let builder = unit.context.create_builder();
+        builder.position_at_end(unit.context.append_basic_block(target, ""));
+        let mut regs: Vec<_> = target.get_param_iter().map(Some).collect();
+        regs.resize(function.regs.len(), None);
+        let (vars, slots, loop_exits) = Default::default();
+        let mut this =
+            Translator { unit, builder, function, target, regs, vars, slots, loop_exits };
+        for &ty in &function.vars {
+            let var = this.builder.build_alloca(unit.ty(ty), "")?;
+            this.builder.build_store(var, unit.ty(ty).const_zero())?;
+            this.vars.push(var);
+        }
+        for &size in &function.slots {
+            let slot =
+                this.builder.build_alloca(unit.context.i8_type().array_type(size as u32), "")?;
+            let vector_bytes = unit.options.isa.vector_unit().bytes;
+            aligned(
+                slot,
+                if size >= 2 * vector_bytes { vector_bytes } else { SLOT_ALIGNMENT as usize },
+            )?;
+            this.slots.push(slot);
+        }
+        this.block(&function.body, None)
+    }
+
+    pub fn reg(&self, reg: Reg) -> Value<'ctx> {
+        self.regs[reg.0].expect("a register is defined before it is used")
+    }
+
+    pub fn ty(&self, reg: Reg) -> Ty {
+        self.function.regs[reg.0]
+    }
+
+    /// Translates a block, which goes on to `next` unless it ends by leaving.
+    fn block(&mut self, block: &Block, next: Option<BasicBlock<'ctx>>) -> Result<(), Error> {
+        block.iter().try_for_each(|inst| self.instruction(inst))?;
+        if let (Some(next), false) =
+            (next, matches!(block.last(), Some(Inst::Break | Inst::Return(_))))
+        {
+            self.builder.build_unconditional_branch(next)?;
+        }
+        Ok(())
+    }
+
+    /// New basic blocks, in order after the current one.
+    fn basic_blocks<const N: usize>(&self) -> [BasicBlock<'ctx>; N] {
+        let mut last = self.builder.get_insert_block().or(self.target.get_last_basic_block());
+        [(); N].map(|()| {
+            *last.insert(
+                self.unit.context.insert_basic_block_after(last.expect("there is an entry"), ""),
+            )
+        })
+    }
+
+    fn instruction(&mut self, inst: &Inst) -> Result<(), Error> {
+        match *inst {
+            Inst::Let(reg, ref expr) => self.regs[reg.0] = Some(self.expr(expr, self.ty(reg))?),
+            Inst::Set(var, value) => {
+                _ = self.builder.build_store(self.vars[var.0], self.reg(value))?
+            }
+            Inst::Store { address, value, mask: None } => {
+                self.store(self.reg(address), self.reg(value), self.ty(value).prim)?;
+            }
+            Inst::Store { address, value, mask: Some(mask) } => {
+                self.masked_store(address, value, mask)?
+            }
+            Inst::Compress { address, value, mask } => self.compress(address, value, mask)?,
+            Inst::Prefetch(address) => {
+                // For reading, into every level of the data cache.
+                let [read, locality, data] =
+                    [0, 3, 1].map(|setting| self.int(Prim::I32, setting).into());
+                let address = self.reg(address);
+                self.intrinsic_call(
+                    "llvm.prefetch",
+                    &[address.get_type()],
+                    &[address, read, locality, data],
+                )?;
+            }
+            Inst::If { condition, ref then, ref otherwise, rarely } => {
+                let [first, second, after] = self.basic_blocks();
+                let branch = self.builder.build_conditional_branch(
+                    self.reg(condition).into_int_value(),
+                    first,
+                    second,
+                )?;
+                if rarely {
+                    let context = self.unit.context;
+                    let [taken, not_taken] =
+                        [1, RARE_ODDS].map(|weight| self.int(Prim::I32, weight).into());
+                    let weights = context.metadata_node(&[
+                        context.metadata_string("branch_weights").into(),
+                        taken,
+                        not_taken,
+                    ]);
+                    branch.set_metadata(weights, context.get_kind_id("prof")).map_err(failed)?;
+                }
+                for (start, block) in [(first, then), (second, otherwise)] {
+                    self.builder.position_at_end(start);
+                    self.block(block, Some(after))?;
+                }
+                self.builder.position_at_end(after);
+            }
+            Inst::Loop(ref body) => {
+                let [head, exit] = self.basic_blocks();
+                self.builder.build_unconditional_branch(head)?;
+                self.builder.position_at_end(head);
+                self.loop_exits.push(exit);
+                self.block(body, Some(head))?;
+                self.loop_exits.pop();
+                self.builder.position_at_end(exit);
+            }
+            Inst::Break => {
+                _ = self.builder.build_unconditional_branch(
+                    *self.loop_exits.last().expect("a break is in a loop"),
+                )?
+            }
+            Inst::Return(status) => _ = self.builder.build_return(Some(&self.reg(status)))?,
+        }
+        Ok(())
+    }
+
+    fn expr(&self, expr: &Expr, ty: Ty) -> Result<Value<'ctx>, Error> {
+        let (builder, llvm_type) = (&self.builder, self.unit.ty(ty));
+        Ok(match *expr {
+            Expr::Const(bits) => self.constant(ty, |_| bits),
+            Expr::LaneNumbers => self.constant(ty, |lane| lane as u64),
+            Expr::Get(var) => builder.build_load(llvm_type, self.vars[var.0], "")?,
+            Expr::Slot(slot) => self.slots[slot].into(),
+            Expr::Function(number) => {
+                self.unit.functions[number].as_global_value().as_pointer_value().into()
+            }
+            Expr::Binary(op, left, right) => {
+                self.arithmetic(op, ty, self.reg(left), self.reg(right))?
+            }
+            Expr::Compare(test, left, right) => {
+                self.compare(test, self.ty(left), self.reg(left), self.reg(right))?
+            }
+            // Subtracting from the negative zero flips the sign of a zero too.
+            Expr::Negate(value) => {
+                let sign = if ty.prim.is_float() { 1 << (8 * ty.prim.size() - 1) } else { 0 };
+                self.arithmetic(Arith::Sub, ty, self.constant(ty, |_| sign), self.reg(value))?
+            }
+            Expr::Convert(how, value) => {
+                self.convert(how, self.reg(value), self.ty(value).prim, ty)?
+            }
+            Expr::Select(condition, yes, no) => {
+                self.select(self.reg(condition), self.reg(yes), self.reg(no))?
+            }
+            Expr::Math(function, value) => self.math(function, ty, self.reg(value))?,
+            Expr::Pow(base, exponent) => {
+                self.library_math("pow", ty, &[self.reg(base), self.reg(exponent)])?
+            }
+            Expr::Splat(value) => self.splat(self.reg(value), ty)?,
+            Expr::Lane(vector, lane) => builder.build_extract_element(
+                self.reg(vector).into_vector_value(),
+                self.reg(lane).into_int_value(),
+                "",
+            )?,
+            Expr::Lanes(vector, first) => {
+                self.shuffle(self.reg(vector), None, first..first + ty.lanes)?
+            }
+            Expr::MaskBits(mask) => self.mask_bits(self.reg(mask))?.into(),
+            Expr::TrailingZeros(value) => self.intrinsic(
+                "llvm.cttz",
+                &[llvm_type],
+                &[self.reg(value), self.int(Prim::Bit, 0).into()],
+            )?,
+            Expr::CountOnes(value) => {
+                self.intrinsic("llvm.ctpop", &[llvm_type], &[self.reg(value)])?
+            }
+            Expr::Offset { base, index, scale } => {
+                self.offset(self.reg(base), self.reg(index), scale)
+            }
+            Expr::Load { address, mask: None } if self.ty(address).lanes == 1 => {
+                self.load(ty, self.reg(address))?
+            }
+            Expr::Load { address, mask } => self.masked_load(ty, address, mask)?,
+            Expr::LoadShared(address) => {
+                let value = self.load(ty, self.reg(address))?;
+                let load = value.as_instruction_value().expect("a load is an instruction");
+                load.set_atomic_ordering(AtomicOrdering::Monotonic).map_err(failed)?;
+                value
+            }
+            Expr::Call(call, ref words) => self.call_import(
+                call.name(),
+                call.address(),
+                &[&[Function::TASK], &words[..]].concat(),
+            )?,
+            Expr::CallHost(number, ref addresses) => {
+                let (name, address) = (
+                    &self.unit.plan.host_functions[number].0,
+                    self.unit.options.host_functions[number],
+                );
+                self.call_import(&format!("cudf.{name}.{address:x}"), address, addresses)?
+            }
+        })
+    }
+
+    /// Calls a function that takes and gives words. Each call states their types for itself.
+    fn call_import(&self, name: &str, address: usize, words: &[Reg]) -> Result<Value<'ctx>, Error> {
+        let signature =
+            self.unit.signature(words.iter().map(|&word| self.ty(word)), Prim::I64.into());
+        let words: Vec<_> = words.iter().map(|&word| self.reg(word)).collect();
+        Ok(result(self.call(self.unit.import(name, address, signature), signature, &words)?))
+    }
+
+    pub fn call(
+        &self,
+        callee: FunctionValue<'ctx>,
+        signature: FunctionType<'ctx>,
+        args: &[Value<'ctx>],
+    ) -> Result<CallSiteValue<'ctx>, Error> {
+        let args: Vec<_> = args.iter().map(|&arg| arg.into()).collect();
+        Ok(self.builder.build_indirect_call(
+            signature,
+            callee.as_global_value().as_pointer_value(),
+            &args,
+            "",
+        )?)
+    }
+
+    pub fn declare_intrinsic(
+        &self,
+        name: &str,
+        types: &[BasicTypeEnum<'ctx>],
+    ) -> Result<FunctionValue<'ctx>, Error> {
+        let declared = Intrinsic::find(name)
+            .and_then(|intrinsic| intrinsic.get_declaration(&self.unit.module, types));
+        declared.ok_or_else(|| Error::Llvm(format!("there is no intrinsic {name}")))
+    }
+
+    fn intrinsic_call(
+        &self,
+        name: &str,
+        types: &[BasicTypeEnum<'ctx>],
+        args: &[Value<'ctx>],
+    ) -> Result<CallSiteValue<'ctx>, Error> {
+        let callee = self.declare_intrinsic(name, types)?;
+        self.call(callee, callee.get_type(), args)
+    }
+
+    pub fn intrinsic(
+        &self,
+        name: &str,
+        types: &[BasicTypeEnum<'ctx>],
+        args: &[Value<'ctx>],
+    ) -> Result<Value<'ctx>, Error> {
+        self.intrinsic_call(name, types, args).map(result)
+    }
+
+    pub fn int(&self, prim: Prim, value: u64) -> IntValue<'ctx> {
+        self.unit.ty(prim.into()).into_int_type().const_int(value, false)
+    }
+
+    /// A constant with these bits in each lane. The only constant address is null.
+    pub fn constant(&self, ty: Ty, bits: impl Fn(usize) -> u64) -> Value<'ctx> {
+        let lane = |lane: usize| match self.unit.ty(ty.prim.into()) {
+            BasicTypeEnum::IntType(integer) => integer.const_int(bits(lane), false).into(),
+            BasicTypeEnum::FloatType(float) if ty.prim == Prim::F32 => {
+                float.const_float(f32::from_bits(bits(lane) as u32).into()).into()
+            }
+            BasicTypeEnum::FloatType(float) => float.const_float(f64::from_bits(bits(lane))).into(),
+            address => address.const_zero(),
+        };
+        if ty.lanes == 1 {
+            lane(0)
+        } else {
+            VectorType::const_vector(&(0..ty.lanes).map(lane).collect::<Vec<Value>>()).into()
+        }
+    }
+
+    fn arithmetic(
+        &self,
+        op: Arith,
+        ty: Ty,
+        left: Value<'ctx>,
+        right: Value<'ctx>,
+    ) -> Result<Value<'ctx>, Error> {
+        let either = |integer, float| if ty.prim.is_float() { float } else { integer };
+        let opcode = match op {
+            Arith::Add => either(Opcode::Add, Opcode::FAdd),
+            Arith::Sub => either(Opcode::Sub, Opcode::FSub),
+            Arith::Mul => either(Opcode::Mul, Opcode::FMul),
+            Arith::Div => either(Opcode::SDiv, Opcode::FDiv),
+            Arith::Rem => either(Opcode::SRem, Opcode::FRem),
+            Arith::UnsignedDiv => Opcode::UDiv,
+            Arith::UnsignedRem => Opcode::URem,
+            Arith::And => Opcode::And,
+            Arith::Or => Opcode::Or,
+            Arith::Xor => Opcode::Xor,
+            Arith::ShiftRight => Opcode::LShr,
+            Arith::SaturatingMul => {
+                return self.intrinsic(
+                    "llvm.umul.fix.sat",
+                    &[left.get_type()],
+                    &[left, right, self.int(Prim::I32, 0).into()],
+                );
+            }
+        };
+        Ok(self.builder.build_binop(opcode, left, right, "")?)
+    }
+
+    pub fn compare(
+        &self,
+        test: Test,
+        ty: Ty,
+        left: Value<'ctx>,
+        right: Value<'ctx>,
+    ) -> Result<Value<'ctx>, Error> {
+        let (integer, float) = match test {
+            Test::Eq => (IntPredicate::EQ, FloatPredicate::OEQ),
+            Test::Ne => (IntPredicate::NE, FloatPredicate::UNE),
+            Test::Lt => (IntPredicate::SLT, FloatPredicate::OLT),
+            Test::Le => (IntPredicate::SLE, FloatPredicate::OLE),
+            Test::Below => (IntPredicate::ULT, FloatPredicate::OLT),
+            Test::NotAbove => (IntPredicate::ULE, FloatPredicate::OLE),
+        };
+        let builder = &self.builder;
+        Ok(match (left, ty.prim.is_float()) {
+            (Value::VectorValue(left), true) => {
+                builder.build_float_compare(float, left, right.into_vector_value(), "")?.into()
+            }
+            (Value::VectorValue(left), false) => {
+                builder.build_int_compare(integer, left, right.into_vector_value(), "")?.into()
+            }
+            (_, true) => builder
+                .build_float_compare(float, left.into_float_value(), right.into_float_value(), "")?
+                .into(),
+            (_, false) => builder
+                .build_int_compare(integer, left.into_int_value(), right.into_int_value(), "")?
+                .into(),
+        })
+    }
+
+    pub fn convert(
+        &self,
+        how: Conversion,
+        value: Value<'ctx>,
+        from: Prim,
+        to: Ty,
+    ) -> Result<Value<'ctx>, Error> {
+        let either = |signed, unsigned| if how == Conversion::Signed { signed } else { unsigned };
+        let narrows = to.prim.size() < from.size();
+        let opcode = match (from.is_float(), to.prim.is_float()) {
+            _ if to.prim == Prim::Address => Opcode::IntToPtr,
+            _ if from == Prim::Address => Opcode::PtrToInt,
+            _ if how == Conversion::Bits || from == to.prim => Opcode::BitCast,
+            (true, true) if narrows => Opcode::FPTrunc,
+            (true, true) => Opcode::FPExt,
+            (true, false) => either(Opcode::FPToSI, Opcode::FPToUI),
+            (false, true) => either(Opcode::SIToFP, Opcode::UIToFP),
+            (false, false) if narrows => Opcode::Trunc,
+            (false, false) => either(Opcode::SExt, Opcode::ZExt),
+        };
+        Ok(self.builder.build_cast(opcode, value, self.unit.ty(to), "")?)
+    }
+
+    pub fn select(
+        &self,
+        condition: Value<'ctx>,
+        yes: Value<'ctx>,
+        no: Value<'ctx>,
+    ) -> Result<Value<'ctx>, Error> {
+        Ok(match condition {
+            Value::VectorValue(condition) => self.builder.build_select(condition, yes, no, "")?,
+            _ => self.builder.build_select(condition.into_int_value(), yes, no, "")?,
+        })
+    }
+
+    /// `base + index * scale`, with no promise to stay in bounds.
+    pub fn offset(&self, base: Value<'ctx>, index: Value<'ctx>, scale: usize) -> Value<'ctx> {
+        use inkwell::types::AsTypeRef;
+        use inkwell::values::AsValueRef;
+        let step = self.unit.context.i8_type().array_type(scale as u32);
+        // SAFETY: all are live objects of this context: an address and an integer, either of which
+        // may be a vector. inkwell's own method takes no vectors.
+        unsafe {
+            let (builder, mut index) = (self.builder.as_mut_ptr(), index.as_value_ref());
+            Value::new(inkwell::llvm_sys::core::LLVMBuildGEP2(
+                builder,
+                step.as_type_ref(),
+                base.as_value_ref(),
+                &mut index,
+                1,
+                c"".as_ptr(),
+            ))
+        }
+    }
+
+    /// Memory is aligned for one lane only.
+    pub fn load(&self, ty: Ty, address: Value<'ctx>) -> Result<Value<'ctx>, Error> {
+        aligned(
+            self.builder.build_load(self.unit.ty(ty), address.into_pointer_value(), "")?,
+            ty.prim.size(),
+        )
+    }
+
+    pub fn store(&self, address: Value<'ctx>, value: Value<'ctx>, lane: Prim) -> Result<(), Error> {
+        let store = self.builder.build_store(address.into_pointer_value(), value)?;
+        store.set_alignment(lane.size() as u32).map_err(failed)
+    }
+}
+
+pub fn result(call: CallSiteValue<'_>) -> Value<'_> {
+    call.try_as_basic_value().basic().expect("the function gives a value")
+}
+
+fn aligned<'ctx, V: BasicValue<'ctx>>(value: V, bytes: usize) -> Result<V, Error> {
+    let instruction = value.as_instruction_value().expect("it accesses memory");
+    instruction.set_alignment(bytes as u32).map_err(failed)?;
+    Ok(value)
+}
+
+fn failed(error: impl ToString) -> Error {
+    Error::Llvm(error.to_string())
+}

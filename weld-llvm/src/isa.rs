@@ -1,0 +1,79 @@
+//! The instruction sets that code is generated for.
+
+use std::fmt;
+use std::sync::Once;
+
+use inkwell::OptimizationLevel;
+use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
+use weld_opt::VectorUnit;
+
+use crate::Error;
+
+/// A level of x86-64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Isa {
+    /// SSE2, which every x86-64 has: 128 bits.
+    Baseline,
+    /// x86-64-v3: 256 bits.
+    Avx2,
+    /// x86-64-v4: 512 bits.
+    Avx512,
+}
+
+impl Isa {
+    /// The widest that this CPU runs.
+    pub fn host() -> Isa {
+        macro_rules! has {
+            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        if !has!("avx2", "bmi1", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt") {
+            Isa::Baseline
+        } else if has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl") {
+            Isa::Avx512
+        } else {
+            Isa::Avx2
+        }
+    }
+
+    /// All that this CPU runs, narrowest first.
+    pub fn available() -> Vec<Isa> {
+        [Isa::Baseline, Isa::Avx2, Isa::Avx512]
+            .into_iter()
+            .filter(|&isa| isa <= Isa::host())
+            .collect()
+    }
+
+    pub fn vector_unit(self) -> VectorUnit {
+        let (bytes, masks_from, gathers_from) = match self {
+            Isa::Baseline => (16, None, None),
+            Isa::Avx2 => (32, Some(4), Some(4)),
+            Isa::Avx512 => (64, Some(1), Some(4)),
+        };
+        VectorUnit { bytes, masks_from, gathers_from, compresses: self != Isa::Baseline }
+    }
+
+    pub(crate) fn machine(self, level: OptimizationLevel) -> Result<TargetMachine, Error> {
+        initialize();
+        let (cpu, features) = match self {
+            Isa::Baseline => ("x86-64", ""),
+            // Without it LLVM takes a gather apart, with a branch for each lane.
+            Isa::Avx2 => ("x86-64-v3", "+fast-gather"),
+            Isa::Avx512 => ("x86-64-v4", "-prefer-256-bit"),
+        };
+        let triple = TargetMachine::get_default_triple();
+        Target::from_triple(&triple)?
+            .create_target_machine(&triple, cpu, features, level, RelocMode::PIC, CodeModel::Small)
+            .ok_or_else(|| Error::Llvm(format!("there is no target machine for {cpu}")))
+    }
+}
+
+pub(crate) fn initialize() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| Target::initialize_x86(&InitializationConfig::default()));
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["baseline x86-64", "AVX2", "AVX-512"][*self as usize])
+    }
+}

@@ -1,0 +1,153 @@
+//! Links object code into this process with ORC, and frees it again.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::{CStr, CString};
+use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
+use inkwell::llvm_sys::orc2::lljit::*;
+use inkwell::llvm_sys::orc2::*;
+use inkwell::memory_buffer::MemoryBuffer;
+use weld_runtime::abi::Kernel;
+
+use crate::{Error, isa, math};
+
+/// What LLVM may call of its own accord.
+const LIBRARY_CALLS: [&str; 5] = ["fmod", "fmodf", "memcpy", "memmove", "memset"];
+
+/// One linker serves the process, and is never torn down.
+static JIT: Mutex<Option<Jit>> = Mutex::new(None);
+
+struct Jit {
+    linker: LLVMOrcLLJITRef,
+    /// The imports defined so far. A name always stands for the same address.
+    defined: HashSet<String>,
+}
+
+// SAFETY: the linker is not tied to a thread, and is used only under the lock.
+unsafe impl Send for Jit {}
+
+pub struct Loaded {
+    tracker: LLVMOrcResourceTrackerRef,
+    pub entry: Kernel,
+}
+
+// SAFETY: the tracker is used only in `drop`, under the lock.
+unsafe impl Send for Loaded {}
+// SAFETY: a shared reference gives nothing but the address of the code.
+unsafe impl Sync for Loaded {}
+
+/// A name that no other loaded object exports.
+pub fn unique_name() -> String {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    format!("program_{}", NEXT.fetch_add(1, Relaxed))
+}
+
+/// Links `object`, in which `entry` is a [`Kernel`], against `imports`.
+pub fn load(
+    object: MemoryBuffer,
+    entry: &str,
+    imports: &BTreeMap<String, usize>,
+) -> Result<Loaded, Error> {
+    let mut jit = lock();
+    let jit = match &mut *jit {
+        Some(jit) => jit,
+        none => none.insert(Jit::new()?),
+    };
+    imports.iter().try_for_each(|(name, &address)| jit.define(name, address))?;
+    // SAFETY: the linker is live and takes over the buffer. The symbol is a function that was
+    // generated with the signature of a kernel.
+    unsafe {
+        let tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
+        let object = std::mem::ManuallyDrop::new(object);
+        let mut address = 0;
+        let linked =
+            checked(LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker, object.as_mut_ptr()))
+                .and_then(|()| {
+                    checked(LLVMOrcLLJITLookup(jit.linker, &mut address, c_string(entry).as_ptr()))
+                });
+        linked.inspect_err(|_| unload(jit, tracker))?;
+        let entry = std::mem::transmute::<*const (), Kernel>(ptr::with_exposed_provenance(
+            address as usize,
+        ));
+        Ok(Loaded { tracker, entry })
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        if let Some(jit) = &*lock() {
+            // SAFETY: the tracker is ours, and the code may not be called any more.
+            unsafe { unload(jit, self.tracker) };
+        }
+    }
+}
+
+unsafe fn unload(jit: &Jit, tracker: LLVMOrcResourceTrackerRef) {
+    // SAFETY: the caller gives up a live tracker of this linker.
+    unsafe {
+        // Should removal fail, the code just stays mapped.
+        _ = checked(LLVMOrcResourceTrackerRemove(tracker));
+        LLVMOrcReleaseResourceTracker(tracker);
+        let session = LLVMOrcLLJITGetExecutionSession(jit.linker);
+        LLVMOrcSymbolStringPoolClearDeadEntries(LLVMOrcExecutionSessionGetSymbolStringPool(
+            session,
+        ));
+    }
+}
+
+impl Jit {
+    fn new() -> Result<Jit, Error> {
+        isa::initialize();
+        let mut jit = Jit { linker: ptr::null_mut(), defined: HashSet::new() };
+        // SAFETY: a null builder asks for the defaults.
+        unsafe { checked(LLVMOrcCreateLLJIT(&mut jit.linker, ptr::null_mut()))? };
+        LIBRARY_CALLS.into_iter().try_for_each(|name| jit.define(name, math::c_function(name)?))?;
+        Ok(jit)
+    }
+
+    fn define(&mut self, name: &str, address: usize) -> Result<(), Error> {
+        use LLVMJITSymbolGenericFlags::*;
+        if !self.defined.insert(name.to_owned()) {
+            return Ok(());
+        }
+        let flags =
+            LLVMJITSymbolGenericFlagsExported as u8 | LLVMJITSymbolGenericFlagsCallable as u8;
+        // SAFETY: the linker is live. The unit takes over the name, and the library the unit.
+        unsafe {
+            let mut symbol = LLVMOrcCSymbolMapPair {
+                Name: LLVMOrcLLJITMangleAndIntern(self.linker, c_string(name).as_ptr()),
+                Sym: LLVMJITEvaluatedSymbol {
+                    Address: address as u64,
+                    Flags: LLVMJITSymbolFlags { GenericFlags: flags, TargetFlags: 0 },
+                },
+            };
+            let library = LLVMOrcLLJITGetMainJITDylib(self.linker);
+            checked(LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&mut symbol, 1)))
+        }
+    }
+}
+
+fn lock() -> MutexGuard<'static, Option<Jit>> {
+    JIT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn c_string(name: &str) -> CString {
+    CString::new(name).expect("a symbol holds no NUL")
+}
+
+/// Consumes what an ORC function returned.
+unsafe fn checked(error: LLVMErrorRef) -> Result<(), Error> {
+    if error.is_null() {
+        return Ok(());
+    }
+    // SAFETY: the error is live, and its message is ours to free.
+    unsafe {
+        let message = LLVMGetErrorMessage(error);
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeErrorMessage(message);
+        Err(Error::Llvm(text))
+    }
+}

@@ -1,0 +1,128 @@
+//! The LLVM module of a plan: its functions, types and imports.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use inkwell::AddressSpace;
+use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::context::Context;
+use inkwell::module::{Linkage, Module};
+use inkwell::targets::TargetMachine;
+use inkwell::types::{BasicType, BasicTypeEnum, FunctionType};
+use inkwell::values::FunctionValue;
+use weld_opt::Plan;
+use weld_opt::kernel::{Function, Prim, Ty};
+
+use crate::function::Translator;
+use crate::{Error, Options};
+
+pub struct Unit<'ctx, 'a> {
+    pub context: &'ctx Context,
+    pub module: Module<'ctx>,
+    pub plan: &'a Plan,
+    pub options: &'a Options<'a>,
+    pub functions: Vec<FunctionValue<'ctx>>,
+    /// The address of each function that the module declares.
+    pub imports: RefCell<BTreeMap<String, usize>>,
+}
+
+impl<'ctx, 'a> Unit<'ctx, 'a> {
+    pub fn translate(
+        context: &'ctx Context,
+        machine: &TargetMachine,
+        plan: &'a Plan,
+        options: &'a Options<'a>,
+        entry: &str,
+    ) -> Result<Unit<'ctx, 'a>, Error> {
+        let module = context.create_module("weld");
+        module.set_triple(&machine.get_triple());
+        module.set_data_layout(&machine.get_target_data().get_data_layout());
+        let mut unit = Unit {
+            context,
+            module,
+            plan,
+            options,
+            functions: Vec::new(),
+            imports: RefCell::default(),
+        };
+        let params = Function::PARAMS.map(|prim| unit.ty(prim.into()).into());
+        let signature = context.i32_type().fn_type(&params, false);
+        for (number, function) in plan.functions.iter().enumerate() {
+            let value = if number + 1 == plan.functions.len() {
+                unit.module.add_function(entry, signature, Some(Linkage::External))
+            } else {
+                unit.module.add_function(&function.name, signature, Some(Linkage::Internal))
+            };
+            unit.mark(value, "nounwind");
+            let bits = (8 * options.isa.vector_unit().bytes).to_string();
+            // The widths keep whole registers whole, in calls too. Probes make a large frame meet
+            // the stack's guard page instead of stepping over it.
+            for (key, setting) in [
+                ("prefer-vector-width", &*bits),
+                ("min-legal-vector-width", &bits),
+                ("probe-stack", "inline-asm"),
+            ] {
+                value.add_attribute(
+                    AttributeLoc::Function,
+                    context.create_string_attribute(key, setting),
+                );
+            }
+            unit.functions.push(value);
+            Translator::translate(&unit, function, value)?;
+        }
+        Ok(unit)
+    }
+
+    pub fn ty(&self, ty: Ty) -> BasicTypeEnum<'ctx> {
+        let lanes = ty.lanes as u32;
+        macro_rules! widened {
+            ($lane:expr) => {
+                if lanes == 1 { $lane.into() } else { $lane.vec_type(lanes).into() }
+            };
+        }
+        match ty.prim {
+            Prim::Bit => widened!(self.context.bool_type()),
+            Prim::I8 => widened!(self.context.i8_type()),
+            Prim::I16 => widened!(self.context.i16_type()),
+            Prim::I32 => widened!(self.context.i32_type()),
+            Prim::I64 => widened!(self.context.i64_type()),
+            Prim::F32 => widened!(self.context.f32_type()),
+            Prim::F64 => widened!(self.context.f64_type()),
+            Prim::Address => widened!(self.context.ptr_type(AddressSpace::default())),
+        }
+    }
+
+    pub fn signature(
+        &self,
+        params: impl IntoIterator<Item = Ty>,
+        result: Ty,
+    ) -> FunctionType<'ctx> {
+        let params: Vec<_> = params.into_iter().map(|ty| self.ty(ty).into()).collect();
+        self.ty(result).fn_type(&params, false)
+    }
+
+    /// Declares a function of this process. The same name must always have the same address.
+    pub fn import(
+        &self,
+        name: &str,
+        address: usize,
+        signature: FunctionType<'ctx>,
+    ) -> FunctionValue<'ctx> {
+        self.module.get_function(name).unwrap_or_else(|| {
+            self.imports.borrow_mut().insert(name.to_owned(), address);
+            let function = self.module.add_function(name, signature, Some(Linkage::External));
+            self.mark(function, "nounwind");
+            self.mark(function, "nonlazybind");
+            function
+        })
+    }
+
+    /// Gives a function an attribute whose value, if it has one, is 0.
+    pub fn mark(&self, function: FunctionValue<'ctx>, name: &str) {
+        function.add_attribute(AttributeLoc::Function, self.attribute(name, 0));
+    }
+
+    pub fn attribute(&self, name: &str, value: u64) -> Attribute {
+        self.context.create_enum_attribute(Attribute::get_named_enum_kind_id(name), value)
+    }
+}

@@ -1,0 +1,86 @@
+//! Appending to a runtime buffer: whole vectors for a map, compressed ones for a filter.
+
+use weld_data::Type;
+use weld_runtime::abi::{Call, offset};
+
+use super::Lower;
+use crate::kernel::{Expr, Inst, Prim, Reg, Test, Var};
+
+/// A buffer whose fields are in variables.
+#[derive(Clone, Copy)]
+pub struct Appender {
+    buffer: Reg,
+    element: Type,
+    data: Var,
+    len: Var,
+    capacity: Var,
+    /// Whether there is room for all that the current loop appends. There may be none to spare.
+    pub has_room: bool,
+}
+
+impl Lower<'_> {
+    pub(super) fn open_appender(&self, buffer: Reg, element: Type) -> Appender {
+        let [data, len] = self.contents(buffer).map(|field| self.code.variable(field));
+        let capacity =
+            self.code.variable(self.code.load(Prim::I64, buffer, offset::BUFFER_CAPACITY));
+        Appender { buffer, element, data, len, capacity, has_room: false }
+    }
+
+    pub(super) fn close_appender(&self, appender: Appender) {
+        self.code.store(appender.buffer, offset::BUFFER_LEN, self.code.get(appender.len));
+    }
+
+    pub(super) fn append_to_buffer(&mut self, buffer: Reg, element: Type, value: &[Reg]) {
+        let appender = self.open_appender(buffer, element);
+        self.append(appender, value);
+        self.close_appender(appender);
+    }
+
+    /// Makes room for `rows` times `per_row` more elements.
+    pub(super) fn make_room(&mut self, appender: Appender, rows: Reg, per_row: Reg) {
+        let Appender { buffer, element, data, capacity, .. } = appender;
+        self.close_appender(appender);
+        self.try_call(Call::Reserve, &[buffer, rows, per_row, self.code.size(element.size())]);
+        self.code.set(data, self.code.load(Prim::Address, buffer, offset::BUFFER_DATA));
+        self.code.set(capacity, self.code.load(Prim::I64, buffer, offset::BUFFER_CAPACITY));
+    }
+
+    /// Appends the value of each running lane.
+    pub(super) fn append(&mut self, appender: Appender, value: &[Reg]) {
+        let lanes = self.frame.lanes.clone().filter(|_| appender.element.as_scalar().is_some());
+        match lanes.map(|lanes| (lanes.leading, lanes.mask)) {
+            Some((Some(count), _)) => {
+                let end = self.advance(appender, count, count);
+                self.store_row(end, value[0]);
+            }
+            Some((None, Some(mask))) if self.unit.compresses => {
+                let count = self.code.define(Prim::I64, Expr::CountOnes(self.code.mask_bits(mask)));
+                let address = self.advance(appender, self.code.size(self.width()), count);
+                let value = self.code.stored(self.code.widen(value[0], self.width()));
+                self.code.push(Inst::Compress { address, value, mask });
+            }
+            _ => {
+                self.each_lane(value, &[], |this, value| {
+                    let one = this.code.int(1);
+                    let end = this.advance(appender, one, one);
+                    this.store_value(appender.element, end, value);
+                    Vec::new()
+                });
+            }
+        }
+    }
+
+    /// Makes sure of `room` free elements, counts `count` of them as filled, and gives the address
+    /// of the first.
+    fn advance(&mut self, appender: Appender, room: Reg, count: Reg) -> Reg {
+        let len = self.code.get(appender.len);
+        if !appender.has_room {
+            let free = self.code.sub(self.code.get(appender.capacity), len);
+            self.rarely(self.code.test(Test::Below, free, room), |this| {
+                this.make_room(appender, room, this.code.int(1))
+            });
+        }
+        self.code.set(appender.len, self.code.add(len, count));
+        self.code.offset(self.code.get(appender.data), len, appender.element.size())
+    }
+}

@@ -1,0 +1,357 @@
+//! The life of a builder: made, opened into variables for a loop, merged into, closed, finished.
+
+use weld_data::{BuilderKind, MergeOp, Scalar, Type};
+use weld_ir::{Op, Region, Stmt, Val};
+use weld_runtime::abi::{Call, offset};
+
+use super::Lower;
+use super::analysis::{Count, MergeCounts, keeps_order};
+use super::append::Appender;
+use super::loops::Rows;
+use super::memory::layout;
+use crate::kernel::{Arith, Expr, Prim, Reg, Var};
+
+/// More elements than any memory holds, and few enough that two such counts add up safely.
+const COUNT_CEILING: i64 = 1 << 61;
+
+/// The state of a builder while it is not only in memory.
+#[derive(Clone)]
+pub enum Open {
+    /// A merger's value so far. In a vectorized loop each lane has its own. Lanes that were not
+    /// running when the merger was made, as `born_under` tells, may hold anything.
+    Partial {
+        leaves: Vec<Var>,
+        born_under: Option<Reg>,
+    },
+    Appender(Appender),
+    /// A vecmerger's vector.
+    Cells {
+        data: Reg,
+        len: Reg,
+    },
+    /// The merges that a vectorized iteration has made so far at several places. They are carried
+    /// out at its end, row by row, into the builder as it was `underneath`.
+    Staged {
+        merges: Vec<StagedMerge>,
+        underneath: Option<Box<Open>>,
+    },
+}
+
+#[derive(Clone)]
+pub struct StagedMerge {
+    mask: Var,
+    value: Vec<Var>,
+}
+
+/// The scalars of a merging builder's value.
+fn scalars(value: Type) -> impl Iterator<Item = Scalar> {
+    value.leaves().iter().filter_map(|leaf| leaf.ty.as_scalar())
+}
+
+impl Lower<'_> {
+    pub(super) fn new_builder(&mut self, stmt: &Stmt) {
+        let builder = stmt.results[0];
+        if self.facts.stays_in_registers(builder) {
+            let open = self.new_partial(builder, self.width(), self.mask());
+            self.frame.open.insert(builder, open);
+            return;
+        }
+        let level = self.code.size(self.lifetimes.arena(stmt));
+        let state = match self.facts.builder(builder) {
+            BuilderKind::Merger(value, op) => {
+                let state = self
+                    .try_call_for_address(Call::Allocate, &[level, self.code.size(value.size())]);
+                self.store_value(value, state, &self.identity(value, op));
+                state
+            }
+            BuilderKind::Vec(_) => self.try_call_for_address(Call::NewBuffer, &[level]),
+            BuilderKind::VecMerger(element, _) => {
+                let (data, len) = self.vector(stmt.args[0]);
+                self.try_call_for_address(
+                    Call::CopyBuffer,
+                    &[level, data, len, self.code.size(element.size())],
+                )
+            }
+            BuilderKind::DictMerger(..) | BuilderKind::Group(..) => {
+                self.try_call_for_address(Call::NewDict, &[level])
+            }
+        };
+        self.bind(&stmt.results, &[state]);
+    }
+
+    pub(super) fn finish(&mut self, builder: Val) -> Vec<Reg> {
+        if let Some(Open::Partial { leaves, .. }) = self.frame.open.get(&builder) {
+            return self.get_all(leaves);
+        }
+        let state = self.one(builder);
+        match self.facts.builder(builder) {
+            BuilderKind::Merger(value, _) => self.load_value(value, state),
+            BuilderKind::Vec(_) | BuilderKind::VecMerger(..) => self.contents(state).to_vec(),
+            BuilderKind::DictMerger(..) => vec![state],
+            BuilderKind::Group(key, value) => {
+                let entry = self.type_number(Type::structure([key, Type::vec(value)]));
+                self.try_call(Call::FinishGroups, &[state, entry]);
+                vec![state]
+            }
+        }
+    }
+
+    /// The data and the length of a runtime buffer.
+    pub(super) fn contents(&self, buffer: Reg) -> [Reg; 2] {
+        [
+            self.code.load(Prim::Address, buffer, offset::BUFFER_DATA),
+            self.code.load(Prim::I64, buffer, offset::BUFFER_LEN),
+        ]
+    }
+
+    pub(super) fn identity(&self, value: Type, op: MergeOp) -> Vec<Reg> {
+        scalars(value).map(|scalar| self.code.literal(op.identity(scalar))).collect()
+    }
+
+    fn merger(&self, builder: Val) -> (Type, MergeOp) {
+        let BuilderKind::Merger(value, op) = self.facts.builder(builder) else {
+            unreachable!("it is a merger")
+        };
+        (value, op)
+    }
+
+    fn new_partial(&self, builder: Val, width: usize, born_under: Option<Reg>) -> Open {
+        let (value, op) = self.merger(builder);
+        let leaves = self
+            .identity(value, op)
+            .into_iter()
+            .map(|leaf| self.code.variable(self.code.widen(leaf, width)));
+        Open::Partial { leaves: leaves.collect(), born_under }
+    }
+
+    pub(super) fn merge(&mut self, builder: Val, value: &[Val]) {
+        let BuilderKind::VecMerger(element, op) = self.facts.builder(builder) else {
+            return self.merge_parts(builder, &self.parts_of(value));
+        };
+        let [data, len] = match self.frame.open.get(&builder) {
+            Some(&Open::Cells { data, len }) => [data, len],
+            _ => self.contents(self.one(builder)),
+        };
+        let (index, new) = (value[0], self.parts_of(&value[1..]));
+        self.check_index(index, len);
+        if let (Some(scalar), Some((prim, first))) =
+            (element.as_scalar(), self.row_address(data, element, index))
+        {
+            let old = self.load_row(prim, first);
+            return self.store_row(first, self.combine(op, scalar, old, new[0]));
+        }
+        // Two lanes may have the same index.
+        self.each_lane(&[&[self.one(index)], &new[..]].concat(), &[], |this, lane| {
+            this.combine_into(
+                element,
+                op,
+                this.code.offset(data, lane[0], element.size()),
+                &lane[1..],
+            );
+            Vec::new()
+        });
+    }
+
+    fn merge_parts(&mut self, builder: Val, value: &[Reg]) {
+        match (self.facts.builder(builder), self.frame.open.get(&builder).cloned()) {
+            (_, Some(Open::Staged { .. })) => self.stage(builder, value),
+            (BuilderKind::Merger(ty, op), Some(Open::Partial { leaves, born_under })) => {
+                for ((scalar, leaf), &new) in scalars(ty).zip(leaves).zip(value) {
+                    let old = self.code.get(leaf);
+                    let merged = self.combine(op, scalar, old, new);
+                    self.code.set(
+                        leaf,
+                        if self.mask() == born_under { merged } else { self.blend(merged, old) },
+                    );
+                }
+            }
+            (BuilderKind::Merger(ty, op), _) => self.combine_into(ty, op, self.one(builder), value),
+            (BuilderKind::Vec(_), Some(Open::Appender(appender))) => self.append(appender, value),
+            (BuilderKind::Vec(element), _) => {
+                self.append_to_buffer(self.one(builder), element, value)
+            }
+            (kind, _) => self.merge_keyed(kind, self.one(builder), value),
+        }
+    }
+
+    /// Merges scalars into a value in memory.
+    pub(super) fn combine_into(&self, ty: Type, op: MergeOp, address: Reg, value: &[Reg]) {
+        for ((scalar, (prim, offset)), &new) in scalars(ty).zip(layout(ty)).zip(value) {
+            let old = self.code.load(prim, address, offset);
+            self.code.store(address, offset, self.combine(op, scalar, old, new));
+        }
+    }
+
+    /// Keeps the builders that a loop merges into in variables while `lower_loop` writes it.
+    /// `rows` is given for a `for`.
+    pub(super) fn with_builders_open(
+        &mut self,
+        body: &Region,
+        rows: Option<(&MergeCounts, Rows)>,
+        lower_loop: impl FnOnce(&mut Self),
+    ) {
+        // The runtime must find a vecbuilder up to date when it runs an inner loop.
+        let shares_inner_loops =
+            self.frame.parallel_depth > 0 && body.any(&|stmt| stmt.op == Op::For);
+        let mut outer = Vec::new();
+        for builder in self.facts.outer_builders(body) {
+            let open = match (self.facts.builder(builder), self.frame.open.get(&builder)) {
+                (BuilderKind::Vec(element), open @ (None | Some(Open::Appender(_))))
+                    if !shares_inner_loops =>
+                {
+                    let mut appender = match open {
+                        Some(&Open::Appender(appender)) => appender,
+                        _ => self.open_appender(self.one(builder), element),
+                    };
+                    if let Some((merges, rows)) = rows
+                        && let Some(count) = merges.per_row(builder)
+                    {
+                        if !appender.has_room && !rows.is_share {
+                            self.make_room(appender, rows.high, self.evaluate_count(count));
+                        }
+                        appender.has_room = true;
+                    }
+                    Open::Appender(appender)
+                }
+                (BuilderKind::Merger(..), None) => self.new_partial(builder, 1, None),
+                (BuilderKind::VecMerger(..), None) => {
+                    let [data, len] = self.contents(self.one(builder));
+                    Open::Cells { data, len }
+                }
+                _ => continue,
+            };
+            outer.push((builder, self.frame.open.insert(builder, open)));
+        }
+        lower_loop(self);
+        self.close(outer);
+    }
+
+    /// Prepares the open builders of a loop for merges from `width` rows at once.
+    pub(super) fn with_builders_widened(
+        &mut self,
+        body: &Region,
+        merges: &MergeCounts,
+        width: usize,
+        lower_loop: impl FnOnce(&mut Self),
+    ) {
+        let mut outer = Vec::new();
+        for builder in self.facts.outer_builders(body) {
+            let open = match self.facts.builder(builder) {
+                BuilderKind::Merger(..) => self.new_partial(builder, width, None),
+                kind if keeps_order(kind) && merges.sites(builder) > 1 => {
+                    let underneath = self.frame.open.get(&builder).cloned().map(Box::new);
+                    Open::Staged { merges: Vec::new(), underneath }
+                }
+                _ => continue,
+            };
+            outer.push((builder, self.frame.open.insert(builder, open)));
+        }
+        lower_loop(self);
+        self.close(outer);
+    }
+
+    /// Hands what was merged into each builder on to the state that it had before.
+    fn close(&mut self, outer: Vec<(Val, Option<Open>)>) {
+        for (builder, before) in outer {
+            let was_open = before.is_some();
+            match self.reopen(builder, before) {
+                Some(Open::Partial { leaves, .. }) => {
+                    let (value, op) = self.merger(builder);
+                    let reduce = |(scalar, leaf)| self.reduce(op, scalar, self.code.get(leaf));
+                    self.merge_parts(
+                        builder,
+                        &scalars(value).zip(leaves).map(reduce).collect::<Vec<_>>(),
+                    );
+                }
+                Some(Open::Appender(appender)) if !was_open => self.close_appender(appender),
+                _ => {}
+            }
+        }
+    }
+
+    /// Puts a builder in another state, and gives the one it was in.
+    fn reopen(&mut self, builder: Val, open: Option<Open>) -> Option<Open> {
+        match open {
+            Some(open) => self.frame.open.insert(builder, open),
+            None => self.frame.open.remove(&builder),
+        }
+    }
+
+    /// Combines all lanes, pairwise.
+    fn reduce(&self, op: MergeOp, scalar: Scalar, mut value: Reg) -> Reg {
+        while self.code.is_vector(value) {
+            let ty = self.code.ty(value);
+            let half = |first: usize| match ty.lanes {
+                2 => self.code.lane(value, self.code.size(first)),
+                lanes => self.code.define(ty.prim.times(lanes / 2), Expr::Lanes(value, first)),
+            };
+            value = self.combine(op, scalar, half(0), half(ty.lanes / 2));
+        }
+        value
+    }
+
+    fn stage(&mut self, builder: Val, value: &[Reg]) {
+        let keep = |reg: Reg| self.code.variable(self.code.widen(reg, self.width()));
+        let merge = StagedMerge {
+            mask: keep(self.all_running()),
+            value: value.iter().map(|&reg| keep(reg)).collect(),
+        };
+        if let Some(Open::Staged { merges, .. }) = self.frame.open.get_mut(&builder) {
+            merges.push(merge);
+        }
+    }
+
+    /// Carries out the merges that this iteration of a vectorized loop has staged.
+    pub(super) fn flush_staged(&mut self, body: &Region) {
+        for builder in self.facts.outer_builders(body) {
+            let Some(Open::Staged { merges, underneath }) = self.frame.open.get_mut(&builder)
+            else {
+                continue;
+            };
+            let (merges, underneath) = (std::mem::take(merges), underneath.as_deref().cloned());
+            let vars: Vec<_> = merges
+                .iter()
+                .flat_map(|merge| [&[merge.mask], &merge.value[..]].concat())
+                .collect();
+            let staged = self.reopen(builder, underneath);
+            self.each_lane(&self.get_all(&vars), &[], |this, lane| {
+                for merge in lane.chunks(vars.len() / merges.len()) {
+                    this.when(merge[0], |this| this.merge_parts(builder, &merge[1..]));
+                }
+                Vec::new()
+            });
+            self.reopen(builder, staged);
+            // The next iteration may skip a branch that stages.
+            merges
+                .iter()
+                .for_each(|merge| self.code.set(merge.mask, self.code.literal(false.into())));
+        }
+    }
+
+    /// The address of a builder's state, for the runtime to run a loop on.
+    pub(super) fn lend_state(&self, builder: Val) -> Reg {
+        let Some(Open::Partial { .. }) = self.frame.open.get(&builder) else {
+            return self.one(builder);
+        };
+        let (value, op) = self.merger(builder);
+        self.spill(value, &self.identity(value, op))
+    }
+
+    pub(super) fn take_back_state(&mut self, builder: Val, state: Reg) {
+        if let Some(Open::Partial { .. }) = self.frame.open.get(&builder) {
+            let value = self.load_value(self.merger(builder).0, state);
+            self.merge_parts(builder, &value);
+        }
+    }
+
+    /// A number of merges. One too large for any memory stays too large.
+    pub(super) fn evaluate_count(&self, count: &Count) -> Reg {
+        let code = &self.code;
+        let capped = |count: Reg| code.unsigned_min(count, code.int(COUNT_CEILING));
+        let times = |product: Reg, &factor: &Val| {
+            code.binary(Arith::SaturatingMul, product, self.one(factor))
+        };
+        let products = count.iter().map(|factors| capped(factors.iter().fold(code.int(1), times)));
+        products.fold(code.int(0), |sum, product| capped(code.add(sum, product)))
+    }
+}

@@ -1,0 +1,204 @@
+//! Branches, `iterate`, checks and polling.
+
+use weld_data::{BuilderKind, Type};
+use weld_ir::{BinaryOp, Check, MathFn, Op, Region, Stmt, Val};
+use weld_runtime::abi::{Call, offset};
+
+use super::Lower;
+use super::analysis::{Cleanup, Shape};
+use crate::kernel::{Block, Expr, Inst, Prim, Reg, Var};
+
+/// A masked branch with more operations than this is skipped when no lane takes it. For a shorter
+/// one the test would cost more, since it is hard to predict.
+const SKIP_FROM: usize = 24;
+
+impl Lower<'_> {
+    fn block(&mut self, body: impl FnOnce(&mut Self)) -> Block {
+        self.code.open_block();
+        body(self);
+        self.code.close_block()
+    }
+
+    pub(super) fn either(
+        &mut self,
+        condition: Reg,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        let (then, otherwise) = (self.block(then), self.block(otherwise));
+        self.code.push(Inst::If { condition, then, otherwise, rarely: false });
+    }
+
+    pub(super) fn when(&mut self, condition: Reg, then: impl FnOnce(&mut Self)) {
+        self.either(condition, then, |_| {});
+    }
+
+    pub(super) fn rarely(&mut self, condition: Reg, then: impl FnOnce(&mut Self)) {
+        let then = self.block(then);
+        self.code.push(Inst::If { condition, then, otherwise: Vec::new(), rarely: true });
+    }
+
+    pub(super) fn repeat(&mut self, body: impl FnOnce(&mut Self)) {
+        let body = self.block(body);
+        self.code.push(Inst::Loop(body));
+    }
+
+    pub(super) fn get_all(&self, vars: &[Var]) -> Vec<Reg> {
+        vars.iter().map(|&var| self.code.get(var)).collect()
+    }
+
+    pub(super) fn set_all(&self, vars: &[Var], values: &[Reg]) {
+        vars.iter().zip(values).for_each(|(&var, &value)| self.code.set(var, value));
+    }
+
+    /// The address of the stop signal.
+    pub(super) fn signal(&self) -> Reg {
+        self.code.load(Prim::Address, crate::kernel::Function::TASK, offset::TASK_SIGNAL)
+    }
+
+    /// Stops here if the run was cancelled, or has failed elsewhere.
+    pub(super) fn poll(&mut self, signal: Reg) {
+        let raised = self.code.is_nonzero(self.code.define(Prim::I32, Expr::LoadShared(signal)));
+        self.rarely(raised, |this| _ = this.try_call(Call::Poll, &[]));
+    }
+
+    pub(super) fn check(&mut self, check: Check, args: &[Val]) {
+        let (holds, details) = (self.one(args[0]), self.parts_of(&args[1..]));
+        match check {
+            Check::Assert => self.require(holds, Call::FailAssertion, &[]),
+            Check::KeyFound(ty) => self.require_or(holds, &details, |this, key| {
+                let words = [this.type_number(ty), this.spill(ty, key)];
+                this.code.call(Call::FailKey, &words);
+            }),
+        }
+    }
+
+    pub(super) fn branch(&mut self, stmt: &Stmt) -> Vec<Reg> {
+        let condition = self.one(stmt.args[0]);
+        let types = self.variable_types(&stmt.results);
+        let results: Vec<_> =
+            types.iter().map(|&ty| self.code.variable(self.code.constant(ty, 0))).collect();
+        let take = |this: &mut Self, branch: &Region| {
+            this.region(branch);
+            this.parts_of(&branch.yields)
+        };
+        if !self.code.is_vector(condition) {
+            let side = |this: &mut Self, which: usize| {
+                let values = take(this, &stmt.regions[which]);
+                this.set_all(&results, &values);
+            };
+            self.either(condition, |this| side(this, 0), |this| side(this, 1));
+            return self.get_all(&results);
+        }
+
+        for (branch, is_first) in stmt.regions.iter().zip([true, false]) {
+            let mask = self.running(if is_first { condition } else { self.code.not(condition) });
+            let side = |this: &mut Self| {
+                for (value, &result) in
+                    this.with_mask(mask, |this| take(this, branch)).into_iter().zip(&results)
+                {
+                    let code = &this.code;
+                    code.set(
+                        result,
+                        if is_first {
+                            value
+                        } else {
+                            code.select(condition, code.get(result), value)
+                        },
+                    );
+                }
+            };
+            if self.can_run_on_no_lanes(branch) {
+                side(self);
+            } else {
+                self.when(self.code.any(mask), side);
+            }
+        }
+        self.get_all(&results)
+    }
+
+    /// Whether running a branch under an empty mask is harmless, and cheaper than a test.
+    fn can_run_on_no_lanes(&self, branch: &Region) -> bool {
+        let (mut operations, mut is_harmless) = (0, true);
+        branch.walk(&mut |stmt| {
+            operations += usize::from(!matches!(stmt.op, Op::Const(_)));
+            // What is uniform is computed once and ignores the mask, so it must not be able to fail.
+            is_harmless &= match stmt.op {
+                Op::Binary(op) => op != BinaryOp::Pow && !self.facts.is_checked_division(stmt),
+                Op::Math(function) => function == MathFn::Sqrt,
+                Op::Compare(_) | Op::Order => self.facts.ty(stmt.args[0]).is_flat(),
+                Op::Element | Op::Lookup => self.is_vector(stmt.args[1]),
+                Op::Merge => {
+                    !matches!(self.facts.builder(stmt.args[0]), BuilderKind::VecMerger(..))
+                }
+                Op::Const(_) | Op::Unary(_) | Op::Cast | Op::Select | Op::Len | Op::If => true,
+                _ => false,
+            };
+        });
+        is_harmless && operations <= SKIP_FROM
+    }
+
+    /// Whether a value, once lowered, is sure to be in a vector register.
+    fn is_vector(&self, val: Val) -> bool {
+        self.shape(val) != Shape::Uniform
+    }
+
+    pub(super) fn iterate(&mut self, stmt: &Stmt) -> Vec<Reg> {
+        let body = &stmt.regions[0];
+        let (&again, next) = body.yields.split_last().expect("the body yields a flag");
+        let state: Vec<_> =
+            self.variable_types(&body.params).into_iter().map(|ty| self.code.declare(ty)).collect();
+        self.set_all(&state, &self.parts_of(&stmt.args));
+        let state_type = || Type::structure(stmt.results.iter().map(|&val| self.facts.ty(val)));
+        let (cleanup, signal) = (self.lifetimes.cleanup(stmt), self.signal());
+
+        // Lanes stop one by one, and each keeps its last state.
+        let unfinished = self.is_vector(again).then(|| self.code.variable(self.all_running()));
+        let round = |this: &mut Self| {
+            let old = this.get_all(&state);
+            this.bind(&body.params, &old);
+            this.region(body);
+            let mut new = this.parts_of(next);
+            let mut again = this.one(again);
+            if let Some(unfinished) = unfinished {
+                new.iter_mut().zip(old).for_each(|(new, old)| *new = this.blend(*new, old));
+                again = this.running(again);
+                this.code.set(unfinished, again);
+            }
+            this.set_all(&state, &new);
+            this.reset_arena(stmt);
+            this.code.break_if(this.code.not(this.code.any(again)));
+            if let Some(Cleanup::Collect { level, .. }) = cleanup {
+                let words = [
+                    this.code.size(level),
+                    this.type_number(state_type()),
+                    this.spill(state_type(), &new),
+                ];
+                this.try_call(Call::Collect, &words);
+            }
+            this.poll(signal);
+        };
+        self.with_builders_open(body, None, |this| {
+            this.repeat(|this| match unfinished {
+                Some(unfinished) => this.with_mask(this.code.get(unfinished), round),
+                None => round(this),
+            });
+        });
+
+        let last = self.get_all(&state);
+        let Some(Cleanup::Collect { level, exit_level }) = cleanup else { return last };
+        let (ty, place) = (self.type_number(state_type()), self.spill(state_type(), &last));
+        self.try_call(
+            Call::Evacuate,
+            &[self.code.size(level), self.code.size(exit_level), ty, place],
+        );
+        self.load_value(state_type(), place)
+    }
+
+    /// Frees the temporaries of one round of a loop or comparator.
+    pub(super) fn reset_arena(&self, scope: &Stmt) {
+        if let Some(Cleanup::Reset(level)) = self.lifetimes.cleanup(scope) {
+            self.code.call(Call::Reset, &[self.code.size(level)]);
+        }
+    }
+}

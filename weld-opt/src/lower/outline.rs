@@ -1,0 +1,161 @@
+//! Code that the runtime calls back: the kernels of parallel loops, and comparators.
+
+use std::sync::atomic::AtomicBool;
+
+use weld_data::{BuilderKind, Type};
+use weld_ir::{Op, Region, Stmt, Val};
+use weld_runtime::abi::{Call, DONE, FOLLOWS, LoopInfo};
+
+use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, widen};
+use super::loops::Rows;
+use super::{Frame, Lower, PARALLEL_DEPTH};
+use crate::kernel::{Conversion, Emitter, Expr, Function, Inst, Prim, Reg, Test};
+
+const WORD: usize = 8;
+
+impl Lower<'_> {
+    pub(super) fn parallel_loop(&mut self, stmt: &Stmt) {
+        let (body, depth) = (&stmt.regions[0], self.frame.parallel_depth);
+        let builders = self.facts.outer_builders(body);
+        let widening = widen(self.facts, body, self.unit, false);
+        let speedup = widening.as_ref().map_or(1, |widening| widening.lanes_per_register.min(8));
+        let info = LoopInfo {
+            builders: builders.iter().map(|&builder| self.facts.builder(builder)).collect(),
+            row_cost: row_cost(self.facts, body, speedup as u64).max(1),
+            open_ended: is_open_ended(body),
+            lanes: widening.as_ref().map_or(1, |widening| widening.lanes),
+            calls_host: calls_host(body),
+            was_quick: AtomicBool::new(false),
+        };
+        self.report(stmt, &widening).parallel = Ok(match (info.calls_host, depth) {
+            (true, _) => "if the host sets the number of threads, since it calls a C function",
+            (false, PARALLEL_DEPTH) => "when it is long enough",
+            (false, _) => "when the loops around it are short",
+        });
+        let number = self.code.size(self.output.tables.loops.len());
+        self.output.tables.loops.push(info);
+
+        let kernel = self.kernel(stmt, &builders, widening.ok(), 0);
+        let splitting_kernel = if depth > 1 && body.any(&|inner| inner.op == Op::For) {
+            self.kernel(stmt, &builders, None, depth - 1)
+        } else {
+            self.code.constant(Prim::Address, 0)
+        };
+
+        let merges = MergeCounts::of(body);
+        let per_row = builders.iter().map(|&builder| {
+            match (self.facts.builder(builder), merges.per_row(builder)) {
+                (BuilderKind::Vec(_), Some(count)) => self.evaluate_count(count),
+                _ => self.code.int(-1),
+            }
+        });
+        let per_row = self.pack(&per_row.collect::<Vec<_>>());
+        let states: Vec<_> = builders.iter().map(|&builder| self.lend_state(builder)).collect();
+        let (env, rows) = (self.pack(&self.parts_of(&self.captured(body))), self.one(stmt.args[0]));
+        self.try_call(
+            Call::RunLoop,
+            &[number, kernel, splitting_kernel, env, self.pack(&states), per_row, rows],
+        );
+        builders
+            .iter()
+            .zip(states)
+            .for_each(|(&builder, state)| self.take_back_state(builder, state));
+    }
+
+    fn kernel(
+        &mut self,
+        stmt: &Stmt,
+        builders: &[Val],
+        widening: Option<Widening>,
+        parallel_depth: usize,
+    ) -> Reg {
+        let kind = if parallel_depth == 0 { "kernel" } else { "splitting_kernel" };
+        self.outline(kind, &stmt.regions[0], |this| {
+            this.frame.parallel_depth = parallel_depth;
+            this.unpack(builders, Function::DATA);
+            this.run_rows(
+                stmt,
+                Rows { low: Function::LOW, high: Function::HIGH, is_share: true },
+                widening,
+            );
+            this.code.return_status(DONE);
+        })
+    }
+
+    pub(super) fn sort(&mut self, stmt: &Stmt) -> Vec<Reg> {
+        let (body, element) = (&stmt.regions[0], self.facts.element(stmt.args[0]));
+        let comparator = self.outline("comparator", body, |this| this.comparator(stmt, element));
+        let (env, (data, len)) =
+            (self.pack(&self.parts_of(&self.captured(body))), self.vector(stmt.args[0]));
+        let [level, calls_host, size] =
+            [self.lifetimes.arena(stmt), calls_host(body).into(), element.size()]
+                .map(|word| self.code.size(word));
+        vec![
+            self.try_call_for_address(
+                Call::Sort,
+                &[level, comparator, env, calls_host, data, len, size],
+            ),
+            len,
+        ]
+    }
+
+    fn comparator(&mut self, stmt: &Stmt, element: Type) {
+        let body = &stmt.regions[0];
+        for (params, address) in
+            body.params.chunks(element.leaves().len()).zip([Function::LOW, Function::HIGH])
+        {
+            self.load_into(
+                params,
+                element,
+                self.code.convert(Conversion::Bits, address, Prim::Address),
+            );
+        }
+        self.region(body);
+        let (code, order) = (&self.code, self.one(body.yields[0]));
+        self.reset_arena(stmt);
+        let follows = code.test(Test::Lt, code.like(order, 0), order);
+        code.push(Inst::Return(code.select(
+            follows,
+            code.literal(FOLLOWS.into()),
+            code.literal(DONE.into()),
+        )));
+    }
+
+    /// Writes a function that sees what `region` captures, and gives its address.
+    fn outline(&mut self, kind: &str, region: &Region, body: impl FnOnce(&mut Self)) -> Reg {
+        let outer_code = std::mem::replace(&mut self.code, Emitter::new(String::new()));
+        let outer_frame = std::mem::take::<Frame>(&mut self.frame);
+        self.unpack(&self.captured(region), Function::ENV);
+        body(self);
+        self.frame = outer_frame;
+        let function = std::mem::replace(&mut self.code, outer_code).finish();
+        let number = self.output.functions.len();
+        self.output.functions.push(Function { name: format!("{kind}_{number}"), ..function });
+        self.code.define(Prim::Address, Expr::Function(number))
+    }
+
+    /// What an outlined region gets through its environment.
+    fn captured(&self, region: &Region) -> Vec<Val> {
+        let is_passed =
+            |&val: &Val| !self.facts.is_builder(val) && self.facts.constant(val).is_none();
+        region.captures().into_iter().filter(is_passed).collect()
+    }
+
+    /// Stores registers one to a word, and gives the address.
+    pub(super) fn pack(&self, regs: &[Reg]) -> Reg {
+        let slot = self.code.slot(WORD * regs.len());
+        regs.iter().enumerate().for_each(|(index, &reg)| self.code.store(slot, WORD * index, reg));
+        slot
+    }
+
+    fn unpack(&mut self, values: &[Val], address: Reg) {
+        let prims = self.prims_of(values).into_iter().enumerate();
+        let regs: Vec<_> =
+            prims.map(|(index, prim)| self.code.load(prim, address, WORD * index)).collect();
+        self.bind(values, &regs);
+    }
+}
+
+fn calls_host(region: &Region) -> bool {
+    region.any(&|stmt| matches!(stmt.op, Op::Cudf { .. }))
+}
