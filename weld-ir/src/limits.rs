@@ -35,8 +35,9 @@ pub(crate) const MACRO_CALLS: Limit =
 /// One level of text becomes several: `map(v, |x| e)` puts `e` four levels down.
 pub(crate) const EXPANDED_NESTING: Limit =
     Limit::new("this is nested too deeply once macros are expanded", 5 * LEVELS, "levels");
+/// Below the limit on the text, so that the printed form of such a program parses.
 pub(crate) const REGIONS: Limit =
-    Limit::new("loops and branches are nested too deeply", LEVELS, "levels");
+    Limit::new("loops and branches are nested too deeply", 2_000, "levels");
 pub(crate) const TYPE_DEPTH: Limit = Limit::new("this type is nested too deeply", LEVELS, "levels");
 pub(crate) const TYPE_SIZE: Limit = Limit::new("this type is too large", 100_000, "parts");
 pub(crate) const ALL_TYPES: Limit =

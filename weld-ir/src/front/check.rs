@@ -3,7 +3,7 @@
 use weld_data::{BuilderKind, Scalar, Type, TypeKind};
 
 use super::resolve::{Typed, Types};
-use super::tree::{NodeId, NodeKind, Tree};
+use super::tree::{NodeKind, Tree};
 use crate::error::Result;
 use crate::syntax::ast::Form;
 use crate::syntax::words::{Builtin, Operator};
@@ -74,9 +74,8 @@ pub(super) fn check(tree: &Tree, types: &Types) -> Result<()> {
                     need.check(link.operator.spelling(), &types[link.right], link.span)?;
                 }
             }
-            NodeKind::For { source, builder, .. } => {
+            NodeKind::For { builder, .. } => {
                 Need::Builders.check("for", ty, tree[*builder].span)?;
-                is_simd_source(tree, *source)?;
             }
             NodeKind::Form(Form::Deserialize(_), _) => {
                 Need::Serializable.check("deserialize", ty, node.span)?;
@@ -126,20 +125,4 @@ fn first_need(form: &Form, ty: &Typed) -> Option<(&'static str, Need)> {
         },
         _ => return None,
     })
-}
-
-/// Whether a loop's source is made of `simditer`s. A `zip` may not mix them with others.
-fn is_simd_source(tree: &Tree, source: NodeId) -> Result<bool> {
-    let Some((builtin, operands)) = tree[source].as_builtin() else { return Ok(false) };
-    if builtin != Builtin::Zip {
-        return Ok(builtin == Builtin::SimdIter);
-    }
-    let is_simd = is_simd_source(tree, operands[0])?;
-    for &other in &operands[1..] {
-        if is_simd_source(tree, other)? != is_simd {
-            let message = "if one source of a `zip` is a `simditer`, all must be";
-            return Err(CompileError::new(tree[other].span, message));
-        }
-    }
-    Ok(is_simd)
 }

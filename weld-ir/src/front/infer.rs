@@ -12,7 +12,7 @@ use super::tree::{Lambda, NodeId, NodeKind, Tree, VarId};
 use crate::error::{Result, quoted};
 use crate::syntax::ast::{Ast, Form, Head, Link, TypeId};
 use crate::syntax::words::{Builtin, Operator};
-use crate::{Span, UnaryOp};
+use crate::{CompileError, Span, UnaryOp};
 
 pub(super) fn infer(ast: &Ast, tree: &Tree) -> Result<Types> {
     let mut inference = Inference {
@@ -122,6 +122,7 @@ impl<'a> Inference<'a> {
         builder: NodeId,
         lambda: Lambda<3>,
     ) -> Result<Term> {
+        is_simd_source(self.tree, source)?;
         self.node(source)?;
         let element = self.element(source, self.tree[id].made_by.unwrap_or("for"))?;
         let builder = self.node(builder)?;
@@ -370,4 +371,20 @@ impl<'a> Inference<'a> {
     fn ty(&self, node: NodeId) -> Term {
         self.nodes[node.0 as usize]
     }
+}
+
+/// Whether a loop's source is made of `simditer`s. A `zip` may not mix them with others.
+fn is_simd_source(tree: &Tree, source: NodeId) -> Result<bool> {
+    let Some((builtin, operands)) = tree[source].as_builtin() else { return Ok(false) };
+    if builtin != Builtin::Zip {
+        return Ok(builtin == Builtin::SimdIter);
+    }
+    let is_simd = is_simd_source(tree, operands[0])?;
+    for &other in &operands[1..] {
+        if is_simd_source(tree, other)? != is_simd {
+            let message = "if one source of a `zip` is a `simditer`, all must be";
+            return Err(CompileError::new(tree[other].span, message));
+        }
+    }
+    Ok(is_simd)
 }

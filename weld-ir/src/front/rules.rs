@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::terms::{Shape, Term, Terms};
 use crate::error::{Result, counted};
@@ -194,7 +194,11 @@ impl<'a> Solver<'a> {
                 self.schedule(Rule::Merged { takes }, value, value_span);
                 Ok(())
             }
-            (Rule::Merged { takes }, ..) if self.is_simd(subject) && !self.is_simd(takes) => {
+            (Rule::Merged { takes }, ..)
+                if self.starts_with_simd(subject)
+                    && !self.starts_with_simd(takes)
+                    && self.is_lanes(subject) =>
+            {
                 let gives = self.terms.unknown();
                 self.schedule(Rule::Lanes { gives }, subject, span);
                 self.schedule(Rule::Merged { takes }, gives, span);
@@ -264,7 +268,24 @@ impl<'a> Solver<'a> {
         })
     }
 
-    fn is_simd(&self, term: Term) -> bool {
+    /// Whether a type is made of `simd`s, as far as it is known.
+    fn is_lanes(&self, term: Term) -> bool {
+        let (mut unvisited, mut visited) = (vec![term], FxHashSet::default());
+        while let Some(term) = unvisited.pop().map(|term| self.terms.root(term)) {
+            match self.terms.view(term) {
+                (Shape::Known(Head::Struct), fields) => {
+                    if !self.lanes.contains_key(&term) && visited.insert(term) {
+                        unvisited.extend(fields);
+                    }
+                }
+                (Shape::Known(Head::Simd) | Shape::Unknown, _) => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    fn starts_with_simd(&self, term: Term) -> bool {
         self.terms.view(self.first_leaf(term)).0 == Shape::Known(Head::Simd)
     }
 

@@ -71,6 +71,11 @@ impl<'a, 'ast> Parser<'a, 'ast> {
     }
 
     fn expr(&mut self) -> Result<ExprId> {
+        self.lets_then(Self::lambda)
+    }
+
+    /// An expression. If it ends in a lambda, `lambda` parses that.
+    fn lets_then(&mut self, lambda: fn(&mut Self) -> Result<ExprId>) -> Result<ExprId> {
         let start = self.span;
         let mut bindings = Vec::new();
         while self.eat("let")? {
@@ -79,10 +84,10 @@ impl<'a, 'ast> Parser<'a, 'ast> {
             if self.at_lambda() {
                 return Err(self.error("a function is not a value; define a macro to name one"));
             }
-            bindings.push((binder, self.nested(|parser| parser.binary(0))?));
+            bindings.push((binder, self.binary(0)?));
             self.expect(";")?;
         }
-        let body = if self.at_lambda() { self.lambda()? } else { self.binary(0)? };
+        let body = if self.at_lambda() { lambda(self)? } else { self.binary(0)? };
         if bindings.is_empty() { Ok(body) } else { self.add(Expr::Let { bindings, body }, start) }
     }
 
@@ -97,7 +102,8 @@ impl<'a, 'ast> Parser<'a, 'ast> {
     fn lambda(&mut self) -> Result<ExprId> {
         let start = self.span;
         let params = if self.advance()? == "|" { self.list("|", Self::binder)? } else { vec![] };
-        let body = self.inner_expr()?;
+        // A lambda shares the level of the brackets around it, unless it is the body of another.
+        let body = self.lets_then(|parser| parser.nested(Self::lambda))?;
         self.add(Expr::Lambda { params, body }, start)
     }
 
