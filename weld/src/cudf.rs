@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::path::Path;
 use std::ptr;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use weld_data::{Fault, Value};
-use weld_ir::{CompileError, CudfCall, Span};
+use weld_ir::{CompileError, CudfCall, Func, Op, Span};
 use weld_runtime::read_value;
 
 use crate::context::scratch_heap;
@@ -47,9 +47,24 @@ pub struct CFunctions {
     pub from_libraries: bool,
 }
 
+/// The address of each C function that a program names.
+pub type Addresses = HashMap<Arc<str>, usize>;
+
 impl CFunctions {
-    /// The address of the function that the `cudf` at `span` names.
-    pub fn resolve(&self, name: &str, span: Span) -> Result<usize, CompileError> {
+    pub fn resolve_all(&self, func: &Func) -> Result<Addresses, CompileError> {
+        let mut calls = Vec::new();
+        func.body.walk(&mut |stmt| {
+            if let Op::Cudf { name, .. } = &stmt.op {
+                calls.push((name, stmt.span));
+            }
+        });
+        calls
+            .into_iter()
+            .map(|(name, span)| Ok((name.clone(), self.resolve(name, span)?)))
+            .collect()
+    }
+
+    fn resolve(&self, name: &str, span: Span) -> Result<usize, CompileError> {
         let in_libraries = || self.from_libraries.then(|| find_symbol(name)).flatten();
         self.named.get(name).copied().or_else(in_libraries).ok_or_else(|| {
             let reason = if self.from_libraries {

@@ -1,40 +1,36 @@
 //! Runs the reference interpreter on values in the C layout.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 
 use weld_data::{Fault, Type, Value};
 use weld_ir::{CompileError, CudfCall, Func, Host, InterpretError, Op, Source};
 use weld_runtime::read_value;
 
-use crate::cudf::{self, CFunctions, MOST_OPERANDS};
+use crate::cudf::{self, Addresses, MOST_OPERANDS};
 use crate::guard::{Deep, on_large_stack};
 use crate::{Context, Error, ErrorKind};
 
 pub struct Interpreted {
     func: Deep<Func>,
-    c_functions: HashMap<Arc<str>, usize>,
+    c_functions: Addresses,
 }
 
 impl Interpreted {
-    pub fn new(func: Func, allowed: &CFunctions) -> Result<Interpreted, CompileError> {
-        let mut calls = Vec::new();
+    pub fn new(func: Func, c_functions: Addresses) -> Result<Interpreted, CompileError> {
+        let mut beyond_reach = None;
         func.body.walk(&mut |stmt| {
-            if let Op::Cudf { name, params, result } = &stmt.op {
-                calls.push((name, params.len(), *result, stmt.span));
+            if let Op::Cudf { params, result, .. } = &stmt.op
+                && (params.len() > MOST_OPERANDS || result.holds_builder())
+            {
+                beyond_reach.get_or_insert(stmt.span);
             }
         });
-        let mut c_functions = HashMap::new();
-        for (name, operands, result, span) in calls {
-            if operands > MOST_OPERANDS || result.holds_builder() {
-                let message = format!(
-                    "the interpreter calls a C function with at most {MOST_OPERANDS} operands, \
-                     and takes no builder from it"
-                );
-                return Err(CompileError::new(span, message));
-            }
-            c_functions.insert(name.clone(), allowed.resolve(name, span)?);
+        if let Some(span) = beyond_reach {
+            let message = format!(
+                "the interpreter calls a C function with at most {MOST_OPERANDS} operands, and \
+                 takes no builder from it"
+            );
+            return Err(CompileError::new(span, message));
         }
         Ok(Interpreted { func: Deep::new(func), c_functions })
     }

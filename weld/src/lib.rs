@@ -18,12 +18,15 @@
 //! | run on types known only at run time | [`Module::run_dynamic`], [`Input`], [`View`] |
 //! | interpret, keep listings, allow C functions | [`Options`] |
 //! | set threads, limit memory, cancel | [`Settings`], [`Canceller`] |
+//! | see what became of each loop | [`Module::explain`] |
 
 #![warn(missing_docs)]
 
+mod compiled;
 mod context;
 mod cudf;
 mod error;
+mod explain;
 mod guard;
 mod input;
 mod interpreted;
@@ -35,14 +38,20 @@ mod view;
 
 pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};
 pub use weld_ir::{Location, Param};
+pub use weld_llvm::Isa;
 pub use weld_runtime::Grain;
 
 pub use self::context::{Canceller, Context, Settings};
 pub use self::cudf::load_library;
 pub use self::error::{Error, ErrorKind};
+pub use self::explain::{Excerpt, Explanation, Loop, Unfused};
 pub use self::input::Input;
 pub use self::module::Module;
 pub use self::options::{Options, Stage};
 pub use self::pipeline::Phase;
 pub use self::typed::*;
 pub use self::view::{Elements, Fields, View, ViewKind};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

@@ -6,11 +6,13 @@ use std::time::Duration;
 use weld_data::Type;
 use weld_ir::{Param, Source};
 
+use crate::compiled::Compiled;
 use crate::guard::{on_large_stack, without_panics};
 use crate::interpreted::Interpreted;
 use crate::pipeline::{self, Record};
 use crate::{
-    Argument, Context, Data, Error, ErrorKind, Input, Options, Output, Phase, Shape, Stage, View,
+    Argument, Context, Data, Error, ErrorKind, Explanation, Input, Options, Output, Phase, Shape,
+    Stage, View,
 };
 
 /// A compiled program. Many threads may run it at once, each in its own [`Context`]. Dropping it
@@ -39,6 +41,7 @@ pub struct Module {
 }
 
 pub(crate) enum Engine {
+    Compiled(Compiled),
     Interpreted(Interpreted),
 }
 
@@ -83,6 +86,11 @@ impl Module {
     /// The program at a stage, if it passed that stage and [`Options::keep`] named it.
     pub fn listing(&self, stage: Stage) -> Option<&str> {
         self.record.listings.iter().find(|(kept, _)| *kept == stage).map(|(_, text)| text.as_str())
+    }
+
+    /// What became of the program's loops. An interpreted program has no such report.
+    pub fn explain(&self) -> Option<&Explanation> {
+        self.record.explanation.as_ref()
     }
 
     /// Runs the program on a tuple of [`Argument`]s, and reads the result as an [`Output`]. No
@@ -153,6 +161,7 @@ impl Module {
         // SAFETY: passed on from the caller.
         without_panics(|| unsafe {
             match &self.engine {
+                Engine::Compiled(compiled) => compiled.run(context, &self.source, arguments),
                 Engine::Interpreted(interpreted) => {
                     interpreted.run(context, &self.source, self.arguments, arguments)
                 }

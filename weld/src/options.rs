@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use weld_llvm::Isa;
+
 use crate::cudf::CFunctions;
 
 /// Choices for [`Module::compile_with`](crate::Module::compile_with). None changes what a program
@@ -10,9 +12,9 @@ use crate::cudf::CFunctions;
 /// ```
 /// use weld::{Module, Options, Stage};
 ///
-/// let options = Options::new().source_name("total.weld").keep([Stage::Checked]);
+/// let options = Options::new().source_name("total.weld").keep([Stage::Assembly]);
 /// let module = Module::compile_with("|xs: vec[f64]| sum(xs)", &options)?;
-/// assert!(module.listing(Stage::Checked).unwrap().contains("merger"));
+/// assert!(module.listing(Stage::Assembly).unwrap().contains("addpd"));
 ///
 /// let error = Module::compile_with("1 + 1L", &options).unwrap_err();
 /// assert_eq!(&*error.location().unwrap().file, "total.weld");
@@ -22,7 +24,10 @@ use crate::cudf::CFunctions;
 #[must_use]
 pub struct Options {
     pub(crate) source_name: String,
+    pub(crate) interpret: bool,
     pub(crate) optimize: Option<bool>,
+    pub(crate) effort: u8,
+    pub(crate) isa: Option<Isa>,
     pub(crate) listings: Vec<Stage>,
     pub(crate) c_functions: CFunctions,
 }
@@ -32,7 +37,10 @@ impl Options {
     pub fn new() -> Options {
         Options {
             source_name: "<program>".into(),
+            interpret: false,
             optimize: None,
+            effort: 2,
+            isa: None,
             listings: Vec::new(),
             c_functions: CFunctions::default(),
         }
@@ -43,9 +51,25 @@ impl Options {
         Options { source_name: name.into(), ..self }
     }
 
+    /// Whether runs use the reference interpreter instead of machine code. It copies its inputs,
+    /// uses one thread, and neither takes nor gives builders.
+    pub fn interpret(self, interpret: bool) -> Options {
+        Options { interpret, ..self }
+    }
+
     /// Whether the IR is simplified and its loops fused. By default it is, unless it is interpreted.
     pub fn optimize(self, optimize: bool) -> Options {
         Options { optimize: Some(optimize), ..self }
+    }
+
+    /// How hard the back end works, from 0 to 3; more counts as 3. The default is 2.
+    pub fn effort(self, effort: u8) -> Options {
+        Options { effort: effort.min(3), ..self }
+    }
+
+    /// The instruction set, by default the widest that this CPU has. One that it lacks is an error.
+    pub fn isa(self, isa: Isa) -> Options {
+        Options { isa: Some(isa), ..self }
     }
 
     /// Keeps the text of the program at these stages, for

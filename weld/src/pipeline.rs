@@ -4,10 +4,14 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use weld_ir::{Func, Source};
+use weld_llvm::Isa;
+use weld_opt::FusionNotes;
 
+use crate::compiled::Compiled;
+use crate::cudf::Addresses;
 use crate::interpreted::Interpreted;
 use crate::module::{Engine, Module};
-use crate::{Error, Options, Stage};
+use crate::{Error, ErrorKind, Explanation, Options, Stage};
 
 /// A step of compilation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,10 +37,12 @@ impl fmt::Display for Phase {
 pub struct Record {
     pub timings: Vec<(Phase, Duration)>,
     pub listings: Vec<(Stage, String)>,
+    pub explanation: Option<Explanation>,
 }
 
 struct Pipeline<'a> {
     options: &'a Options,
+    source: &'a Source,
     record: Record,
 }
 
@@ -44,25 +50,65 @@ struct Pipeline<'a> {
 pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
     let source = Source::new(&options.source_name, text);
     let rejected = |error| Error::compile(error, &source);
-    let mut pipeline = Pipeline { options, record: Record::default() };
+    let mut pipeline = Pipeline { options, source: &source, record: Record::default() };
 
     let mut func = pipeline.time(Phase::Check, || weld_ir::parse(text)).map_err(rejected)?;
     pipeline.inspect(Stage::Checked, &func)?;
 
-    if options.optimize.unwrap_or(false) {
-        weld_opt::Optimized { func, .. } =
+    // Before optimizing, so that a call that is removed must resolve too.
+    let c_functions = options.c_functions.resolve_all(&func).map_err(rejected)?;
+
+    let mut notes = FusionNotes::default();
+    if options.optimize.unwrap_or(!options.interpret) {
+        weld_opt::Optimized { func, notes } =
             pipeline.time(Phase::Optimize, || weld_opt::optimize(func));
         pipeline.inspect(Stage::Optimized, &func)?;
     }
 
     let (params, result) = (func.params.clone(), func.result);
-    let engine =
-        Engine::Interpreted(Interpreted::new(func, &options.c_functions).map_err(rejected)?);
+    let engine = if options.interpret {
+        Engine::Interpreted(Interpreted::new(func, c_functions).map_err(rejected)?)
+    } else {
+        Engine::Compiled(pipeline.generate(&func, &notes, &c_functions)?)
+    };
     let record = pipeline.record;
     Ok(Module::new(source, params, result, engine, record))
 }
 
 impl Pipeline<'_> {
+    fn generate(
+        &mut self,
+        func: &Func,
+        notes: &FusionNotes,
+        c_functions: &Addresses,
+    ) -> Result<Compiled, Error> {
+        let (options, source) = (self.options, self.source);
+        let isa = options.isa.unwrap_or_else(Isa::host);
+        let plan = self.time(Phase::Lower, || weld_opt::lower(func, isa.vector_unit()));
+        self.list(Stage::Kernels, &plan);
+        self.record.explanation = Some(Explanation::new(&plan.loops, notes, source));
+
+        let addresses: Vec<_> =
+            plan.host_functions.iter().map(|(name, _)| c_functions[name]).collect();
+        let back_end = weld_llvm::Options {
+            isa,
+            effort: options.effort,
+            host_functions: &addresses,
+            listings: options.listings.iter().any(|&stage| stage >= Stage::Llvm),
+        };
+        let code = self.time(Phase::Generate, || weld_llvm::compile(&plan, &back_end));
+        let mut code = code.map_err(|error| match error {
+            weld_llvm::Error::UnsupportedIsa(_) => Error::new(ErrorKind::Configuration, error),
+            weld_llvm::Error::Llvm(_) => Error::internal(error),
+        })?;
+        if let Some(listings) = code.listings.take() {
+            self.list(Stage::Llvm, &listings.llvm);
+            self.list(Stage::OptimizedLlvm, &listings.optimized);
+            self.list(Stage::Assembly, &listings.assembly);
+        }
+        Ok(Compiled::new(plan, code, func.result))
+    }
+
     fn time<T>(&mut self, phase: Phase, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let output = work();
