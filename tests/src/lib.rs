@@ -2,6 +2,7 @@
 //! [`conformance`] suite and agree with the interpreter on [`random`] programs.
 
 pub mod compare;
+pub mod compiled;
 pub mod conformance;
 pub mod cudf;
 pub mod engine;

@@ -1,9 +1,9 @@
-//! Compares each engine with the interpreter on a range of random programs.
+//! Compares compiled code with the interpreter on a range of random programs.
 
 use std::process::ExitCode;
 
-use weld_tests::engine::Interpreter;
+use weld_tests::compiled::Compiled;
 
 fn main() -> ExitCode {
-    weld_tests::random::main(&[Interpreter::REPRINTED, Interpreter::OPTIMIZED])
+    weld_tests::random::main(&Compiled::Varied)
 }
