@@ -50,7 +50,8 @@ impl Needs<'_> {
             if let Some(holder) = holder {
                 self.add(id, holder);
             }
-            if self.facts.fails(stmt, self.values) {
+            // An `iterate` may not end, even when its result is known without running it.
+            if self.facts.fails(stmt, self.values) || stmt.op == Op::Iterate {
                 self.roots.push(id);
             }
             self.add_operands(stmt, id);
