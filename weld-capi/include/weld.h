@@ -1,0 +1,106 @@
+/* libweld: compile Weld programs and run them on C data. docs/c-abi.md is the specification. */
+
+#ifndef WELD_H
+#define WELD_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The host frees each handle that it receives once, in any order. Freeing NULL does nothing. */
+typedef struct WeldConf *weld_conf_t;          /* string keys to string values */
+typedef struct WeldError *weld_error_t;        /* a code and a message, reusable */
+typedef struct WeldModule *weld_module_t;      /* a compiled program */
+typedef struct WeldContext *weld_context_t;    /* owns the memory that runs allocate */
+typedef struct WeldValue *weld_value_t;        /* a pointer to data, with its context if any */
+typedef struct WeldRuntimeContext *weld_run_t; /* an arena of the host's own */
+
+/* What weld_error_code and weld_runst_get_errno give. */
+enum {
+    WELD_SUCCESS = 0,
+    WELD_CONFIGURATION_ERROR = 1,
+    WELD_LOAD_LIBRARY_ERROR = 2,
+    WELD_COMPILE_ERROR = 3,
+    WELD_ARRAY_OUT_OF_BOUNDS = 4,
+    WELD_BAD_ITERATOR_LENGTH = 5,
+    WELD_MISMATCHED_ZIP_SIZE = 6,
+    WELD_OUT_OF_MEMORY = 7,
+    WELD_RUN_NOT_FOUND = 8, /* never raised */
+    WELD_UNKNOWN = 9,       /* an internal fault */
+    WELD_DESERIALIZATION_ERROR = 10,
+    WELD_KEY_NOT_FOUND_ERROR = 11,
+    WELD_ASSERTION_ERROR = 12,
+    WELD_ERRNO_MAX = 13, /* never raised */
+    WELD_DIVISION_BY_ZERO = 14,
+    WELD_CANCELLED = 15
+};
+
+/* What weld_set_log_level takes. */
+enum { WELD_LOG_OFF, WELD_LOG_ERROR, WELD_LOG_WARN, WELD_LOG_INFO, WELD_LOG_DEBUG, WELD_LOG_TRACE };
+
+/* Configuration. Values are checked when it is used. */
+weld_conf_t weld_conf_new(void);
+void weld_conf_set(weld_conf_t conf, const char *key, const char *value);
+/* NULL if the key was not set. The string lives until the key is set again or conf is freed. */
+const char *weld_conf_get(weld_conf_t conf, const char *key);
+void weld_conf_free(weld_conf_t conf);
+
+/* Errors. Each function that takes one overwrites it, on success too. */
+weld_error_t weld_error_new(void);
+uint64_t weld_error_code(weld_error_t err);
+/* Never NULL. The string lives until err is overwritten or freed. */
+const char *weld_error_message(weld_error_t err);
+void weld_error_free(weld_error_t err);
+
+/* Contexts. One lives until its handles and the values of its runs are all freed. */
+/* NULL if the configuration is invalid. */
+weld_context_t weld_context_new(weld_conf_t conf);
+int64_t weld_context_memory_usage(weld_context_t context);
+/* Stops the run in progress, if any. Safe from any thread, and from a signal handler. */
+void weld_context_cancel(weld_context_t context);
+void weld_context_free(weld_context_t context);
+
+/* Values. A value neither copies nor frees the host's data. */
+weld_value_t weld_value_new(const void *data);
+void *weld_value_data(weld_value_t value);
+/* For the result of a run, a new handle that the host must free. Otherwise NULL. */
+weld_context_t weld_value_context(weld_value_t value);
+/* Always 0. */
+int64_t weld_value_run(weld_value_t value);
+void weld_value_free(weld_value_t value);
+
+/* Modules. Both calls give NULL on failure. */
+weld_module_t weld_module_compile(const char *code, weld_conf_t conf, weld_error_t err);
+/* The data of arg is a struct of all the parameters. The result may point into it. */
+weld_value_t weld_module_run(weld_module_t module, weld_context_t context, weld_value_t arg,
+                             weld_error_t err);
+void weld_module_free(weld_module_t module);
+
+/* The process. */
+/* Makes the library's functions available to cudf in programs compiled afterwards. */
+void weld_load_library(const char *filename, weld_error_t err);
+/* Logs to stderr. */
+void weld_set_log_level(uint64_t level);
+/* Never required. */
+void weld_init(void);
+
+/* Arenas, for C functions and encoders. A request that fails gives NULL and sets the errno. */
+weld_run_t weld_runst_init(int32_t nworkers, int64_t memlimit);
+void weld_runst_release(weld_run_t run);
+uint8_t *weld_runst_malloc(weld_run_t run, int64_t size);
+uint8_t *weld_runst_realloc(weld_run_t run, uint8_t *ptr, int64_t newsize);
+void weld_runst_free(weld_run_t run, uint8_t *ptr);
+uint64_t weld_runst_get_errno(weld_run_t run);
+void weld_runst_set_errno(weld_run_t run, uint64_t code);
+uint8_t *weld_runst_get_result(weld_run_t run);
+void weld_runst_set_result(weld_run_t run, uint8_t *ptr);
+uint8_t weld_runst_assert(weld_run_t run, uint8_t cond);
+void weld_runst_print(weld_run_t run, const char *string);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
