@@ -1,0 +1,40 @@
+//! How the command fails: a message and an exit status.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use weld::ErrorKind;
+
+const BAD_USAGE_OR_INPUT: u8 = 2;
+const COMPILE_ERROR: u8 = 3;
+const RUN_ERROR: u8 = 4;
+
+pub struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl Failure {
+    pub fn report(self) -> ExitCode {
+        // If standard error is closed the status must do.
+        let _ = writeln!(io::stderr(), "{}", self.message);
+        self.status.into()
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Failure {
+        Failure { status: BAD_USAGE_OR_INPUT, message: format!("error: {error:#}") }
+    }
+}
+
+impl From<weld::Error> for Failure {
+    fn from(error: weld::Error) -> Failure {
+        let status = match error.kind() {
+            ErrorKind::Configuration | ErrorKind::Signature => BAD_USAGE_OR_INPUT,
+            ErrorKind::Compile => COMPILE_ERROR,
+            _ => RUN_ERROR,
+        };
+        Failure { status, message: error.to_string() }
+    }
+}

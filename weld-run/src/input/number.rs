@@ -1,0 +1,275 @@
+//! Exact conversions to Weld's scalars. Each gives the value meant or nothing: none wraps,
+//! truncates or overflows to infinity.
+
+use std::fmt::Display;
+
+use bytemuck::{CheckedBitPattern, NoUninit};
+use chrono::NaiveDate;
+use weld::{Literal, Scalar};
+
+/// The Rust type of a Weld scalar.
+pub trait Native: NoUninit + CheckedBitPattern + Into<Literal> + Send + Sync {
+    const SCALAR: Scalar;
+
+    fn from_integer(value: i128) -> Option<Self>;
+
+    /// A float goes to the nearest float, and to an integer only if it is one.
+    fn from_float(value: f64) -> Option<Self>;
+
+    /// The number `digits / 10^scale`, converted as if it were written out.
+    fn from_decimal(digits: i128, scale: i8) -> Option<Self>;
+
+    fn from_text(text: &[u8]) -> Option<Self>;
+}
+
+/// Evaluates `$body` with `$native` as the Rust type of `$scalar`.
+macro_rules! with_native {
+    ($scalar:expr, $native:ident => $body:expr) => {
+        with_native!($scalar, $native, $body, Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8,
+            U16 u16, U32 u32, U64 u64, F32 f32, F64 f64)
+    };
+    ($scalar:expr, $native:ident, $body:expr, $($variant:ident $rust:ty),*) => {
+        match $scalar {
+            $(weld::Scalar::$variant => {
+                type $native = $rust;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_native;
+
+impl Native for bool {
+    const SCALAR: Scalar = Scalar::Bool;
+
+    fn from_integer(value: i128) -> Option<bool> {
+        matches!(value, 0 | 1).then_some(value == 1)
+    }
+
+    fn from_float(_: f64) -> Option<bool> {
+        None
+    }
+
+    fn from_decimal(_: i128, _: i8) -> Option<bool> {
+        None
+    }
+
+    fn from_text(text: &[u8]) -> Option<bool> {
+        let is = |word: &[u8], digit: &[u8]| text.eq_ignore_ascii_case(word) || text == digit;
+        if is(b"true", b"1") { Some(true) } else { is(b"false", b"0").then_some(false) }
+    }
+}
+
+macro_rules! integers {
+    ($($native:ty => $scalar:ident),*) => {$(
+        impl Native for $native {
+            const SCALAR: Scalar = Scalar::$scalar;
+
+            fn from_integer(value: i128) -> Option<Self> {
+                value.try_into().ok()
+            }
+
+            fn from_float(value: f64) -> Option<Self> {
+                (value.fract() == 0.0).then(|| Self::from_integer(value as i128))?
+            }
+
+            fn from_decimal(digits: i128, scale: i8) -> Option<Self> {
+                Self::from_integer(whole_decimal(digits, scale)?)
+            }
+
+            fn from_text(text: &[u8]) -> Option<Self> {
+                Self::from_integer(whole_text(text)?)
+            }
+        }
+    )*};
+}
+
+integers!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, u8 => U8, u16 => U16, u32 => U32,
+    u64 => U64);
+
+/// All the powers of ten that an `f64` holds exactly. An `f32` holds the first 11.
+const POWERS_OF_TEN: [f64; 23] = [
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
+    1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
+];
+
+macro_rules! floats {
+    ($($native:ty => $scalar:ident with $exact_powers:literal),*) => {$(
+        impl Native for $native {
+            const SCALAR: Scalar = Scalar::$scalar;
+
+            #[inline]
+            fn from_integer(value: i128) -> Option<Self> {
+                if value.unsigned_abs() <= 1 << Self::MANTISSA_DIGITS {
+                    return Some(value as i64 as Self);
+                }
+                Some(value as Self).filter(|&float| float as i128 == value)
+            }
+
+            #[inline]
+            fn from_float(value: f64) -> Option<Self> {
+                Some(value as Self).filter(|float| float.is_finite() == value.is_finite())
+            }
+
+            #[inline]
+            fn from_decimal(digits: i128, scale: i8) -> Option<Self> {
+                // With both operands exact, the division is the only rounding.
+                if (0..$exact_powers).contains(&scale)
+                    && digits.unsigned_abs() <= 1 << Self::MANTISSA_DIGITS
+                {
+                    return Some(digits as i64 as Self / POWERS_OF_TEN[scale as usize] as Self);
+                }
+                from_long_decimal(digits, scale)
+            }
+
+            #[inline]
+            fn from_text(text: &[u8]) -> Option<Self> {
+                let float: Self = fast_float2::parse(text).ok()?;
+                let overflowed = float.is_infinite() && text.iter().any(u8::is_ascii_digit);
+                (!overflowed).then_some(float)
+            }
+        }
+    )*};
+}
+
+floats!(f32 => F32 with 11, f64 => F64 with 23);
+
+/// Converts `digits / 10^scale` by way of its text, which serves any number of digits.
+#[cold]
+pub fn from_long_decimal<T: Native>(digits: impl Display, scale: i8) -> Option<T> {
+    T::from_text(decimal_text(digits, scale).as_bytes())
+}
+
+pub fn decimal_text(digits: impl Display, scale: i8) -> String {
+    let (text, places) = (digits.to_string(), usize::from(scale.unsigned_abs()));
+    if scale <= 0 {
+        return text + &"0".repeat(places);
+    }
+    let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+    let padded = format!("{digits:0>width$}", width = places + 1);
+    let (whole, fraction) = padded.split_at(padded.len() - places);
+    format!("{sign}{whole}.{fraction}")
+}
+
+fn whole_decimal(digits: i128, scale: i8) -> Option<i128> {
+    let power = 10i128.checked_pow(scale.unsigned_abs().into())?;
+    if scale <= 0 {
+        digits.checked_mul(power)
+    } else {
+        (digits % power == 0).then(|| digits / power)
+    }
+}
+
+/// An integer, perhaps with a fraction of zeros. An exponent is refused, since a spreadsheet that
+/// writes `1.23457E+11` has lost digits.
+#[inline]
+fn whole_text(text: &[u8]) -> Option<i128> {
+    let negative = text.first() == Some(&b'-');
+    let unsigned = &text[usize::from(negative || text.first() == Some(&b'+'))..];
+    let mut magnitude = 0u64;
+    for (at, &byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => {
+                magnitude = magnitude.checked_mul(10)?.checked_add((byte - b'0').into())?
+            }
+            b'.' if at > 0 && unsigned[at + 1..].iter().all(|&digit| digit == b'0') => break,
+            _ => return None,
+        }
+    }
+    let magnitude = i128::from(magnitude);
+    (!unsigned.is_empty()).then_some(if negative { -magnitude } else { magnitude })
+}
+
+/// The days since 1970 of a date written `YYYY-MM-DD`.
+#[inline]
+pub fn days(text: &[u8]) -> Option<i32> {
+    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |sum, &digit| Some(10 * sum + char::from(digit).to_digit(10)?))
+    };
+    let year = number(&[y0, y1, y2, y3])? as i32;
+    Some(NaiveDate::from_ymd_opt(year, number(&[m0, m1])?, number(&[d0, d1])?)?.to_epoch_days())
+}
+
+/// The scalar that `text` spells as a number, a `bool` or a date.
+pub fn parse(text: &str, scalar: Scalar) -> Result<Literal, String> {
+    let bytes = text.as_bytes();
+    let parsed = with_native!(scalar, T => match days(bytes) {
+        Some(days) => T::from_integer(days.into()).map(Into::into),
+        None => T::from_text(bytes).map(Into::into),
+    });
+    parsed.ok_or_else(|| why_not(text, scalar))
+}
+
+/// Why `text` is no value of `scalar`.
+pub fn why_not(text: &str, scalar: Scalar) -> String {
+    let shown = super::quoted(text);
+    let is_number = text.parse::<f64>().is_ok();
+    let has = |marks: &[char]| text.contains(marks) && text.contains(|c: char| c.is_ascii_digit());
+    if scalar == Scalar::Bool {
+        format!("{shown} is not true or false")
+    } else if is_number && scalar.is_integer() && has(&['e', 'E']) {
+        format!("{shown} has an exponent; write an {scalar} with all its digits")
+    } else if is_number || days(text.as_bytes()).is_some() {
+        does_not_fit(super::shortened(text), scalar)
+    } else if has(&[',']) {
+        format!("{shown} is not a number; write it with a decimal point and no separators")
+    } else if has(&['/', '-', '.', ':']) {
+        format!("{shown} is neither a number nor a valid date written YYYY-MM-DD")
+    } else {
+        format!("{shown} is not a number")
+    }
+}
+
+pub fn does_not_fit(value: impl Display, scalar: Scalar) -> String {
+    if scalar.is_integer() {
+        let (least, greatest) = (scalar.least(), scalar.greatest());
+        format!(
+            "{value} does not fit {scalar}, which holds the integers from {least} to {greatest}"
+        )
+    } else {
+        format!("{value} does not fit {scalar}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decimals_round_as_their_text_does() {
+        let mut state = 1u128;
+        for round in 0..20_000 {
+            state = state.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(1);
+            let (digits, scale) = (state as i128 >> (20 + round % 107), (round % 31) as i8 - 3);
+            let text = format!("{digits}e{}", -scale);
+            assert_eq!(f64::from_decimal(digits, scale), text.parse().ok(), "{text}");
+            assert_eq!(f32::from_decimal(digits, scale), text.parse().ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn integers_become_floats_only_when_exact() {
+        assert_eq!(f64::from_integer(1 << 63), Some(2f64.powi(63)));
+        assert_eq!(f64::from_integer((1 << 53) + 1), None);
+        assert_eq!(f64::from_integer(u64::MAX.into()), None);
+        assert_eq!(f32::from_integer(-(1 << 24) - 1), None);
+    }
+
+    #[test]
+    fn floats_become_integers_only_when_exact() {
+        assert_eq!(i64::from_float(-2f64.powi(63)), Some(i64::MIN));
+        for value in [2f64.powi(63), 0.5, f64::NAN, f64::INFINITY, 1e300] {
+            assert_eq!(i64::from_float(value), None, "{value}");
+        }
+    }
+
+    #[test]
+    fn integer_text_is_strict() {
+        assert_eq!(i8::from_text(b"-128.00"), Some(-128));
+        assert_eq!(u8::from_text(b"+007"), Some(7));
+        for text in ["", "-", ".0", "1.01", "1e3", "1 000", "--1", "18446744073709551616"] {
+            assert_eq!(u64::from_text(text.as_bytes()), None, "{text}");
+        }
+    }
+}

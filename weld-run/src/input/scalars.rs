@@ -1,0 +1,182 @@
+//! Arrow arrays to vectors of scalars.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
+use arrow_buffer::Buffer;
+use arrow_schema::DataType;
+use weld::Scalar;
+
+use super::nested::without_dictionary;
+use super::number::{self, Native, decimal_text, does_not_fit, with_native};
+
+const MILLISECONDS_A_DAY: i64 = 86_400_000;
+
+/// How a column's cells state their values.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Notation {
+    /// By the array's type. Text is only text.
+    Typed,
+    /// As text that may spell a number or a `bool`.
+    Numbers,
+    /// As text that may spell a date.
+    Dates,
+}
+
+/// Why an array cannot be converted.
+pub enum Misfit {
+    Type(String),
+    Cell { row: usize, cause: String },
+}
+
+impl Misfit {
+    pub fn of_type(array: &dyn Array) -> Misfit {
+        let found = array.data_type();
+        let advice = if found.is_temporal() { "; store them as dates or integers" } else { "" };
+        Misfit::Type(format!("it holds values of type {found}{advice}"))
+    }
+}
+
+/// The array's own memory, if it is a vector of `scalar` already.
+pub fn in_place(array: &dyn Array, scalar: Scalar) -> Option<Buffer> {
+    use DataType::*;
+    let stored = match array.data_type() {
+        Int8 => Scalar::I8,
+        Int16 => Scalar::I16,
+        Int32 | Date32 => Scalar::I32,
+        Int64 => Scalar::I64,
+        UInt8 => Scalar::U8,
+        UInt16 => Scalar::U16,
+        UInt32 => Scalar::U32,
+        UInt64 => Scalar::U64,
+        Float32 => Scalar::F32,
+        Float64 => Scalar::F64,
+        _ => return None,
+    };
+    (stored == scalar).then(|| array.to_data().buffers()[0].clone())
+}
+
+/// Writes an array without nulls to `buffer`, which is aligned, zeroed and of just the right size.
+pub fn convert(
+    array: &ArrayRef,
+    notation: Notation,
+    scalar: Scalar,
+    buffer: &mut [u8],
+) -> Result<(), Misfit> {
+    if let Some(same) = in_place(array, scalar) {
+        buffer.copy_from_slice(&same);
+        return Ok(());
+    }
+    with_native!(scalar, T => {
+        let out: &mut [T] = bytemuck::checked::cast_slice_mut(buffer);
+        match notation {
+            Notation::Typed => from_typed(&without_dictionary(array)?, out),
+            _ => from_texts(array, notation, out),
+        }
+    })
+}
+
+/// Stops at the first row that gives nothing.
+#[inline]
+fn fill<T>(out: &mut [T], converted: impl Iterator<Item = Option<T>>) -> Result<(), usize> {
+    for (row, (slot, value)) in out.iter_mut().zip(converted).enumerate() {
+        *slot = value.ok_or(row)?;
+    }
+    Ok(())
+}
+
+fn from_texts<T: Native>(
+    array: &dyn Array,
+    notation: Notation,
+    out: &mut [T],
+) -> Result<(), Misfit> {
+    let texts = array.as_string::<i32>();
+    let cells = (0..texts.len()).map(|row| texts.value(row).trim_ascii().as_bytes());
+    let filled = match notation {
+        Notation::Dates => fill(out, cells.map(|cell| T::from_integer(number::days(cell)?.into()))),
+        _ => fill(out, cells.map(T::from_text)),
+    };
+    filled.map_err(|row| {
+        let text = texts.value(row).trim_ascii();
+        let shown = super::quoted(text);
+        let cause = match (notation, number::days(text.as_bytes())) {
+            (Notation::Dates, None) => format!("{shown} is not a valid date written YYYY-MM-DD"),
+            (Notation::Numbers, Some(_)) => {
+                format!("{shown} is a date, but the first row has a number")
+            }
+            _ => number::why_not(text, T::SCALAR),
+        };
+        Misfit::Cell { row, cause }
+    })
+}
+
+fn from_primitives<A: ArrowPrimitiveType, T: Native>(
+    array: &dyn Array,
+    out: &mut [T],
+    convert: impl Fn(A::Native) -> Option<T>,
+    show: impl Fn(A::Native) -> String,
+) -> Result<(), Misfit> {
+    let values = array.as_primitive::<A>().values();
+    fill(out, values.iter().map(|&value| convert(value)))
+        .map_err(|row| Misfit::Cell { row, cause: does_not_fit(show(values[row]), T::SCALAR) })
+}
+
+fn from_typed<T: Native>(array: &dyn Array, out: &mut [T]) -> Result<(), Misfit> {
+    macro_rules! numbers {
+        ($arrow:ty, $from:ident) => {
+            from_primitives::<$arrow, T>(
+                array,
+                out,
+                |value| T::$from(value.into()),
+                |value| format!("{value:?}"),
+            )
+        };
+    }
+    macro_rules! decimals {
+        ($arrow:ty, $scale:expr, $convert:expr) => {
+            from_primitives::<$arrow, T>(array, out, $convert, |digits| {
+                decimal_text(digits, $scale)
+            })
+        };
+        ($arrow:ty, $scale:expr) => {
+            decimals!($arrow, $scale, |digits| T::from_decimal(digits.into(), $scale))
+        };
+    }
+    use DataType::*;
+    match *array.data_type() {
+        Boolean if T::SCALAR == Scalar::Bool => {
+            let flags = array.as_boolean().values().iter().map(|flag| T::from_integer(flag.into()));
+            fill(out, flags).map_err(|_| Misfit::of_type(array))
+        }
+        _ if T::SCALAR == Scalar::Bool => Err(Misfit::of_type(array)),
+        Int8 => numbers!(Int8Type, from_integer),
+        Int16 => numbers!(Int16Type, from_integer),
+        Int32 => numbers!(Int32Type, from_integer),
+        Int64 => numbers!(Int64Type, from_integer),
+        UInt8 => numbers!(UInt8Type, from_integer),
+        UInt16 => numbers!(UInt16Type, from_integer),
+        UInt32 => numbers!(UInt32Type, from_integer),
+        UInt64 => numbers!(UInt64Type, from_integer),
+        Date32 => numbers!(Date32Type, from_integer),
+        Float16 => numbers!(Float16Type, from_float),
+        Float32 => numbers!(Float32Type, from_float),
+        Float64 => numbers!(Float64Type, from_float),
+        Date64 => from_primitives::<Date64Type, T>(
+            array,
+            out,
+            |time| {
+                (time % MILLISECONDS_A_DAY == 0)
+                    .then(|| T::from_integer((time / MILLISECONDS_A_DAY).into()))?
+            },
+            |time| format!("day {}", time as f64 / MILLISECONDS_A_DAY as f64),
+        ),
+        Decimal32(_, scale) => decimals!(Decimal32Type, scale),
+        Decimal64(_, scale) => decimals!(Decimal64Type, scale),
+        Decimal128(_, scale) => decimals!(Decimal128Type, scale),
+        Decimal256(_, scale) => decimals!(Decimal256Type, scale, |digits| match digits.to_i128() {
+            Some(digits) => T::from_decimal(digits, scale),
+            None => number::from_long_decimal(digits, scale),
+        }),
+        _ => Err(Misfit::of_type(array)),
+    }
+}
