@@ -1,0 +1,42 @@
+# LLVM=19 builds against LLVM 19, for distributions that lack 22.
+LLVM ?= 22
+
+FEATURES := $(if $(filter 22,$(LLVM)),,--no-default-features --features llvm$(LLVM))
+CARGO_FLAGS := --locked $(FEATURES)
+VENV := target/venv
+TPCH := target/tpch
+
+.NOTPARALLEL:
+.PHONY: run build setup test lint tpch clean
+
+run: build
+	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
+
+build: setup
+	cargo build --release $(CARGO_FLAGS)
+
+setup:
+	@scripts/setup $(LLVM)
+
+# Everything is tested in the dev profile, which builds quickly and keeps assertions on.
+test: lint
+	cargo build --workspace --all-targets $(CARGO_FLAGS)
+	cargo test --workspace $(CARGO_FLAGS)
+	tests/conformance/check target/debug/weld-run
+	tests/conformance/check target/debug/weld-run -- --threads 1
+	tests/conformance/check target/debug/weld-run -- --threads 7
+	tests/conformance/check target/debug/weld-run -- --interpret
+
+lint:
+	@scripts/setup $(LLVM) --lint ruff==0.17.8
+	cargo fmt --all --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	cargo clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
+
+tpch: build
+	@scripts/setup $(LLVM) --python tpchgen-cli==4.0.0
+	scripts/tpch target/release/weld-run $(VENV)/bin/tpchgen-cli $(TPCH)
+
+clean:
+	cargo clean
