@@ -90,7 +90,8 @@ macro_rules! with_both_libraries {
 }
 
 with_both_libraries! {
-    configurations freeing_null error_handles host_values context_references arena_blocks arena_slots
+    configurations freeing_null error_handles host_values context_references
+    arena_blocks arena_slots
     valid_settings invalid_settings dumped_code log_off
     no_parameters struct_layout odd_vectors inputs_are_only_read text results_outlive_modules
     dictionaries_between_runs builders_between_runs run_errors compile_errors

@@ -52,12 +52,12 @@ impl Options {
     }
 
     /// Whether runs use the reference interpreter instead of machine code. It copies its inputs,
-    /// uses one thread, and neither takes nor gives builders.
+    /// needs several times the memory, uses one thread, and neither takes nor gives builders.
     pub fn interpret(self, interpret: bool) -> Options {
         Options { interpret, ..self }
     }
 
-    /// Whether the IR is simplified and its loops fused. By default it is, unless it is interpreted.
+    /// Whether the IR is simplified and its loops fused. The default is yes, unless interpreting.
     pub fn optimize(self, optimize: bool) -> Options {
         Options { optimize: Some(optimize), ..self }
     }

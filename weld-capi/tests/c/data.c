@@ -18,10 +18,10 @@ typedef struct {
 } padded;
 
 void case_struct_layout(void) {
-    weld_module_t module = compile(
-        "|flag: bool, rows: vec[{u8, f64, i16}], scale: f32|"
-        "{!flag, map(rows, |r| {r.$0 + u8(1), r.$1 * f64(scale), -r.$2}), i16(len(rows)),"
-        " lookup(rows, 0L) == lookup(rows, 2L), len(serialize(lookup(rows, 0L)))}");
+    weld_module_t module =
+        compile("|flag: bool, rows: vec[{u8, f64, i16}], scale: f32|"
+                "{!flag, map(rows, |r| {r.$0 + u8(1), r.$1 * f64(scale), -r.$2}), i16(len(rows)),"
+                " lookup(rows, 0L) == lookup(rows, 2L), len(serialize(lookup(rows, 0L)))}");
     padded rows[3];
     for (int i = 0; i < 3; i++) {
         memset(&rows[i], 0x11 * (i + 1), sizeof *rows);
@@ -63,9 +63,9 @@ void case_inputs_are_only_read(void) {
     int64_t *data = memcpy(pages + page - 24, (int64_t[]){3, 1, 2}, 24);
     CHECK(mprotect(pages, page, PROT_READ) == 0 && mprotect(pages + page, page, PROT_NONE) == 0);
 
-    weld_module_t module = compile(
-        "|xs: vec[i64]| {sort(xs, |a, b| compare(a, b)), map(xs, |x| x + sum(xs)),"
-        " result(merge(vecmerger[i64, +](xs), {0L, 10L})), slice(xs, 1L, 5L)}");
+    weld_module_t module =
+        compile("|xs: vec[i64]| {sort(xs, |a, b| compare(a, b)), map(xs, |x| x + sum(xs)),"
+                " result(merge(vecmerger[i64, +](xs), {0L, 10L})), slice(xs, 1L, 5L)}");
     longs xs = {data, 3};
     const longs *results = run(module, context_of(weld_conf_new()), &xs);
     CHECK(LONGS_ARE(results[0], 1, 2, 3) && LONGS_ARE(results[1], 9, 7, 8));
@@ -110,8 +110,8 @@ void case_results_outlive_modules(void) {
 
 void case_dictionaries_between_runs(void) {
     weld_context_t context = context_of(CONF("weld.threads", "3"));
-    weld_module_t make = compile(
-        "|xs: vec[i64]| result(for(xs, dictmerger[i64, i64, +], |b, i, x| merge(b, {x % 1000L, 1L})))");
+    weld_module_t make = compile("|xs: vec[i64]| result(for(xs, dictmerger[i64, i64, +], |b, i, x| "
+                                 "merge(b, {x % 1000L, 1L})))");
     weld_module_t find = compile("|d: dict[i64, i64], k: i64| {lookup(d, k), len(tovec(d))}");
     longs xs = count_up(500000);
     struct {
@@ -130,13 +130,14 @@ void case_builders_between_runs(void) {
     typedef struct {
         uint64_t vecbuilder[3], vecmerger[2], dictmerger, groupbuilder;
     } builders;
-#define BUILDERS "{vecbuilder[i64], vecmerger[i64, +], dictmerger[i64, i64, +], groupbuilder[i64, i64]}"
-    weld_module_t start = compile(
-        "{vecbuilder[i64], vecmerger[i64, +]([0L, 0L]), dictmerger[i64, i64, +],"
-        " groupbuilder[i64, i64]}");
-    weld_module_t feed = compile(
-        "|b: " BUILDERS ", xs: vec[i64]| for(xs, b, |b, i, x|"
-        "{merge(b.$0, x), merge(b.$1, {x % 2L, 1L}), merge(b.$2, {x % 2L, 2L}), merge(b.$3, {x % 2L, x})})");
+#define BUILDERS                                                                                   \
+    "{vecbuilder[i64], vecmerger[i64, +], dictmerger[i64, i64, +], groupbuilder[i64, i64]}"
+    weld_module_t start =
+        compile("{vecbuilder[i64], vecmerger[i64, +]([0L, 0L]), dictmerger[i64, i64, +],"
+                " groupbuilder[i64, i64]}");
+    weld_module_t feed = compile("|b: " BUILDERS ", xs: vec[i64]| for(xs, b, |b, i, x|"
+                                 "{merge(b.$0, x), merge(b.$1, {x % 2L, 1L}), merge(b.$2, {x % 2L, "
+                                 "2L}), merge(b.$3, {x % 2L, x})})");
     weld_module_t finish = compile(
         "|b: " BUILDERS "| let r = result(b); {r.$0, r.$1, [lookup(r.$2, 1L)], lookup(r.$3, 1L)}");
 
@@ -199,8 +200,13 @@ void case_run_errors(void) {
 
 void case_compile_errors(void) {
     const char *programs[] = {
-        "", "1 +", "1 + 1L", "|x| x", "let b = vecbuilder[i32]; {merge(b, 1), merge(b, 2)}",
-        "macro m(x) = m(x); m(1)", "cudf[no_such_function, i32](1)",
+        "",
+        "1 +",
+        "1 + 1L",
+        "|x| x",
+        "let b = vecbuilder[i32]; {merge(b, 1), merge(b, 2)}",
+        "macro m(x) = m(x); m(1)",
+        "cudf[no_such_function, i32](1)",
     };
     for (int64_t i = 0; i < COUNT(programs); i++) {
         CHECK(rejection(programs[i], weld_conf_new()) == WELD_COMPILE_ERROR);

@@ -32,25 +32,27 @@ void never(const int64_t *number, int64_t *out) {
 void case_cudf_operands(void) {
     weld_context_t context = context_of(weld_conf_new());
     longs xs = count_up(4);
-    tagged item = RUN(tagged, compile("|xs: vec[i64]| cudf[describe, {i8, f64}]({4c, 0.5}, xs, true)"),
-                      context, &xs);
+    tagged item =
+        RUN(tagged, compile("|xs: vec[i64]| cudf[describe, {i8, f64}]({4c, 0.5}, xs, true)"),
+            context, &xs);
     CHECK(item.tag == 5 && item.weight == 1.5);
 
     /* The result points into a temporary, which must therefore be kept. */
-    weld_module_t tails = compile(
-        "|xs: vec[i64]| map(xs, |x| cudf[tail, vec[i64]](map(xs, |y| x * 10L + y)))");
+    weld_module_t tails =
+        compile("|xs: vec[i64]| map(xs, |x| cudf[tail, vec[i64]](map(xs, |y| x * 10L + y)))");
     typedef VEC(longs) rows;
     rows result = RUN(rows, tails, context, &xs);
     CHECK(LONGS_ARE(result.data[0], 1, 2, 3) && LONGS_ARE(result.data[3], 31, 32, 33));
 
     arena = weld_runst_init(1, 1 << 20);
     typedef VEC(text) texts;
-    texts words = RUN(texts, compile("|xs: vec[i64]| map(xs, |x| cudf[spell, str](x * 7L))"), context, &xs);
+    texts words =
+        RUN(texts, compile("|xs: vec[i64]| map(xs, |x| cudf[spell, str](x * 7L))"), context, &xs);
     CHECK(text_is(words.data[0], "0") && text_is(words.data[3], "21"));
 
-    weld_module_t untaken = compile(
-        "|xs: vec[i64]| sum(map(xs, |x| if(x > 9L, cudf[never, i64](1L), x)))"
-        " + sum(map(slice(xs, 9L, 1L), |x| cudf[never, i64](2L)))");
+    weld_module_t untaken =
+        compile("|xs: vec[i64]| sum(map(xs, |x| if(x > 9L, cudf[never, i64](1L), x)))"
+                " + sum(map(slice(xs, 9L, 1L), |x| cudf[never, i64](2L)))");
     CHECK(RUN(int64_t, untaken, context, &xs) == 6);
     weld_context_free(context);
     weld_runst_release(arena);
@@ -69,7 +71,8 @@ void case_loaded_libraries(void) {
 
     for (int i = 0; i < 2; i++) {
         weld_load_library(getenv("PLUGIN"), last_error());
-        CHECK(weld_error_code(last_error()) == 0 && strcmp(weld_error_message(last_error()), "Success") == 0);
+        CHECK(weld_error_code(last_error()) == 0 &&
+              strcmp(weld_error_message(last_error()), "Success") == 0);
     }
     weld_context_t context = context_of(weld_conf_new());
     CHECK(RUN(int32_t, compile(program), context, &(int32_t){14}) == 42);
@@ -97,8 +100,10 @@ static int uses_other_threads(weld_conf_t conf, const char *program, int naps) {
 
 void case_cudf_threads(void) {
     const char *flat = "|xs: vec[i64]| sum(map(xs, |x| cudf[note_thread, i64](x)))";
-    const char *nested = "|xs: vec[i64]| sum(map(xs, |x| sum(map(slice(xs, x, 1L), |y| cudf[note_thread, i64](y)))))";
-    const char *sorted = "|xs: vec[i64]| sum(sort(xs, |a, b| compare(cudf[note_thread, i64](b), a)))";
+    const char *nested = "|xs: vec[i64]| sum(map(xs, |x| sum(map(slice(xs, x, 1L), |y| "
+                         "cudf[note_thread, i64](y)))))";
+    const char *sorted =
+        "|xs: vec[i64]| sum(sort(xs, |a, b| compare(cudf[note_thread, i64](b), a)))";
     CHECK(!uses_other_threads(weld_conf_new(), flat, 100));
     CHECK(!uses_other_threads(weld_conf_new(), nested, 100));
     CHECK(!uses_other_threads(weld_conf_new(), sorted, 100));

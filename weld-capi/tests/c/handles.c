@@ -38,7 +38,8 @@ void case_error_handles(void) {
 
     CHECK(weld_module_compile("let x = 1;\nx + nothing", conf, err) == NULL);
     CHECK(weld_error_code(err) == WELD_COMPILE_ERROR);
-    CHECK(strstr(weld_error_message(err), ":2:5") && strstr(weld_error_message(err), "x + nothing"));
+    CHECK(strstr(weld_error_message(err), ":2:5") &&
+          strstr(weld_error_message(err), "x + nothing"));
 
     weld_module_free(weld_module_compile("1", conf, err));
     CHECK(weld_error_code(err) == 0 && strcmp(weld_error_message(err), "Success") == 0);

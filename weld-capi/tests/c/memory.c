@@ -62,9 +62,10 @@ static void check_frugal(const char *program, int64_t length, int64_t expected) 
 
 void case_temporaries_are_released(void) {
     check_frugal("|xs: vec[i64]| lookup(sort(xs, |a, b| compare(b, a)), 0L)", 100000, 99999);
-    check_frugal("|xs: vec[i64]| sum(map(rangeiter(0L, 1000L, 1L), |i|"
-                 "  let ys = filter(xs, |x| x >= i); lookup(ys, len(ys) / 2L) * 0L + lookup(ys, 0L)))",
-                 20000, 499500);
+    check_frugal(
+        "|xs: vec[i64]| sum(map(rangeiter(0L, 1000L, 1L), |i|"
+        "  let ys = filter(xs, |x| x >= i); lookup(ys, len(ys) / 2L) * 0L + lookup(ys, 0L)))",
+        20000, 499500);
     check_frugal("|xs: vec[i64]| sum(map(xs, |x|"
                  "  lookup(result(merge(dictmerger[i64, i64, +], {x, 2L})), x)))",
                  200000, 400000);

@@ -17,7 +17,8 @@ static const char *const ENDLESS[] = {
     "|n: i64| sum(map(rangeiter(0L, n, 1L), |i| sqrt(f64(i))))",
     "|n: i64| map([1L, 2L], |k| sum(map(rangeiter(k, n, 1L), |i| sqrt(f64(i)))))",
     "|n: i64| map(rangeiter(0L, 100L, 1L), |k| iterate(k, |x| {x + 2L, x != -n || k >= 0L}))",
-    "|n: i64| result(for(rangeiter(0L, n, 1L), dictmerger[i64, i64, +], |b, i, x| merge(b, {x % 9L, x})))",
+    "|n: i64| result(for(rangeiter(0L, n, 1L), dictmerger[i64, i64, +], |b, i, x| merge(b, {x % "
+    "9L, x})))",
     "|n: i64| sort([1L, 2L], |a, b| iterate(1, |x| {x, a + b < n}))",
 };
 
@@ -82,9 +83,11 @@ static void *compile_and_run(void *number) {
     weld_context_t context = context_of(CONF("weld.threads", (intptr_t)number % 2 ? "1" : "3"));
     for (int round = 0; round < 10; round++) {
         char code[100];
-        snprintf(code, sizeof code, "|xs: vec[i64]| len(xs) + %ldL", (intptr_t)number * 100 + round);
+        snprintf(code, sizeof code, "|xs: vec[i64]| len(xs) + %ldL",
+                 (intptr_t)number * 100 + round);
         weld_module_t own = compile(code);
-        CHECK(RUN(int64_t, own, context, &shared_input) == 1000000 + (intptr_t)number * 100 + round);
+        CHECK(RUN(int64_t, own, context, &shared_input) ==
+              1000000 + (intptr_t)number * 100 + round);
         weld_module_free(own);
         CHECK(RUN(int64_t, shared_module, context, &shared_input) == SUM_OF_SQUARES);
     }
@@ -116,7 +119,8 @@ static void *compile_deep_program(void *unused) {
 void case_small_stack(void) {
     pthread_t thread;
     pthread_attr_t attributes;
-    CHECK(pthread_attr_init(&attributes) == 0 && pthread_attr_setstacksize(&attributes, 1 << 17) == 0);
+    CHECK(pthread_attr_init(&attributes) == 0 &&
+          pthread_attr_setstacksize(&attributes, 1 << 17) == 0);
     CHECK(pthread_create(&thread, &attributes, compile_deep_program, NULL) == 0);
     CHECK(pthread_join(thread, NULL) == 0);
 }

@@ -236,7 +236,8 @@ impl<'a> Argument<'a> for &'a String {
 /// use weld::{Context, Dict, Module, Str, Struct2};
 ///
 /// let count = Module::compile(
-///     "|words: vec[str]| result(for(words, dictmerger[str, i64, +], |b, i, w| merge(b, {w, 1L})))",
+///     "|words: vec[str]|
+///        result(for(words, dictmerger[str, i64, +], |b, i, w| merge(b, {w, 1L})))",
 /// )?;
 /// let find = Module::compile("|counts: dict[str, i64], word: str| lookup(counts, word)")?;
 ///

@@ -60,6 +60,26 @@ fn operands_and_results_pass_by_pointer() {
 }
 
 #[test]
+fn one_name_can_mean_a_different_function_in_each_module() {
+    extern "C" fn constant<const N: i32>(out: &mut MaybeUninit<i32>) {
+        out.write(N);
+    }
+    let modules = [constant::<1> as *const (), constant::<2> as *const ()].map(|function| {
+        // SAFETY: both functions take no operands and give an `i32`.
+        engines_with("cudf[f, i32]()", &unsafe { Options::new().function("f", function) })
+    });
+    let run = |module: Module| module.run::<i32>(&Context::new(), ()).unwrap();
+    assert_eq!(modules.map(|engines| engines.map(run)), [[1, 1], [2, 2]]);
+}
+
+#[test]
+fn the_interpreter_refuses_a_call_that_it_cannot_make() {
+    let text = format!("cudf[digits, i64]({})", "1, ".repeat(256));
+    let error = Module::compile_with(&text, &allowed().interpret(true)).unwrap_err();
+    assert!(error.kind() == ErrorKind::Compile && error.message().contains("255"), "{error}");
+}
+
+#[test]
 fn safe_code_reaches_no_c_function() {
     for options in [Options::new(), allowed()] {
         for interpret in [false, true] {
