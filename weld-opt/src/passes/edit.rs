@@ -85,6 +85,19 @@ pub fn replace_stmts(
     renames.apply(&mut region.yields);
 }
 
+/// For each vector, the leaves of the element that has just been merged into it.
+pub type Elements = FxHashMap<Val, Vec<Val>>;
+
+/// Gives a loop body another index, and the `elements` in place of reading them.
+pub fn forward_elements(body: &mut Region, index: Val, elements: &Elements) {
+    let mut renames = Renames::default();
+    renames.insert(body.params[0], index);
+    replace_stmts(body, &mut renames, &mut |stmt| match (&stmt.op, &stmt.args[..]) {
+        (Op::Element, &[vector, at]) if at == index => elements.get(&vector).cloned(),
+        _ => None,
+    });
+}
+
 /// Visits `region`, then the regions that it holds after the visit.
 pub fn each_region(region: &mut Region, visit: &mut impl FnMut(&mut Region)) {
     visit(region);
@@ -119,6 +132,11 @@ pub fn is_builder(values: &Values, val: Val) -> bool {
     values.ty(val).as_builder().is_some()
 }
 
+/// A type that has these leaves, of which there is at least one.
+pub fn structure_of(leaves: Vec<Type>) -> Type {
+    if let [only] = leaves[..] { only } else { Type::structure(leaves) }
+}
+
 /// A statement without regions.
 pub fn plain(op: Op, args: Vec<Val>, results: Vec<Val>, span: Span) -> Stmt {
     Stmt { op, args, results, regions: Vec::new(), span }
@@ -148,6 +166,10 @@ impl Writer<'_> {
     pub fn constant(&mut self, literal: impl Into<Literal>) -> Val {
         let literal = literal.into();
         self.value(Op::Const(literal), &[], literal.scalar())
+    }
+
+    pub fn merge(&mut self, handle: Val, leaves: &[Val]) {
+        self.stmts.push(plain(Op::Merge, [&[handle], leaves].concat(), Vec::new(), self.span));
     }
 
     pub fn exceeds(&mut self, count: Val, bound: i64) -> Val {

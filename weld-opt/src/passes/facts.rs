@@ -1,9 +1,9 @@
 //! What is known of values wherever they are visible: constants, lengths and index ranges, and
 //! from those, which statements can fail and which may run where the program does not run them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weld_data::{BuilderKind, Literal};
-use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val, Values};
+use weld_ir::{BinaryOp, CompareOp, Func, Op, Region, Stmt, Val, Values};
 
 use super::builds::Build;
 
@@ -120,7 +120,7 @@ impl Facts {
         }
     }
 
-    fn integer(&self, val: Val) -> Option<i128> {
+    pub fn integer(&self, val: Val) -> Option<i128> {
         if let Fact::Const(constant) = self.get(val) { constant.as_integer() } else { None }
     }
 
@@ -198,6 +198,42 @@ impl Facts {
         holds(stmt, &|inner| self.fails(inner, values))
     }
 
+    pub fn may_not_end(&self, stmt: &Stmt) -> bool {
+        holds(stmt, &|inner| inner.op == Op::Iterate && !self.is_counted(&inner.regions[0]))
+    }
+
+    /// Whether the body of an `iterate` adds 1 to a counter, and stops when that reaches a limit.
+    fn is_counted(&self, body: &Region) -> bool {
+        let definers: FxHashMap<Val, &Stmt> = body
+            .stmts
+            .iter()
+            .flat_map(|stmt| stmt.results.iter().map(move |&v| (v, stmt)))
+            .collect();
+        let operands = |val: Val, op: Op| match definers.get(&val) {
+            Some(stmt) if stmt.op == op => {
+                vec![(stmt.args[0], stmt.args[1]), (stmt.args[1], stmt.args[0])]
+            }
+            _ => Vec::new(),
+        };
+        let mut counters = FxHashSet::default();
+        for (&now, &next) in body.params.iter().zip(&body.yields) {
+            let sums = operands(next, Op::Binary(BinaryOp::Add));
+            if sums.into_iter().any(|(a, b)| a == now && self.integer(b) == Some(1)) {
+                counters.extend([now, next]);
+            }
+        }
+        let is_fixed = |val| !definers.contains_key(&val) && !body.params.contains(&val);
+        let is_bound = |val: Val| {
+            let below = operands(val, Op::Compare(CompareOp::Lt)).first().copied();
+            let above = operands(val, Op::Compare(CompareOp::Gt)).last().copied();
+            below.or(above).is_some_and(|(low, high)| counters.contains(&low) && is_fixed(high))
+        };
+        body.yields.last().is_some_and(|&again| {
+            let parts = operands(again, Op::Binary(BinaryOp::And));
+            is_bound(again) || parts.into_iter().any(|(part, _)| is_bound(part))
+        })
+    }
+
     /// Whether running `stmt` where the program does not can cost nothing but time.
     pub fn is_harmless(&self, stmt: &Stmt, values: &Values) -> bool {
         !holds(stmt, &|inner| match inner.op {
@@ -211,10 +247,6 @@ impl Facts {
 /// Whether `stmt` or anything in it passes `test`.
 pub fn holds(stmt: &Stmt, test: &impl Fn(&Stmt) -> bool) -> bool {
     test(stmt) || stmt.regions.iter().any(|region| region.any(test))
-}
-
-pub fn may_not_end(stmt: &Stmt) -> bool {
-    holds(stmt, &|inner| inner.op == Op::Iterate)
 }
 
 /// Whether the time that `stmt` takes grows with the data.

@@ -1,34 +1,40 @@
 //! The passes from IR to IR, and the order in which they run.
 
+mod builders;
 mod builds;
 mod dead;
 mod edit;
 mod facts;
 mod fuse;
+mod groups;
 mod hoist;
 mod lengths;
 mod notes;
 mod recompute;
 mod shrink;
 mod simplify;
-mod twins;
+mod sink;
+mod unroll;
 
 use rustc_hash::FxHashMap;
 use weld_ir::{Func, Op};
 
+use builders::fold_builders;
 use dead::remove_dead_code;
 use fuse::{NewBodies, fuse};
+use groups::reduce_groups_early;
 use hoist::{Guarded, hoist};
 use lengths::forward_lengths;
 pub use notes::{FusionNotes, Reason, Relation, Unfused};
 use recompute::recompute_cheap_maps;
 use shrink::shrink_stored_vectors;
 use simplify::simplify;
-use twins::share_twin_builders;
+use sink::sink_into_branches;
+use unroll::unroll_literal_loops;
 
 /// Fusing loops brings their inner loops and filters together, which a further round then fuses.
 /// Most programs need one round for each level of their loops. The limit keeps the time linear.
-const MOST_ROUNDS: usize = 10;
+const MOST_ROUNDS: usize = 12;
 /// After this many rounds, each fuses all levels at once, so that deep nests are reached too.
 const PATIENT_ROUNDS: usize = 5;
 
@@ -44,12 +50,13 @@ pub fn optimize(func: Func) -> Optimized {
 }
 
 /// Like [`optimize`], and shows `observe` the name and the outcome of each pass as it ends.
+/// A debug build also verifies each outcome.
 pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func)) -> Optimized {
     let mut notes = FusionNotes::default();
     let mut program = Program { func, observe: &mut observe };
     for round in 0.. {
         program.run("simplify", simplify);
-        program.run("twins", share_twin_builders);
+        program.run("builders", fold_builders);
         program.run("lengths", forward_lengths);
         program.run("simplify", simplify);
         program.run("dead code", remove_dead_code);
@@ -59,9 +66,13 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
         program.run("hoist", |func| hoist(func, Guarded::CostlyWork));
         program.run("simplify", simplify);
         let new_bodies = if round < PATIENT_ROUNDS { NewBodies::Wait } else { NewBodies::Fuse };
-        if !program.run("fuse", |func| fuse(func, &mut notes, new_bodies))
-            && !program.run("recompute", recompute_cheap_maps)
-        {
+        // The others are for what fusion has left, and each may give it more to do.
+        let is_change = program.run("fuse", |func| fuse(func, &mut notes, new_bodies))
+            || program.run("groups", reduce_groups_early)
+            || program.run("recompute", recompute_cheap_maps)
+            || program.run("sink", sink_into_branches)
+            || program.run("unroll", unroll_literal_loops);
+        if !is_change {
             break;
         }
     }
@@ -82,6 +93,11 @@ impl Program<'_> {
     fn run<T>(&mut self, name: &'static str, pass: impl FnOnce(&mut Func) -> T) -> T {
         let outcome = pass(&mut self.func);
         (self.observe)(name, &self.func);
+        if cfg!(debug_assertions)
+            && let Err(error) = weld_ir::verify(&self.func)
+        {
+            panic!("after the pass `{name}`: {error}");
+        }
         outcome
     }
 }

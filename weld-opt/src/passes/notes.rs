@@ -36,6 +36,7 @@ pub enum Relation {
 pub enum Reason {
     Lookup(Span),
     OtherPositions(Span),
+    InnerScope(Span),
     UsedWhole(Span),
     NeedsReduction(Span),
     NeedsLength(Span),
@@ -55,6 +56,7 @@ impl Reason {
         let (words, span) = match self {
             Reason::Lookup(at) => ("read by lookup", Some(at)),
             Reason::OtherPositions(at) => ("read at other positions than it is built", Some(at)),
+            Reason::InnerScope(at) => ("read inside the branch, iterate or sort", Some(at)),
             Reason::UsedWhole(at) => ("needed as a whole", Some(at)),
             Reason::NeedsReduction(at) => ("needs the result of the reduction", Some(at)),
             Reason::NeedsLength(at) => ("needs the final length of the vector built", Some(at)),

@@ -6,12 +6,14 @@
 //! A vector that is only read element by element loses the fields that no reader uses. If that is
 //! all of them, its builder becomes a counter, or a product where every iteration merges alike.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
-use weld_data::{BuilderKind, MergeOp, Scalar, Type};
+use weld_data::{BuilderKind, MergeOp, Scalar};
 use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val, Values};
 
 use super::builds::Build;
-use super::edit::{Renames, Writer, each_region, each_use, retain_flagged};
+use super::edit::{Renames, Writer, each_region, each_use, retain_flagged, structure_of};
 
 /// What is left of a vector's elements.
 enum Shrunk {
@@ -65,7 +67,7 @@ fn reads(func: &Func) -> FxHashMap<Val, Option<Vec<bool>>> {
 
 struct Shrinker {
     /// By the builder and by its vector.
-    shrunk: FxHashMap<Val, std::rc::Rc<Shrunk>>,
+    shrunk: FxHashMap<Val, Rc<Shrunk>>,
     renames: Renames,
 }
 
@@ -96,8 +98,7 @@ impl Shrinker {
                 _ if used.contains(&false) => {
                     let mut fields: Vec<_> = element.leaves().iter().map(|leaf| leaf.ty).collect();
                     retain_flagged(&mut fields, &used);
-                    let element =
-                        if let [only] = fields[..] { only } else { Type::structure(fields) };
+                    let element = structure_of(fields);
                     (Shrunk::Fields(used), Some(BuilderKind::Vec(element)))
                 }
                 _ => continue,
@@ -106,7 +107,7 @@ impl Shrinker {
                 self.renames.insert(build.handle, values.fresh(kind.into()));
                 self.renames.insert(vector, values.fresh(kind.result()));
             }
-            let shrunk = std::rc::Rc::new(shrunk);
+            let shrunk = Rc::new(shrunk);
             self.shrunk.extend([(build.handle, shrunk.clone()), (vector, shrunk)]);
         }
     }

@@ -95,6 +95,22 @@ impl<L: Copy> Graph<L> {
         order
     }
 
+    /// For each leader, the most leaders that `counts` on any path to it.
+    pub fn depths(&mut self, counts: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut depths = vec![0; self.nodes.len()];
+        for node in self.order() {
+            let next = depths[node] + usize::from(counts(node));
+            for at in 0..self.nodes[node].edges[Way::Forward as usize].len() {
+                let other =
+                    self.leader(self.edges[self.nodes[node].edges[Way::Forward as usize][at]].to);
+                if other != node {
+                    depths[other] = depths[other].max(next);
+                }
+            }
+        }
+        depths
+    }
+
     /// Joins two leaders, and returns the new one. `after` names a third node that the whole must
     /// follow, with the label for that edge.
     pub fn join(

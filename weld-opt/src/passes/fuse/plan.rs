@@ -163,7 +163,7 @@ impl<'a> Planner<'a> {
     }
 
     fn nest_consumers_of_filters(&mut self) {
-        // A group leaves this list's view only by being nested, and producers come first.
+        // A group's producer comes before it, so each is still a leader when its turn comes.
         for (leader, _) in self.loop_groups() {
             let count = self.plan.groups[&leader].operand;
             if let Some(&vector) = self.survey.lengths.get(&count)
@@ -221,10 +221,17 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// Takes the loops by stage: first all that wait for no other, then those that wait only for
+    /// these, and so on. In program order, a late loop would hold back an early one that it joins.
     fn join_siblings(&mut self) {
+        let mut groups = self.loop_groups();
+        let leaders: FxHashSet<_> = groups.iter().map(|&(leader, _)| leader).collect();
+        let stages = self.graph.depths(|node| leaders.contains(&node));
+        groups.sort_by_key(|&(leader, _)| stages[leader]);
+
         let mut by_domain: FxHashMap<Val, Vec<usize>> = FxHashMap::default();
         let mut previous = None;
-        for (leader, first) in self.loop_groups() {
+        for (leader, first) in groups {
             let domain = self.domains.root(self.plan.groups[&leader].operand);
             let siblings = by_domain.entry(domain).or_default();
             let mut nearest = None;

@@ -7,10 +7,7 @@ use weld_ir::{Op, Region, Span, Stmt, Val, Values};
 
 use super::plan::{Group, Nest, Plan};
 use super::survey::Survey;
-use crate::passes::edit::{Renames, replace_stmts};
-
-/// For each vector, the leaves of the element that has just been merged into it.
-type Elements = FxHashMap<Val, Vec<Val>>;
+use crate::passes::edit::{Elements, Renames, forward_elements};
 
 pub struct Rewriter<'a> {
     values: &'a mut Values,
@@ -184,14 +181,4 @@ struct Consumer {
     sites_left: usize,
     /// By builder, the elements that were merged and not yet consumed.
     queues: FxHashMap<Val, VecDeque<Vec<Val>>>,
-}
-
-/// Gives a loop body another index, and the `elements` in place of reading them.
-fn forward_elements(body: &mut Region, index: Val, elements: &Elements) {
-    let mut renames = Renames::default();
-    renames.insert(body.params[0], index);
-    replace_stmts(body, &mut renames, &mut |stmt| match (&stmt.op, &stmt.args[..]) {
-        (Op::Element, &[vector, at]) if at == index => elements.get(&vector).cloned(),
-        _ => None,
-    });
 }

@@ -7,7 +7,7 @@ use weld_ir::{Op, Region, Span, Stmt, Val, Values};
 use super::graph::Graph;
 use crate::passes::builds::Build;
 use crate::passes::edit::{each_use, is_builder, size};
-use crate::passes::facts::{Facts, holds, may_not_end};
+use crate::passes::facts::{Facts, holds};
 use crate::passes::notes::Reason;
 
 /// Why one statement follows another.
@@ -75,6 +75,7 @@ impl Survey {
         let mut surveyor = Surveyor {
             region,
             values,
+            facts,
             survey,
             graph: Graph::new(),
             last_users: FxHashMap::default(),
@@ -83,7 +84,7 @@ impl Survey {
         };
         let mut builds = Build::all_in(region, values).into_iter().peekable();
         let mut rhythms = FxHashMap::default();
-        let has_iterate = region.stmts.iter().any(may_not_end);
+        let has_iterate = region.stmts.iter().any(|stmt| facts.may_not_end(stmt));
         for (at, stmt) in region.stmts.iter().enumerate() {
             let node = match surveyor.owner(stmt) {
                 Some(owner) => owner,
@@ -117,6 +118,7 @@ impl Survey {
 struct Surveyor<'a> {
     region: &'a Region,
     values: &'a Values,
+    facts: &'a Facts,
     survey: Survey,
     graph: Graph<Link>,
     /// For each builder, the latest node to touch it.
@@ -168,7 +170,7 @@ impl Surveyor<'_> {
 
     fn add(&mut self, stmt: &Stmt, can_fail: bool) -> usize {
         let span = stmt.span;
-        let gate = if may_not_end(stmt) { self.gate(span) } else { None };
+        let gate = if self.facts.may_not_end(stmt) { self.gate(span) } else { None };
         let calls_c = holds(stmt, &|inner| matches!(inner.op, Op::Cudf { .. }));
         let id = self.add_node(Node { span, size: size(stmt), calls_c, ..Node::default() });
         if let Some(gate) = gate {
@@ -195,7 +197,7 @@ impl Surveyor<'_> {
                 let is_count = index.is_some() && std::ptr::eq(user, stmt);
                 let origin = self.survey.nodes[from].span;
                 let link = match gives {
-                    Gives::Vector => self.vector_link(val, user, is_stream),
+                    Gives::Vector => self.vector_link(val, stmt, user, is_stream),
                     Gives::Length if is_count => Link::Count(self.survey.lengths[&val]),
                     Gives::Length => Link::Barrier(Reason::NeedsLength(origin)),
                     Gives::Reduction => Link::Barrier(Reason::NeedsReduction(origin)),
@@ -207,17 +209,20 @@ impl Surveyor<'_> {
         id
     }
 
-    fn vector_link(&self, vector: Val, user: &Stmt, is_stream: bool) -> Link {
-        Link::Stored(match user.op {
-            _ if is_stream && self.survey.vectors.contains_key(&vector) => {
-                return Link::Stream(vector);
+    /// The link to `stmt`, in which `user` takes `vector`.
+    fn vector_link(&self, vector: Val, stmt: &Stmt, user: &Stmt, is_stream: bool) -> Link {
+        match user.op {
+            _ if is_stream && self.survey.vectors.contains_key(&vector) => Link::Stream(vector),
+            _ if is_stream => Link::Stored(Reason::SeveralProducers),
+            Op::Lookup => Link::Stored(Reason::Lookup(user.span)),
+            Op::Element if stmt.op != Op::For => Link::Stored(Reason::InnerScope(stmt.span)),
+            Op::Element => Link::Stored(Reason::OtherPositions(user.span)),
+            // These read no elements, and so need no explanation.
+            Op::Len | Op::StridedCount | Op::Merge | Op::MakeVec => {
+                Link::Barrier(Reason::UsedWhole(user.span))
             }
-            _ if is_stream => Reason::SeveralProducers,
-            Op::Len => Reason::SeveralProducers,
-            Op::Lookup => Reason::Lookup(user.span),
-            Op::Element | Op::StridedCount | Op::GridCount => Reason::OtherPositions(user.span),
-            _ => Reason::UsedWhole(user.span),
-        })
+            _ => Link::Stored(Reason::UsedWhole(user.span)),
+        }
     }
 
     /// A node behind all that can fail so far, for the statement at `span`, which may not end.

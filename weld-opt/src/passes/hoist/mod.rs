@@ -15,7 +15,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashSet;
 use weld_ir::{Func, Op, Region, Stmt, Val, Values};
 
-use super::facts::{Facts, Length, is_costly, may_not_end};
+use super::facts::{Facts, Length, is_costly};
 use invariants::Invariants;
 
 /// What is worth a guard.
@@ -172,7 +172,7 @@ impl Hoister<'_> {
         let guards_itself = self.host.op == Op::For
             && self.path.is_empty()
             && self.facts.are_equal(Length::Count(count), Length::Count(self.host.args[0]))
-            && !may_not_end(stmt);
+            && !self.facts.may_not_end(stmt);
         // One more flat loop beside another of its length adds only a constant factor.
         let is_flat = || !stmt.regions[0].stmts.iter().any(|inner| is_costly(inner, self.values));
         guards_itself || (is_flat() && self.siblings.include(count, self.facts) && is_harmless())
@@ -192,11 +192,12 @@ impl Hoister<'_> {
 
         // What may not end must not pass a failure, which would have ended the run.
         let can_fail = |at: usize| self.facts.can_fail(&stmts[at], self.values);
-        let last_endless = (0..stmts.len()).rfind(|&at| invariant[at] && may_not_end(&stmts[at]));
+        let last_endless =
+            (0..stmts.len()).rfind(|&at| invariant[at] && self.facts.may_not_end(&stmts[at]));
         if let Some(last) = last_endless
             && (!is_unconditional || (0..last).any(|at| !invariant[at] && can_fail(at)))
         {
-            invariant = invariants.closed(|at| !may_not_end(&stmts[at]));
+            invariant = invariants.closed(|at| !self.facts.may_not_end(&stmts[at]));
         }
         let last_endless = last_endless.filter(|&at| invariant[at]).unwrap_or(0);
         let mut wanted = invariants.needed_by(|at| {
