@@ -6,6 +6,7 @@ pub mod compiled;
 pub mod conformance;
 pub mod cudf;
 pub mod engine;
+pub mod programs;
 pub mod random;
 
 pub use engine::{Engine, Outcome, Run};

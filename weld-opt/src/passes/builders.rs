@@ -15,7 +15,8 @@ use weld_ir::{BinaryOp, CompareOp, Func, Op, Val};
 use super::builds::Build;
 use super::edit::{Renames, Writer, each_region};
 
-pub fn fold_builders(func: &mut Func) {
+/// Returns whether any builder was bypassed.
+pub fn fold_builders(func: &mut Func) -> bool {
     let mut renames = Renames::default();
     each_region(&mut func.body, &mut |region| {
         let (mut firsts, mut unfolded) = (FxHashMap::default(), FxHashMap::default());
@@ -43,6 +44,7 @@ pub fn fold_builders(func: &mut Func) {
         }
     });
     renames.apply_within(&mut func.body);
+    !renames.is_empty()
 }
 
 /// Computes without the builder what it gives, if each of its merges runs exactly once.

@@ -9,6 +9,10 @@ use weld_ir::{CompareOp, Op, Region, Span, Stmt, Val, Values};
 pub struct Renames(FxHashMap<Val, Val>);
 
 impl Renames {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn get(&self, mut val: Val) -> Val {
         while let Some(&other) = self.0.get(&val) {
             val = other;
@@ -17,6 +21,8 @@ impl Renames {
     }
 
     pub fn insert(&mut self, from: Val, to: Val) {
+        // Looking `to` up now keeps a long chain of renames from being followed at each use.
+        let to = self.get(to);
         if from != to {
             self.0.insert(from, to);
         }
@@ -36,7 +42,7 @@ impl Renames {
 
     /// Renames every use in `region`, at any depth.
     pub fn apply_within(&self, region: &mut Region) {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return;
         }
         for stmt in &mut region.stmts {
@@ -120,6 +126,12 @@ pub fn size(stmt: &Stmt) -> usize {
     let mut size = 0;
     stmt.walk(&mut |_| size += 1);
     size
+}
+
+/// How many regions lie within each other in `stmt`.
+pub fn depth(stmt: &Stmt) -> usize {
+    let within = |region: &Region| 1 + region.stmts.iter().map(depth).max().unwrap_or(0);
+    stmt.regions.iter().map(within).max().unwrap_or(0)
 }
 
 /// Keeps the items whose flag is set.

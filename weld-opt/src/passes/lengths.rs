@@ -11,12 +11,15 @@ use weld_ir::{Func, Op};
 use super::edit::{Renames, replace_stmts};
 use super::facts::{Facts, Length};
 
-pub fn forward_lengths(func: &mut Func) {
+/// Returns whether anything changed.
+pub fn forward_lengths(func: &mut Func) -> bool {
     let facts = Facts::of(func);
-    replace_stmts(&mut func.body, &mut Renames::default(), &mut |stmt| {
+    let (mut renames, mut is_change) = (Renames::default(), false);
+    replace_stmts(&mut func.body, &mut renames, &mut |stmt| {
         match stmt.op {
             Op::Len => match facts.length(stmt.args[0]) {
                 Length::Count(count) => return Some(vec![count]),
+                Length::Of(vector) if vector == stmt.args[0] => return None,
                 Length::Of(vector) => stmt.args[0] = vector,
                 Length::Literal(len) => {
                     stmt.op = Op::Const((len as i64).into());
@@ -24,8 +27,10 @@ pub fn forward_lengths(func: &mut Func) {
                 }
             },
             Op::Lookup if facts.is_inside(stmt.args[0], stmt.args[1]) => stmt.op = Op::Element,
-            _ => {}
+            _ => return None,
         }
+        is_change = true;
         None
     });
+    is_change || !renames.is_empty()
 }

@@ -56,15 +56,16 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
     let mut program = Program { func, observe: &mut observe };
     for round in 0.. {
         program.run("simplify", simplify);
-        program.run("builders", fold_builders);
-        program.run("lengths", forward_lengths);
-        program.run("simplify", simplify);
+        if program.run("builders", fold_builders) | program.run("lengths", forward_lengths) {
+            program.run("simplify", simplify);
+        }
         program.run("dead code", remove_dead_code);
         if round == MOST_ROUNDS {
             break;
         }
-        program.run("hoist", |func| hoist(func, Guarded::CostlyWork));
-        program.run("simplify", simplify);
+        if program.run("hoist", |func| hoist(func, Guarded::CostlyWork)) {
+            program.run("simplify", simplify);
+        }
         let new_bodies = if round < PATIENT_ROUNDS { NewBodies::Wait } else { NewBodies::Fuse };
         // The others are for what fusion has left, and each may give it more to do.
         let is_change = program.run("fuse", |func| fuse(func, &mut notes, new_bodies))

@@ -11,7 +11,7 @@ use crate::passes::notes::{Reason, Relation, Unfused};
 
 /// The most statements in a fused loop. Code generation is superlinear in the size of a function.
 const LARGEST_LOOP: usize = 4096;
-/// The most regions that fusion puts around a consumer.
+/// The most regions within each other that putting a consumer into its producer may give.
 const DEEPEST_NEST: usize = 64;
 /// The most statements that are added by copying a consumer to each merge of its producer.
 const MOST_COPIED: usize = 256;
@@ -197,8 +197,9 @@ impl<'a> Planner<'a> {
         let outer = self.placements.get(&source.producer).copied();
         let outer = outer.unwrap_or(Placement { depth: 0, copies: 1 });
         let (depth, copies) = (outer.depth + source.depth, outer.copies * source.sites);
-        let size = self.plan.groups[&consumer].size;
-        if depth > DEEPEST_NEST || size * (copies - 1) > MOST_COPIED {
+        let Group { size, ref members, .. } = self.plan.groups[&consumer];
+        let is_too_deep = |&member: &usize| depth + survey.nodes[member].depth > DEEPEST_NEST;
+        if members.iter().any(is_too_deep) || size * (copies - 1) > MOST_COPIED {
             return Err(Reason::TooLarge);
         }
         let producer = self.graph.leader(source.producer);

@@ -6,7 +6,7 @@ use weld_ir::{Op, Region, Span, Stmt, Val, Values};
 
 use super::graph::Graph;
 use crate::passes::builds::Build;
-use crate::passes::edit::{each_use, is_builder, size};
+use crate::passes::edit::{depth, each_use, is_builder, size};
 use crate::passes::facts::{Facts, holds};
 use crate::passes::notes::Reason;
 
@@ -44,6 +44,7 @@ pub struct Node {
     pub stmts: Vec<usize>,
     pub span: Span,
     pub size: usize,
+    pub depth: usize,
     pub calls_c: bool,
     /// The vectors that a loop reads at its index.
     pub reads: Vec<(Val, Span)>,
@@ -64,7 +65,8 @@ pub struct Survey {
 enum Gives {
     Vector,
     Length,
-    Reduction,
+    /// Its place is that of its `Finish`, since the loop may hold many others.
+    Reduction(Span),
     Other,
 }
 
@@ -146,7 +148,7 @@ impl Surveyor<'_> {
         let gives = match stmt.op {
             Op::Finish => match self.values.ty(stmt.args[0]).as_builder() {
                 Some(BuilderKind::Vec(_)) => Gives::Vector,
-                _ => Gives::Reduction,
+                _ => Gives::Reduction(stmt.span),
             },
             Op::Len if self.survey.vectors.contains_key(&stmt.args[0]) => {
                 self.survey.lengths.insert(stmt.results[0], stmt.args[0]);
@@ -172,7 +174,8 @@ impl Surveyor<'_> {
         let span = stmt.span;
         let gate = if self.facts.may_not_end(stmt) { self.gate(span) } else { None };
         let calls_c = holds(stmt, &|inner| matches!(inner.op, Op::Cudf { .. }));
-        let id = self.add_node(Node { span, size: size(stmt), calls_c, ..Node::default() });
+        let (size, depth) = (size(stmt), depth(stmt));
+        let id = self.add_node(Node { span, size, depth, calls_c, ..Node::default() });
         if let Some(gate) = gate {
             self.graph.add_edge(gate, id, Link::Barrier(Reason::MayNotEnd(span)));
         }
@@ -200,7 +203,7 @@ impl Surveyor<'_> {
                     Gives::Vector => self.vector_link(val, stmt, user, is_stream),
                     Gives::Length if is_count => Link::Count(self.survey.lengths[&val]),
                     Gives::Length => Link::Barrier(Reason::NeedsLength(origin)),
-                    Gives::Reduction => Link::Barrier(Reason::NeedsReduction(origin)),
+                    Gives::Reduction(at) => Link::Barrier(Reason::NeedsReduction(at)),
                     Gives::Other => Link::Barrier(Reason::NeedsResult(origin)),
                 };
                 self.graph.add_edge(from, id, link);

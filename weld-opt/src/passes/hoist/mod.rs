@@ -18,6 +18,9 @@ use weld_ir::{Func, Op, Region, Stmt, Val, Values};
 use super::facts::{Facts, Length, is_costly};
 use invariants::Invariants;
 
+/// Below this many branches only costly work is looked for, since each level reads all beneath it.
+const DEEPEST_SEARCH: usize = 16;
+
 /// What is worth a guard.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Guarded {
@@ -26,20 +29,29 @@ pub enum Guarded {
     Everything,
 }
 
-pub fn hoist(func: &mut Func, guarded: Guarded) {
+/// Returns whether anything moved.
+pub fn hoist(func: &mut Func, guarded: Guarded) -> bool {
     let mut facts = Facts::of(func);
-    hoist_within(&mut func.body, &mut func.values, &mut facts, guarded);
+    hoist_within(&mut func.body, &mut func.values, &mut facts, guarded)
 }
 
-fn hoist_within(region: &mut Region, values: &mut Values, facts: &mut Facts, guarded: Guarded) {
+fn hoist_within(
+    region: &mut Region,
+    values: &mut Values,
+    facts: &mut Facts,
+    guarded: Guarded,
+) -> bool {
     if region.stmts.iter().all(|stmt| stmt.regions.is_empty()) {
-        return;
+        return false;
     }
+    let (stmts_before, mut is_change) = (region.stmts.len(), false);
     let loops = region.stmts.iter().filter(|stmt| stmt.op == Op::For);
     let siblings =
         Siblings { counts: loops.map(|stmt| stmt.args[0]).collect(), equals: OnceCell::new() };
     for mut stmt in std::mem::take(&mut region.stmts) {
-        stmt.regions.iter_mut().for_each(|inner| hoist_within(inner, values, facts, guarded));
+        for inner in &mut stmt.regions {
+            is_change |= hoist_within(inner, values, facts, guarded);
+        }
         if matches!(stmt.op, Op::For | Op::Iterate | Op::Sort) {
             let mut hoister = Hoister {
                 values,
@@ -56,6 +68,7 @@ fn hoist_within(region: &mut Region, values: &mut Values, facts: &mut Facts, gua
         }
         region.stmts.push(stmt);
     }
+    is_change || region.stmts.len() > stmts_before
 }
 
 /// The loops of the region that hoisted statements land in.
@@ -111,7 +124,10 @@ impl Hoister<'_> {
     fn drain(&mut self) {
         self.move_invariants();
         let stmts = &self.region().stmts;
-        let branches: Vec<_> = (0..stmts.len()).filter(|&at| stmts[at].op == Op::If).collect();
+        let is_searched = |stmt: &Stmt| {
+            stmt.op == Op::If && (self.path.len() < DEEPEST_SEARCH || is_costly(stmt, self.values))
+        };
+        let branches: Vec<_> = (0..stmts.len()).filter(|&at| is_searched(&stmts[at])).collect();
         if branches.is_empty() {
             return;
         }

@@ -1,0 +1,96 @@
+//! Runs the files of `tests/programs`: programs that state their answers and their shape.
+//!
+//! ```text
+//! # run: [1L, 2L], 4L => 6L
+//! # run: [0L], 4L => error: divided by zero
+//! # optimized: loops = 1, vecbuilders = 0
+//! |xs: vec[i64], n: i64| sum(map(xs, |x| n / x))
+//! ```
+//!
+//! Arguments and answers are Weld expressions. The text of an error need only occur in its message.
+//! A line that starts with one of [`STAGES`] gives measures of the program at that stage.
+
+use std::fs;
+use std::path::Path;
+
+use weld_data::{Type, Value};
+
+use crate::compare::{Tolerance, same};
+use crate::engine::{self, Engine, Outcome};
+
+/// Each has a test that calls [`assert_shapes`].
+pub const STAGES: [&str; 1] = ["optimized"];
+
+/// Leaves room for the order of float merges and the last bits of the math functions.
+const TOLERANCE: Tolerance = Tolerance::Relative(1e-12);
+
+/// Panics with a list of the files in which `engine` gives a wrong answer.
+pub fn assert_passes(engine: &dyn Engine) {
+    assert_each_line("run", |text, line| check_run(text, line, engine));
+}
+
+/// Panics with a list of the files that say something else of `stage` than `measure` does, which
+/// takes a program to its measures by name.
+pub fn assert_shapes(stage: &str, measure: impl Fn(&str) -> Vec<(&'static str, usize)>) {
+    assert_each_line(stage, |text, line| {
+        let found: Vec<_> = measure(text).iter().map(|(key, n)| format!("{key} = {n}")).collect();
+        let holds = line.split(", ").all(|stated| found.iter().any(|found| found == stated));
+        if holds { Ok(()) } else { Err(format!("found {}", found.join(", "))) }
+    });
+}
+
+/// Checks the rest of each line that starts with `label`, along with the text of its file.
+fn assert_each_line(label: &str, check: impl Fn(&str, &str) -> Result<(), String>) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs");
+    let (mut checked, mut failures) = (0, Vec::new());
+    for entry in fs::read_dir(folder).expect("the folder of programs is readable") {
+        let path = entry.expect("the folder of programs is readable").path();
+        let text = fs::read_to_string(&path).expect("a program is readable");
+        for (found, line) in text.lines().filter_map(labelled) {
+            assert!(found == "run" || STAGES.contains(&found), "{path:?}: unknown label `{found}`");
+            if found == label {
+                checked += 1;
+                failures.extend(
+                    check(&text, line).err().map(|why| format!("{path:?}: {line}\n  {why}")),
+                );
+            }
+        }
+    }
+    failures.sort();
+    assert!(checked > 0, "no program has a line `# {label}:`");
+    assert!(failures.is_empty(), "{} lines fail:\n{}", failures.len(), failures.join("\n"));
+}
+
+/// Splits a comment that starts with one lower-case word and a colon.
+fn labelled(line: &str) -> Option<(&str, &str)> {
+    let (label, rest) = line.strip_prefix("# ")?.split_once(": ")?;
+    label.chars().all(|letter| letter.is_ascii_lowercase()).then_some((label, rest))
+}
+
+fn check_run(text: &str, line: &str, engine: &dyn Engine) -> Result<(), String> {
+    let func = engine::parse(text).map_err(|outcome| outcome.to_string())?;
+    let (args, answer) = line.split_once("=> ").ok_or("the line has no `=>`")?;
+    let args =
+        match func.argument_type().map(|ty| evaluate(&format!("{{{args}}}"), ty)).transpose()? {
+            Some(Value::Struct(args)) => args,
+            _ => Vec::new(),
+        };
+    let expected = match answer.strip_prefix("error: ") {
+        Some(part) => Err(part),
+        None => Ok(evaluate(answer, func.result)?),
+    };
+    for run in engine::runs(engine, text, &args) {
+        match (&expected, &run.outcome) {
+            (Ok(expected), Outcome::Value(value)) if same(expected, value, TOLERANCE) => {}
+            (Err(part), Outcome::Failed(message)) if message.contains(part) => {}
+            (_, outcome) => return Err(format!("{}: {outcome}", run.setting)),
+        }
+    }
+    Ok(())
+}
+
+fn evaluate(expression: &str, ty: Type) -> Result<Value, String> {
+    let func =
+        engine::parse(&format!("({expression}): {ty}")).map_err(|error| error.to_string())?;
+    weld_ir::interpret(&func, &[], &engine::host()).map_err(|error| error.to_string())
+}

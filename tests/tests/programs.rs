@@ -1,0 +1,54 @@
+//! The answers and shapes that the files of `tests/programs` state.
+
+use weld_data::BuilderKind;
+use weld_ir::{Op, Region};
+use weld_tests::engine::Interpreter;
+use weld_tests::programs::{assert_passes, assert_shapes};
+
+#[test]
+fn interpreted() {
+    assert_passes(&[Interpreter::PLAIN, Interpreter::OPTIMIZED]);
+}
+
+#[test]
+fn optimized_shapes() {
+    assert_shapes("optimized", |text| {
+        let func = weld_opt::optimize(weld_ir::parse(text).expect("the program compiles")).func;
+        let (mut ops, mut builders) = (Vec::new(), Vec::new());
+        func.body.walk(&mut |stmt| {
+            ops.push(&stmt.op);
+            if stmt.op == Op::NewBuilder {
+                builders.extend(func.values.ty(stmt.results[0]).as_builder());
+            }
+        });
+        let count = |wanted: Op| ops.iter().filter(|&&op| *op == wanted).count();
+        let kinds = |test: fn(&&BuilderKind) -> bool| builders.iter().filter(test).count();
+        let mut stored_leaves = 0;
+        for kind in &builders {
+            if let BuilderKind::Vec(element) = kind {
+                stored_leaves += element.leaves().len();
+            }
+        }
+        vec![
+            ("loops", count(Op::For)),
+            ("depth", loop_depth(&func.body)),
+            ("builders", builders.len()),
+            ("vecbuilders", kinds(|kind| matches!(kind, BuilderKind::Vec(_)))),
+            ("groupbuilders", kinds(|kind| matches!(kind, BuilderKind::Group(..)))),
+            ("stored fields", stored_leaves),
+            ("branches", count(Op::If)),
+            ("lookups", count(Op::Lookup)),
+            ("probes", count(Op::Probe)),
+            ("sorts", count(Op::Sort)),
+            ("statements", ops.len()),
+        ]
+    });
+}
+
+/// How many loops of any kind lie around the deepest statement.
+fn loop_depth(region: &Region) -> usize {
+    let depths = region.stmts.iter().flat_map(|stmt| {
+        stmt.regions.iter().map(|inner| loop_depth(inner) + usize::from(stmt.op != Op::If))
+    });
+    depths.max().unwrap_or(0)
+}
