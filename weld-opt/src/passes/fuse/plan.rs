@@ -196,7 +196,8 @@ impl<'a> Planner<'a> {
 
         let outer = self.placements.get(&source.producer).copied();
         let outer = outer.unwrap_or(Placement { depth: 0, copies: 1 });
-        let (depth, copies) = (outer.depth + source.depth, outer.copies * source.sites);
+        // Of the producer's and the consumer's loop, only one is left.
+        let (depth, copies) = (outer.depth + source.depth - 1, outer.copies * source.sites);
         let Group { size, ref members, .. } = self.plan.groups[&consumer];
         let is_too_deep = |&member: &usize| depth + survey.nodes[member].depth > DEEPEST_NEST;
         if members.iter().any(is_too_deep) || size * (copies - 1) > MOST_COPIED {
