@@ -111,9 +111,11 @@ extern "C" fn weld_test_scale(item: &Padded, factor: &f32, out: &mut Out<Padded>
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn weld_test_split(&Ints(data, len): &Ints, out: &mut Out<Split>) {
-    // SAFETY: a Weld vector that is not empty points to that many aligned elements.
-    let items =
-        if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, len as usize) } };
+    let items = match len {
+        0 => &[],
+        // SAFETY: a Weld vector that is not empty points to that many aligned elements.
+        _ => unsafe { std::slice::from_raw_parts(data, len as usize) },
+    };
     let (first, rest) = split(items);
     out.write(Split(first, Ints(rest.as_ptr(), rest.len() as i64)));
 }

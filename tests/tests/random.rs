@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use weld_data::{Scalar, Type, Value};
-use weld_ir::{BinaryOp, Func, MathFn, Op, Region, Stmt};
+use weld_data::{BuilderKind, Scalar, Type, Value};
+use weld_ir::{BinaryOp, Func, MathFn, Op, Region, Stmt, Val, Values};
 use weld_tests::engine::{self, Interpreter};
 use weld_tests::random::{assert_agrees, check, generate};
 use weld_tests::{Engine, Outcome, Run};
@@ -20,21 +20,79 @@ fn a_seed_always_gives_the_same_case() {
     assert!(a.text == b.text && a.args == b.args && a.text != other.text);
 }
 
+/// The numbers of statements and of loops.
+fn size(func: &Func) -> (usize, usize) {
+    let (mut statements, mut loops) = (0, 0);
+    func.body.walk(&mut |stmt| {
+        statements += 1;
+        loops += usize::from(stmt.op == Op::For);
+    });
+    (statements, loops)
+}
+
+fn programs(count: u64) -> impl Iterator<Item = Func> {
+    (0..count).map(|seed| engine::parse(&generate(seed).text).unwrap())
+}
+
 #[test]
 fn most_programs_are_small() {
-    let mut sizes = Vec::new();
-    for seed in 0..1000 {
-        let (mut statements, mut loops) = (0, 0);
-        engine::parse(&generate(seed).text).unwrap().body.walk(&mut |stmt| {
-            statements += 1;
-            loops += usize::from(stmt.op == Op::For);
-        });
-        sizes.push((statements, loops));
-    }
-    let typical =
-        sizes.iter().filter(|(statements, loops)| *statements <= 100 && (1..=6).contains(loops));
+    let sizes: Vec<_> = programs(1000).map(|func| size(&func)).collect();
+    let typical = sizes.iter().filter(|size| matches!(size, (..=100, 1..=6)));
     assert!(typical.count() >= 700);
     assert!(sizes.iter().any(|&(statements, _)| statements > 200));
+}
+
+#[test]
+fn many_programs_have_loops_to_fuse() {
+    let loses_loops = |func: &Func| size(&weld_opt::optimize(func.clone()).func).1 < size(func).1;
+    let count = programs(300).filter(loses_loops).count();
+    assert!(count >= 120, "{count}");
+}
+
+/// Settles what the language leaves open in another way than the interpreter: `tovec` is
+/// backwards, and so is each loop that only merges into merging builders.
+struct Backwards;
+
+impl Engine for Backwards {
+    fn run(&self, text: &str, args: &[Value]) -> Vec<Run> {
+        let reversed =
+            "macro entries(d) = let v = tovec(d); map(iter(v, len(v) - 1L, -1L, -1L), |x| x);";
+        let mut lines: Vec<_> =
+            text.lines().map(|line| line.replace("tovec(", "entries(")).collect();
+        lines.insert(lines.partition_point(|line| line.starts_with("type ")), reversed.into());
+        let transform = |mut func: Func| {
+            reverse_loops(&mut func.body, &mut func.values);
+            Ok(func)
+        };
+        Interpreter { name: "backwards", transform }.run(&lines.join("\n"), args)
+    }
+}
+
+fn reverse_loops(region: &mut Region, values: &mut Values) {
+    for stmt in &mut region.stmts {
+        stmt.regions.iter_mut().for_each(|inner| reverse_loops(inner, values));
+        let is_ordered =
+            |&val: &Val| values.ty(val).as_builder().is_some_and(BuilderKind::is_ordered);
+        if stmt.op != Op::For || stmt.inputs().iter().any(is_ordered) {
+            continue;
+        }
+        let [forward, one, last] = [(); 3].map(|()| values.fresh(Scalar::I64.into()));
+        let (span, body) = (stmt.span, &mut stmt.regions[0]);
+        let index = std::mem::replace(&mut body.params[0], forward);
+        let define =
+            |result, op, args| Stmt { op, args, results: vec![result], regions: vec![], span };
+        let prologue = [
+            define(one, Op::Const(1i64.into()), vec![]),
+            define(last, Op::Binary(BinaryOp::Sub), vec![stmt.args[0], one]),
+            define(index, Op::Binary(BinaryOp::Sub), vec![last, forward]),
+        ];
+        body.stmts.splice(0..0, prologue);
+    }
+}
+
+#[test]
+fn values_do_not_depend_on_orders_that_are_left_open() {
+    assert_agrees(0..1000, &Backwards);
 }
 
 /// Runs the program with its first `<` mistaken for `<=`.
@@ -54,6 +112,46 @@ fn a_wrong_engine_is_caught_and_its_case_is_shrunk() {
         found.iter().all(|found| matches!(found.expected, Outcome::Value(_) | Outcome::Failed(_)))
     );
     assert!(found.iter().any(|found| found.case.text.len() < generate(found.case.seed).text.len()));
+}
+
+/// Each program gets one merge dropped or one arithmetic operation changed, in turn.
+#[test]
+fn results_depend_on_most_of_the_computation() {
+    let host = weld_ir::Host { step_budget: Some(400_000), ..engine::host() };
+    let (mut mutants, mut noticed) = (0, 0);
+    for case in (0..400).map(generate) {
+        let func = engine::parse(&case.text).unwrap();
+        let Ok(expected) = weld_ir::interpret(&func, &case.args, &host) else { continue };
+        for mut skipped in 0..8 {
+            let mut mutant = func.clone();
+            if mutate(&mut mutant.body, &mut skipped) {
+                let value = weld_ir::interpret(&mutant, &case.args, &host);
+                mutants += 1;
+                noticed +=
+                    usize::from(!value.is_ok_and(|value| case.same_result(&expected, &value)));
+            }
+        }
+    }
+    assert!(noticed * 10 >= mutants * 6, "{noticed} of {mutants}");
+}
+
+fn mutate(region: &mut Region, skipped: &mut i32) -> bool {
+    (0..region.stmts.len()).any(|index| {
+        let stmt = &mut region.stmts[index];
+        let other = match stmt.op {
+            Op::Binary(BinaryOp::Add) => Some(BinaryOp::Sub),
+            Op::Binary(BinaryOp::Sub | BinaryOp::Mul) => Some(BinaryOp::Add),
+            Op::Merge => None,
+            _ => return stmt.regions.iter_mut().any(|inner| mutate(inner, skipped)),
+        };
+        *skipped -= 1;
+        match other {
+            _ if *skipped >= 0 => return false,
+            Some(op) => stmt.op = Op::Binary(op),
+            None => drop(region.stmts.remove(index)),
+        }
+        true
+    })
 }
 
 #[test]
@@ -87,7 +185,7 @@ const PHRASES: [&str; 16] = [
     "\\n", "-0.0", "-128c",
 ];
 
-/// Lines of [`note_statement`].
+/// As [`note_region`] words them. Several operations in a row are nested in that order.
 const SHAPES: [&str; 47] = [
     "input str",
     "input vec[vec]",

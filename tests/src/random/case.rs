@@ -29,6 +29,21 @@ pub(super) struct Parts {
     pub outputs: Vec<Output>,
 }
 
+impl Parts {
+    /// How much of what expressions add to a program there is.
+    pub fn sizes(&self) -> [usize; 4] {
+        [self.aliases.len(), self.macros.len(), self.constants.len(), self.params.len()]
+    }
+
+    /// Goes back to earlier [`Self::sizes`].
+    pub fn truncate(&mut self, [aliases, macros, constants, params]: [usize; 4]) {
+        self.aliases.truncate(aliases);
+        self.macros.truncate(macros);
+        self.constants.truncate(constants);
+        self.params.truncate(params);
+    }
+}
+
 /// A field of the result.
 #[derive(Clone, Debug)]
 pub(super) struct Output {

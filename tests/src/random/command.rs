@@ -73,8 +73,8 @@ impl fmt::Display for Tally {
         let share = 100.0 * *values as f64 / total.max(1) as f64;
         write!(
             f,
-            "{total} programs: {values} agree on a value ({share:.1}%), {run_errors} on a run error, \
-             {too_long} ran too long to compare, {} disagree {disagreeing:?}",
+            "{total} programs: {values} agree on a value ({share:.1}%), \
+             {run_errors} on a run error, {too_long} ran too long to compare, {} disagree {disagreeing:?}",
             disagreeing.len()
         )
     }

@@ -17,7 +17,7 @@ pub struct Machine<'a> {
     clock: Clock<'a>,
     /// What each value holds.
     slots: Vec<Slot>,
-    /// Carries leaves into and out of regions, and out of operations. It is empty between statements.
+    /// Carries leaves into and out of regions, and out of operations. Empty between statements.
     passed: Vec<Slot>,
     /// Spare room for the operands of an operation.
     operands: Vec<Slot>,
@@ -141,7 +141,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    /// Runs a statement that is not arithmetic and has no regions, and leaves its results in `passed`.
+    /// Runs any other statement but arithmetic, and leaves its results in `passed`.
     fn operation(&mut self, stmt: &Stmt) -> Result<(), Fault> {
         let Machine { func, memory, passed: out, operands: args, .. } = self;
         args.extend(stmt.args.iter().map(|val| self.slots[val.index()].clone()));

@@ -64,7 +64,9 @@ impl Generator {
         let ty = Type::vec(element);
         let len = if self.dice.percent(60) { self.dice.count(1..=6) } else { self.input_len() };
         choose!(self.dice,
-            3 => self.input_with(ty, self.data(ty, Some(len), &|scalar| self.term_literal(op, scalar))),
+            3 => {
+                self.input_with(ty, self.data(ty, Some(len), &|scalar| self.term_literal(op, scalar)))
+            },
             1 => self.mapped(size, |g, size| g.term(op, element, size)),
             2 if !holds_float(element) => self.value(ty, size),
         )

@@ -108,7 +108,9 @@ impl Generator {
             return choose!(dice,
                 1 if !scalar.is_float() => Literal::number(scalar, small),
                 1 if scalar.is_float() => Literal::float(scalar, (small - 6) as f64),
-                1 if scalar.is_float() => Literal::float(scalar, dice.long(-60..=120) as f64 / 10.0),
+                1 if scalar.is_float() => {
+                    Literal::float(scalar, dice.long(-60..=120) as f64 / 10.0)
+                },
             );
         }
         let step = |from: Literal, by: i64| {

@@ -165,7 +165,10 @@ impl Generator {
                 6 => safe(index),
                 1 => safe(expr!(I64, "(len({vector}) - 1L - {index})")),
                 1 => self.guarded(format!("({index} > 0L)"), expr!(I64, "({index} - 1L)")),
-                1 => self.guarded(format!("({index} + 1L < len({vector}))"), expr!(I64, "({index} + 1L)")),
+                1 => {
+                    let next = expr!(I64, "({index} + 1L)");
+                    self.guarded(format!("({next} < len({vector}))"), next)
+                },
             );
         }
         let known_len = extent.exact().filter(|&len| len > 0);
@@ -182,7 +185,9 @@ impl Generator {
                 let number = self.scalar(I64, size);
                 if_any(self, expr!(I64, "i64(u64({number}) % u64(len({vector})))"))
             },
-            3 if known_len.is_some() => safe(self.bounded((1 << extent.estimate().ilog2()) - 1, size)),
+            3 if known_len.is_some() => {
+                safe(self.bounded((1 << extent.estimate().ilog2()) - 1, size))
+            },
             1 => if_any(self, expr!(I64, "{}L", self.dice.count(0..known_len.unwrap_or(1)))),
             1 => if_any(self, expr!(I64, "(len({vector}) - 1L)")),
         )

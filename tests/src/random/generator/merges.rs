@@ -63,7 +63,10 @@ impl Generator {
             10 => self.named(builder, |g, builder| {
                 let condition = g.condition(first.min(second + 1));
                 let merged = g.fill(builder, target, first.max(second));
-                let other = if g.dice.percent(25) { g.fill(builder, target, size / 3) } else { builder.clone() };
+                let other = choose!(g.dice,
+                    1 => g.fill(builder, target, size / 3),
+                    3 => builder.clone(),
+                );
                 let (a, b) = if g.dice.percent(80) { (merged, other) } else { (other, merged) };
                 g.annotated(a.or(&b, format!("if({condition}, {a}, {b})")))
             }),
@@ -76,7 +79,7 @@ impl Generator {
                 });
                 only_if(guard, merged, builder)
             }),
-            6 => self.with_local(first.max(second), |g| g.fill(builder, target, (size / 2).min(size - 1))),
+            6 => self.with_local(first.max(second), |g| g.fill(builder, target, size / 2)),
             5 => {
                 let once = self.fill(builder, target, first);
                 self.fill(&once, target, second)

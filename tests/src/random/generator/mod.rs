@@ -103,7 +103,7 @@ impl Generator {
             10 => self.map(self.any_type(), size),
             6 => self.filter_any(size),
             18 => self.build_any(size),
-            2 => self.iterate(self.state_type(), size),
+            2 => self.iterate(self.state_type(), size - 1),
             2 => self.value(Type::vec(self.any_type()), size),
             2 => self.value(self.state_type(), size),
             1 => self.sort_any(size),

@@ -1,14 +1,14 @@
 //! Numbers and conditions.
 
 use weld_data::Scalar::{self, Bool, I32, I64};
-use weld_data::{BuilderKind, MergeOp, Type};
+use weld_data::{BuilderKind, Literal, MergeOp, Type};
 use weld_ir::MathFn;
 
-use super::types::{MERGE_OPS, holds_float, is_key, is_vector};
+use super::types::{MERGE_OPS, is_key, is_vector};
 use super::{Expr, Generator, LOOP_SIZE, commas};
 use crate::cudf;
 
-pub const COMPARISONS: [&str; 8] = ["<", "<=", ">", ">=", "<", ">", "==", "!="];
+pub const COMPARISONS: [&str; 11] = ["<", "<=", ">", ">=", "<", "<=", ">", ">=", "==", "!=", "!="];
 
 impl Generator {
     pub fn scalar(&mut self, scalar: Scalar, size: usize) -> Expr {
@@ -34,7 +34,7 @@ impl Generator {
             1 => expr!(scalar, "(-{})", self.scalar(scalar, size - 1)),
             2 if scalar.is_float() => expr!(scalar, "sqrt({})", self.scalar(scalar, size - 1)),
             2 => {
-                let from = if self.dice.percent(50) { self.dice.pick(&Scalar::ALL) } else { self.scalar_type() };
+                let from = self.dice.pick(&[self.dice.pick(&Scalar::ALL), self.scalar_type()]);
                 expr!(scalar, "{scalar}({})", self.scalar(from, size - 1))
             },
             10 if has_parts || self.has_index() => {
@@ -84,6 +84,7 @@ impl Generator {
             0 if scalar != Bool && self.dice.percent(45) => self.invariant(scalar),
             size => self.scalar(scalar, size),
         };
+        let b = if a.text == b.text && self.dice.percent(85) { self.invariant(scalar) } else { b };
         if self.dice.percent(25) { (b, a) } else { (a, b) }
     }
 
@@ -181,7 +182,8 @@ impl Generator {
                 let (a, b) = self.comparable(size);
                 expr!(Bool, "({a} {} {b})", self.dice.pick(&COMPARISONS))
             },
-            6 => self.infix(Bool, &["&&", "&&", "&&", "||", "||", "||", "&", "|", "^", "==", "<"], size),
+            4 => self.infix(Bool, &["&&", "||"], size),
+            2 => self.infix(Bool, &["&", "|", "^", "==", "<"], size),
             1 => expr!(Bool, "(!{})", self.condition(size - 1)),
             2 => self.guarded_condition(size),
             6 if has_dict => {
@@ -195,11 +197,16 @@ impl Generator {
     /// A condition on a number, which for small ones may go either way.
     fn test(&mut self, number: Expr) -> Expr {
         let scalar = number.ty.as_scalar().expect("the expression is a scalar");
-        let [three, zero] =
-            [3, 0].map(|n| self.literal_text(weld_data::Literal::number(scalar, n)));
+        let op = self.dice.pick(&COMPARISONS);
+        let middle = Literal::number(scalar, self.dice.long(1..=7));
+        let [three, zero] = [3, 0].map(|n| self.literal_text(Literal::number(scalar, n)));
         choose!(self.dice,
-            4 => expr!(Bool, "({number} {} {})", self.dice.pick(&COMPARISONS), self.invariant(scalar)),
-            1 => expr!(Bool, "({number} % {three} {} {zero})", self.dice.pick(&["==", "!="])),
+            2 => expr!(Bool, "({number} {op} {})", self.invariant(scalar)),
+            4 => expr!(Bool, "({number} {op} {})", self.literal_text(middle)),
+            1 if scalar.is_float() => expr!(Bool, "({number} {op} {zero})"),
+            3 if scalar.is_integer() => {
+                expr!(Bool, "({number} % {three} {} {zero})", self.dice.pick(&["==", "!="]))
+            },
         )
     }
 
@@ -213,7 +220,6 @@ impl Generator {
 
     /// A float whose last bits are left open, and which must therefore go straight to the result.
     pub fn inexact(&mut self, scalar: Scalar, size: usize) -> Expr {
-        debug_assert!(holds_float(scalar.into()));
         choose!(self.dice,
             8 => {
                 let scale = self.dice.pick(&["", "", &format!(" / {scalar}(16)")]).to_string();
@@ -226,7 +232,10 @@ impl Generator {
             },
             2 if size > 0 => {
                 let (condition, a) = (self.condition(size / 2), self.inexact(scalar, size / 2));
-                let b = if self.dice.percent(50) { self.inexact(scalar, 0) } else { self.scalar(scalar, 0) };
+                let b = choose!(self.dice,
+                    1 => self.inexact(scalar, 0),
+                    1 => self.scalar(scalar, 0),
+                );
                 expr!(scalar, "{}({condition}, {a}, {b})", self.dice.pick(&["if", "if", "select"]))
             },
         )

@@ -2,7 +2,7 @@
 
 use super::{Expr, Extent, Generator};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scope {
     vars: Vec<Var>,
     /// How many lambdas are open.
@@ -10,6 +10,7 @@ pub struct Scope {
 }
 
 /// A variable, or a field of one.
+#[derive(Clone)]
 struct Var {
     path: Expr,
     /// `None` for an input, which stays in scope when the expression that asked for it ends.
@@ -18,20 +19,25 @@ struct Var {
 }
 
 impl Generator {
-    /// Runs `inner`, then forgets the variables that it bound.
-    pub fn scoped<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> T {
-        let locals = self.scope.vars.iter().filter(|var| var.depth.is_some()).count();
-        let result = inner(self);
-        let mut seen = 0;
-        self.scope.vars.retain(|var| {
-            seen += usize::from(var.depth.is_some());
-            var.depth.is_none() || seen <= locals
-        });
-        result
+    /// Runs `inner`, then forgets the variables that it bound. If one of them went unread, which
+    /// hides the faults in whatever computed it, `inner` mostly gets another try.
+    pub fn scoped<T>(&mut self, mut inner: impl FnMut(&mut Self) -> T) -> T {
+        let (scope, sizes) = (self.scope.clone(), self.parts.sizes());
+        loop {
+            let result = inner(self);
+            let added = self.scope.vars.split_off(scope.vars.len());
+            let is_ignored = |var: &Var| !var.read && !var.path.text.contains('.');
+            if !added.iter().any(is_ignored) || self.dice.percent(10) {
+                self.scope.vars.extend(added.into_iter().filter(|var| var.depth.is_none()));
+                return result;
+            }
+            self.scope = scope.clone();
+            self.parts.truncate(sizes);
+        }
     }
 
     /// Runs `inner` for the body of a lambda that is called about `count` times.
-    pub fn repeated<T>(&mut self, count: usize, inner: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn repeated<T>(&mut self, count: usize, inner: impl FnMut(&mut Self) -> T) -> T {
         let repeats = self.repeats;
         self.repeats *= count.max(1);
         self.scope.depth += 1;
@@ -84,7 +90,11 @@ impl Generator {
     pub fn peek_var(&self, suits: impl Fn(&Expr) -> bool) -> Option<Expr> {
         let weight = |var: &Var| {
             let novelty = if var.read { 1 } else { 8 };
-            let nearness = if var.depth == Some(self.scope.depth) { 4 } else { 1 };
+            let nearness = match var.depth {
+                Some(depth) if depth == self.scope.depth && depth > 0 => 12,
+                Some(_) => 3,
+                None => 1,
+            };
             usize::from(suits(&var.path)) * novelty * nearness
         };
         let weights: Vec<_> = self.scope.vars.iter().map(weight).collect();

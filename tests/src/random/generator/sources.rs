@@ -153,13 +153,14 @@ impl Generator {
     fn range(&mut self) -> Source {
         let room = self.room();
         let fits = |var: &Expr| var.extent().estimate() <= room;
+        let is_short_vector = |var: &Expr| is_vector(var.ty) && fits(var);
         choose!(self.dice,
             6 => {
                 let len = self.input_len();
                 Source::range(&self.known(len as i64), Extent::Exactly(len), Extent::Exactly(len))
             },
-            4 if self.has_var(|var| is_vector(var.ty) && fits(var)) => {
-                let var = self.peek_var(|var| is_vector(var.ty) && fits(var)).expect("there is one");
+            4 if self.has_var(is_short_vector) => {
+                let var = self.peek_var(is_short_vector).expect("there is one");
                 Source::range(&format!("len({var})"), var.extent(), var.extent())
             },
             3 if self.has_var(|var| is_index(var) && fits(var)) => {

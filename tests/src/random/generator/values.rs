@@ -39,7 +39,9 @@ impl Generator {
     fn dict(&mut self, key: Type, value: Type, size: usize) -> Expr {
         let op = self.dice.pick(&MERGE_OPS);
         choose!(self.dice,
-            6 if is_numbers(value) => self.build(BuilderKind::DictMerger(key, value, op).into(), size),
+            6 if is_numbers(value) => {
+                self.build(BuilderKind::DictMerger(key, value, op).into(), size)
+            },
             6 if matches!(value.kind(), TypeKind::Vec(_)) => {
                 let element = value.element().expect("the values are vectors");
                 self.build(BuilderKind::Group(key, element).into(), size)
@@ -115,7 +117,7 @@ impl Generator {
     }
 
     /// A `let` around what `body` gives.
-    pub fn with_local(&mut self, size: usize, body: impl FnOnce(&mut Self) -> Expr) -> Expr {
+    pub fn with_local(&mut self, size: usize, mut body: impl FnMut(&mut Self) -> Expr) -> Expr {
         self.scoped(|g| {
             let value = g.local(size);
             let line = g.bind_let(&value).1;
@@ -130,7 +132,10 @@ impl Generator {
         let state = Expr { extents: start.extents.iter().map(longest).collect(), ..start.clone() };
         let text = self.rounds(&start.text, |g, path| {
             let var = g.bind("s", &state);
-            let next = g.value(ty, size.saturating_sub(1));
+            let mut next = g.value(ty, size);
+            if next.text == var.text {
+                next = g.value(ty, size);
+            }
             format!("(let {var} = {path}; {})", g.no_longer_than(&next, &state))
         });
         state.written(text)
@@ -155,10 +160,14 @@ impl Generator {
     }
 
     /// An `iterate` of at most [`MOST_ROUNDS`] from `start`. `step` gets the text of the state.
-    pub fn rounds(&mut self, start: &str, step: impl FnOnce(&mut Self, &str) -> String) -> String {
+    pub fn rounds(
+        &mut self,
+        start: &str,
+        mut step: impl FnMut(&mut Self, &str) -> String,
+    ) -> String {
         let limit = choose!(self.dice,
-            2 => self.known(self.dice.long(1..=MOST_ROUNDS as i64)),
-            3 => self.bounded(3, 0).text,
+            2 => self.known(self.dice.long(2..=MOST_ROUNDS as i64)),
+            3 => format!("1L + {}", self.bounded(MOST_ROUNDS - 1, 0)),
         );
         self.repeated(MOST_ROUNDS, |g| {
             let state = g.name("s");

@@ -93,7 +93,7 @@ impl Generator {
     }
 
     /// One element from `body` for each of some source.
-    pub fn mapped(&mut self, size: usize, body: impl FnOnce(&mut Self, usize) -> Expr) -> Expr {
+    pub fn mapped(&mut self, size: usize, mut body: impl FnMut(&mut Self, usize) -> Expr) -> Expr {
         let source = self.source(size / 2);
         let with_index = self.dice.percent(35);
         let mapped = self.repeated(source.count.estimate(), |g| {
