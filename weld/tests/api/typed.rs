@@ -57,8 +57,7 @@ fn declared_structs_nest() {
         let result: &[Team] = module.run(&context, (&teams,)).unwrap();
         assert_eq!(result, [Team { name: "red".into(), members: Slice::new(&members[1..]) }]);
         type Member = Struct3<u8, f64, i16>;
-        let plain: &[Struct2<Str, Slice<Member>>] =
-            module.run(&context, (&teams,)).unwrap();
+        let plain: &[Struct2<Str, Slice<Member>>] = module.run(&context, (&teams,)).unwrap();
         assert_eq!(*plain[0].1, [Struct3(2, 2.0, -1)]);
     }
 }
