@@ -150,7 +150,7 @@ calls! {
     /// Frees what the state of an `iterate` does not reach.
     Collect(task, level: usize, ty: usize, state: *const u8) -> () {
         let ty = task.ty(ty);
-        memory::collect(&mut task.arenas[level], ty, state);
+        memory::collect(&mut task.arenas[level], task.run.settings.grain.garbage, ty, state);
         Ok(())
     }
     /// Moves the last state of an `iterate` to a lower level, and updates it in place.

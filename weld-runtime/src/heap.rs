@@ -61,6 +61,8 @@ pub struct Grain {
     pub(crate) split_inner_below: usize,
     /// Whether segments hold whole vectors, and a vecmerger's size limits its copies.
     pub(crate) whole_vectors: bool,
+    /// The bytes of dead `iterate` states that are not yet worth a collection.
+    pub(crate) garbage: usize,
 }
 
 impl Default for Grain {
@@ -70,6 +72,7 @@ impl Default for Grain {
             piece_cost: 25_000_000,
             split_inner_below: 64,
             whole_vectors: true,
+            garbage: 128 << 10,
         }
     }
 }
@@ -83,6 +86,7 @@ impl Grain {
             piece_cost: 1,
             split_inner_below: [0, 0, 8, 64][(variant / 8 % 4) as usize],
             whole_vectors: false,
+            garbage: 0,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use weld_data::Fault;
 
-use super::block::{Block, Budget};
+use super::block::{Block, Budget, spoil};
 use crate::raw;
 
 const WORD: usize = 8;
@@ -117,6 +117,8 @@ impl Arena {
     /// Frees everything, but keeps one chunk for the next round.
     #[inline]
     pub fn reset(&mut self) {
+        // SAFETY: this is the used part of the chunk, which dies here.
+        unsafe { spoil(self.chunk, self.cursor.addr() - self.chunk.addr()) };
         self.cursor = self.chunk;
         self.collect_above = 0;
         if self.held != self.end.addr() - self.chunk.addr() {

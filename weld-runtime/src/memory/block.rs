@@ -94,8 +94,22 @@ impl Drop for Block {
     fn drop(&mut self) {
         self.budget.refund(self.size);
         if let Some(allocation) = self.allocation.take() {
+            // SAFETY: the block is ours, and dies here.
+            unsafe { spoil(allocation.start.as_ptr(), self.size) };
             allocation.retire();
         }
+    }
+}
+
+/// With debug assertions, overwrites the start of dead memory, so that tests notice a use of it.
+///
+/// # Safety
+/// The range is the caller's to write.
+#[inline]
+pub unsafe fn spoil(start: *mut u8, bytes: usize) {
+    if cfg!(debug_assertions) && bytes > 0 {
+        // SAFETY: passed on from the caller.
+        unsafe { start.write_bytes(0xdb, bytes.min(POOLED_FROM)) };
     }
 }
 

@@ -11,14 +11,13 @@ use super::Arena;
 use crate::builders::Dict;
 use crate::raw::{self, RawVec};
 
-/// Garbage below this is not worth a collection.
-const SLACK: usize = 128 << 10;
 /// Each pointer followed earns this many bytes of slack, which keeps tracing linear overall.
 const SLACK_PER_POINTER: usize = 16;
 
-/// Frees the blocks of `arena` that the value does not reach, if enough has been allocated.
-pub unsafe fn collect(arena: &mut Arena, ty: Type, at: *const u8) {
-    let slack = SLACK.min(arena.budget().limit() / 16);
+/// Frees the blocks of `arena` that the value does not reach, if there may be more than
+/// `slack` bytes of them.
+pub unsafe fn collect(arena: &mut Arena, slack: usize, ty: Type, at: *const u8) {
+    let slack = slack.min(arena.budget().limit() / 16);
     if arena.held() > arena.collect_above + slack {
         // SAFETY: passed on from the caller.
         unsafe { sweep(arena, ty, at) };
