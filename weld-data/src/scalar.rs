@@ -29,6 +29,7 @@ impl Scalar {
     }
 
     /// The size in bytes, which is also the alignment.
+    #[inline]
     pub fn size(self) -> usize {
         match self {
             Scalar::Bool | Scalar::I8 | Scalar::U8 => 1,
@@ -85,6 +86,7 @@ pub struct Literal {
 
 impl Literal {
     /// Keeps as many low bits as the type has.
+    #[inline]
     pub fn from_bits(scalar: Scalar, bits: u64) -> Literal {
         let mask = if scalar == Scalar::Bool { 1 } else { u64::MAX >> (64 - 8 * scalar.size()) };
         Literal { scalar, bits: bits & mask }
@@ -105,16 +107,19 @@ impl Literal {
         if scalar == Scalar::F32 { (value as f32).into() } else { value.into() }
     }
 
+    #[inline]
     pub fn scalar(self) -> Scalar {
         self.scalar
     }
 
     /// The bits as they lie in memory, zero-extended.
+    #[inline]
     pub fn bits(self) -> u64 {
         self.bits
     }
 
     /// The value of an integer or a `bool`.
+    #[inline]
     pub fn as_integer(self) -> Option<i128> {
         let spare = 64 - 8 * self.scalar.size();
         match self.scalar {
@@ -125,6 +130,7 @@ impl Literal {
     }
 
     /// The value of a float.
+    #[inline]
     pub fn as_float(self) -> Option<f64> {
         match self.scalar {
             Scalar::F32 => Some(f32::from_bits(self.bits as u32).into()),
@@ -134,6 +140,7 @@ impl Literal {
     }
 
     /// The form in which a dictionary stores a key: one NaN, and no negative zero.
+    #[inline]
     pub fn as_key(self) -> Literal {
         match self.as_float() {
             Some(value) if value.is_nan() => Literal::float(self.scalar, f64::NAN),

@@ -76,10 +76,12 @@ impl Type {
         Type::new(TypeKind::Dict(key, value))
     }
 
+    #[inline]
     pub fn kind(self) -> &'static TypeKind {
         &self.0.kind
     }
 
+    #[inline]
     pub fn as_scalar(self) -> Option<Scalar> {
         match *self.kind() {
             TypeKind::Scalar(scalar) | TypeKind::Simd(scalar) => Some(scalar),
@@ -103,6 +105,7 @@ impl Type {
     }
 
     /// The element type of a vector, or `i8` for `str`.
+    #[inline]
     pub fn element(self) -> Option<Type> {
         match *self.kind() {
             TypeKind::Vec(element) => Some(element),
@@ -111,6 +114,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn size(self) -> usize {
         self.0.size
     }
@@ -126,6 +130,7 @@ impl Type {
     }
 
     /// The type with structs flattened, in field order.
+    #[inline]
     pub fn leaves(self) -> &'static [Leaf] {
         self.0.leaves.get_or_init(|| {
             if self.0.field_offsets.is_empty() {
@@ -143,6 +148,7 @@ impl Type {
     }
 
     /// Whether a value is made of scalars alone, and so points to no memory.
+    #[inline]
     pub fn is_flat(self) -> bool {
         self.leaves().iter().all(|leaf| leaf.ty.as_scalar().is_some())
     }

@@ -195,8 +195,8 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                 self.reg(lane).into_int_value(),
                 "",
             )?,
-            Expr::Lanes(vector, first) => {
-                self.shuffle(self.reg(vector), None, first..first + ty.lanes)?
+            Expr::Lanes { vector, start, step } => {
+                self.shuffle(self.reg(vector), None, (start..).step_by(step).take(ty.lanes))?
             }
             Expr::MaskBits(mask) => self.mask_bits(self.reg(mask))?.into(),
             Expr::TrailingZeros(value) => self.intrinsic(

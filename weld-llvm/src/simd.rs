@@ -96,7 +96,7 @@ impl<'ctx> Translator<'ctx, '_> {
         // Each piece fills a register with lanes of 32 or 64 bits, which is what can be permuted.
         let lanes = ty.lanes.min(bytes / ty.prim.size().max(4));
         let wide = if bytes / lanes == 4 { Prim::I32 } else { Prim::I64 }.times(lanes);
-        let narrow = ty.prim.as_integer();
+        let narrow = Prim::integer(ty.prim.size());
         let integers =
             self.convert(Conversion::Bits, self.reg(value), ty.prim, narrow.times(ty.lanes))?;
         let mut address = self.reg(address);

@@ -7,7 +7,7 @@ use weld_data::{BuilderKind, Type};
 
 use crate::builders::{Buffer, Dict};
 pub use crate::calls::{Call, FAILED};
-pub use crate::keys::{HASH_FACTOR, HASH_SEED, Relation, is_bitwise};
+pub use crate::keys::{HASH_FACTOR, HASH_SEED, Relation, SHORT_KEY_BYTES, is_bitwise};
 pub use crate::task::Task;
 
 /// Every generated function has this signature and never unwinds.

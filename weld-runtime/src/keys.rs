@@ -15,6 +15,9 @@ pub const HASH_SEED: u64 = 0x243f_6a88_85a3_08d3;
 /// 2^64 divided by the golden ratio.
 pub const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
 
+/// Up to this many bytes are hashed as words padded with zeros, which generated code does inline.
+pub const SHORT_KEY_BYTES: usize = 16;
+
 /// How two values compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
@@ -63,9 +66,42 @@ pub unsafe fn hash_vector(element: Type, vector: RawVec) -> u64 {
 
 #[inline]
 pub fn hash_bytes(bytes: &[u8]) -> u64 {
+    if bytes.len() <= SHORT_KEY_BYTES {
+        let (first, second) = bytes.split_at(bytes.len().min(8));
+        return mix(
+            mix(HASH_SEED.wrapping_mul(bytes.len() as u64), padded_word(first)),
+            padded_word(second),
+        );
+    }
     let mut hasher = FxHasher::default();
     hasher.write(bytes);
     hasher.finish()
+}
+
+/// At most eight bytes as a little-endian number, from loads that may overlap.
+#[inline]
+fn padded_word(bytes: &[u8]) -> u64 {
+    let len = bytes.len();
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return u64::from(u32::from_le_bytes(first))
+            | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4));
+    }
+    let byte = |index: usize| bytes.get(index).map_or(0, |&byte| u64::from(byte) << (8 * index));
+    byte(0) | byte(1) | byte(2)
+}
+
+/// Whether two values are the same key.
+#[inline]
+pub unsafe fn are_same(ty: Type, left: *const u8, right: *const u8) -> bool {
+    // SAFETY: both are values of this type.
+    unsafe {
+        match ty.as_scalar() {
+            Some(scalar) if !scalar.is_float() => {
+                raw::read_scalar(scalar, left) == raw::read_scalar(scalar, right)
+            }
+            _ => relate(ty, left, right, true) == Relation::Equal,
+        }
+    }
 }
 
 /// Compares lexicographically. With `total`, NaNs are equal and follow all other floats, which

@@ -216,7 +216,7 @@ impl Emitter {
     pub fn word(&self, value: Reg) -> Reg {
         let prim = self.ty(value).prim;
         let bits = if prim.is_float() {
-            self.convert(Conversion::Bits, value, prim.as_integer())
+            self.convert(Conversion::Bits, value, Prim::integer(prim.size()))
         } else {
             value
         };
@@ -227,6 +227,15 @@ impl Emitter {
     pub fn lane(&self, value: Reg, lane: Reg) -> Reg {
         let ty = self.ty(value);
         if ty.lanes == 1 { value } else { self.define(ty.prim, Expr::Lane(value, lane)) }
+    }
+
+    /// The mask of the first `count` lanes of a `ty`, which holds integers.
+    pub fn leading_mask(&self, count: Reg, ty: Ty) -> Reg {
+        self.test(
+            Test::Lt,
+            self.define(ty, Expr::LaneNumbers),
+            self.convert(Conversion::Signed, count, ty.prim),
+        )
     }
 
     pub fn mask_bits(&self, mask: Reg) -> Reg {

@@ -41,9 +41,9 @@ impl Prim {
         matches!(self, Prim::F32 | Prim::F64)
     }
 
-    /// The integer type of the same size.
-    pub fn as_integer(self) -> Prim {
-        [Prim::I8, Prim::I16, Prim::I32, Prim::I64][self.size().ilog2() as usize]
+    /// The integer type of this size.
+    pub fn integer(size: usize) -> Prim {
+        [Prim::I8, Prim::I16, Prim::I32, Prim::I64][size.ilog2() as usize]
     }
 
     pub fn times(self, lanes: usize) -> Ty {
@@ -65,7 +65,7 @@ impl From<Scalar> for Prim {
     }
 }
 
-/// A scalar, or a vector whose number of lanes is a power of two up to 64.
+/// A scalar, or a vector. Outside loads and shuffles its lanes are a power of two, up to 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ty {
     pub prim: Prim,
@@ -161,8 +161,12 @@ pub enum Expr {
     Splat(Reg),
     /// One lane of a vector, by an `I64` number.
     Lane(Reg, Reg),
-    /// As many lanes as the result has, from this one on.
-    Lanes(Reg, usize),
+    /// As many lanes as the result has, at regular steps.
+    Lanes {
+        vector: Reg,
+        start: usize,
+        step: usize,
+    },
     /// A mask as an `I64`, with the first lane in the lowest bit.
     MaskBits(Reg),
     TrailingZeros(Reg),

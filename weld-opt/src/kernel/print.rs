@@ -78,7 +78,7 @@ impl Printer<'_> {
             Expr::Pow(base, exponent) => format!("pow {base}, {exponent}"),
             Expr::Splat(value) => format!("splat {value}"),
             Expr::Lane(vector, lane) => format!("{vector}[{lane}]"),
-            Expr::Lanes(vector, first) => format!("{vector}[{first}..]"),
+            Expr::Lanes { vector, start, step } => format!("{vector}[{start}.. by {step}]"),
             Expr::MaskBits(mask) => format!("mask_bits {mask}"),
             Expr::TrailingZeros(value) => format!("trailing_zeros {value}"),
             Expr::CountOnes(value) => format!("count_ones {value}"),

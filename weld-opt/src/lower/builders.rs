@@ -8,8 +8,8 @@ use super::Lower;
 use super::analysis::{Count, MergeCounts, keeps_order};
 use super::append::Appender;
 use super::loops::Rows;
-use super::memory::layout;
-use crate::kernel::{Arith, Expr, Prim, Reg, Var};
+use super::memory::{CACHE_BYTES, layout};
+use crate::kernel::{Arith, Expr, Prim, Reg, Test, Var};
 
 /// More elements than any memory holds, and few enough that two such counts add up safely.
 const COUNT_CEILING: i64 = 1 << 61;
@@ -134,20 +134,21 @@ impl Lower<'_> {
         };
         let (index, new) = (value[0], self.parts_of(&value[1..]));
         self.check_index(index, len);
-        if let (Some(scalar), Some((prim, first))) =
+        if let (Some(scalar), Some(first)) =
             (element.as_scalar(), self.row_address(data, element, index))
         {
-            let old = self.load_row(prim, first);
+            let old = self.load_row(scalar.into(), first);
             return self.store_row(first, self.combine(op, scalar, old, new[0]));
         }
+        let cells = self.code.offset(data, self.one(index), element.size());
+        if self.code.is_vector(cells) {
+            let is_large =
+                self.code.test(Test::Below, self.code.size(CACHE_BYTES / element.size()), len);
+            self.when(is_large, |this| this.fetch_each(cells));
+        }
         // Two lanes may have the same index.
-        self.each_lane(&[&[self.one(index)], &new[..]].concat(), &[], |this, lane| {
-            this.combine_into(
-                element,
-                op,
-                this.code.offset(data, lane[0], element.size()),
-                &lane[1..],
-            );
+        self.each_lane(&[&[cells], &new[..]].concat(), &[], |this, lane| {
+            this.combine_into(element, op, lane[0], &lane[1..]);
             Vec::new()
         });
     }
@@ -283,7 +284,10 @@ impl Lower<'_> {
             let ty = self.code.ty(value);
             let half = |first: usize| match ty.lanes {
                 2 => self.code.lane(value, self.code.size(first)),
-                lanes => self.code.define(ty.prim.times(lanes / 2), Expr::Lanes(value, first)),
+                lanes => self.code.define(
+                    ty.prim.times(lanes / 2),
+                    Expr::Lanes { vector: value, start: first, step: 1 },
+                ),
             };
             value = self.combine(op, scalar, half(0), half(ty.lanes / 2));
         }

@@ -29,6 +29,25 @@ impl Lower<'_> {
         self.code.push(Inst::If { condition, then, otherwise, rarely: false });
     }
 
+    /// Gives the registers of the side that was taken.
+    pub(super) fn choose(
+        &mut self,
+        condition: Reg,
+        then: impl FnOnce(&mut Self) -> Vec<Reg>,
+        otherwise: impl FnOnce(&mut Self) -> Vec<Reg>,
+    ) -> Vec<Reg> {
+        let mut results = Vec::new();
+        let then = self.block(|this| {
+            results.extend(then(this).into_iter().map(|reg| this.code.variable(reg)))
+        });
+        let otherwise = self.block(|this| {
+            let regs = otherwise(this);
+            this.set_all(&results, &regs);
+        });
+        self.code.push(Inst::If { condition, then, otherwise, rarely: false });
+        self.get_all(&results)
+    }
+
     pub(super) fn when(&mut self, condition: Reg, then: impl FnOnce(&mut Self)) {
         self.either(condition, then, |_| {});
     }
@@ -36,6 +55,11 @@ impl Lower<'_> {
     pub(super) fn rarely(&mut self, condition: Reg, then: impl FnOnce(&mut Self)) {
         let then = self.block(then);
         self.code.push(Inst::If { condition, then, otherwise: Vec::new(), rarely: true });
+    }
+
+    pub(super) fn usually_unless(&mut self, condition: Reg, otherwise: impl FnOnce(&mut Self)) {
+        let otherwise = self.block(otherwise);
+        self.code.push(Inst::If { condition, then: Vec::new(), otherwise, rarely: true });
     }
 
     pub(super) fn repeat(&mut self, body: impl FnOnce(&mut Self)) {

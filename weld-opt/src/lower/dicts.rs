@@ -1,18 +1,16 @@
-//! Hashing and probing, written inline. `weld-runtime` draws the table, and grows and joins it.
+//! Probing a dictionary, written inline. `weld-runtime` draws the table, and grows and joins it.
 //!
 //! In a vectorized loop all lanes are hashed at once, and for a large table their slots are fetched
-//! together, before the lanes probe one by one.
+//! together, and then their entries, before the lanes probe one by one.
 
-use weld_data::{BuilderKind, Literal, Type};
+use weld_data::{BuilderKind, Type};
 use weld_ir::Val;
-use weld_runtime::abi::{Call, HASH_FACTOR, HASH_SEED, group_record, is_bitwise, offset};
+use weld_runtime::abi::{Call, group_record, offset};
 
-use super::memory::layout;
+use super::memory::{CACHE_BYTES, layout};
 use super::{Lower, parts};
-use crate::kernel::{Arith, Conversion, Inst, Prim, Reg, Test};
+use crate::kernel::{Arith, Conversion, Inst, Prim, Reg, Test, Var};
 
-/// A table with more slots than this is beyond the second-level cache, with its entries.
-const PREFETCH_ABOVE: usize = 1 << 15;
 const SLOT_BYTES: usize = 8;
 
 /// The entries of a table.
@@ -33,6 +31,16 @@ impl Entries {
     }
 }
 
+/// A table, with the fields that a search reads in variables.
+#[derive(Clone, Copy)]
+struct Table {
+    dict: Reg,
+    entries: Entries,
+    data: Var,
+    slots: Var,
+    shift: Var,
+}
+
 impl Lower<'_> {
     /// The data and the length of `tovec`.
     pub(super) fn entries(&self, dict: Reg) -> Vec<Reg> {
@@ -43,8 +51,10 @@ impl Lower<'_> {
         let entries = Entries::of(self.facts.ty(dict));
         let outputs: Vec<_> =
             [Prim::Bit].into_iter().chain(layout(entries.value).map(|(prim, _)| prim)).collect();
-        let inputs = self.prepare(self.one(dict), entries.key, &self.parts_of(key));
-        self.map_lanes(&inputs, &outputs, |this, lane| {
+        let (dict, key) = (self.one(dict), self.hashed(entries.key, &self.parts_of(key)));
+        let shared = (!self.code.is_vector(dict)).then(|| self.open_table(dict, entries, key[0]));
+        self.map_lanes(&[&[dict], &key[..]].concat(), &outputs, |this, lane| {
+            let table = shared.unwrap_or_else(|| this.open_table(lane[0], entries, lane[1]));
             let results: Vec<_> = outputs.iter().map(|&prim| this.code.declare(prim)).collect();
             let found = |this: &mut Self, entry: Reg, _| {
                 let value =
@@ -52,7 +62,7 @@ impl Lower<'_> {
                 this.code.set(results[0], this.code.literal(true.into()));
                 this.set_all(&results[1..], &value);
             };
-            this.search(entries, lane, found, |this| {
+            this.search(table, &lane[1..], found, |this| {
                 this.code.set(results[0], this.code.literal(false.into()));
                 this.set_all(&results[1..], &this.zero(entries.value));
             });
@@ -76,14 +86,15 @@ impl Lower<'_> {
     pub(super) fn merge_keyed(&mut self, builder: BuilderKind, dict: Reg, pair: &[Reg]) {
         let entries = Entries::of(builder.result());
         let (key, value) = pair.split_at(layout(entries.key).count());
-        let inputs = [&self.prepare(dict, entries.key, key), value].concat();
-        self.each_lane(&inputs, &[], |this, lane| {
+        let key = self.hashed(entries.key, key);
+        let table = self.open_table(dict, entries, key[0]);
+        self.each_lane(&[&key, value].concat(), &[], |this, lane| {
             let (search, value) = lane.split_at(lane.len() - value.len());
             let (entry, number) = (this.code.declare(Prim::Address), this.code.declare(Prim::I64));
             let found =
                 |this: &mut Self, address, index| this.set_all(&[entry, number], &[address, index]);
-            this.search(entries, search, found, |this| {
-                let (address, index) = this.insert(entries, search);
+            this.search(table, search, found, |this| {
+                let (address, index) = this.insert(table, search);
                 if let BuilderKind::DictMerger(_, ty, op) = builder {
                     this.store_value(
                         ty,
@@ -114,144 +125,95 @@ impl Lower<'_> {
         });
     }
 
-    /// What a search takes: the table, the hash, and the key with its floats normalized.
-    fn prepare(&mut self, dict: Reg, ty: Type, mut key: &[Reg]) -> Vec<Reg> {
-        let (mut hash, mut normalized) = (self.code.constant(Prim::I64, HASH_SEED), Vec::new());
-        let factor = self.code.constant(Prim::I64, HASH_FACTOR);
-        for leaf in ty.leaves() {
-            let regs = key.split_off(..parts(leaf.ty).len()).expect("enough registers");
-            let word = match leaf.ty.element() {
-                Some(element) => {
-                    normalized.extend(regs);
-                    self.map_lanes(regs, &[Prim::I64], |this, vector| {
-                        vec![this.hash_vector(element, vector)]
-                    })[0]
-                }
-                None => {
-                    normalized.push(self.normalize(leaf.ty, regs[0]));
-                    self.code.word(normalized[normalized.len() - 1])
-                }
-            };
-            let product = self.code.mul(self.code.binary(Arith::Xor, hash, word), factor);
-            hash = self.code.binary(Arith::Xor, product, self.high_half(product));
+    /// Prepares to search for `hash`, which may be that of many lanes.
+    fn open_table(&mut self, dict: Reg, entries: Entries, hash: Reg) -> Table {
+        let [data, slots, shift] =
+            [Prim::Address, Prim::Address, Prim::I64].map(|prim| self.code.declare(prim));
+        let table = Table { dict, entries, data, slots, shift };
+        self.reload(table);
+        if !self.code.is_vector(hash) {
+            return table;
         }
-        let hash = self.code.mul(hash, factor);
-
-        if self.code.is_vector(hash) && !self.code.is_vector(dict) {
-            let mask = self.code.load(Prim::I64, dict, offset::DICT_MASK);
-            self.when(self.code.test(Test::Below, self.code.size(PREFETCH_ABOVE), mask), |this| {
-                let slots = this.slot_address(dict, this.home(dict, hash));
+        let mask = self.code.load(Prim::I64, dict, offset::DICT_MASK);
+        self.when(
+            self.code.test(Test::Below, self.code.size(CACHE_BYTES / SLOT_BYTES), mask),
+            |this| {
+                let slots = this.slot_address(table, this.home(table, hash));
+                this.fetch_each(slots);
                 this.each_lane(&[slots], &[], |this, slot| {
-                    this.code.push(Inst::Prefetch(slot[0]));
+                    let number = this.entry_number(this.code.load(Prim::I64, slot[0], 0));
+                    this.code.push(Inst::Prefetch(this.entry_address(table, number)));
                     Vec::new()
                 });
-            });
-        }
-        [&[dict, hash], &normalized[..]].concat()
+            },
+        );
+        table
     }
 
-    fn normalize(&self, ty: Type, value: Reg) -> Reg {
-        let Some(scalar) = ty.as_scalar().filter(|scalar| scalar.is_float()) else { return value };
-        let (code, nan) =
-            (&self.code, self.code.literal(Literal::float(scalar, f64::NAN).as_key()));
-        // Adding the positive zero changes only the negative one.
-        code.select(code.test(Test::Ne, value, value), nan, code.add(value, code.like(value, 0)))
-    }
-
-    fn hash_vector(&mut self, element: Type, vector: &[Reg]) -> Reg {
-        if is_bitwise(element) {
-            return self.code.call(
-                Call::HashBytes,
-                &[vector[0], self.code.mul(vector[1], self.code.size(element.size()))],
-            );
-        }
-        let element = self.type_number(element);
-        self.code.call(Call::HashVector, &[element, vector[0], vector[1]])
-    }
-
-    fn high_half(&self, word: Reg) -> Reg {
-        self.code.binary(Arith::ShiftRight, word, self.code.int(32))
+    fn reload(&self, Table { dict, data, slots, shift, .. }: Table) {
+        self.code.set(data, self.entries(dict)[0]);
+        self.code.set(slots, self.code.load(Prim::Address, dict, offset::DICT_SLOTS));
+        self.code.set(shift, self.code.load(Prim::I64, dict, offset::DICT_SHIFT));
     }
 
     /// The position at which the search for a hash starts.
-    fn home(&self, dict: Reg, hash: Reg) -> Reg {
-        self.code.binary(
-            Arith::ShiftRight,
-            hash,
-            self.code.load(Prim::I64, dict, offset::DICT_SHIFT),
-        )
+    fn home(&self, table: Table, hash: Reg) -> Reg {
+        self.code.binary(Arith::ShiftRight, hash, self.code.get(table.shift))
     }
 
-    fn slot_address(&self, dict: Reg, position: Reg) -> Reg {
-        self.code.offset(
-            self.code.load(Prim::Address, dict, offset::DICT_SLOTS),
-            position,
-            SLOT_BYTES,
-        )
+    fn slot_address(&self, table: Table, position: Reg) -> Reg {
+        self.code.offset(self.code.get(table.slots), position, SLOT_BYTES)
     }
 
-    fn entry_address(&self, dict: Reg, entries: Entries, number: Reg) -> Reg {
-        self.code.offset(self.entries(dict)[0], number, entries.size)
+    fn entry_number(&self, slot: Reg) -> Reg {
+        self.code.sub(self.code.and(slot, self.code.int(u32::MAX.into())), self.code.int(1))
     }
 
-    /// Looks for a prepared key. `found` gets the address and the number of its entry.
+    fn entry_address(&self, table: Table, number: Reg) -> Reg {
+        self.code.offset(self.code.get(table.data), number, table.entries.size)
+    }
+
+    /// Looks for a key, given after its hash. `found` gets the address and the number of its entry.
     fn search(
         &mut self,
-        entries: Entries,
-        prepared: &[Reg],
+        table: Table,
+        hashed: &[Reg],
         found: impl FnOnce(&mut Self, Reg, Reg),
         missing: impl FnOnce(&mut Self),
     ) {
-        let (dict, hash, key) = (prepared[0], prepared[1], &prepared[2..]);
-        let position = self.code.variable(self.home(dict, hash));
+        let (hash, key) = (hashed[0], &hashed[1..]);
+        let position = self.code.variable(self.home(table, hash));
         self.repeat(|this| {
             let here = this.code.get(position);
-            let slot = this.code.load(Prim::I64, this.slot_address(dict, here), 0);
-            this.when(this.code.is_zero(slot), |this| {
+            let slot = this.code.load(Prim::I64, this.slot_address(table, here), 0);
+            this.rarely(this.code.is_zero(slot), |this| {
                 missing(this);
                 this.code.push(Inst::Break);
             });
-            this.when(
-                this.code.is_zero(this.high_half(this.code.binary(Arith::Xor, slot, hash))),
-                |this| {
-                    let number = this
-                        .code
-                        .sub(this.code.and(slot, this.code.int(u32::MAX.into())), this.code.int(1));
-                    let entry = this.entry_address(dict, entries, number);
-                    let is_same = this.has_key(entry, entries.key, key);
-                    this.when(is_same, |this| {
-                        found(this, entry, number);
-                        this.code.push(Inst::Break);
-                    });
-                },
-            );
-            let mask = this.code.load(Prim::I64, dict, offset::DICT_MASK);
+            let has_other_hash =
+                this.code.is_nonzero(this.high_half(this.code.binary(Arith::Xor, slot, hash)));
+            this.usually_unless(has_other_hash, |this| {
+                let number = this.entry_number(slot);
+                let entry = this.entry_address(table, number);
+                let is_same = this.has_key(entry, table.entries.key, key);
+                this.usually_unless(this.code.not(is_same), |this| {
+                    found(this, entry, number);
+                    this.code.push(Inst::Break);
+                });
+            });
+            let mask = this.code.load(Prim::I64, table.dict, offset::DICT_MASK);
             this.code.set(position, this.code.and(this.code.add(here, this.code.int(1)), mask));
         });
     }
 
-    fn has_key(&mut self, entry: Reg, ty: Type, mut key: &[Reg]) -> Reg {
-        let mut is_same = self.code.literal(true.into());
-        for leaf in ty.leaves() {
-            let stored = self.load_value(leaf.ty, self.code.field(entry, leaf.offset));
-            let wanted = key.split_off(..stored.len()).expect("enough registers");
-            let leaf_is_same = match leaf.ty.element() {
-                Some(element) => self.vectors_equal(element, true, &[&stored, wanted].concat()),
-                None => {
-                    self.code.test(Test::Eq, self.code.word(stored[0]), self.code.word(wanted[0]))
-                }
-            };
-            is_same = self.code.and(is_same, leaf_is_same);
-        }
-        is_same
-    }
-
-    /// Adds an entry for a prepared key, and gives its address and number.
-    fn insert(&mut self, entries: Entries, prepared: &[Reg]) -> (Reg, Reg) {
-        let (dict, hash, key) = (prepared[0], prepared[1], &prepared[2..]);
-        let number = self.try_call(Call::AppendEntry, &[dict, hash, self.code.size(entries.size)]);
-        let entry = self.entry_address(dict, entries, number);
-        self.store_value(entries.key, entry, key);
+    /// Adds an entry for a key, given after its hash, and gives its address and number.
+    fn insert(&mut self, table: Table, hashed: &[Reg]) -> (Reg, Reg) {
+        let Table { dict, entries, .. } = table;
+        let number =
+            self.try_call(Call::AppendEntry, &[dict, hashed[0], self.code.size(entries.size)]);
+        self.reload(table);
+        let entry = self.entry_address(table, number);
+        self.store_value(entries.key, entry, &hashed[1..]);
         if !entries.key.is_flat() {
             let key = self.type_number(entries.key);
             self.try_call(Call::OwnKey, &[dict, key, entry]);

@@ -16,6 +16,8 @@ pub struct Lanes {
     pub mask: Option<Reg>,
     /// Their number, if they are known to be the first ones.
     pub leading: Option<Reg>,
+    /// Whether the loop runs over a long range, so that fetching ahead pays.
+    pub is_long: bool,
 }
 
 impl Lower<'_> {

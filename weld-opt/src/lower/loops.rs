@@ -7,7 +7,7 @@ use weld_ir::Stmt;
 use super::Lower;
 use super::analysis::{MergeCounts, Widening, is_open_ended, widen};
 use super::lanes::Lanes;
-use crate::kernel::{Conversion, Expr, LoopReport, Prim, Reg, Test};
+use crate::kernel::{LoopReport, Prim, Reg, Test};
 
 /// Some or all of a loop's rows.
 #[derive(Clone, Copy)]
@@ -82,12 +82,19 @@ impl Lower<'_> {
             };
             let width = widening.lanes;
             let vector_step = |this: &mut Self, first: Reg, leading: Reg, mask: Option<Reg>| {
-                let lanes = Lanes { widening: widening.clone(), mask, leading: Some(leading) };
+                let lanes = Lanes {
+                    widening: widening.clone(),
+                    mask,
+                    leading: Some(leading),
+                    is_long: rows.is_share,
+                };
                 this.with_lanes(Some(lanes), |this| step(this, first, width));
             };
             let masked_step = |this: &mut Self, first: Reg, left: Reg| {
                 let leading = this.code.unsigned_min(left, this.code.size(width));
-                let mask = this.leading_mask(leading, &widening);
+                // Comparing elements as wide as the masked ones gives the mask in the form they need.
+                let lane = Prim::integer(this.unit.bytes / widening.lanes_per_register);
+                let mask = this.code.leading_mask(leading, lane.times(width));
                 vector_step(this, first, leading, Some(mask));
             };
             this.with_builders_widened(body, &merges, width, |this| {
@@ -102,13 +109,5 @@ impl Lower<'_> {
                 this.when(this.code.is_nonzero(left), |this| masked_step(this, first, left));
             });
         });
-    }
-
-    /// The mask of the first `count` lanes, compared in elements as wide as those it will select.
-    fn leading_mask(&self, count: Reg, widening: &Widening) -> Reg {
-        let size = self.unit.bytes / widening.lanes_per_register;
-        let prim = [Prim::I8, Prim::I16, Prim::I32, Prim::I64][size.ilog2() as usize];
-        let numbers = self.code.define(prim.times(widening.lanes), Expr::LaneNumbers);
-        self.code.test(Test::Lt, numbers, self.code.convert(Conversion::Signed, count, prim))
     }
 }

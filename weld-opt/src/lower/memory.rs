@@ -3,8 +3,15 @@
 use weld_data::Type;
 use weld_ir::Val;
 
+use super::analysis::MOST_INTERLEAVED;
 use super::{Lower, parts};
-use crate::kernel::{Inst, Prim, Reg, Test};
+use crate::kernel::{Expr, Inst, Prim, Reg, Test};
+
+/// A table larger than this is likely to miss a core's own caches.
+pub const CACHE_BYTES: usize = 256 << 10;
+const CACHE_LINE: usize = 64;
+/// Memory's latency times what one core reads of one stream: 100 ns at 20 GB/s.
+const FETCH_AHEAD: usize = 2048;
 
 /// Each register of a value, with its offset in memory.
 pub fn layout(ty: Type) -> impl Iterator<Item = (Prim, usize)> {
@@ -19,14 +26,20 @@ impl Lower<'_> {
 
     /// Binds those of the leaves of a value in memory that are used.
     pub(super) fn load_into(&mut self, leaves: &[Val], ty: Type, address: Reg) {
-        let used = leaves.iter().zip(ty.leaves()).filter(|(val, _)| self.facts.is_used(**val));
-        let (values, fields): (Vec<_>, Vec<_>) = used
-            .map(|(&val, leaf)| {
-                (val, layout(leaf.ty).map(|(prim, offset)| (prim, leaf.offset + offset)))
-            })
-            .unzip();
-        let regs = self.load_fields(&fields.into_iter().flatten().collect::<Vec<_>>(), address);
+        let (values, fields) = self.used_fields(leaves, ty);
+        let regs = self.load_fields(&fields, address);
         self.bind(&values, &regs);
+    }
+
+    fn used_fields(&self, leaves: &[Val], ty: Type) -> (Vec<Val>, Vec<(Prim, usize)>) {
+        let (mut values, mut fields) = (Vec::new(), Vec::new());
+        for (&val, leaf) in
+            leaves.iter().zip(ty.leaves()).filter(|(val, _)| self.facts.is_used(**val))
+        {
+            values.push(val);
+            fields.extend(layout(leaf.ty).map(|(prim, offset)| (prim, leaf.offset + offset)));
+        }
+        (values, fields)
     }
 
     fn load_fields(&mut self, fields: &[(Prim, usize)], address: Reg) -> Vec<Reg> {
@@ -60,47 +73,97 @@ impl Lower<'_> {
         slot
     }
 
+    /// Asks for what a later iteration will read of a row. The processor's own prefetching falls
+    /// behind when loads are masked, or come in bursts between other work.
+    pub(super) fn fetch_ahead(&self, first: Reg, element_size: usize) {
+        if self.frame.lanes.as_ref().is_some_and(|lanes| lanes.is_long)
+            && element_size <= CACHE_LINE
+        {
+            for offset in (0..element_size * self.width()).step_by(CACHE_LINE) {
+                self.code.push(Inst::Prefetch(self.code.field(first, FETCH_AHEAD + offset)));
+            }
+        }
+    }
+
+    /// Asks for the memory at each running lane's address, so that the cache misses overlap.
+    pub(super) fn fetch_each(&mut self, addresses: Reg) {
+        self.each_lane(&[addresses], &[], |this, address| {
+            this.code.push(Inst::Prefetch(address[0]));
+            Vec::new()
+        });
+    }
+
+    /// Binds the used leaves of consecutive values, the first of them at `first`.
+    pub(super) fn load_rows_into(&mut self, leaves: &[Val], ty: Type, first: Reg) {
+        let (values, fields) = self.used_fields(leaves, ty);
+        let (width, size) = (self.width(), ty.size());
+        let gather = |this: &mut Self| {
+            this.load_fields(&fields, this.code.offset(first, this.ramp(this.code.int(0), 1), size))
+        };
+        let regs = match fields[..] {
+            [(prim, _)] if prim.size() == size => vec![self.load_row(prim, first)],
+            _ if fields.iter().all(|(prim, _)| size <= MOST_INTERLEAVED * prim.size()) => {
+                // Whole registers are read, and shuffled apart.
+                self.if_all_running(gather, |this| {
+                    let pick = |&(prim, offset): &(Prim, usize)| {
+                        let (start, step) = (offset / prim.size(), size / prim.size());
+                        let all = this.code.load(prim.times(width * step), first, 0);
+                        this.code
+                            .define(prim.times(width), Expr::Lanes { vector: all, start, step })
+                    };
+                    fields.iter().map(pick).collect()
+                })
+            }
+            _ => gather(self),
+        };
+        self.bind(&values, &regs);
+    }
+
+    /// Takes `whole`, which ignores the mask, when every lane is running, and else `partly`.
+    fn if_all_running(
+        &mut self,
+        partly: impl FnOnce(&mut Self) -> Vec<Reg>,
+        whole: impl FnOnce(&mut Self) -> Vec<Reg>,
+    ) -> Vec<Reg> {
+        let Some(mask) = self.mask() else { return whole(self) };
+        let full = self.code.constant(Prim::I64, u64::MAX >> (64 - self.width()));
+        self.choose(self.code.test(Test::Eq, self.code.mask_bits(mask), full), whole, partly)
+    }
+
     /// Reads consecutive scalars into the running lanes.
     pub(super) fn load_row(&mut self, prim: Prim, first: Reg) -> Reg {
         let ty = prim.times(self.width());
-        let Some(is_full) = self.mask_to_work_around(prim) else {
+        if self.can_mask(prim) {
             return self.code.load_where(ty, first, self.mask());
-        };
-        let row = self.code.declare(ty);
-        let whole = |this: &mut Self| this.code.set(row, this.code.load(ty, first, 0));
-        self.either(is_full, whole, |this| {
-            let lanes = this.each_lane(&[this.ramp(this.code.int(0), 1)], &[prim], |this, lane| {
+        }
+        let by_lane = |this: &mut Self| {
+            this.each_lane(&[this.ramp(this.code.int(0), 1)], &[prim], |this, lane| {
                 vec![this.code.load(prim, this.code.offset(first, lane[0], prim.size()), 0)]
-            });
-            this.code.set(row, lanes[0]);
-        });
-        self.code.get(row)
+            })
+        };
+        self.if_all_running(by_lane, |this| vec![this.code.load(ty, first, 0)])[0]
     }
 
     /// Writes the running lanes to consecutive scalars.
     pub(super) fn store_row(&mut self, first: Reg, value: Reg) {
         let value = self.code.stored(self.code.widen(value, self.width()));
         let prim = self.code.ty(value).prim;
-        let Some(is_full) = self.mask_to_work_around(prim) else {
+        if self.can_mask(prim) {
             return self.code.push(Inst::Store { address: first, value, mask: self.mask() });
+        }
+        let store = |this: &mut Self, address: Reg, value: Reg| {
+            this.code.store(address, 0, value);
+            Vec::new()
         };
-        self.either(
-            is_full,
-            |this| this.code.store(first, 0, value),
-            |this| {
-                this.each_lane(&[this.ramp(this.code.int(0), 1), value], &[], |this, lane| {
-                    this.code.store(this.code.offset(first, lane[0], prim.size()), 0, lane[1]);
-                    Vec::new()
-                });
-            },
-        );
+        let by_lane = |this: &mut Self| {
+            this.each_lane(&[this.ramp(this.code.int(0), 1), value], &[], |this, lane| {
+                store(this, this.code.offset(first, lane[0], prim.size()), lane[1])
+            })
+        };
+        self.if_all_running(by_lane, |this| store(this, first, value));
     }
 
-    /// If there is a mask that the target cannot apply to such elements: whether it is full.
-    fn mask_to_work_around(&self, prim: Prim) -> Option<Reg> {
-        let mask =
-            self.mask().filter(|_| self.unit.masks_from.is_none_or(|least| prim.size() < least))?;
-        let full = self.code.constant(Prim::I64, u64::MAX >> (64 - self.width()));
-        Some(self.code.test(Test::Eq, self.code.mask_bits(mask), full))
+    pub(super) fn can_mask(&self, prim: Prim) -> bool {
+        self.unit.masks_from.is_some_and(|least| prim.size() >= least)
     }
 }

@@ -8,6 +8,7 @@ mod append;
 mod builders;
 mod control;
 mod dicts;
+mod keys;
 mod lanes;
 mod loops;
 mod memory;

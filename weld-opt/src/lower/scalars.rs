@@ -1,8 +1,8 @@
 //! Arithmetic, comparisons and casts.
 
-use weld_data::{Literal, MergeOp, Scalar, Type};
+use weld_data::{Literal, MergeOp, Scalar};
 use weld_ir::{BinaryOp, CompareOp, MathFn, Stmt, UnaryOp, Val};
-use weld_runtime::abi::{Call, Relation, is_bitwise};
+use weld_runtime::abi::{Call, Relation};
 
 use super::Lower;
 use super::analysis::Shape;
@@ -217,28 +217,6 @@ impl Lower<'_> {
         };
         let (left, right) = (self.one(left), self.one(right));
         code.sub(follows(left, right), follows(right, left))
-    }
-
-    /// `vectors` is the data and the length of each. With `total`, NaNs are equal.
-    pub(super) fn vectors_equal(&mut self, element: Type, total: bool, vectors: &[Reg]) -> Reg {
-        let equal = self.code.variable(self.code.literal(false.into()));
-        self.when(self.code.test(Test::Eq, vectors[1], vectors[3]), |this| {
-            let answer = if is_bitwise(element) {
-                let bytes = this.code.mul(vectors[1], this.code.size(element.size()));
-                this.code
-                    .is_nonzero(this.code.call(Call::SameBytes, &[vectors[0], vectors[2], bytes]))
-            } else {
-                let relation = this.relate_vectors(element, total, vectors);
-                this.code.test(Test::Eq, relation, this.code.int(Relation::Equal as i64))
-            };
-            this.code.set(equal, answer);
-        });
-        self.code.get(equal)
-    }
-
-    fn relate_vectors(&mut self, element: Type, total: bool, vectors: &[Reg]) -> Reg {
-        let words = [&[self.type_number(element), self.code.int(total.into())], vectors].concat();
-        self.code.call(Call::Relate, &words)
     }
 }
 

@@ -19,9 +19,9 @@ impl Lower<'_> {
             self.check_index(index, len);
         }
         match self.row_address(data, element, index) {
-            Some((prim, first)) => {
-                let row = self.load_row(prim, first);
-                self.bind(&stmt.results, &[row]);
+            Some(first) => {
+                self.fetch_ahead(first, element.size());
+                self.load_rows_into(&stmt.results, element, first);
             }
             None => {
                 let address = self.code.offset(data, self.one(index), element.size());
@@ -30,11 +30,10 @@ impl Lower<'_> {
         }
     }
 
-    /// Where the first lane's element is, if the lanes' elements are consecutive scalars.
-    pub(super) fn row_address(&self, data: Reg, element: Type, index: Val) -> Option<(Prim, Reg)> {
-        let scalar = element.as_scalar()?;
+    /// Where the first lane's element is, if the lanes' elements are consecutive.
+    pub(super) fn row_address(&self, data: Reg, element: Type, index: Val) -> Option<Reg> {
         let is_row = self.shape(index) == Shape::Affine(1) && !self.code.is_vector(data);
-        is_row.then(|| (scalar.into(), self.code.offset(data, self.held(index)[0], scalar.size())))
+        is_row.then(|| self.code.offset(data, self.held(index)[0], element.size()))
     }
 
     pub(super) fn check_index(&mut self, index: Val, len: Reg) {

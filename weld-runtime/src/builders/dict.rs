@@ -13,18 +13,23 @@ use std::ptr;
 use weld_data::{Fault, Type};
 
 use super::Buffer;
-use crate::keys::{self, Relation};
+use crate::keys;
 use crate::memory::{Arena, copy_vectors};
-use crate::raw;
+use crate::raw::{self, RawVec, Shared};
+use crate::threads::Crew;
 
 const ENTRY_BITS: u64 = u32::MAX as u64;
 const MOST_KEYS: usize = 1 << 31;
 const FIRST_SLOTS: usize = 64;
-/// While the slots fit the first-level cache they are kept sparse, as a collision costs a
-/// mispredicted branch on every merge of its key.
-const SPARSE_SLOTS: usize = 4096;
-/// How many entries ahead of the one being inserted a slot is fetched.
-const PREFETCH_DISTANCE: usize = 16;
+/// Up to this size the slots grow whenever two keys collide, since that would cost a mispredicted
+/// branch on every merge of the second. Only the slots in use take room in the cache.
+const SPARSE_SLOTS: usize = 1 << 14;
+/// A table may have this many slots for each key to avoid collisions.
+const MOST_SLOTS_PER_KEY: usize = 128;
+/// How many entries are looked up together, so that their cache misses overlap.
+const BATCH: usize = 64;
+/// How many entries of another table one thread looks up at a time.
+const ENTRIES_PER_SHARE: usize = 1 << 13;
 
 static NO_SLOTS: [u64; 2] = [0; 2];
 
@@ -86,7 +91,10 @@ impl Dict {
     /// Adds an uninitialized entry for a key that is not present, and gives its number.
     #[inline]
     pub fn append(&mut self, arenas: &mut [Arena], hash: u64, size: usize) -> Result<usize, Fault> {
-        if self.entries.len == self.full_at {
+        let slots = self.mask + 1;
+        let can_spread =
+            slots < SPARSE_SLOTS && slots < MOST_SLOTS_PER_KEY / 4 * (self.entries.len + 1);
+        if self.entries.len == self.full_at || (can_spread && self.slots()[self.home(hash)] != 0) {
             self.grow(arenas)?;
         }
         self.entries.extend(arenas, 1, size)?;
@@ -124,77 +132,121 @@ impl Dict {
     ) -> Result<(), Fault> {
         // SAFETY: passed on from the caller.
         unsafe {
-            let (index, _) =
-                self.find_or_add(arenas, layout, keys::hash(layout.key, entry), entry)?;
-            let stored = self.entries.at(index, layout.size);
-            let offset = layout.value_offset;
-            raw::copy(entry.add(offset), stored.add(offset), layout.value.size());
+            let (hash, offset) = (keys::hash(layout.key, entry), layout.value_offset);
+            match self.find(layout, hash, entry) {
+                Some(number) => {
+                    let stored = self.entries.at(number, layout.size);
+                    raw::copy(entry.add(offset), stored.add(offset), layout.value.size());
+                }
+                None => _ = self.add(arenas, layout, hash, entry)?,
+            }
         }
         Ok(())
     }
 
-    /// Adds the entries of `other` in order. Calls `visit` with each one's number here, its
-    /// address there, and whether its key was present already.
+    /// Adds the entries of `other` whose keys are new, in order. For each of the others, `combine`
+    /// gets the value here and the value there. Gives the number here of every entry of `other`,
+    /// in memory from `scratch`.
     ///
     /// # Safety
     /// The entries of both dictionaries have this layout.
-    pub unsafe fn absorb(
+    pub unsafe fn absorb<'s>(
         &mut self,
-        arenas: &mut [Arena],
-        layout: EntryLayout,
         other: &Dict,
-        mut visit: impl FnMut(&Dict, usize, *const u8, bool),
-    ) -> Result<(), Fault> {
-        let mut scratch = Arena::new(arenas[0].budget());
-        let tags = scratch.allocate(other.entries.len, size_of::<u32>())?.cast::<u32>();
-        // SAFETY: each entry has exactly one slot, so all of `tags` is written before it is read.
+        layout: EntryLayout,
+        arenas: &mut [Arena],
+        scratch: &'s mut Arena,
+        crew: &Crew,
+        combine: impl Fn(*mut u8, *const u8) + Sync,
+    ) -> Result<&'s [u32], Fault> {
+        const NEW: u32 = u32::MAX;
+        let len = other.entries.len;
+        let mut column = || scratch.allocate(len, size_of::<u32>()).map(|room| Shared::new(room));
+        let (tags, numbers) = (column()?, column()?);
+        let cell = |column: Shared, index: usize| column.at(index * size_of::<u32>()).cast::<u32>();
+        // SAFETY: each entry has exactly one slot, so its tag is written once, before it is read.
+        // The keys of `other` are distinct, so no two threads combine into the same entry, and
+        // nothing else of this dictionary changes until they are done.
         unsafe {
-            for &slot in other.slots().iter().filter(|&&slot| slot != 0) {
-                tags.add((slot & ENTRY_BITS) as usize - 1).write((slot >> 32) as u32);
-            }
-            let hash_of = |index: usize| u64::from(tags.add(index).read()) << 32;
-            for index in 0..other.entries.len {
-                if index + PREFETCH_DISTANCE < other.entries.len {
-                    prefetch(
-                        self.slots.add((hash_of(index + PREFETCH_DISTANCE) >> self.shift) as usize),
-                    );
+            crew.share_range(other.mask + 1, 8 * ENTRIES_PER_SHARE, &|positions| {
+                for &slot in other.slots()[positions].iter().filter(|&&slot| slot != 0) {
+                    cell(tags, entry_number(slot)).write((slot >> 32) as u32);
                 }
-                let entry = other.entries.at(index, layout.size);
-                let (here, was_present) =
-                    self.find_or_add(arenas, layout, hash_of(index), entry)?;
-                visit(self, here, entry, was_present);
+            });
+            let hash_of = |index: usize| u64::from(cell(tags, index).read()) << 32;
+            crew.share_range(len, ENTRIES_PER_SHARE, &|share| {
+                for first in share.clone().step_by(BATCH) {
+                    let batch = first..share.end.min(first + BATCH);
+                    let homes =
+                        batch.clone().map(|index| self.slots.add(self.home(hash_of(index))));
+                    homes.clone().for_each(|slot| prefetch(slot.cast()));
+                    homes.for_each(|slot| {
+                        prefetch(
+                            self.entries.at((*slot & ENTRY_BITS).max(1) as usize - 1, layout.size),
+                        )
+                    });
+                    for index in batch {
+                        let (entry, offset) =
+                            (other.entries.at(index, layout.size), layout.value_offset);
+                        let found = self.find(layout, hash_of(index), entry);
+                        found.inspect(|&here| {
+                            combine(
+                                self.entries.at(here, layout.size).add(offset),
+                                entry.add(offset),
+                            )
+                        });
+                        cell(numbers, index).write(found.map_or(NEW, |here| here as u32));
+                    }
+                }
+            });
+            for index in (0..len).filter(|&index| cell(numbers, index).read() == NEW) {
+                prefetch(
+                    self.slots.add(self.home(hash_of((index + BATCH / 4).min(len - 1)))).cast(),
+                );
+                let here =
+                    self.add(arenas, layout, hash_of(index), other.entries.at(index, layout.size))?;
+                cell(numbers, index).write(here as u32);
             }
+            Ok(RawVec { data: numbers.at(0), len }.as_slice())
         }
-        Ok(())
     }
 
-    /// The number of the entry with the key of `entry`, which is copied in if there is none.
-    unsafe fn find_or_add(
+    /// The number of the entry that has the key of `entry`.
+    #[inline]
+    unsafe fn find(&self, layout: EntryLayout, hash: u64, entry: *const u8) -> Option<usize> {
+        let mut position = self.home(hash);
+        while let slot @ 1.. = self.slots()[position] {
+            let stored = self.entries.at(entry_number(slot), layout.size);
+            // SAFETY: an occupied slot names an entry, which has the caller's layout.
+            if (slot ^ hash) >> 32 == 0 && unsafe { keys::are_same(layout.key, stored, entry) } {
+                return Some(entry_number(slot));
+            }
+            position = (position + 1) & self.mask;
+        }
+        None
+    }
+
+    /// Copies in an entry whose key is not present, and gives its number.
+    unsafe fn add(
         &mut self,
         arenas: &mut [Arena],
         layout: EntryLayout,
         hash: u64,
         entry: *const u8,
-    ) -> Result<(usize, bool), Fault> {
-        let mut position = (hash >> self.shift) as usize;
-        // SAFETY: occupied slots name entries, which have the caller's layout.
+    ) -> Result<usize, Fault> {
+        let number = self.append(arenas, hash, layout.size)?;
+        let stored = self.entries.at(number, layout.size);
+        // SAFETY: the new entry has room for a copy of the caller's.
         unsafe {
-            while let slot @ 1.. = self.slots()[position] {
-                let index = (slot & ENTRY_BITS) as usize - 1;
-                let stored = self.entries.at(index, layout.size);
-                if (slot ^ hash) >> 32 == 0
-                    && keys::relate(layout.key, stored, entry, true) == Relation::Equal
-                {
-                    return Ok((index, true));
-                }
-                position = (position + 1) & self.mask;
-            }
-            let index = self.append(arenas, hash, layout.size)?;
-            let stored = self.entries.at(index, layout.size);
             raw::copy(entry, stored, layout.size);
             self.own_key(arenas, layout.key, stored)?;
-            Ok((index, false))
         }
+        Ok(number)
+    }
+
+    /// Where the search starts, for a hash or a slot.
+    fn home(&self, hash: u64) -> usize {
+        (hash >> self.shift) as usize
     }
 
     fn slots<'a>(&self) -> &'a [u64] {
@@ -205,7 +257,7 @@ impl Dict {
 
     #[inline]
     fn occupy(&mut self, slot: u64) {
-        let mut position = (slot >> self.shift) as usize;
+        let mut position = self.home(slot);
         // SAFETY: positions are masked, and `full_at` keeps some slots free. It also keeps the
         // shared empty slots from ever being written.
         unsafe {
@@ -235,8 +287,12 @@ impl Dict {
     }
 }
 
+fn entry_number(slot: u64) -> usize {
+    (slot & ENTRY_BITS) as usize - 1
+}
+
 #[inline]
-fn prefetch(address: *const u64) {
+fn prefetch(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: a prefetch accepts any address, and every x86-64 has it.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }

@@ -70,9 +70,8 @@ pub unsafe fn join(
                 let whole = &*state.cast::<Buffer>();
                 let (into, len, size) = (Shared::new(whole.data), whole.len, element.size());
                 let parts: Vec<_> = buffers.map(|buffer| Shared::new(buffer.data)).collect();
-                let rows = BYTES_PER_SHARE.div_ceil(size);
-                crew.share(len.div_ceil(rows), &|share| {
-                    let (offset, count) = (share * rows * size, rows.min(len - share * rows));
+                crew.share_range(len, BYTES_PER_SHARE.div_ceil(size), &|rows| {
+                    let (offset, count) = (rows.start * size, rows.len());
                     for part in &parts {
                         combine(element, op, into.at(offset), part.at(offset), count);
                     }
@@ -81,19 +80,17 @@ pub unsafe fn join(
             BuilderKind::DictMerger(key, value, op) => {
                 let layout = EntryLayout::new(key, value);
                 for fork in dicts {
-                    let dict = &mut *state.cast::<Dict>();
-                    dict.absorb(arenas, layout, fork, |dict, index, entry, was_present| {
-                        if was_present {
-                            let into = dict.entries.at(index, layout.size).add(layout.value_offset);
-                            combine(value, op, into, entry.add(layout.value_offset), 1);
-                        }
+                    let (dict, mut scratch) =
+                        (&mut *state.cast::<Dict>(), Arena::new(arenas[0].budget()));
+                    dict.absorb(fork, layout, arenas, &mut scratch, crew, |into, from| {
+                        combine(value, op, into, from, 1)
                     })?;
                 }
             }
             BuilderKind::Group(key, value) => {
                 let layout = EntryLayout::new(key, Type::vec(value));
                 for fork in dicts {
-                    absorb_groups(&mut *state.cast(), arenas, layout, fork)?;
+                    absorb_groups(&mut *state.cast(), arenas, crew, layout, fork)?;
                 }
             }
         }

@@ -7,6 +7,7 @@ use super::{Dict, EntryLayout};
 use crate::abi::group_record;
 use crate::memory::Arena;
 use crate::raw::{self, RawVec};
+use crate::threads::Crew;
 
 /// Fills the vector of each entry from the log.
 ///
@@ -51,14 +52,15 @@ pub unsafe fn finish_groups(
 pub unsafe fn absorb_groups(
     dict: &mut Dict,
     arenas: &mut [Arena],
+    crew: &Crew,
     layout: EntryLayout,
     later: &Dict,
 ) -> Result<(), Fault> {
     let (record_type, record) = record_of(layout);
-    let mut renumbered = Vec::with_capacity(later.entries.len);
+    let mut scratch = Arena::new(arenas[0].budget());
     // SAFETY: the appended records are copies of `later`'s, which name its entries.
     unsafe {
-        dict.absorb(arenas, layout, later, |_, index, _, _| renumbered.push(index as u32))?;
+        let renumbered = dict.absorb(later, layout, arenas, &mut scratch, crew, |_, _| {})?;
         let data = dict.log.extend(arenas, later.log.len, record.size)?;
         raw::copy(later.log.data, data, later.log.len * record.size);
         for at in (RawVec { data, len: later.log.len }).elements(record_type) {

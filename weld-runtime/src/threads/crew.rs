@@ -4,6 +4,7 @@
 //! shares that a helper has begun. So sharing costs one wake-up call, where a rayon scope would
 //! wait for a sleeping worker, and a run never uses more threads than it was given.
 
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -63,6 +64,11 @@ impl Crew {
     /// Calls `work` with each number below `count`, starting them in order.
     pub fn share(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
         self.share_from(0, count, work);
+    }
+
+    /// Calls `work` with parts of `0..len` that have `step` numbers each, but for the last.
+    pub fn share_range(&self, len: usize, step: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+        self.share(len.div_ceil(step), &|share| work(share * step..len.min((share + 1) * step)));
     }
 
     /// As [`Crew::share`], for work of unknown length. If it was quick last time, it starts alone.

@@ -10,4 +10,4 @@ pub use cost::{is_open_ended, row_cost};
 pub use facts::Facts;
 pub use lifetimes::{Cleanup, Lifetimes};
 pub use merges::{Count, MergeCounts};
-pub use shapes::{Shape, Widening, keeps_order, widen};
+pub use shapes::{MOST_INTERLEAVED, Shape, Widening, keeps_order, widen};

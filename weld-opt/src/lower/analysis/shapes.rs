@@ -15,6 +15,9 @@ const MOST_LANES: usize = 64;
 /// Larger strides count as varying, so that a stride times the lanes cannot overflow.
 const LARGEST_STRIDE: u64 = 1 << 32;
 
+/// A field of consecutive structs is shuffled out of them if it is at least one part in this many.
+pub const MOST_INTERLEAVED: usize = 4;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     /// The same in all lanes.
@@ -249,16 +252,20 @@ impl Analysis<'_> {
         let is_consecutive = |index: Val| self.shape(index) == Shape::Affine(1);
         match stmt.op {
             Op::Element | Op::Lookup => {
-                let is_plain = facts.element(args[0]).as_scalar().is_some();
-                if is_plain && !self.differs(args[0]) && is_consecutive(args[1]) {
-                    return Fate::Widened(1);
-                }
                 let used: Vec<_> =
                     stmt.results.iter().copied().filter(|&val| facts.is_used(val)).collect();
+                let size = facts.element(args[0]).size();
+                let is_dense =
+                    used.iter().all(|&val| size <= MOST_INTERLEAVED * facts.ty(val).align());
+                if is_dense && !self.differs(args[0]) && is_consecutive(args[1]) {
+                    return Fate::Widened(i64::from(
+                        stmt.results.len() == 1 && is_scalar(&stmt.results[0]),
+                    ));
+                }
                 Fate::ByLane(words(&used) * if self.unit.gathers_from.is_some() { 1 } else { 2 })
             }
             // Hashing is widened, and the lanes' cache misses overlap.
-            _ if self.uses_table(stmt) && args[1..].iter().all(is_scalar) => Fate::ByLane(-1),
+            _ if self.uses_table(stmt) => Fate::ByLane(-1),
             Op::Merge => match facts.builder(args[0]) {
                 BuilderKind::Merger(..) => Fate::Widened(2),
                 BuilderKind::Vec(element) if element.as_scalar().is_some() => Fate::Widened(1),
