@@ -75,30 +75,28 @@ pub fn read(
 }
 
 fn missing(Param { name, ty }: &Param, files: &[Source]) -> String {
-    let mut message = format!("no value for the parameter `{name}` of type {ty}");
+    let mut message = format!(
+        "no value for the parameter `{name}` of type {ty}; give it as {name}=VALUE or with --input FILE"
+    );
     for file in files {
         let reason =
             file.why_missing(name).unwrap_or_else(|| format!("it has {}", listed(&file.names())));
         message += &format!("\n  {file} lacks {} `{name}`: {reason}", file.noun());
     }
-    message + &format!("\n  give it as {name}=VALUE, or in a file with --input FILE")
+    message
 }
 
 /// The value of `NAME=TEXT`: JSON, or else bare text, a date, or a number such as `inf`.
 fn typed_argument(Param { name, ty }: &Param, text: &str) -> Result<Argument> {
     let json = serde_json::from_str::<&serde_json::value::RawValue>(text);
-    let is_json = |openers: &[char]| json.is_ok() && text.starts_with(openers);
-    if let Some(scalar) = ty.as_scalar().filter(|_| !is_json(&['"'])) {
+    let is_string = json.is_ok() && text.starts_with('"');
+    if !is_string && let Some(scalar) = ty.as_scalar() {
         let literal =
             number::parse(text.trim(), scalar).map_err(|cause| anyhow!("`{name}`: {cause}"))?;
         return Ok(Argument::Value(Value::Scalar(literal)));
     }
-    let is_bare = if *ty == Type::str() {
-        !is_json(&['"'])
-    } else {
-        takes_text(*ty) && !text.starts_with('[') && !is_json(&['"'])
-    };
-    if is_bare {
+    let is_array = text.starts_with('[') && *ty != Type::str();
+    if takes_text(*ty) && !is_string && !is_array {
         return Ok(Argument::Value(text_value(text.as_bytes(), *ty)));
     }
     let json = json.with_context(|| {

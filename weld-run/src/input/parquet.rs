@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_schema::{DataType, Field, Fields, Schema};
+use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Schema};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
+use parquet::basic::{Encoding, Type as PhysicalType};
+use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::file::Contents;
 use super::table::{Piece, Table};
@@ -25,7 +27,15 @@ impl Parquet {
     pub fn open(contents: Contents) -> Result<Parquet> {
         let bytes = contents.shared();
         let stored = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new())?;
-        let fields: Fields = stored.schema().fields().iter().map(|field| compact(field)).collect();
+        let mut fields = stored.schema().fields().to_vec();
+        let leaves = stored.parquet_schema();
+        for leaf in 0..leaves.num_columns() {
+            let field = &mut fields[leaves.get_column_root_idx(leaf)];
+            let chunks = stored.metadata().row_groups().iter().map(|group| group.column(leaf));
+            if let Some(cheaper) = cheaper_type(field.data_type(), chunks) {
+                Arc::make_mut(field).set_data_type(cheaper);
+            }
+        }
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
         Ok(Parquet {
             bytes,
@@ -34,11 +44,26 @@ impl Parquet {
     }
 }
 
-/// Text is kept as it is decoded, and offsets take a quarter of the memory of views.
-fn compact(field: &Field) -> Field {
-    match field.data_type() {
-        DataType::Utf8View => field.clone().with_data_type(DataType::Utf8),
-        _ => field.clone(),
+/// An array type nearer to how a column is stored. It is quicker to decode to, and smaller, which
+/// matters for text since that is kept as it is decoded.
+fn cheaper_type<'a>(
+    ty: &DataType,
+    mut chunks: impl Iterator<Item = &'a ColumnChunkMetaData>,
+) -> Option<DataType> {
+    let is_dictionary = |chunk: &ColumnChunkMetaData| {
+        chunk.page_encoding_stats_mask().is_some_and(|pages| {
+            pages.is_only(Encoding::RLE_DICTIONARY) || pages.is_only(Encoding::PLAIN_DICTIONARY)
+        })
+    };
+    match *ty {
+        DataType::Decimal128(precision @ ..=DECIMAL64_MAX_PRECISION, scale) => chunks
+            .all(|chunk| chunk.column_type() == PhysicalType::INT64)
+            .then_some(DataType::Decimal64(precision, scale)),
+        _ if ty.is_string() && chunks.all(is_dictionary) => {
+            Some(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))
+        }
+        DataType::Utf8View => Some(DataType::Utf8),
+        _ => None,
     }
 }
 

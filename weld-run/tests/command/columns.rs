@@ -13,7 +13,8 @@ use crate::files::{ipc_file, ipc_stream, parquet};
 use crate::{Outcome, echo};
 
 fn outcomes(array: impl Array + 'static, element: &str) -> [Outcome; 3] {
-    let whole = RecordBatch::try_from_iter_with_nullable([("x", Arc::new(array) as _, true)]).unwrap();
+    let whole =
+        RecordBatch::try_from_iter_with_nullable([("x", Arc::new(array) as _, true)]).unwrap();
     let parts = [whole.slice(0, 1), whole.slice(1, whole.num_rows() - 1)];
     let ty = format!("vec[{element}]");
     [

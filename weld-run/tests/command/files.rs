@@ -83,6 +83,19 @@ fn every_codec_and_extension_is_read_in_order() {
 }
 
 #[test]
+fn parquet_text_may_outgrow_its_dictionary() {
+    let batch = &counting(1, 20_000)[0];
+    let properties = WriterProperties::builder().set_dictionary_page_size_limit(1000).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+    writer.write(batch).unwrap();
+    let program = "|name: vec[str]| {lookup(name, 1L), lookup(name, 19999L)}";
+    Folder::new()
+        .with("a.parquet", writer.into_inner().unwrap())
+        .run(&["-e", program, "-i", "a.parquet", "-f", "json"])
+        .prints(r#"["n1","n19999"]"#);
+}
+
+#[test]
 fn a_file_may_have_no_rows() {
     for element in ["i64", "f32"] {
         let ty = format!("vec[{element}]");

@@ -47,7 +47,7 @@ fn an_f32_is_rounded_once() {
 
 #[test]
 fn json_may_be_nested_deeply() {
-    let depth = 200;
+    let depth = 2400;
     let text = format!("{}1{}", "[".repeat(depth), "]".repeat(depth));
     json(&format!("{}i8{}", "vec[".repeat(depth), "]".repeat(depth)), &text).prints(&text);
     let million = format!("{}{}", "[".repeat(1_000_000), "]".repeat(1_000_000));
