@@ -1,10 +1,9 @@
 //! Runs the files of `tests/programs`: programs that state their answers and their shape.
 //!
 //! ```text
-//! # run: [1L, 2L], 4L => 6L
-//! # run: [0L], 4L => error: divided by zero
-//! # optimized: loops = 1, vecbuilders = 0
-//! |xs: vec[i64], n: i64| sum(map(xs, |x| n / x))
+//! # run: ARGUMENT, ARGUMENT => ANSWER
+//! # run: ARGUMENT, ARGUMENT => error: TEXT
+//! # STAGE: MEASURE = NUMBER, MEASURE = NUMBER
 //! ```
 //!
 //! Arguments and answers are Weld expressions. The text of an error need only occur in its message.
