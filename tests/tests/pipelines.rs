@@ -144,7 +144,7 @@ fn arguments(rng: &mut Rng) -> Vec<Value> {
 /// `WELD_PIPELINES` sets the number of programs, for a longer search.
 #[test]
 fn optimizing_keeps_values_and_failures() {
-    let count: u64 = std::env::var("WELD_PIPELINES").map_or(200, |n| n.parse().expect("a number"));
+    let count: u64 = std::env::var("WELD_PIPELINES").map_or(300, |n| n.parse().expect("a number"));
     let mut values = 0;
     for seed in 0..count {
         let mut rng = Rng::with_seed(seed);

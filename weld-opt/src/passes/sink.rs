@@ -44,10 +44,10 @@ pub fn sink_into_branches(func: &mut Func) -> bool {
                     .stmts
                     .splice(..0, moving.remove(&Home::Branch(at, branch)).unwrap_or_default());
             }
-            homes[at]
-                .and_then(|home| moving.get_mut(&home))
-                .unwrap_or(&mut region.stmts)
-                .push(stmt);
+            // What is needed nowhere goes, since its operands may have moved.
+            if let Some(home) = homes[at] {
+                moving.get_mut(&home).unwrap_or(&mut region.stmts).push(stmt);
+            }
         }
     });
     is_change
