@@ -9,7 +9,9 @@ use inkwell::values::{
     IntValue, PointerValue,
 };
 use inkwell::{AtomicOrdering, FloatPredicate, IntPredicate};
-use weld_opt::kernel::{Arith, Block, Conversion, Expr, Function, Inst, Prim, Reg, Test, Ty};
+use weld_opt::kernel::{
+    Arith, Block, CACHE_LINE, Conversion, Expr, Function, Inst, Prim, Reg, Test, Ty,
+};
 
 use crate::Error;
 use crate::unit::Unit;
@@ -102,6 +104,16 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             }
             Inst::Store { address, value, mask: Some(mask) } => {
                 self.masked_store(address, value, mask)?
+            }
+            Inst::Stream { address, value } => {
+                let (context, store) = (
+                    self.unit.context,
+                    self.builder
+                        .build_store(self.reg(address).into_pointer_value(), self.reg(value))?,
+                );
+                store.set_alignment(CACHE_LINE as u32).map_err(failed)?;
+                let yes = context.metadata_node(&[self.int(Prim::I32, 1).into()]);
+                store.set_metadata(yes, context.get_kind_id("nontemporal")).map_err(failed)?;
             }
             Inst::Compress { address, value, mask } => self.compress(address, value, mask)?,
             Inst::Prefetch(address) => {

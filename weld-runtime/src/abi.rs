@@ -31,8 +31,8 @@ pub const DONE: i32 = 0;
 /// A comparator's status when its first element belongs after its second.
 pub const FOLLOWS: i32 = -1;
 
-/// The arena of what the program's result can reach. Higher levels die sooner.
-pub const RESULT_LEVEL: usize = 0;
+/// The arena of what the program's result can reach.
+pub const RESULT_ARENA: usize = 0;
 
 /// Byte offsets of the fields that generated code reads and writes. All are eight bytes wide.
 pub mod offset {
@@ -45,6 +45,7 @@ pub mod offset {
     pub const BUFFER_DATA: usize = offset_of!(Buffer, data);
     pub const BUFFER_LEN: usize = offset_of!(Buffer, len);
     pub const BUFFER_CAPACITY: usize = offset_of!(Buffer, capacity);
+    pub const BUFFER_STREAMS: usize = offset_of!(Buffer, streams);
     pub const DICT_ENTRIES: usize = offset_of!(Dict, entries);
     pub const DICT_SLOTS: usize = offset_of!(Dict, slots);
     pub const DICT_SHIFT: usize = offset_of!(Dict, shift);
@@ -65,7 +66,7 @@ pub struct Tables {
     /// The elements of literal vectors, in words for their alignment.
     pub constants: Vec<Box<[u64]>>,
     /// How many arenas the program uses.
-    pub levels: usize,
+    pub arenas: usize,
 }
 
 /// A loop that the runtime may spread over threads.

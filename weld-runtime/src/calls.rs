@@ -1,7 +1,7 @@
 //! The functions that generated code calls.
 //!
 //! Each takes the running task and further words, and gives a word. Types are numbers in
-//! [`crate::abi::Tables::types`], and a level is the number of an arena.
+//! [`crate::abi::Tables::types`], and `home` is the number of the arena to allocate in.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::slice;
@@ -139,42 +139,42 @@ calls! {
         Ok(counts::grid(len, start, layout[0].as_slice(), layout[1].as_slice())?)
     }
 
-    Allocate(task, level: usize, bytes: usize) -> *mut u8 {
-        Ok(task.arenas[level].allocate(1, bytes)?)
+    Allocate(task, home: usize, bytes: usize) -> *mut u8 {
+        Ok(task.arenas[home].allocate(1, bytes)?)
     }
     /// Frees everything in an arena.
-    Reset(task, level: usize) -> () {
-        task.arenas[level].reset();
+    Reset(task, home: usize) -> () {
+        task.arenas[home].reset();
         Ok(())
     }
     /// Frees what the state of an `iterate` does not reach.
-    Collect(task, level: usize, ty: usize, state: *const u8) -> () {
+    Collect(task, home: usize, ty: usize, state: *const u8) -> () {
         let ty = task.ty(ty);
-        memory::collect(&mut task.arenas[level], task.run.settings.grain.garbage, ty, state);
+        memory::collect(&mut task.arenas[home], task.run.settings.grain.garbage, ty, state);
         Ok(())
     }
-    /// Moves the last state of an `iterate` to a lower level, and updates it in place.
+    /// Moves the last state of an `iterate` to another arena, and updates it in place.
     Evacuate(task, from: usize, to: usize, ty: usize, state: *mut u8) -> () {
         let ty = task.ty(ty);
-        let [from, to] = task.arenas.get_disjoint_mut([from, to]).expect("two levels");
+        let [from, to] = task.arenas.get_disjoint_mut([from, to]).expect("two arenas");
         Ok(memory::evacuate(from, to, ty, state)?)
     }
 
-    NewBuffer(task, level: usize) -> *mut Buffer {
-        Ok(task.arenas[level].place(Buffer::new(level))?)
+    NewBuffer(task, home: usize) -> *mut Buffer {
+        Ok(task.arenas[home].place(Buffer::new(home))?)
     }
     /// A buffer with a copy of `len` elements of `size` bytes.
-    CopyBuffer(task, level: usize, data: *const u8, len: usize, size: usize) -> *mut Buffer {
-        let mut buffer = Buffer::new(level);
+    CopyBuffer(task, home: usize, data: *const u8, len: usize, size: usize) -> *mut Buffer {
+        let mut buffer = Buffer::new(home);
         raw::copy(data, buffer.extend(&mut task.arenas, len, size)?, len * size);
-        Ok(task.arenas[level].place(buffer)?)
+        Ok(task.arenas[home].place(buffer)?)
     }
     /// Makes room for `rows` times `per_row` more elements of `size` bytes.
     Reserve(task, buffer: &mut Buffer, rows: usize, per_row: usize, size: usize) -> () {
         Ok(buffer.reserve(&mut task.arenas, rows.saturating_mul(per_row), size)?)
     }
-    NewDict(task, level: usize) -> *mut Dict {
-        Ok(task.arenas[level].place(Dict::new(level))?)
+    NewDict(task, home: usize) -> *mut Dict {
+        Ok(task.arenas[home].place(Dict::new(home))?)
     }
     EmptyDict(_task) -> *mut Dict {
         Ok((&raw const EMPTY_DICT).cast_mut())
@@ -212,18 +212,18 @@ calls! {
         Ok(keys::relate_vectors(task.ty(element), left, right, total == 1) as i64)
     }
 
-    Serialize(task, level: usize, ty: usize, value: *const u8, output: *mut u8) -> () {
-        serial::serialize(task, level, task.ty(ty), value)?.write(output);
+    Serialize(task, home: usize, ty: usize, value: *const u8, output: *mut u8) -> () {
+        serial::serialize(task, home, task.ty(ty), value)?.write(output);
         Ok(())
     }
-    Deserialize(task, level: usize, ty: usize, data: *mut u8, len: usize, output: *mut u8) -> () {
+    Deserialize(task, home: usize, ty: usize, data: *mut u8, len: usize, output: *mut u8) -> () {
         let (ty, input) = (task.ty(ty), RawVec { data, len }.as_slice());
-        Ok(serial::deserialize(&mut task.arenas, level, ty, input, output)?)
+        Ok(serial::deserialize(&mut task.arenas, home, ty, input, output)?)
     }
     /// Gives the data of the sorted vector. `calls_host` is 1 if the comparator holds a `cudf`.
-    Sort(task, level: usize, comparator: Kernel, env: *const u8, calls_host: usize, data: *mut u8, len: usize, size: usize) -> *mut u8 {
+    Sort(task, home: usize, comparator: Kernel, env: *const u8, calls_host: usize, data: *mut u8, len: usize, size: usize) -> *mut u8 {
         let sorter = Sorter { comparator, env: Shared::new(env), size, calls_host: calls_host == 1 };
-        sorter.sort(task, level, RawVec { data, len })
+        sorter.sort(task, home, RawVec { data, len })
     }
     /// Runs loop `number` of the tables. [`LoopCall`] describes the other words.
     RunLoop(task, number: usize, kernel: Kernel, splitting_kernel: Option<Kernel>, env: *const u8, states: *mut *mut u8, per_row: *const i64, rows: usize) -> () {

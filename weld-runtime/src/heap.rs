@@ -8,7 +8,7 @@ use sysinfo::{
 };
 use weld_data::{Fault, Type, Value};
 
-use crate::abi::{Kernel, RESULT_LEVEL, Tables};
+use crate::abi::{Kernel, RESULT_ARENA, Tables};
 use crate::marshal::write_value;
 use crate::memory::{Arena, Budget};
 use crate::raw::Shared;
@@ -63,6 +63,8 @@ pub struct Grain {
     pub(crate) whole_vectors: bool,
     /// The bytes of dead `iterate` states that are not yet worth a collection.
     pub(crate) garbage: usize,
+    /// The bytes from which a map's output would leave the caches before it is read again.
+    pub(crate) stream_from: usize,
 }
 
 impl Default for Grain {
@@ -73,6 +75,7 @@ impl Default for Grain {
             split_inner_below: 64,
             whole_vectors: true,
             garbage: 128 << 10,
+            stream_from: 24 << 20,
         }
     }
 }
@@ -87,6 +90,7 @@ impl Grain {
             split_inner_below: [0, 0, 8, 64][(variant / 8 % 4) as usize],
             whole_vectors: false,
             garbage: 0,
+            stream_from: 0,
         }
     }
 }
@@ -198,12 +202,12 @@ impl Heap {
             signal: &self.canceller.0,
             crew: Crew::new(self.settings.threads.clamp(1, MOST_THREADS)),
         };
-        let mut task = Task::new(&run, tables.levels);
-        let room = task.arenas[RESULT_LEVEL].allocate(1, result.size())?;
+        let mut task = Task::new(&run, tables.arenas);
+        let room = task.arenas[RESULT_ARENA].allocate(1, result.size())?;
         // SAFETY: passed on from the caller.
         unsafe { task.call(program, arguments, room, 0, 0)? };
 
-        self.results.absorb(&mut task.arenas[RESULT_LEVEL]);
+        self.results.absorb(&mut task.arenas[RESULT_ARENA]);
         if !constants.is_empty() && !self.programs.iter().any(|kept| Arc::ptr_eq(kept, tables)) {
             self.programs.push(tables.clone());
         }

@@ -13,11 +13,11 @@ const LENGTH_BYTES: usize = size_of::<i64>();
 /// `at` points to a value of type `ty`.
 pub unsafe fn serialize(
     task: &mut Task<'_>,
-    level: usize,
+    home: usize,
     ty: Type,
     at: *const u8,
 ) -> Result<RawVec, Fault> {
-    let mut writer = Writer { task, output: Buffer::new(level) };
+    let mut writer = Writer { task, output: Buffer::new(home) };
     // SAFETY: passed on from the caller.
     unsafe { writer.value(ty, at)? };
     Ok(writer.output.contents())
@@ -27,12 +27,12 @@ pub unsafe fn serialize(
 /// `at` has room for a value of type `ty`.
 pub unsafe fn deserialize(
     arenas: &mut [Arena],
-    level: usize,
+    home: usize,
     ty: Type,
     input: &[u8],
     at: *mut u8,
 ) -> Result<(), Fault> {
-    let mut reader = Reader { arenas, level, input, offset: 0 };
+    let mut reader = Reader { arenas, home, input, offset: 0 };
     // SAFETY: passed on from the caller.
     unsafe { reader.value(ty, at)? };
     match input.len() - reader.offset {
@@ -87,7 +87,7 @@ impl Writer<'_, '_> {
 
 struct Reader<'a> {
     arenas: &'a mut [Arena],
-    level: usize,
+    home: usize,
     input: &'a [u8],
     offset: usize,
 }
@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
 
     fn vector(&mut self, element: Type) -> Result<RawVec, Fault> {
         let len = self.length(element)?;
-        let vector = RawVec { data: self.arenas[self.level].allocate(len, element.size())?, len };
+        let vector = RawVec { data: self.arenas[self.home].allocate(len, element.size())?, len };
         // SAFETY: the vector has room for its elements.
         unsafe {
             if raw::is_packed(element) && !element.leaves().iter().any(|leaf| is_bool(leaf.ty)) {
@@ -131,8 +131,8 @@ impl<'a> Reader<'a> {
 
     fn dict(&mut self, entry: Type) -> Result<*mut Dict, Fault> {
         let len = self.length(entry)?;
-        let arena = &mut self.arenas[self.level];
-        let (dict, room) = (arena.place(Dict::new(self.level))?, arena.allocate(1, entry.size())?);
+        let arena = &mut self.arenas[self.home];
+        let (dict, room) = (arena.place(Dict::new(self.home))?, arena.allocate(1, entry.size())?);
         for _ in 0..len {
             // SAFETY: the room holds one entry, and the dictionary is new.
             unsafe {

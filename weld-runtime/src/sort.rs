@@ -27,19 +27,19 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    /// Gives a sorted copy of `vector`, in the arena `level`.
+    /// Gives a sorted copy of `vector`, in the arena `home`.
     ///
     /// # Safety
     /// The comparator expects this environment, and elements of this vector.
     pub unsafe fn sort(
         self,
         task: &mut Task<'_>,
-        level: usize,
+        home: usize,
         vector: RawVec,
     ) -> Result<*mut u8, Failure> {
         let len = vector.len;
         let mut scratch = Arena::new(task.run.budget);
-        let mut to = Shared::new(task.arenas[level].allocate(len, self.size)?);
+        let mut to = Shared::new(task.arenas[home].allocate(len, self.size)?);
         let mut from = Shared::new(scratch.allocate(len, self.size)?);
         let (sorted, input) = (to.at(0), Shared::new(vector.data));
 

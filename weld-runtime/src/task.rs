@@ -31,7 +31,7 @@ pub struct Task<'a> {
     pub(crate) signal: &'a AtomicU32,
     pub(crate) constants: *const Shared,
     pub(crate) run: &'a Run<'a>,
-    /// One for each level of lifetime.
+    /// Generated code allocates in them by number.
     pub(crate) arenas: Vec<Arena>,
     /// The product of the lengths of the parallel loops around it.
     pub(crate) breadth: usize,
@@ -44,19 +44,19 @@ pub struct Task<'a> {
 /// The pieces into which a task has divided some work.
 pub struct Siblings<'a> {
     run: &'a Run<'a>,
-    levels: usize,
+    arena_count: usize,
     breadth: usize,
     first_failed: AtomicUsize,
     parent: Option<(&'a Siblings<'a>, usize)>,
 }
 
 impl<'a> Task<'a> {
-    pub(crate) fn new(run: &'a Run<'a>, levels: usize) -> Task<'a> {
+    pub(crate) fn new(run: &'a Run<'a>, arena_count: usize) -> Task<'a> {
         Task {
             signal: run.signal,
             constants: run.constants.as_ptr(),
             run,
-            arenas: (0..levels).map(|_| Arena::new(run.budget)).collect(),
+            arenas: (0..arena_count).map(|_| Arena::new(run.budget)).collect(),
             breadth: 1,
             piece: 0,
             siblings: None,
@@ -128,7 +128,7 @@ impl<'a> Siblings<'a> {
     pub fn of(task: &Task<'a>) -> Siblings<'a> {
         Siblings {
             run: task.run,
-            levels: task.arenas.len(),
+            arena_count: task.arenas.len(),
             breadth: task.breadth,
             first_failed: AtomicUsize::new(usize::MAX),
             parent: task.lineage().next(),
@@ -137,6 +137,10 @@ impl<'a> Siblings<'a> {
 
     /// A task for one of the pieces. It has one more arena than its parent, for its own use.
     pub fn task(&'a self) -> Task<'a> {
-        Task { breadth: self.breadth, siblings: Some(self), ..Task::new(self.run, self.levels + 1) }
+        Task {
+            breadth: self.breadth,
+            siblings: Some(self),
+            ..Task::new(self.run, self.arena_count + 1)
+        }
     }
 }

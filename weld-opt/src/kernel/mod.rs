@@ -13,6 +13,8 @@ use weld_data::Scalar;
 use weld_ir::MathFn;
 use weld_runtime::abi::Call;
 
+pub const CACHE_LINE: usize = 64;
+
 /// The type of one lane. Integers have no sign: operations do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Prim {
@@ -117,6 +119,11 @@ pub enum Inst {
         address: Reg,
         value: Reg,
         mask: Option<Reg>,
+    },
+    /// Writes whole, aligned cache lines without keeping them in the caches.
+    Stream {
+        address: Reg,
+        value: Reg,
     },
     /// Writes the selected lanes next to each other, and garbage up to the vector's full width.
     Compress {

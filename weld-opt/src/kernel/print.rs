@@ -37,6 +37,7 @@ impl Printer<'_> {
                 Inst::Compress { address, value, mask } => {
                     writeln!(f, "compress {address}, {value}{}", under(Some(*mask)))?;
                 }
+                Inst::Stream { address, value } => writeln!(f, "stream {address}, {value}")?,
                 Inst::Prefetch(address) => writeln!(f, "prefetch {address}")?,
                 Inst::If { condition, then, otherwise, rarely } => {
                     writeln!(f, "if {}{condition}", if *rarely { "rarely " } else { "" })?;

@@ -4,7 +4,7 @@ use weld_data::Type;
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
-use crate::kernel::{Expr, Inst, Prim, Reg, Test, Var};
+use crate::kernel::{CACHE_LINE, Conversion, Expr, Inst, Prim, Reg, Test, Var};
 
 /// A buffer whose fields are in variables.
 #[derive(Clone, Copy)]
@@ -14,6 +14,7 @@ pub struct Appender {
     data: Var,
     len: Var,
     capacity: Var,
+    streams: Reg,
     /// Whether there is room for all that the current loop appends. There may be none to spare.
     pub has_room: bool,
 }
@@ -23,7 +24,8 @@ impl Lower<'_> {
         let [data, len] = self.contents(buffer).map(|field| self.code.variable(field));
         let capacity =
             self.code.variable(self.code.load(Prim::I64, buffer, offset::BUFFER_CAPACITY));
-        Appender { buffer, element, data, len, capacity, has_room: false }
+        let streams = self.code.load(Prim::I64, buffer, offset::BUFFER_STREAMS);
+        Appender { buffer, element, data, len, capacity, streams, has_room: false }
     }
 
     pub(super) fn close_appender(&self, appender: Appender) {
@@ -51,7 +53,7 @@ impl Lower<'_> {
         match lanes.map(|lanes| (lanes.leading, lanes.mask)) {
             Some((Some(count), _)) => {
                 let end = self.advance(appender, count, count);
-                self.store_row(end, value[0]);
+                self.store_appended_row(appender, end, value[0]);
             }
             Some((None, Some(mask))) if self.unit.compresses => {
                 let count = self.code.define(Prim::I64, Expr::CountOnes(self.code.mask_bits(mask)));
@@ -68,6 +70,23 @@ impl Lower<'_> {
                 });
             }
         }
+    }
+
+    /// Streams past the caches where the runtime asks for that and whole lines are written.
+    fn store_appended_row(&mut self, appender: Appender, end: Reg, value: Reg) {
+        let fills_lines = (appender.element.size() * self.width()).is_multiple_of(CACHE_LINE);
+        if !(fills_lines && appender.has_room && self.mask().is_none() && self.is_long_loop()) {
+            return self.store_row(end, value);
+        }
+        let (code, value) = (&self.code, self.code.stored(self.code.widen(value, self.width())));
+        let misalignment =
+            code.and(code.convert(Conversion::Bits, end, Prim::I64), code.size(CACHE_LINE - 1));
+        let streams = code.and(code.is_nonzero(appender.streams), code.is_zero(misalignment));
+        self.either(
+            streams,
+            |this| this.code.push(Inst::Stream { address: end, value }),
+            |this| this.store_row(end, value),
+        );
     }
 
     /// Makes sure of `room` free elements, counts `count` of them as filled, and gives the address

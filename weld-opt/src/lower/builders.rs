@@ -56,24 +56,24 @@ impl Lower<'_> {
             self.frame.open.insert(builder, open);
             return;
         }
-        let level = self.code.size(self.lifetimes.arena(stmt));
+        let arena = self.code.size(self.lifetimes.arena(stmt));
         let state = match self.facts.builder(builder) {
             BuilderKind::Merger(value, op) => {
                 let state = self
-                    .try_call_for_address(Call::Allocate, &[level, self.code.size(value.size())]);
+                    .try_call_for_address(Call::Allocate, &[arena, self.code.size(value.size())]);
                 self.store_value(value, state, &self.identity(value, op));
                 state
             }
-            BuilderKind::Vec(_) => self.try_call_for_address(Call::NewBuffer, &[level]),
+            BuilderKind::Vec(_) => self.try_call_for_address(Call::NewBuffer, &[arena]),
             BuilderKind::VecMerger(element, _) => {
                 let (data, len) = self.vector(stmt.args[0]);
                 self.try_call_for_address(
                     Call::CopyBuffer,
-                    &[level, data, len, self.code.size(element.size())],
+                    &[arena, data, len, self.code.size(element.size())],
                 )
             }
             BuilderKind::DictMerger(..) | BuilderKind::Group(..) => {
-                self.try_call_for_address(Call::NewDict, &[level])
+                self.try_call_for_address(Call::NewDict, &[arena])
             }
         };
         self.bind(&stmt.results, &[state]);

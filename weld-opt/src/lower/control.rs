@@ -192,9 +192,9 @@ impl Lower<'_> {
             this.set_all(&state, &new);
             this.reset_arena(stmt);
             this.code.break_if(this.code.not(this.code.any(again)));
-            if let Some(Cleanup::Collect { level, .. }) = cleanup {
+            if let Some(Cleanup::Collect { arena, .. }) = cleanup {
                 let words = [
-                    this.code.size(level),
+                    this.code.size(arena),
                     this.type_number(state_type()),
                     this.spill(state_type(), &new),
                 ];
@@ -210,19 +210,19 @@ impl Lower<'_> {
         });
 
         let last = self.get_all(&state);
-        let Some(Cleanup::Collect { level, exit_level }) = cleanup else { return last };
+        let Some(Cleanup::Collect { arena, exit_arena }) = cleanup else { return last };
         let (ty, place) = (self.type_number(state_type()), self.spill(state_type(), &last));
         self.try_call(
             Call::Evacuate,
-            &[self.code.size(level), self.code.size(exit_level), ty, place],
+            &[self.code.size(arena), self.code.size(exit_arena), ty, place],
         );
         self.load_value(state_type(), place)
     }
 
     /// Frees the temporaries of one round of a loop or comparator.
     pub(super) fn reset_arena(&self, scope: &Stmt) {
-        if let Some(Cleanup::Reset(level)) = self.lifetimes.cleanup(scope) {
-            self.code.call(Call::Reset, &[self.code.size(level)]);
+        if let Some(Cleanup::Reset(arena)) = self.lifetimes.cleanup(scope) {
+            self.code.call(Call::Reset, &[self.code.size(arena)]);
         }
     }
 }

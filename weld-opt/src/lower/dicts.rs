@@ -138,7 +138,7 @@ impl Lower<'_> {
         self.when(
             self.code.test(Test::Below, self.code.size(CACHE_BYTES / SLOT_BYTES), mask),
             |this| {
-                let slots = this.slot_address(table, this.home(table, hash));
+                let slots = this.slot_address(table, this.first_position(table, hash));
                 this.fetch_each(slots);
                 this.each_lane(&[slots], &[], |this, slot| {
                     let number = this.entry_number(this.code.load(Prim::I64, slot[0], 0));
@@ -157,7 +157,7 @@ impl Lower<'_> {
     }
 
     /// The position at which the search for a hash starts.
-    fn home(&self, table: Table, hash: Reg) -> Reg {
+    fn first_position(&self, table: Table, hash: Reg) -> Reg {
         self.code.binary(Arith::ShiftRight, hash, self.code.get(table.shift))
     }
 
@@ -182,7 +182,7 @@ impl Lower<'_> {
         missing: impl FnOnce(&mut Self),
     ) {
         let (hash, key) = (hashed[0], &hashed[1..]);
-        let position = self.code.variable(self.home(table, hash));
+        let position = self.code.variable(self.first_position(table, hash));
         self.repeat(|this| {
             let here = this.code.get(position);
             let slot = this.code.load(Prim::I64, this.slot_address(table, here), 0);

@@ -29,6 +29,10 @@ impl Lower<'_> {
         self.frame.lanes.as_ref()?.mask
     }
 
+    pub(super) fn is_long_loop(&self) -> bool {
+        self.frame.lanes.as_ref().is_some_and(|lanes| lanes.is_long)
+    }
+
     pub(super) fn shape(&self, val: Val) -> Shape {
         self.frame.lanes.as_ref().map_or(Shape::Uniform, |lanes| lanes.widening.shape(val))
     }

@@ -5,11 +5,11 @@ use weld_ir::Val;
 
 use super::analysis::MOST_INTERLEAVED;
 use super::{Lower, parts};
-use crate::kernel::{Expr, Inst, Prim, Reg, Test};
+use crate::kernel::{CACHE_LINE, Expr, Inst, Prim, Reg, Test};
 
 /// A table larger than this is likely to miss a core's own caches.
 pub const CACHE_BYTES: usize = 256 << 10;
-const CACHE_LINE: usize = 64;
+
 /// Memory's latency times what one core reads of one stream: 100 ns at 20 GB/s.
 const FETCH_AHEAD: usize = 2048;
 
@@ -76,9 +76,7 @@ impl Lower<'_> {
     /// Asks for what a later iteration will read of a row. The processor's own prefetching falls
     /// behind when loads are masked, or come in bursts between other work.
     pub(super) fn fetch_ahead(&self, first: Reg, element_size: usize) {
-        if self.frame.lanes.as_ref().is_some_and(|lanes| lanes.is_long)
-            && element_size <= CACHE_LINE
-        {
+        if self.is_long_loop() && element_size <= CACHE_LINE {
             for offset in (0..element_size * self.width()).step_by(CACHE_LINE) {
                 self.code.push(Inst::Prefetch(self.code.field(first, FETCH_AHEAD + offset)));
             }

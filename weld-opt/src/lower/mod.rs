@@ -41,7 +41,7 @@ pub fn lower(func: &Func, unit: VectorUnit) -> Plan {
         lifetimes: &lifetimes,
         unit,
         output: Output {
-            tables: Tables { levels: lifetimes.levels, ..Tables::default() },
+            tables: Tables { arenas: lifetimes.count, ..Tables::default() },
             ..Output::default()
         },
         code: Emitter::new("program".into()),
@@ -131,6 +131,9 @@ impl Lower<'_> {
             self.span = stmt.span;
             self.statement(stmt);
             self.code.return_slots(slots);
+            if let Some(arena) = self.lifetimes.dies_with(stmt) {
+                self.code.call(Call::Reset, &[self.code.size(arena)]);
+            }
         }
         self.span = outer_span;
     }
@@ -167,6 +170,7 @@ impl Lower<'_> {
             Op::Probe => self.probe(args[0], &args[1..]),
             Op::Text(bytes) => self.text(bytes),
             Op::ToVec => self.by_lane(stmt, |this, words| this.entries(words[0])),
+            Op::MakeVec if !self.facts.allocates(stmt) => self.constant_vec(stmt),
             Op::MakeVec => self.by_lane(stmt, |this, words| this.make_vec(stmt, words)),
             Op::RangeCount | Op::StridedCount | Op::GridCount => {
                 self.by_lane(stmt, |this, words| vec![this.iterator_count(stmt, words)])

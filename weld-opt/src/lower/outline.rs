@@ -87,13 +87,13 @@ impl Lower<'_> {
         let comparator = self.outline("comparator", body, |this| this.comparator(stmt, element));
         let (env, (data, len)) =
             (self.pack(&self.parts_of(&self.captured(body))), self.vector(stmt.args[0]));
-        let [level, calls_host, size] =
+        let [arena, calls_host, size] =
             [self.lifetimes.arena(stmt), calls_host(body).into(), element.size()]
                 .map(|word| self.code.size(word));
         vec![
             self.try_call_for_address(
                 Call::Sort,
-                &[level, comparator, env, calls_host, data, len, size],
+                &[arena, comparator, env, calls_host, data, len, size],
             ),
             len,
         ]

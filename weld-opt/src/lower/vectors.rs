@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weld_data::Type;
 use weld_ir::{Op, Stmt, Val};
-use weld_runtime::abi::{Call, RESULT_LEVEL, offset};
+use weld_runtime::abi::{Call, RESULT_ARENA, offset};
 
 use super::Lower;
 use super::analysis::Shape;
@@ -98,23 +98,25 @@ impl Lower<'_> {
         vec![self.constant_data(&[bytes, &[0]].concat()), self.code.size(bytes.len())]
     }
 
-    pub(super) fn make_vec(&mut self, stmt: &Stmt, words: &[Reg]) -> Vec<Reg> {
+    pub(super) fn constant_vec(&mut self, stmt: &Stmt) -> Vec<Reg> {
         let element = self.facts.element(stmt.results[0]);
         let (leaves, size) = (element.leaves(), element.size());
         let len = stmt.args.len() / leaves.len();
-        if !self.facts.allocates(stmt) {
-            let mut bytes = vec![0; len * size];
-            for (room, values) in bytes.chunks_mut(size).zip(stmt.args.chunks(leaves.len())) {
-                for (leaf, literal) in
-                    leaves.iter().zip(values.iter().filter_map(|&val| self.facts.constant(val)))
-                {
-                    let size = leaf.ty.size();
-                    room[leaf.offset..][..size]
-                        .copy_from_slice(&literal.bits().to_le_bytes()[..size]);
-                }
+        let mut bytes = vec![0; len * size];
+        for (room, values) in bytes.chunks_mut(size).zip(stmt.args.chunks(leaves.len())) {
+            for (leaf, literal) in
+                leaves.iter().zip(values.iter().filter_map(|&val| self.facts.constant(val)))
+            {
+                let size = leaf.ty.size();
+                room[leaf.offset..][..size].copy_from_slice(&literal.bits().to_le_bytes()[..size]);
             }
-            return vec![self.constant_data(&bytes), self.code.size(len)];
         }
+        vec![self.constant_data(&bytes), self.code.size(len)]
+    }
+
+    pub(super) fn make_vec(&mut self, stmt: &Stmt, words: &[Reg]) -> Vec<Reg> {
+        let element = self.facts.element(stmt.results[0]);
+        let (len, size) = (stmt.args.len() / element.leaves().len(), element.size());
         let request = [self.lifetimes.arena(stmt), len * size].map(|word| self.code.size(word));
         let data = self.try_call_for_address(Call::Allocate, &request);
         for (index, words) in words.chunks(layout(element).count()).enumerate() {
@@ -135,18 +137,18 @@ impl Lower<'_> {
 
     pub(super) fn serialize(&mut self, stmt: &Stmt, ty: Type, value: &[Reg]) -> Vec<Reg> {
         let bytes = self.facts.ty(stmt.results[0]);
-        let (level, output) =
+        let (arena, output) =
             (self.code.size(self.lifetimes.arena(stmt)), self.code.slot(bytes.size()));
-        let words = [level, self.type_number(ty), self.spill(ty, value), output];
+        let words = [arena, self.type_number(ty), self.spill(ty, value), output];
         self.try_call(Call::Serialize, &words);
         self.load_value(bytes, output)
     }
 
     pub(super) fn deserialize(&mut self, stmt: &Stmt, ty: Type, bytes: &[Reg]) -> Vec<Reg> {
-        let level =
-            if self.facts.allocates(stmt) { self.lifetimes.arena(stmt) } else { RESULT_LEVEL };
+        let arena =
+            if self.facts.allocates(stmt) { self.lifetimes.arena(stmt) } else { RESULT_ARENA };
         let output = self.code.slot(ty.size());
-        let words = [self.code.size(level), self.type_number(ty), bytes[0], bytes[1], output];
+        let words = [self.code.size(arena), self.type_number(ty), bytes[0], bytes[1], output];
         self.try_call(Call::Deserialize, &words);
         self.load_value(ty, output)
     }

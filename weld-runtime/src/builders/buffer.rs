@@ -17,12 +17,14 @@ pub struct Buffer {
     pub len: usize,
     pub capacity: usize,
     /// The arena that it grows in.
-    pub level: usize,
+    pub home: usize,
+    /// 1 if it is part of an output too large for the caches, which stores should then bypass.
+    pub streams: usize,
 }
 
 impl Buffer {
-    pub const fn new(level: usize) -> Buffer {
-        Buffer { data: ptr::dangling_mut::<u64>().cast(), len: 0, capacity: 0, level }
+    pub const fn new(home: usize) -> Buffer {
+        Buffer { data: ptr::dangling_mut::<u64>().cast(), len: 0, capacity: 0, home, streams: 0 }
     }
 
     pub fn contents(&self) -> RawVec {
@@ -53,12 +55,12 @@ impl Buffer {
     }
 
     pub fn release(&mut self, arenas: &mut [Arena], size: usize) {
-        arenas[self.level].release(self.data, self.capacity, size);
-        *self = Buffer::new(self.level);
+        arenas[self.home].release(self.data, self.capacity, size);
+        *self = Buffer::new(self.home);
     }
 
     fn grow(&mut self, arenas: &mut [Arena], more: usize, size: usize) -> Result<(), Fault> {
-        let arena = &mut arenas[self.level];
+        let arena = &mut arenas[self.home];
         let needed = self.len.saturating_add(more);
         let doubled = (2 * self.capacity).max(FIRST_CAPACITY);
         // Near the memory limit, room to spare must not be the reason that a run fails.

@@ -77,14 +77,14 @@ impl EntryLayout {
 }
 
 impl Dict {
-    pub const fn new(level: usize) -> Dict {
+    pub const fn new(home: usize) -> Dict {
         Dict {
-            entries: Buffer::new(level),
+            entries: Buffer::new(home),
             slots: NO_SLOTS.as_ptr().cast_mut(),
             shift: 63,
             mask: 1,
             full_at: 0,
-            log: Buffer::new(level),
+            log: Buffer::new(home),
         }
     }
 
@@ -94,7 +94,9 @@ impl Dict {
         let slots = self.mask + 1;
         let can_spread =
             slots < SPARSE_SLOTS && slots < MOST_SLOTS_PER_KEY / 4 * (self.entries.len + 1);
-        if self.entries.len == self.full_at || (can_spread && self.slots()[self.home(hash)] != 0) {
+        if self.entries.len == self.full_at
+            || (can_spread && self.slots()[self.first_position(hash)] != 0)
+        {
             self.grow(arenas)?;
         }
         self.entries.extend(arenas, 1, size)?;
@@ -114,7 +116,7 @@ impl Dict {
     ) -> Result<(), Fault> {
         // SAFETY: passed on from the caller. Only the copy is normalized.
         unsafe {
-            copy_vectors(&mut arenas[self.entries.level], key, entry, &|_, _| true)?;
+            copy_vectors(&mut arenas[self.entries.home], key, entry, &|_, _| true)?;
             keys::normalize(key, entry);
         }
         Ok(())
@@ -177,10 +179,11 @@ impl Dict {
             crew.share_range(len, ENTRIES_PER_SHARE, &|share| {
                 for first in share.clone().step_by(BATCH) {
                     let batch = first..share.end.min(first + BATCH);
-                    let homes =
-                        batch.clone().map(|index| self.slots.add(self.home(hash_of(index))));
-                    homes.clone().for_each(|slot| prefetch(slot.cast()));
-                    homes.for_each(|slot| {
+                    let slots = batch
+                        .clone()
+                        .map(|index| self.slots.add(self.first_position(hash_of(index))));
+                    slots.clone().for_each(|slot| prefetch(slot.cast()));
+                    slots.for_each(|slot| {
                         prefetch(
                             self.entries.at((*slot & ENTRY_BITS).max(1) as usize - 1, layout.size),
                         )
@@ -201,7 +204,9 @@ impl Dict {
             });
             for index in (0..len).filter(|&index| cell(numbers, index).read() == NEW) {
                 prefetch(
-                    self.slots.add(self.home(hash_of((index + BATCH / 4).min(len - 1)))).cast(),
+                    self.slots
+                        .add(self.first_position(hash_of((index + BATCH / 4).min(len - 1))))
+                        .cast(),
                 );
                 let here =
                     self.add(arenas, layout, hash_of(index), other.entries.at(index, layout.size))?;
@@ -214,7 +219,7 @@ impl Dict {
     /// The number of the entry that has the key of `entry`.
     #[inline]
     unsafe fn find(&self, layout: EntryLayout, hash: u64, entry: *const u8) -> Option<usize> {
-        let mut position = self.home(hash);
+        let mut position = self.first_position(hash);
         while let slot @ 1.. = self.slots()[position] {
             let stored = self.entries.at(entry_number(slot), layout.size);
             // SAFETY: an occupied slot names an entry, which has the caller's layout.
@@ -245,7 +250,7 @@ impl Dict {
     }
 
     /// Where the search starts, for a hash or a slot.
-    fn home(&self, hash: u64) -> usize {
+    fn first_position(&self, hash: u64) -> usize {
         (hash >> self.shift) as usize
     }
 
@@ -257,7 +262,7 @@ impl Dict {
 
     #[inline]
     fn occupy(&mut self, slot: u64) {
-        let mut position = self.home(slot);
+        let mut position = self.first_position(slot);
         // SAFETY: positions are masked, and `full_at` keeps some slots free. It also keeps the
         // shared empty slots from ever being written.
         unsafe {
@@ -273,7 +278,7 @@ impl Dict {
         if self.entries.len == MOST_KEYS {
             return Err(Fault::TooManyKeys { limit: MOST_KEYS });
         }
-        let (old, arena) = (self.slots(), &mut arenas[self.entries.level]);
+        let (old, arena) = (self.slots(), &mut arenas[self.entries.home]);
         let count =
             if old.len() < SPARSE_SLOTS { (4 * old.len()).max(FIRST_SLOTS) } else { 2 * old.len() };
         self.slots = arena.allocate(count, size_of::<u64>())?.cast();

@@ -23,13 +23,13 @@ impl Fork {
         kind: BuilderKind,
         len: usize,
         arenas: &mut [Arena],
-        level: usize,
+        home: usize,
     ) -> Result<Fork, Fault> {
         Ok(match kind {
-            BuilderKind::Vec(_) | BuilderKind::Merger(..) => Fork::Buffer(Buffer::new(level)),
-            BuilderKind::Group(..) | BuilderKind::DictMerger(..) => Fork::Dict(Dict::new(level)),
+            BuilderKind::Vec(_) | BuilderKind::Merger(..) => Fork::Buffer(Buffer::new(home)),
+            BuilderKind::Group(..) | BuilderKind::DictMerger(..) => Fork::Dict(Dict::new(home)),
             BuilderKind::VecMerger(element, op) => {
-                let mut buffer = Buffer::new(level);
+                let mut buffer = Buffer::new(home);
                 let data = buffer.extend(arenas, len, element.size())?;
                 // SAFETY: the room was just made.
                 unsafe { fill_identity(element, op, data, len) };

@@ -20,7 +20,7 @@ pub unsafe fn finish_groups(
 ) -> Result<(), Fault> {
     let (record_type, record) = record_of(layout);
     let size = record.value.size();
-    let mut free = arenas[dict.entries.level].allocate(dict.log.len, size)?;
+    let mut free = arenas[dict.entries.home].allocate(dict.log.len, size)?;
     let group = |index: usize| {
         dict.entries.at(index, layout.size).wrapping_add(layout.value_offset).cast::<RawVec>()
     };

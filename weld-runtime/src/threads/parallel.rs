@@ -96,7 +96,7 @@ enum Target {
     /// A merger's partial values, one for each segment.
     Partials { first: Shared, size: usize },
     /// The room of a vecbuilder whose length is known, which each segment fills in place.
-    InPlace { room: Shared, size: usize, per_row: usize, level: usize },
+    InPlace { room: Shared, size: usize, per_row: usize, home: usize },
     /// A private state for each piece. `len` is that of a vecmerger.
     Forked { whole: Shared, len: usize },
 }
@@ -145,6 +145,8 @@ unsafe fn run_split(
         piece.task.piece = index;
         // SAFETY: the targets are this loop's, and each piece has its own segments.
         let outcome = unsafe { piece.run(info, kernel, env.at(0), &targets, split, index) };
+        // SAFETY: every x86-64 has it. It orders the stores that bypassed the caches.
+        unsafe { std::arch::x86_64::_mm_sfence() };
         piece.failure = outcome.inspect_err(|_| piece.task.stop_later_pieces()).err();
         *slot(index) = Some(piece);
     };
@@ -211,7 +213,7 @@ unsafe fn targets(
                 room: Shared::new(buffer().at(buffer().len, element.size())),
                 size: element.size(),
                 per_row: per_row as usize,
-                level: buffer().level,
+                home: buffer().home,
             },
             BuilderKind::VecMerger(..) => {
                 Target::Forked { whole: Shared::new(state), len: buffer().len }
@@ -233,13 +235,13 @@ impl Piece<'_> {
         index: usize,
     ) -> Result<(), Failure> {
         self.task.poll()?;
-        let fork_level = self.task.arenas.len() - 1;
+        let fork_arena = self.task.arenas.len() - 1;
         for (&kind, target) in info.builders.iter().zip(targets).skip(self.forks.len()) {
             self.forks.push(match *target {
                 Target::Forked { len, .. } if !self.is_first => {
-                    Fork::new(kind, len, &mut self.task.arenas, fork_level)?
+                    Fork::new(kind, len, &mut self.task.arenas, fork_arena)?
                 }
-                _ => Fork::Buffer(Buffer::new(fork_level)),
+                _ => Fork::Buffer(Buffer::new(fork_arena)),
             });
         }
         let mut states = Vec::with_capacity(targets.len());
@@ -249,10 +251,13 @@ impl Piece<'_> {
             states.extend(targets.iter().zip(&mut self.forks).map(
                 |(target, fork)| match *target {
                     Target::Partials { first, size } => first.at(segment * size),
-                    Target::InPlace { room, size, per_row, level } => {
+                    Target::InPlace { room, size, per_row, home } => {
                         let (data, capacity) =
                             (room.at(rows.start * per_row * size), rows.len() * per_row);
-                        *fork = Fork::Buffer(Buffer { data, len: 0, capacity, level });
+                        let streams = usize::from(
+                            split.rows * per_row * size >= self.task.run.settings.grain.stream_from,
+                        );
+                        *fork = Fork::Buffer(Buffer { data, len: 0, capacity, home, streams });
                         fork.handle()
                     }
                     Target::Forked { whole, .. } if self.is_first => whole.at(0),

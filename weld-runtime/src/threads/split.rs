@@ -19,7 +19,7 @@ const FORK_COST_PER_BYTE: u64 = 100;
 const OPEN_ENDED_MARGIN: u64 = 256;
 
 pub struct Split {
-    rows: usize,
+    pub rows: usize,
     segment_rows: usize,
     pub segments: usize,
     pub pieces: usize,

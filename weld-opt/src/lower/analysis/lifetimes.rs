@@ -1,8 +1,9 @@
 //! Escape analysis: which arena each allocation comes from.
 //!
-//! Level 0 holds what the program's result can reach and level 1 the other top-level values. Each
-//! loop body or comparator is one level deeper than the code around it, and its arena is emptied
-//! after every round. A value gets the lowest level of anything that can point to it.
+//! Lifetimes are numbered as *levels*, the longest first: the program's result; then what dies with
+//! the last top-level statement, the one before it, and so on; then the bodies of loops and
+//! comparators by their depth, which die after every round. A value gets the lowest level of
+//! anything that can point to it. Levels in use at the same time get different arenas.
 //!
 //! The state of an `iterate` is the exception, since most states die with the next round. It stays
 //! in the body's arena, which is traced instead of emptied, and only the last state moves out.
@@ -11,44 +12,63 @@ use std::ptr;
 
 use rustc_hash::FxHashMap;
 use weld_data::BuilderKind;
-use weld_ir::{Op, Region, Stmt, Val};
-use weld_runtime::abi::RESULT_LEVEL;
+use weld_ir::{Op, Stmt, Val};
+use weld_runtime::abi::RESULT_ARENA;
 
 use super::Facts;
-
-const TOP_LEVEL: usize = RESULT_LEVEL + 1;
 
 /// What a loop or comparator must do about the memory of its body.
 #[derive(Clone, Copy)]
 pub enum Cleanup {
     /// Empty this arena after each round.
     Reset(usize),
-    /// Trace the state in arena `level` after each round, and at the end move it to `exit_level`.
-    Collect { level: usize, exit_level: usize },
+    /// Trace the state in `arena` after each round, and at the end move it to `exit_arena`.
+    Collect { arena: usize, exit_arena: usize },
 }
 
+#[derive(Default)]
 pub struct Lifetimes {
     /// By the first result of the allocating statement.
     arenas: FxHashMap<Val, usize>,
     cleanups: FxHashMap<*const Stmt, Cleanup>,
+    last_uses: FxHashMap<*const Stmt, usize>,
     /// The number of arenas.
-    pub levels: usize,
+    pub count: usize,
 }
 
 impl Lifetimes {
     pub fn of(facts: &Facts) -> Lifetimes {
-        let nodes = 2 * facts.func.values.count();
+        let (nodes, body) = (2 * facts.func.values.count(), &facts.func.body);
         let mut graph =
             Graph { facts, levels: vec![usize::MAX; nodes], outlived_by: vec![Vec::new(); nodes] };
-        let body = &facts.func.body;
-        graph.region(body, TOP_LEVEL);
-        body.yields.iter().for_each(|&val| graph.levels[own(val)] = RESULT_LEVEL);
+        let (top_level, body_level) =
+            (body.stmts.iter().zip((1..=body.stmts.len()).rev()), body.stmts.len() + 1);
+        graph.define(&body.params, 0);
+        for (stmt, level) in top_level.clone() {
+            graph.statement(stmt, level, body_level);
+            graph.keep(&stmt.inputs(), level);
+        }
+        graph.keep(&body.yields, 0);
         graph.solve();
 
-        let (arenas, cleanups) = Default::default();
-        let mut lifetimes = Lifetimes { arenas, cleanups, levels: TOP_LEVEL + 1 };
-        lifetimes.assign(&graph, body, RESULT_LEVEL, &mut vec![false; TOP_LEVEL + 1]);
-        lifetimes
+        let lifetimes = Lifetimes { count: RESULT_ARENA + 1, ..Lifetimes::default() };
+        let in_use = FxHashMap::from_iter([(0, RESULT_ARENA)]);
+        let mut assignment = Assignment {
+            graph: &graph,
+            lifetimes,
+            in_use,
+            free: Vec::new(),
+            bodies: FxHashMap::default(),
+            first_body_level: body_level,
+        };
+        for (stmt, level) in top_level {
+            assignment.statement(stmt, 0, body_level);
+            if let Some(arena) = assignment.in_use.remove(&level) {
+                assignment.free.push(arena);
+                assignment.lifetimes.last_uses.insert(stmt, arena);
+            }
+        }
+        assignment.lifetimes
     }
 
     pub fn arena(&self, allocation: &Stmt) -> usize {
@@ -59,43 +79,67 @@ impl Lifetimes {
         self.cleanups.get(&ptr::from_ref(scope)).copied()
     }
 
+    /// The arena that nothing uses after this statement.
+    pub fn dies_with(&self, stmt: &Stmt) -> Option<usize> {
+        self.last_uses.get(&ptr::from_ref(stmt)).copied()
+    }
+}
+
+/// Gives each level an arena from its first allocation to its end.
+struct Assignment<'a> {
+    graph: &'a Graph<'a>,
+    lifetimes: Lifetimes,
+    in_use: FxHashMap<usize, usize>,
+    /// Arenas of top-level values that have died.
+    free: Vec<usize>,
+    /// The arena of each level of loop bodies. A loop comes round again, so no other level gets it.
+    bodies: FxHashMap<usize, usize>,
+    first_body_level: usize,
+}
+
+impl Assignment<'_> {
     /// `floor` is the level of the innermost traced `iterate`, which nothing leaves before its end.
-    /// `in_use` tells for each level around `region` whether anything is allocated there.
-    fn assign(&mut self, graph: &Graph, region: &Region, floor: usize, in_use: &mut Vec<bool>) {
-        let facts = graph.facts;
-        for stmt in &region.stmts {
-            let lowest = |node: fn(Val) -> usize| {
-                let pointers = stmt.results.iter().filter(|&&val| !facts.ty(val).is_flat());
-                pointers.map(|&val| graph.levels[node(val)].max(floor)).min()
+    fn statement(&mut self, stmt: &Stmt, floor: usize, body_level: usize) {
+        let (graph, facts) = (self.graph, self.graph.facts);
+        let lowest = |node: fn(Val) -> usize| {
+            let pointers = stmt.results.iter().filter(|&&val| !facts.ty(val).is_flat());
+            pointers.map(|&val| graph.levels[node(val)].max(floor)).min()
+        };
+        if facts.allocates(stmt) {
+            // Keys, groups and deserialized parts come from the arena of what holds them.
+            let makes_contents = match stmt.op {
+                Op::NewBuilder => facts.builder(stmt.results[0]).result().as_dict().is_some(),
+                _ => matches!(stmt.op, Op::Deserialize(_)),
             };
-            if facts.allocates(stmt) {
-                // Keys, groups and deserialized parts come from the arena of what holds them.
-                let makes_contents = match stmt.op {
-                    Op::NewBuilder => facts.builder(stmt.results[0]).result().as_dict().is_some(),
-                    _ => matches!(stmt.op, Op::Deserialize(_)),
-                };
-                let level = lowest(if makes_contents { contents } else { own });
-                let level = level.expect("an allocation gives a pointer");
-                self.arenas.insert(stmt.results[0], level);
-                in_use[level] = true;
-            }
-            if stmt.op == Op::If {
-                stmt.regions.iter().for_each(|branch| self.assign(graph, branch, floor, in_use));
-            } else if let Some(body) = stmt.regions.first() {
-                let level = in_use.len();
-                let exit_level = lowest(contents).filter(|_| is_traced(facts, stmt));
-                in_use.push(false);
-                self.assign(graph, body, if exit_level.is_some() { level } else { floor }, in_use);
-                if in_use.pop() == Some(true) {
-                    self.levels = self.levels.max(level + 1);
-                    let cleanup = exit_level.map_or(Cleanup::Reset(level), |exit_level| {
-                        in_use[exit_level] = true;
-                        Cleanup::Collect { level, exit_level }
-                    });
-                    self.cleanups.insert(stmt, cleanup);
-                }
-            }
+            let level = lowest(if makes_contents { contents } else { own });
+            let arena = self.arena(level.expect("an allocation gives a pointer"));
+            self.lifetimes.arenas.insert(stmt.results[0], arena);
         }
+        let nested = stmt.regions.iter().flat_map(|region| &region.stmts);
+        if stmt.op == Op::If {
+            return nested.for_each(|inner| self.statement(inner, floor, body_level));
+        }
+        let exit_level = lowest(contents).filter(|_| is_traced(facts, stmt));
+        let floor = if exit_level.is_some() { body_level } else { floor };
+        nested.for_each(|inner| self.statement(inner, floor, body_level + 1));
+        if let Some(&arena) = self.in_use.get(&body_level).filter(|_| !stmt.regions.is_empty()) {
+            let collect = |level| Cleanup::Collect { arena, exit_arena: self.arena(level) };
+            let cleanup = exit_level.map_or(Cleanup::Reset(arena), collect);
+            self.lifetimes.cleanups.insert(stmt, cleanup);
+            self.in_use.remove(&body_level);
+        }
+    }
+
+    fn arena(&mut self, level: usize) -> usize {
+        let Assignment { lifetimes, in_use, free, bodies, .. } = self;
+        let mut fresh = || {
+            lifetimes.count += 1;
+            lifetimes.count - 1
+        };
+        *in_use.entry(level).or_insert_with(|| match level < self.first_body_level {
+            true => free.pop().unwrap_or_else(fresh),
+            false => *bodies.entry(level).or_insert_with(&mut fresh),
+        })
     }
 }
 
@@ -133,14 +177,23 @@ struct Graph<'a> {
 }
 
 impl Graph<'_> {
-    fn region(&mut self, region: &Region, level: usize) {
-        self.define(&region.params, level);
-        for stmt in &region.stmts {
-            self.define(&stmt.results, level);
-            for inner in &stmt.regions {
-                self.region(inner, level + usize::from(stmt.op != Op::If));
-            }
-            self.connect(stmt, level);
+    /// `body_level` is that of the statement's body, if it has one.
+    fn statement(&mut self, stmt: &Stmt, level: usize, body_level: usize) {
+        self.define(&stmt.results, level);
+        let (inner, deeper) =
+            if stmt.op == Op::If { (level, body_level) } else { (body_level, body_level + 1) };
+        for region in &stmt.regions {
+            // A state outlives the round that makes it.
+            self.define(&region.params, if stmt.op == Op::Iterate { level } else { inner });
+            region.stmts.iter().for_each(|stmt| self.statement(stmt, inner, deeper));
+        }
+        self.connect(stmt);
+    }
+
+    /// Makes values live at least as long as `level`.
+    fn keep(&mut self, values: &[Val], level: usize) {
+        for &val in values.iter().filter(|&&val| !self.facts.ty(val).is_flat()) {
+            self.levels[own(val)] = self.levels[own(val)].min(level);
         }
     }
 
@@ -151,7 +204,7 @@ impl Graph<'_> {
         }
     }
 
-    fn connect(&mut self, stmt: &Stmt, level: usize) {
+    fn connect(&mut self, stmt: &Stmt) {
         let (args, results) = (&stmt.args[..], &stmt.results[..]);
         match stmt.op {
             Op::Select => args[1..].iter().for_each(|&arg| self.alias(&[arg], results)),
@@ -168,7 +221,6 @@ impl Graph<'_> {
             Op::If => stmt.regions.iter().for_each(|branch| self.alias(&branch.yields, results)),
             Op::Iterate => {
                 let body = &stmt.regions[0];
-                self.define(&body.params, level);
                 self.alias(args, &body.params);
                 self.alias(&body.yields, &body.params);
                 self.alias(&body.yields, results);
