@@ -46,6 +46,7 @@ struct Interned {
     kind: TypeKind,
     size: usize,
     align: usize,
+    depth: usize,
     field_offsets: Vec<usize>,
     leaves: std::sync::OnceLock<Vec<Leaf>>,
 }
@@ -123,8 +124,13 @@ impl Type {
         self.0.align
     }
 
+    /// How many types are nested in each other here, this one included.
+    pub fn depth(self) -> usize {
+        self.0.depth
+    }
+
     /// The fields of a struct with their byte offsets; nothing for any other type.
-    pub fn fields(self) -> impl ExactSizeIterator<Item = (Type, usize)> {
+    pub fn fields(self) -> impl ExactSizeIterator<Item = (Type, usize)> + DoubleEndedIterator {
         let fields: &[Type] = if let TypeKind::Struct(fields) = self.kind() { fields } else { &[] };
         fields.iter().copied().zip(self.0.field_offsets.iter().copied())
     }
@@ -133,13 +139,15 @@ impl Type {
     #[inline]
     pub fn leaves(self) -> &'static [Leaf] {
         self.0.leaves.get_or_init(|| {
-            if self.0.field_offsets.is_empty() {
-                return vec![Leaf { ty: self, offset: 0 }];
+            let (mut pending, mut leaves) = (vec![Leaf { ty: self, offset: 0 }], Vec::new());
+            while let Some(part) = pending.pop() {
+                if part.ty.fields().len() == 0 {
+                    leaves.push(part);
+                }
+                let fields = part.ty.fields().rev();
+                pending.extend(fields.map(|(ty, at)| Leaf { ty, offset: part.offset + at }));
             }
-            let shifted = |(field, at): (Type, usize)| {
-                field.leaves().iter().map(move |leaf| Leaf { offset: at + leaf.offset, ..*leaf })
-            };
-            self.fields().flat_map(shifted).collect()
+            leaves
         })
     }
 
@@ -173,7 +181,26 @@ fn lay_out(kind: &TypeKind) -> Interned {
             (end.next_multiple_of(align), align)
         }
     };
-    Interned { kind: kind.clone(), size, align, field_offsets, leaves: Default::default() }
+    let inner = match *kind {
+        TypeKind::Scalar(_) | TypeKind::Simd(_) | TypeKind::Str => 0,
+        TypeKind::Struct(ref fields) => fields.iter().map(|field| field.depth()).max().unwrap_or(0),
+        TypeKind::Vec(part)
+        | TypeKind::Builder(
+            BuilderKind::Vec(part) | BuilderKind::Merger(part, _) | BuilderKind::VecMerger(part, _),
+        ) => part.depth(),
+        TypeKind::Dict(key, value)
+        | TypeKind::Builder(
+            BuilderKind::Group(key, value) | BuilderKind::DictMerger(key, value, _),
+        ) => key.depth().max(value.depth()),
+    };
+    Interned {
+        kind: kind.clone(),
+        depth: inner + 1,
+        size,
+        align,
+        field_offsets,
+        leaves: Default::default(),
+    }
 }
 
 impl BuilderKind {
@@ -230,29 +257,54 @@ impl Hash for Type {
     }
 }
 
-/// The type as a program writes it.
+/// The type as a program writes it. Hosts print types on their own stacks, so this does not recurse.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.kind() {
-            TypeKind::Scalar(scalar) => write!(f, "{scalar}"),
-            TypeKind::Simd(scalar) => write!(f, "simd[{scalar}]"),
-            TypeKind::Str => f.write_str("str"),
-            TypeKind::Vec(element) => write!(f, "vec[{element}]"),
-            TypeKind::Struct(fields) => {
-                let fields: Vec<_> = fields.iter().map(Type::to_string).collect();
-                write!(f, "{{{}}}", fields.join(", "))
-            }
-            TypeKind::Dict(key, value) => write!(f, "dict[{key}, {value}]"),
-            TypeKind::Builder(builder) => match builder {
-                BuilderKind::Vec(element) => write!(f, "vecbuilder[{element}]"),
-                BuilderKind::Group(key, value) => write!(f, "groupbuilder[{key}, {value}]"),
-                BuilderKind::Merger(value, op) => write!(f, "merger[{value}, {op}]"),
-                BuilderKind::DictMerger(key, value, op) => {
-                    write!(f, "dictmerger[{key}, {value}, {op}]")
-                }
-                BuilderKind::VecMerger(value, op) => write!(f, "vecmerger[{value}, {op}]"),
-            },
+        use BuilderKind as Builder;
+        enum Piece {
+            Type(Type),
+            Op(MergeOp),
+            Text(&'static str),
         }
+        let mut pending = vec![Piece::Type(*self)];
+        while let Some(piece) = pending.pop() {
+            let ty = match piece {
+                Piece::Type(ty) => ty,
+                Piece::Op(op) => {
+                    write!(f, ", {op}")?;
+                    continue;
+                }
+                Piece::Text(text) => {
+                    f.write_str(text)?;
+                    continue;
+                }
+            };
+            let (open, parts, op, close): (_, &[Type], _, _) = match *ty.kind() {
+                TypeKind::Scalar(scalar) => (scalar.name(), &[], None, ""),
+                TypeKind::Simd(scalar) => ("simd[", &[scalar.into()], None, "]"),
+                TypeKind::Str => ("str", &[], None, ""),
+                TypeKind::Vec(element) => ("vec[", &[element], None, "]"),
+                TypeKind::Struct(ref fields) => ("{", fields, None, "}"),
+                TypeKind::Dict(key, value) => ("dict[", &[key, value], None, "]"),
+                TypeKind::Builder(builder) => match builder {
+                    Builder::Vec(element) => ("vecbuilder[", &[element], None, "]"),
+                    Builder::Group(key, value) => ("groupbuilder[", &[key, value], None, "]"),
+                    Builder::Merger(value, op) => ("merger[", &[value], Some(op), "]"),
+                    Builder::DictMerger(key, value, op) => {
+                        ("dictmerger[", &[key, value], Some(op), "]")
+                    }
+                    Builder::VecMerger(value, op) => ("vecmerger[", &[value], Some(op), "]"),
+                },
+            };
+            f.write_str(open)?;
+            pending.push(Piece::Text(close));
+            pending.extend(op.map(Piece::Op));
+            let parts = parts.iter().flat_map(|&part| [Piece::Text(", "), Piece::Type(part)]);
+            let first = pending.len();
+            pending.extend(parts.skip(1));
+            pending[first..].reverse();
+        }
+        Ok(())
     }
 }
 

@@ -54,15 +54,28 @@ impl<T: Into<Literal>> From<T> for Value {
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (open, items, close): (_, Vec<String>, _) = match self {
+        let (open, items, close) = match self {
             Value::Scalar(literal) => return write!(f, "{literal}"),
             Value::Str(bytes) => return write!(f, "{:?}", String::from_utf8_lossy(bytes)),
-            Value::Vec(items) => ('[', items.iter().map(Value::to_string).collect(), ']'),
-            Value::Struct(fields) => ('{', fields.iter().map(Value::to_string).collect(), '}'),
+            Value::Vec(items) => ("[", items, "]"),
+            Value::Struct(fields) => ("{", fields, "}"),
             Value::Dict(entries) => {
-                ('[', entries.iter().map(|(key, value)| format!("{key}: {value}")).collect(), ']')
+                f.write_str("[")?;
+                for (index, (key, value)) in entries.iter().enumerate() {
+                    write!(f, "{}{key}: {value}", separator(index))?;
+                }
+                return f.write_str("]");
             }
         };
-        write!(f, "{open}{}{close}", items.join(", "))
+        f.write_str(open)?;
+        for (index, item) in items.iter().enumerate() {
+            f.write_str(separator(index))?;
+            item.fmt(f)?;
+        }
+        f.write_str(close)
     }
+}
+
+fn separator(index: usize) -> &'static str {
+    if index == 0 { "" } else { ", " }
 }

@@ -14,12 +14,35 @@ const BLOCK: usize = 1024;
 pub struct Span {
     pub start: u32,
     pub end: u32,
+    /// The range of [`Span::call`], which is empty if there is none.
+    call: (u32, u32),
 }
 
 impl Span {
+    pub fn new(start: u32, end: u32) -> Span {
+        Span { start, end, call: (0, 0) }
+    }
+
+    /// For text in a macro's definition, the call in the program's expression that led there.
+    pub fn call(self) -> Option<Span> {
+        let (start, end) = self.call;
+        (start < end).then(|| Span::new(start, end))
+    }
+
+    /// The call, or else the span itself: its place in the program's expression.
+    pub fn outermost(self) -> Span {
+        self.call().unwrap_or(self)
+    }
+
+    /// This text of a macro, as it is read for `call`.
+    pub(crate) fn called_at(self, call: Span) -> Span {
+        let Span { start, end, .. } = call.outermost();
+        Span { call: (start, end), ..self }
+    }
+
     /// From the start of this span to the end of `last`.
     pub fn to(self, last: Span) -> Span {
-        Span { start: self.start, end: last.end }
+        Span { end: last.end, ..self }
     }
 }
 
@@ -82,8 +105,16 @@ impl Source {
     }
 
     /// A report of several lines, without a final newline: the message, the location, and the
-    /// source line with carets under `span`.
+    /// source line with carets under `span`. A place in a macro is followed by that of the call.
     pub fn render(&self, span: Span, message: impl fmt::Display) -> String {
+        let report = format!("error: {message}\n{}", self.snippet(span));
+        match span.call() {
+            Some(call) => format!("{report}\nnote: reached from this call\n{}", self.snippet(call)),
+            None => report,
+        }
+    }
+
+    fn snippet(&self, span: Span) -> String {
         let location = self.locate(span);
         let at = self.clamp(span.start);
         let line_end = self.line_starts.get(location.line).copied().unwrap_or(self.text.len());
@@ -106,8 +137,7 @@ impl Source {
         let carets = "^".repeat(printable(marked).chars().count().max(1));
         let after = printable(after);
         format!(
-            "error: {message}\n\
-             {gutter}--> {location}\n\
+            "{gutter}--> {location}\n\
              {gutter} |\n\
              {line} | {before}{after}{more}\n\
              {gutter} | {indent}{carets}"

@@ -42,7 +42,7 @@ pub struct Cli {
     pub format: Format,
 
     /// The most threads for reading and running [default: all CPUs]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count)]
     pub threads: Option<NonZeroUsize>,
 
     /// The most memory that the run may allocate, such as 512M or 2GiB [default: 80% of all]
@@ -111,4 +111,8 @@ fn stage() -> impl TypedValueParser<Value = Stage> {
     PossibleValuesParser::new(Stage::ALL.map(Stage::name)).try_map(|name| {
         Stage::ALL.into_iter().find(|stage| stage.name() == name).ok_or("no such stage")
     })
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected 1 or more")
 }

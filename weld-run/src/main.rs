@@ -101,7 +101,8 @@ fn refuse_builders(module: &Module) -> anyhow::Result<()> {
     let mut types = module.params().iter().map(|param| param.ty).chain([module.result_type()]);
     match types.find(|&ty| Type::holds_builder(ty)) {
         Some(ty) => Err(anyhow!(
-            "a builder can be neither read nor printed, and the program takes or gives a {ty}"
+            "a builder can be neither read nor printed, and the program takes or gives a {ty}; \
+             `result(...)` gives the value of one"
         )),
         None => Ok(()),
     }

@@ -30,7 +30,7 @@ pub struct Explanation {
     pub loops: Vec<Loop>,
     /// The vectors that are stored: `first` builds one, and `second` reads it.
     pub stored: Vec<Unfused>,
-    /// Other loops of one scope that stay apart.
+    /// Other loops of one scope that stay apart, though they are of one length or run over inputs.
     pub apart: Vec<Unfused>,
 }
 
@@ -68,6 +68,8 @@ pub struct Excerpt {
     pub location: Location,
     /// Its first few words, on one line.
     pub text: String,
+    /// If it is in a macro, the call in the program's expression that led there.
+    pub call: Option<Location>,
 }
 
 impl Explanation {
@@ -106,13 +108,18 @@ impl Excerpt {
         if characters.next().is_some() {
             text.push_str("...");
         }
-        Excerpt { location: source.locate(span), text }
+        Excerpt {
+            location: source.locate(span),
+            text,
+            call: span.call().map(|call| source.locate(call)),
+        }
     }
 }
 
 impl fmt::Display for Excerpt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}  {}", self.location, self.text)
+        write!(f, "{}  {}", self.location, self.text)?;
+        self.call.iter().try_for_each(|call| write!(f, "  (reached from {call})"))
     }
 }
 

@@ -6,12 +6,14 @@ use std::ops::Deref;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
-use weld_data::Fault;
+use weld_data::{Fault, Type};
 
 use crate::Error;
 
 /// Enough for any pass at the deepest nesting that the front end allows. Only touched pages count.
 const STACK_BYTES: usize = 256 << 20;
+/// Recursing this deep takes a few tens of KiB, which any thread has.
+const SHALLOW_TYPE: usize = 32;
 
 /// Turns a panic in `work` into an internal error.
 pub fn without_panics<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
@@ -26,6 +28,14 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -
         let worker = builder.spawn_scoped(scope, work).map_err(no_stack)?;
         worker.join().unwrap_or_else(|payload| Err(describe(&*payload)))
     })
+}
+
+/// Does work that recurses on `ty`: in place, unless the type is deep.
+pub fn on_stack_for<T: Send>(
+    ty: Type,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    if ty.depth() <= SHALLOW_TYPE { work() } else { on_large_stack(work) }
 }
 
 #[cold]

@@ -7,6 +7,7 @@ use weld_data::{Type, Value};
 use weld_ir::Param;
 
 use crate::context::scratch_heap;
+use crate::guard::on_stack_for;
 use crate::{Argument, Data, Error, Shape, Slice, View};
 
 /// One argument of [`Module::run_dynamic`](crate::Module::run_dynamic). It can serve many runs, and
@@ -66,6 +67,10 @@ impl<'a> Input<'a> {
 
     /// A copy of `value`. Fails unless it has the type of `param`.
     pub fn value(param: &Param, value: &Value) -> Result<Input<'a>, Error> {
+        on_stack_for(param.ty, || Input::copy(param, value))
+    }
+
+    fn copy(param: &Param, value: &Value) -> Result<Input<'a>, Error> {
         if !value.has_type(param.ty) {
             return Err(Error::argument(param, format_args!("the value {}", value.shortened())));
         }

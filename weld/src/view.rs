@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use weld_data::{Literal, Type, TypeKind, Value};
 use weld_runtime::{dict_entries, read_scalar, read_value};
 
+use crate::guard::on_stack_for;
 use crate::{Data, Error, Output, Slice, Str};
 
 /// A borrowed value of any type that holds no builder. Copying or walking it allocates nothing.
@@ -100,7 +101,8 @@ impl<'a> View<'a> {
     /// An owned copy of the whole value.
     pub fn to_value(self) -> Value {
         // SAFETY: a view points to a live value of its type.
-        unsafe { read_value(self.ty, self.at) }
+        let read = move || Ok(unsafe { read_value(self.ty, self.address()) });
+        on_stack_for(self.ty, read).expect("there is memory for the copy")
     }
 
     /// # Safety

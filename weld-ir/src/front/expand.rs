@@ -39,7 +39,13 @@ pub(super) fn expand<'a>(
     let mut expander = Expander {
         ast,
         macros: &macros,
-        frames: vec![Frame { definition: None, args: &[], caller: PROGRAM, depth: 0, call: None }],
+        frames: vec![Frame {
+            definition: None,
+            args: &[],
+            caller: PROGRAM,
+            depth: 0,
+            call: Span::default(),
+        }],
         visible: FxHashMap::default(),
         hidden: Vec::new(),
         nodes: Vec::new(),
@@ -63,8 +69,19 @@ struct Frame<'a, 'm> {
     args: &'a [ExprId],
     caller: usize,
     depth: usize,
-    /// For a standard macro, its name and the place of the call.
-    call: Option<(&'a str, Span)>,
+    call: Span,
+}
+
+impl<'a> Frame<'a, '_> {
+    /// The name of its macro, if that is a standard one.
+    fn standard(&self) -> Option<&'a str> {
+        self.definition.filter(|own| own.is_standard).map(|own| own.written.name)
+    }
+
+    /// Where a message shows the text at `written`. The user cannot see that of a standard macro.
+    fn place(&self, written: Span) -> Span {
+        if self.standard().is_some() { self.call } else { written.called_at(self.call) }
+    }
 }
 
 /// An expression and the frame that it is read in.
@@ -174,7 +191,7 @@ impl<'a> Expander<'a, '_> {
             args,
             caller: call.frame,
             depth,
-            call: definition.is_standard.then(|| (name, self.span(call))),
+            call: self.span(call),
         });
         Ok(Some(Text { expr: definition.written.body, frame: self.frames.len() - 1 }))
     }
@@ -194,8 +211,8 @@ impl<'a> Expander<'a, '_> {
             _ => "this function".to_owned(),
         };
         let (takes, given) = (counted(takes, "argument"), args.len());
-        Err(match self.frames[call.frame].call {
-            Some((name, _)) => {
+        Err(match self.frames[call.frame].standard() {
+            Some(name) => {
                 self.error(callee, format!("{what} takes {takes}, but `{name}` gives it {given}"))
             }
             None => self.error(call, format!("{what} takes {takes}, but is given {given}")),
@@ -282,6 +299,7 @@ impl<'a> Expander<'a, '_> {
         let first = self.value(text, first)?;
         let mut links = Vec::with_capacity(written.len());
         for &Link { operator, span, right } in written {
+            let span = self.frames[text.frame].place(span);
             links.push(Link { operator, span, right: self.value(text, right)? });
         }
         Ok(NodeKind::Chain { first, links })
@@ -390,9 +408,7 @@ impl<'a> Expander<'a, '_> {
 
     fn bind(&mut self, text: Text, mut binder: Binder<'a>) -> Result<VarId> {
         self.step(text)?;
-        if let Some((_, call)) = self.frames[text.frame].call {
-            binder.span = call;
-        }
+        binder.span = self.frames[text.frame].place(binder.span);
         let (key, var) = ((text.frame, binder.name), VarId(self.vars.len() as u32));
         self.vars.push(binder);
         self.hidden.push((key, self.visible.insert(key, var)));
@@ -414,7 +430,7 @@ impl<'a> Expander<'a, '_> {
     }
 
     fn add(&mut self, kind: NodeKind<'a>, text: Text) -> NodeId {
-        let made_by = self.frames[text.frame].call.map(|(name, _)| name);
+        let made_by = self.frames[text.frame].standard();
         self.nodes.push(Node { kind, span: self.span(text), made_by });
         NodeId(self.nodes.len() as u32 - 1)
     }
@@ -430,7 +446,7 @@ impl<'a> Expander<'a, '_> {
     }
 
     fn span(&self, text: Text) -> Span {
-        self.frames[text.frame].call.map_or_else(|| self.ast.span(text.expr), |(_, call)| call)
+        self.frames[text.frame].place(self.ast.span(text.expr))
     }
 
     fn error(&self, text: Text, message: impl Into<String>) -> CompileError {

@@ -11,8 +11,6 @@ mod scope;
 mod terms;
 mod tree;
 
-use weld_data::Type;
-
 use crate::syntax::Parser;
 use crate::syntax::ast::Ast;
 use crate::{CompileError, Func};
@@ -29,13 +27,4 @@ pub fn parse(text: &str) -> Result<Func, CompileError> {
     let types = infer::infer(&ast, &tree)?;
     check::check(&tree, &types)?;
     lower::lower(&tree, &types, text)
-}
-
-/// Reads a complete type, such as `vec[{i32, f64}]`.
-pub fn parse_type(text: &str) -> Result<Type, CompileError> {
-    let mut ast = Ast::default();
-    let written = Parser::new(text, &mut ast)?.whole_type()?;
-    let mut terms = terms::Terms::new();
-    let term = terms.written(&ast, written)?;
-    Ok(resolve::Resolver::new(&terms).resolve(term, ast[written].span)?.written)
 }

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use weld_data::Scalar;
 
 use super::terms::{Shape, Term, Terms};
 use crate::error::{Result, counted};
@@ -121,6 +122,13 @@ impl<'a> Solver<'a> {
         self.pending.push(Pending { rule, subject, span, is_settled: false });
     }
 
+    fn number(&self, term: Term) -> Option<Scalar> {
+        match self.terms.view(term) {
+            (Shape::Known(Head::Scalar(scalar)), _) if scalar != Scalar::Bool => Some(scalar),
+            _ => None,
+        }
+    }
+
     fn unify(
         &mut self,
         (a, b): (Term, Term),
@@ -128,10 +136,11 @@ impl<'a> Solver<'a> {
         complain: impl FnOnce(String, String) -> String,
     ) -> Result<()> {
         if !self.terms.unify(a, b) {
-            return Err(CompileError::new(
-                span,
-                complain(self.terms.quote(a), self.terms.quote(b)),
-            ));
+            let mut message = complain(self.terms.quote(a), self.terms.quote(b));
+            if let (Some(one), Some(other)) = (self.number(a), self.number(b)) {
+                message += &conversion_advice(one, other);
+            }
+            return Err(CompileError::new(span, message));
         }
         // A rule whose unknown only joins another is filed again. Ranks bound how often.
         for term in self.terms.linked.drain(..) {
@@ -318,4 +327,16 @@ impl<'a> Solver<'a> {
         };
         CompileError::new(span, message)
     }
+}
+
+/// How to get the wider of two numeric types, since nothing converts by itself.
+fn conversion_advice(one: Scalar, other: Scalar) -> String {
+    let wider = std::cmp::max_by_key(other, one, |scalar| (scalar.is_float(), scalar.size()));
+    let literal = match wider {
+        Scalar::I64 => " or a literal such as `1L`",
+        Scalar::F32 => " or a literal such as `1.0f`",
+        Scalar::F64 => " or a literal such as `1.0`",
+        _ => "",
+    };
+    format!("; write a cast such as `{wider}(x)`{literal}")
 }

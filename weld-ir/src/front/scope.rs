@@ -72,7 +72,7 @@ impl<'a> Scope<'a> {
             return Err(CompileError::new(span, message));
         }
         if let Some(earlier) = self.slots[index].used.replace(span) {
-            let place = crate::Source::new("", self.text).locate(earlier);
+            let place = crate::Source::new("", self.text).locate(earlier.outermost());
             let cause = if earlier == span {
                 "a macro repeats this text".to_owned()
             } else {

@@ -59,7 +59,7 @@ pub(super) fn string(token: &str, span: Span) -> Result<String, CompileError> {
         text.push_str(plain);
         let (character, after) = escape(escaped).map_err(|message| {
             let start = span.end - escaped.len() as u32 - 2;
-            CompileError::new(Span { start, end: start + 2 }, message)
+            CompileError::new(Span::new(start, start + 2), message)
         })?;
         text.push(character);
         rest = after;

@@ -53,7 +53,9 @@ impl<'a, 'ast> Parser<'a, 'ast> {
         }
         let macros = self.macros()?;
         let body = self.expr()?;
-        self.end("an operator or the end of the program")?;
+        if self.token != Token::End {
+            return Err(self.unexpected("an operator or the end of the program"));
+        }
         Ok((macros, body))
     }
 
@@ -315,7 +317,7 @@ impl<'a> Parser<'a, '_> {
             return Ok(passed);
         };
         let range = self.lexer.span();
-        self.span = Span { start: range.start as u32, end: range.end as u32 };
+        self.span = Span::new(range.start as u32, range.end as u32);
         self.token =
             token.map_err(|()| match self.lexer.source()[range.start..].chars().next() {
                 Some('"') | None => self.error("this string has no closing quote"),
@@ -331,10 +333,6 @@ impl<'a> Parser<'a, '_> {
 
     pub(super) fn expect(&mut self, text: &str) -> Result<()> {
         if self.eat(text)? { Ok(()) } else { Err(self.unexpected(&quoted(text))) }
-    }
-
-    pub(super) fn end(&self, wanted: &str) -> Result<()> {
-        if self.token == Token::End { Ok(()) } else { Err(self.unexpected(wanted)) }
     }
 
     pub(super) fn at_name(&self) -> bool {

@@ -9,13 +9,6 @@ use crate::error::{Result, quoted};
 use crate::{CompileError, Span, limits};
 
 impl<'a> Parser<'a, '_> {
-    /// A text that is one type.
-    pub fn whole_type(mut self) -> Result<TypeId> {
-        let ty = self.ty()?;
-        self.end("the end of the type")?;
-        Ok(ty)
-    }
-
     /// What follows the word `type`.
     pub(super) fn alias(&mut self) -> Result<()> {
         let name = self.name()?;

@@ -40,6 +40,34 @@ fn a_long_line_is_cut_on_both_sides() {
 #[test]
 fn a_span_outside_the_text_is_at_its_end() {
     let source = Source::new("a.weld", "é\n");
-    assert_eq!(source.locate(Span { start: 1, end: 1 }).to_string(), "a.weld:1:1");
-    assert!(source.render(Span { start: 90, end: 99 }, "late").contains("a.weld:2:1"));
+    assert_eq!(source.locate(Span::new(1, 1)).to_string(), "a.weld:1:1");
+    assert!(source.render(Span::new(90, 99), "late").contains("a.weld:2:1"));
+}
+
+#[test]
+fn a_mistake_in_a_macro_shows_the_call_that_led_to_it() {
+    let text = "macro half(x) = x / 2;\nmacro halves(v) = map(v, half);\n{half(1), halves([1L])}";
+    let expected = "\
+error: the operands of `/` have different types, `i64` and `i32`; write a cast such as `i64(x)` or a literal such as `1L`
+ --> a.weld:1:19
+  |
+1 | macro half(x) = x / 2;
+  |                   ^
+note: reached from this call
+ --> a.weld:3:11
+  |
+3 | {half(1), halves([1L])}
+  |           ^^^^^^^^^^^^";
+    assert_eq!(report(text), expected);
+}
+
+#[test]
+fn a_mistake_in_an_argument_needs_no_call() {
+    assert!(!report("macro same(x) = x; same(1 + 1L)").contains("note"));
+}
+
+#[test]
+fn two_calls_that_use_one_builder_are_both_named() {
+    let report = report("macro done() = result(b);\nlet b = merger[i32, +];\ndone() + done()");
+    assert!(report.contains("first used at line 3, column 1") && report.contains("a.weld:3:10"));
 }

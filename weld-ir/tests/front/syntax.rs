@@ -1,5 +1,3 @@
-use weld_ir::parse_type;
-
 use crate::{gives, has_type, rejects};
 
 #[test]
@@ -106,18 +104,13 @@ fn programs() {
 }
 
 #[test]
-fn types_alone() {
+fn written_types() {
     let text = "dict[{str, vec[u8]}, {simd[f32], bool}]";
-    assert_eq!(parse_type(text).unwrap().to_string(), text);
-    assert_eq!(parse_type(" appender[i8]").unwrap().to_string(), "vecbuilder[i8]");
-    for (bad, cause) in [
-        ("vec[?]", "not fully known"),
-        ("i32 i32", "the end of the type"),
-        ("int", "`int` is not a type"),
-        ("simd[str]", "a scalar type"),
-        ("merger[i32, -]", "`min` or `max`"),
-        ("vec[merger[i32, +]]", "cannot be inside"),
-    ] {
-        assert!(parse_type(bad).unwrap_err().message.contains(cause), "{bad}");
-    }
+    has_type(&format!("|x: {text}| x"), text);
+    has_type("|x: appender[i8]| x", "vecbuilder[i8]");
+    rejects("|»x: vec[?]| x", "needs a complete written type");
+    rejects("|x: »int| x", "`int` is not a type");
+    rejects("|x: simd[»str]| x", "a scalar type");
+    rejects("|x: merger[i32, »-]| x", "`min` or `max`");
+    rejects("|»x: vec[merger[i32, +]]| x", "cannot be inside");
 }

@@ -131,3 +131,10 @@ fn simd() {
     rejects("sum(zip(zip(simditer([1])), »[1]))", "all must be");
     rejects("sum(»fringeiter([{1}]))", "a vector of scalars");
 }
+
+#[test]
+fn mixed_numbers_come_with_a_way_to_convert() {
+    rejects("lookup([1], »0)", "a cast such as `i64(x)` or a literal such as `1L`");
+    rejects("1.5 »/ len([1])", "a cast such as `f64(x)` or a literal such as `1.0`");
+    assert!(!weld_ir::parse("1 + true").unwrap_err().message.contains("cast"));
+}

@@ -23,11 +23,11 @@ fn bad_usage_is_status_2() {
     run(&["-e", "1", "--input", "absent.csv"]).refuses("cannot read absent.csv");
     run(&["-e", "1", "--input", "."]).refuses("cannot read .");
     run(&["-e", "1", "--format", "xml"]).refuses("table, json, csv");
-    run(&["-e", "1", "--threads", "0"]).refuses("--threads");
+    run(&["-e", "1", "--threads", "0"]).refuses("expected 1 or more");
     run(&["-e", "1", "--memory-limit", "lots"]).refuses("such as 512M");
     run(&["-e", "1", "--emit", "poetry"]).refuses("assembly");
     run(&["-e", "1", "--explain", "--interpret"]).refuses("cannot be used with");
-    run(&["-e", "vecbuilder[i32]"]).refuses("a builder can be neither read nor printed");
+    run(&["-e", "vecbuilder[i32]"]).refuses("`result(...)` gives the value");
     run(&["-e", "|b: merger[i32, +]| result(b)"]).refuses("a builder can be neither");
     Folder::new()
         .with("a.xlsx", "")

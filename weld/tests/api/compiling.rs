@@ -1,6 +1,6 @@
 use std::thread;
 
-use weld::{Context, ErrorKind, Isa, Module, Options, Phase, Stage};
+use weld::{Context, ErrorKind, Input, Isa, Module, Options, Param, Phase, Stage};
 
 use crate::engines;
 
@@ -116,4 +116,60 @@ fn deep_programs_need_little_of_the_callers_stack() {
         assert_eq!(too_deep.kind(), ErrorKind::Compile);
     };
     small.spawn(run).unwrap().join().unwrap();
+}
+
+#[test]
+fn the_deepest_types_fit_an_ordinary_threads_stack() {
+    let depth = 2_490;
+    let run = move || {
+        for (open, close) in [("vec[", "]"), ("{", "}"), ("dict[i8, ", "]")] {
+            let ty = format!("{}i8{}", open.repeat(depth), close.repeat(depth));
+            for module in engines(&format!("|x: {ty}| x")) {
+                assert_eq!(module.result_type().to_string(), ty);
+                assert_eq!(module.result_type().leaves().len(), 1);
+                let error = module.run::<i8>(&Context::new(), (1i8,)).unwrap_err();
+                assert!(error.message().contains(&ty));
+            }
+        }
+    };
+    thread::Builder::new().stack_size(2 << 20).spawn(run).unwrap().join().unwrap();
+}
+
+#[test]
+fn the_deepest_values_fit_an_ordinary_threads_stack() {
+    let depth = 2_490;
+    let run = move || {
+        for (open, close) in [("[", "]"), ("{", "}")] {
+            let text = format!("{}1{}", open.repeat(depth), close.repeat(depth));
+            for module in engines(&text) {
+                let context = Context::new();
+                let value = module.run_dynamic(&context, &[]).unwrap().to_value();
+                let param = Param { name: "x".into(), ty: module.result_type() };
+                assert!(value.has_type(param.ty) && Input::value(&param, &value).is_ok());
+                assert_eq!(value.to_string(), text);
+            }
+        }
+    };
+    thread::Builder::new().stack_size(2 << 20).spawn(run).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_run_error_in_a_macro_shows_the_call_that_failed() {
+    let text = "macro first(v) = lookup(v, 0L);\n|a: vec[i8], b: vec[i8]|\nfirst(a) +\nfirst(b)";
+    for module in engines(text) {
+        let error = module.run::<i8>(&Context::new(), (&[1i8], &[0i8; 0])).unwrap_err();
+        assert_eq!(error.location().unwrap().line, 1);
+        assert!(error.to_string().ends_with("4 | first(b)\n  | ^^^^^^^^"), "{error}");
+    }
+}
+
+#[test]
+fn the_loops_of_a_macro_are_explained_by_their_calls() {
+    let text = "macro top(v) = result(for(v, merger[?, max], |b, i, x| merge(b, x)));
+                |a: vec[i8], b: vec[i8]| top(a) +
+                top(b)";
+    let module = Module::compile(text).unwrap();
+    let loops = module.explain().unwrap().loops.iter();
+    let lines = loops.map(|summary| summary.sources[0].call.as_ref().unwrap().line);
+    assert_eq!(lines.collect::<Vec<_>>(), [2, 3]);
 }
