@@ -98,3 +98,27 @@ fn each_barrier_has_its_reason() {
 fn a_call_of_c_fuses_with_its_own_producer() {
     assert!(reasons("map(map(xs, |x| x % 7L), |x| cudf[f, i64](x))").is_empty());
 }
+
+#[test]
+fn a_stored_vector_is_named_by_its_own_steps_in_fused_loops() {
+    let body = "let total = sum(xs); let kept = filter(xs, |x| x > 0L);
+                {total, sum(ys), map(ys, |y| lookup(kept, y))}";
+    assert_eq!(reasons(body), ["filter is stored for map: read by lookup at lookup"]);
+    let body = "let total = sum(xs); let kept = filter(xs, |x| x > 0L);
+                {total, map(kept, |x| x * len(kept))}";
+    let reason = "filter is stored for map: needs the final length of the vector built at filter";
+    assert_eq!(reasons(body), [reason]);
+}
+
+#[test]
+fn each_vector_stored_between_two_loops_has_its_note() {
+    let body = "let a = map(xs, |x| x % 7L); let b = filter(xs, |x| x > 0L);
+                map(ys, |y| lookup(a, y) + lookup(b, y))";
+    assert_eq!(reasons(body).len(), 2);
+}
+
+#[test]
+fn loops_that_have_nothing_to_do_with_each_other_get_no_note() {
+    assert_eq!(reasons("{sum(xs), map(rangeiter(0L, 99L, 1L), |k| k * k)}"), [""; 0]);
+    assert_eq!(reasons("let total = sum(xs); map(ys, |y| y - total)"), [""; 0]);
+}

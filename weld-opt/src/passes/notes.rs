@@ -1,7 +1,7 @@
 //! What fusion did and what it could not do, in terms of the program's text.
 
 use rustc_hash::FxHashMap;
-use weld_ir::{Span, Val};
+use weld_ir::{Op, Span, Stmt, Val};
 
 #[derive(Clone, Debug, Default)]
 pub struct FusionNotes {
@@ -12,10 +12,21 @@ pub struct FusionNotes {
     pub unfused: Vec<Unfused>,
 }
 
+impl FusionNotes {
+    /// The step of the text that `part` belongs to, among those that were fused into `stmt`.
+    pub(super) fn step_around(&self, stmt: &Stmt, part: Span) -> Span {
+        let fused = (stmt.op == Op::For).then(|| self.loops.get(&stmt.regions[0].params[0]));
+        let holds = |step: &Span, part: Span| step.start <= part.start && part.end <= step.end;
+        let steps = fused.flatten().into_iter().flatten().copied();
+        let around = steps.filter(|step| holds(step, part) || holds(&step.outermost(), part));
+        around.min_by_key(|step| step.end - step.start).unwrap_or(stmt.span)
+    }
+}
+
 /// Two pieces of work that stay apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unfused {
-    /// The loop that builds the stored vector, or the earlier sibling.
+    /// The step that gives the stored vector, or the earlier sibling.
     pub first: Span,
     /// What reads the stored vector, or the later sibling.
     pub second: Span,

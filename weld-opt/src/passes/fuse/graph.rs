@@ -73,10 +73,6 @@ impl<L: Copy> Graph<L> {
         self.edges.push(Edge { from, to, label });
     }
 
-    pub fn edges(&self) -> &[Edge<L>] {
-        &self.edges
-    }
-
     /// The same node for all that were joined.
     pub fn leader(&mut self, mut node: usize) -> usize {
         while self.nodes[node].leader != node {

@@ -72,7 +72,7 @@ impl Fuser<'_> {
         region.stmts.iter_mut().for_each(|stmt| self.domains.learn(stmt));
         let (survey, graph) = Survey::of(region, self.values, &self.facts);
         let planner = Planner::new(region, self.values, &survey, graph, &self.domains);
-        let plan = planner.plan(&mut self.notes.unfused);
+        let plan = planner.plan(region, self.notes);
         if !plan.is_change {
             return Vec::new();
         }

@@ -5,9 +5,9 @@ use weld_ir::{Op, Region, Val, Values};
 
 use super::domains::Domains;
 use super::graph::{Edge, Graph, Obstacle};
-use super::survey::{Link, Survey};
+use super::survey::{Handover, Link, Survey};
 use crate::passes::edit::is_builder;
-use crate::passes::notes::{Reason, Relation, Unfused};
+use crate::passes::notes::{FusionNotes, Reason, Relation, Unfused};
 
 /// The most statements in a fused loop. Code generation is superlinear in the size of a function.
 const LARGEST_LOOP: usize = 4096;
@@ -93,12 +93,12 @@ impl<'a> Planner<'a> {
     }
 
     /// What saves storing a vector comes first, since each join can rule out others.
-    pub fn plan(mut self, unfused: &mut Vec<Unfused>) -> Plan {
+    pub fn plan(mut self, region: &Region, notes: &mut FusionNotes) -> Plan {
         self.join_maps_with_consumers();
         self.nest_consumers_of_filters();
         self.join_siblings();
         self.join_branches();
-        self.explain(unfused);
+        self.explain(region, notes);
         Plan { order: self.graph.order(), ..self.plan }
     }
 
@@ -232,7 +232,7 @@ impl<'a> Planner<'a> {
         groups.sort_by_key(|&(leader, _)| stages[leader]);
 
         let mut by_domain: FxHashMap<Val, Vec<usize>> = FxHashMap::default();
-        let mut previous = None;
+        let mut over_inputs = FxHashMap::default();
         for (leader, first) in groups {
             let domain = self.domains.root(self.plan.groups[&leader].operand);
             let siblings = by_domain.entry(domain).or_default();
@@ -244,9 +244,13 @@ impl<'a> Planner<'a> {
             });
             if !is_joined {
                 siblings.push(first);
-                let unrelated =
-                    previous.replace(first).map(|n| (n, first, Reason::DifferentLength));
-                self.apart.extend(nearest.or(unrelated));
+                // Only loops over inputs that could run side by side lack no more than a `zip`.
+                let count = self.survey.definer(self.plan.groups[&leader].operand);
+                let is_over_input =
+                    count.is_some_and(|node| self.survey.nodes[node].is_given_length);
+                let beside = is_over_input.then(|| over_inputs.insert(stages[leader], first));
+                let unzipped = beside.flatten().map(|node| (node, first, Reason::DifferentLength));
+                self.apart.extend(nearest.or(unzipped));
             }
         }
     }
@@ -272,40 +276,50 @@ impl<'a> Planner<'a> {
     }
 
     fn reason(&self, obstacle: Obstacle<Link>) -> Reason {
-        let span = |node: usize| self.survey.nodes[node].span;
         match obstacle {
             Obstacle::Direct(Edge {
                 label: Link::Stored(reason) | Link::Barrier(reason), ..
             })
             | Obstacle::Detour(Edge { label: Link::Barrier(reason), .. }) => reason,
-            Obstacle::Direct(edge) => Reason::NeedsLength(span(edge.from)),
-            Obstacle::Detour(edge) => Reason::NeedsResult(span(edge.to)),
+            Obstacle::Direct(Edge {
+                label: Link::Stream(vector) | Link::Count(vector), ..
+            }) => Reason::NeedsLength(self.survey.vectors[&vector].span),
+            Obstacle::Detour(edge) => Reason::NeedsResult(self.survey.nodes[edge.to].span),
             Obstacle::OutOfSteps => Reason::TooLarge,
         }
     }
 
-    fn explain(&mut self, unfused: &mut Vec<Unfused>) {
-        let mut explained = FxHashSet::default();
-        let mut note = |graph: &mut Graph<Link>, first, second, relation, reason| {
-            let leaders = (graph.leader(first), graph.leader(second));
-            if leaders.0 != leaders.1 && explained.insert(leaders) {
-                let [first, second] = [first, second].map(|node| self.survey.nodes[node].span);
-                unfused.push(Unfused { first, second, relation, reason });
-            }
-        };
-        for at in 0..self.graph.edges().len() {
-            let Edge { from, to, label } = self.graph.edges()[at];
-            let reason = match label {
+    fn explain(&mut self, region: &Region, notes: &mut FusionNotes) {
+        let (survey, graph) = (self.survey, &mut self.graph);
+        let (mut stored, mut pairs) = (FxHashSet::default(), FxHashSet::default());
+        for &Handover { vector, built, from, to, user, link } in &survey.handovers {
+            let reason = match link {
                 Link::Stored(reason) => reason,
                 Link::Stream(_) => {
                     *self.refusals.get(&(from, to)).unwrap_or(&Reason::DifferentLength)
                 }
                 Link::Count(_) | Link::Barrier(_) => continue,
             };
-            note(&mut self.graph, from, to, Relation::Stored, reason);
+            let (producer, reader) = (graph.leader(from), graph.leader(to));
+            if producer != reader && stored.insert((vector, reader)) {
+                pairs.insert((producer, reader));
+                let second = notes.step_around(&region.stmts[survey.nodes[to].stmts[0]], user);
+                notes.unfused.push(Unfused {
+                    first: built,
+                    second,
+                    relation: Relation::Stored,
+                    reason,
+                });
+            }
         }
-        for &(first, second, reason) in &self.apart {
-            note(&mut self.graph, first, second, Relation::Siblings, reason);
+        // Where one loop waits for another through a stored vector, that has its own note.
+        let apart = self.apart.iter().filter(|note| !matches!(note.2, Reason::NeedsResult(_)));
+        for &(first, second, reason) in apart {
+            let leaders = (graph.leader(first), graph.leader(second));
+            if leaders.0 != leaders.1 && pairs.insert(leaders) {
+                let [first, second] = [first, second].map(|node| survey.nodes[node].span);
+                notes.unfused.push(Unfused { first, second, relation: Relation::Siblings, reason });
+            }
         }
     }
 }

@@ -34,6 +34,8 @@ pub struct Vector {
     pub sites: usize,
     /// That of the deepest merge.
     pub depth: usize,
+    /// That of its `Finish`.
+    pub span: Span,
 }
 
 /// A statement of the region, or else a point that the statements which can fail must come before.
@@ -50,6 +52,20 @@ pub struct Node {
     pub reads: Vec<(Val, Span)>,
     /// Another use that it has for its index.
     pub index_use: Option<Span>,
+    /// Whether it is the length of a vector that the region is given, or a check of such lengths.
+    pub is_given_length: bool,
+}
+
+/// A use of a vector that a loop of the region builds.
+pub struct Handover {
+    pub vector: Val,
+    /// The place of its `Finish`.
+    pub built: Span,
+    /// The nodes that build it and use it.
+    pub from: usize,
+    pub to: usize,
+    pub user: Span,
+    pub link: Link,
 }
 
 pub struct Survey {
@@ -57,23 +73,24 @@ pub struct Survey {
     pub vectors: FxHashMap<Val, Vector>,
     /// For each length that is taken of one of `vectors`, that vector.
     pub lengths: FxHashMap<Val, Val>,
+    pub handovers: Vec<Handover>,
     /// The node that defines each value, and what other nodes get from it.
     definers: FxHashMap<Val, (usize, Gives)>,
 }
 
+/// The place of a loop's product is that of its `Finish`, since the loop may have many others.
 #[derive(Clone, Copy)]
 enum Gives {
-    Vector,
+    Vector(Span),
     Length,
-    /// Its place is that of its `Finish`, since the loop may hold many others.
     Reduction(Span),
     Other,
 }
 
 impl Survey {
     pub fn of(region: &Region, values: &Values, facts: &Facts) -> (Survey, Graph<Link>) {
-        let (vectors, lengths, definers) = Default::default();
-        let survey = Survey { nodes: Vec::new(), vectors, lengths, definers };
+        let (vectors, lengths, handovers, definers) = Default::default();
+        let survey = Survey { nodes: Vec::new(), vectors, lengths, handovers, definers };
         let mut surveyor = Surveyor {
             region,
             values,
@@ -105,6 +122,7 @@ impl Survey {
                     rhythm: *rhythms.entry(build.rhythm()).or_insert(next_rhythm),
                     sites: build.sites.len(),
                     depth: build.sites.iter().map(|site| site.depth).max().unwrap_or(0),
+                    span: stmt.span,
                 };
                 surveyor.survey.vectors.insert(vector, built);
             }
@@ -147,7 +165,7 @@ impl Surveyor<'_> {
     fn define_results(&mut self, stmt: &Stmt, node: usize) {
         let gives = match stmt.op {
             Op::Finish => match self.values.ty(stmt.args[0]).as_builder() {
-                Some(BuilderKind::Vec(_)) => Gives::Vector,
+                Some(BuilderKind::Vec(_)) => Gives::Vector(stmt.span),
                 _ => Gives::Reduction(stmt.span),
             },
             Op::Len if self.survey.vectors.contains_key(&stmt.args[0]) => {
@@ -175,7 +193,14 @@ impl Surveyor<'_> {
         let gate = if self.facts.may_not_end(stmt) { self.gate(span) } else { None };
         let calls_c = holds(stmt, &|inner| matches!(inner.op, Op::Cudf { .. }));
         let (size, depth) = (size(stmt), depth(stmt));
-        let id = self.add_node(Node { span, size, depth, calls_c, ..Node::default() });
+        let mut definers = stmt.args.iter().map(|&arg| self.survey.definer(arg));
+        let is_given_length = match stmt.op {
+            Op::Len => definers.all(|node| node.is_none()),
+            Op::SameCount => definers.flatten().any(|node| self.survey.nodes[node].is_given_length),
+            _ => false,
+        };
+        let id =
+            self.add_node(Node { span, size, depth, calls_c, is_given_length, ..Node::default() });
         if let Some(gate) = gate {
             self.graph.add_edge(gate, id, Link::Barrier(Reason::MayNotEnd(span)));
         }
@@ -198,13 +223,29 @@ impl Surveyor<'_> {
                 }
             } else if let Some(&(from, gives)) = self.survey.definers.get(&val) {
                 let is_count = index.is_some() && std::ptr::eq(user, stmt);
-                let origin = self.survey.nodes[from].span;
                 let link = match gives {
-                    Gives::Vector => self.vector_link(val, stmt, user, is_stream),
+                    Gives::Vector(built) => {
+                        let link = self.vector_link(val, stmt, user, is_stream);
+                        let user = user.span;
+                        self.survey.handovers.push(Handover {
+                            vector: val,
+                            built,
+                            from,
+                            to: id,
+                            user,
+                            link,
+                        });
+                        link
+                    }
                     Gives::Length if is_count => Link::Count(self.survey.lengths[&val]),
-                    Gives::Length => Link::Barrier(Reason::NeedsLength(origin)),
+                    Gives::Length => {
+                        let vector = &self.survey.vectors[&self.survey.lengths[&val]];
+                        Link::Barrier(Reason::NeedsLength(vector.span))
+                    }
                     Gives::Reduction(at) => Link::Barrier(Reason::NeedsReduction(at)),
-                    Gives::Other => Link::Barrier(Reason::NeedsResult(origin)),
+                    Gives::Other => {
+                        Link::Barrier(Reason::NeedsResult(self.survey.nodes[from].span))
+                    }
                 };
                 self.graph.add_edge(from, id, link);
             }
