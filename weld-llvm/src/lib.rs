@@ -20,11 +20,12 @@ use weld_runtime::abi::Kernel;
 pub use isa::Isa;
 use unit::Unit;
 
-/// The passes at each effort. A bare `licm`, outside `loop-mssa`, would end the process.
-const PIPELINES: [&str; 2] = [
-    "function(sroa)",
-    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)",
-];
+/// A bare `licm`, outside `loop-mssa`, would end the process.
+const PIPELINE: &str =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)";
+/// A program with a function of more registers than this is compiled with no effort, since the
+/// time of LLVM's optimizing steps grows with the square of a function's size.
+const MOST_OPTIMIZED_REGS: usize = 30_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
@@ -82,7 +83,9 @@ pub fn compile(plan: &Plan, options: &Options<'_>) -> Result<Code, Error> {
     if !Isa::available().contains(&options.isa) {
         return Err(Error::UnsupportedIsa(options.isa));
     }
+    let is_huge = plan.functions.iter().any(|function| function.regs.len() > MOST_OPTIMIZED_REGS);
     let level = match options.effort {
+        _ if is_huge => OptimizationLevel::None,
         0 => OptimizationLevel::None,
         1 | 2 => OptimizationLevel::Less,
         _ => OptimizationLevel::Aggressive,
@@ -96,8 +99,9 @@ pub fn compile(plan: &Plan, options: &Options<'_>) -> Result<Code, Error> {
     }
 
     let llvm = options.listings.then(|| module.to_string());
-    let pipeline = PIPELINES[usize::from(options.effort > 0)];
-    module.run_passes(pipeline, &machine, PassBuilderOptions::create())?;
+    if level != OptimizationLevel::None {
+        module.run_passes(PIPELINE, &machine, PassBuilderOptions::create())?;
+    }
     let listings = llvm.map(|llvm| {
         // Generating code changes the module.
         let assembly = machine.write_to_memory_buffer(&module.clone(), FileType::Assembly)?;

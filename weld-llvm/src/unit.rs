@@ -54,6 +54,10 @@ impl<'ctx, 'a> Unit<'ctx, 'a> {
                 unit.module.add_function(&function.name, signature, Some(Linkage::Internal))
             };
             unit.mark(value, "nounwind");
+            if function.is_glue {
+                unit.mark(value, "noinline");
+                unit.mark(value, "optnone");
+            }
             let bits = (8 * options.isa.vector_unit().bytes).to_string();
             // The widths keep whole registers whole, in calls too. Probes make a large frame meet
             // the stack's guard page instead of stepping over it.

@@ -96,6 +96,8 @@ pub struct Function {
     /// The size of each piece of stack memory.
     pub slots: Vec<usize>,
     pub body: Block,
+    /// Whether it only starts loops that run elsewhere, so that its own speed does not matter.
+    pub is_glue: bool,
 }
 
 impl Function {

@@ -12,6 +12,8 @@ use super::{Lower, parts};
 use crate::kernel::{Arith, Conversion, Inst, Prim, Reg, Test, Var};
 
 const SLOT_BYTES: usize = 8;
+/// In a table that is half full, 19 keys of 20 are within this many slots of their first.
+const SLOTS_LOOKED_AT: usize = 3;
 
 /// The entries of a table.
 #[derive(Clone, Copy)]
@@ -138,11 +140,22 @@ impl Lower<'_> {
         self.when(
             self.code.test(Test::Below, self.code.size(CACHE_BYTES / SLOT_BYTES), mask),
             |this| {
-                let slots = this.slot_address(table, this.first_position(table, hash));
-                this.fetch_each(slots);
-                this.each_lane(&[slots], &[], |this, slot| {
-                    let number = this.entry_number(this.code.load(Prim::I64, slot[0], 0));
-                    this.code.push(Inst::Prefetch(this.entry_address(table, number)));
+                let positions = this.first_position(table, hash);
+                this.fetch_each(this.slot_address(table, positions));
+                this.each_lane(&[positions, hash], &[], |this, lane| {
+                    // No branch, so that a slot that is late holds up no other lane.
+                    let (code, slot_at) = (&this.code, |ahead: usize| {
+                        let position =
+                            this.code.and(this.code.add(lane[0], this.code.size(ahead)), mask);
+                        this.code.load(Prim::I64, this.slot_address(table, position), 0)
+                    });
+                    let likeliest =
+                        (0..SLOTS_LOOKED_AT).map(slot_at).fold(code.int(1), |other, slot| {
+                            code.select(this.has_other_hash(slot, lane[1]), other, slot)
+                        });
+                    code.push(Inst::Prefetch(
+                        this.entry_address(table, this.entry_number(likeliest)),
+                    ));
                     Vec::new()
                 });
             },
@@ -163,6 +176,10 @@ impl Lower<'_> {
 
     fn slot_address(&self, table: Table, position: Reg) -> Reg {
         self.code.offset(self.code.get(table.slots), position, SLOT_BYTES)
+    }
+
+    fn has_other_hash(&self, slot: Reg, hash: Reg) -> Reg {
+        self.code.is_nonzero(self.high_half(self.code.binary(Arith::Xor, slot, hash)))
     }
 
     fn entry_number(&self, slot: Reg) -> Reg {
@@ -190,9 +207,7 @@ impl Lower<'_> {
                 missing(this);
                 this.code.push(Inst::Break);
             });
-            let has_other_hash =
-                this.code.is_nonzero(this.high_half(this.code.binary(Arith::Xor, slot, hash)));
-            this.usually_unless(has_other_hash, |this| {
+            this.usually_unless(this.has_other_hash(slot, hash), |this| {
                 let number = this.entry_number(slot);
                 let entry = this.entry_address(table, number);
                 let is_same = this.has_key(entry, table.entries.key, key);

@@ -56,10 +56,18 @@ pub fn lower(func: &Func, unit: VectorUnit) -> Plan {
     lower.code.return_status(DONE);
 
     let Output { mut functions, tables, host_functions, mut reports, sites, .. } = lower.output;
-    functions.push(lower.code.finish());
+    functions.push(Function { is_glue: is_glue(&func.body), ..lower.code.finish() });
     let mut loops = Vec::new();
     list_loops(&func.body, 0, &mut reports, &mut loops);
     Plan { functions, tables: Arc::new(tables), host_functions, loops, sites }
+}
+
+/// Whether a region whose loops are all shared out does no repeated work itself.
+fn is_glue(region: &Region) -> bool {
+    region.stmts.iter().all(|stmt| match stmt.op {
+        Op::If => stmt.regions.iter().all(is_glue),
+        _ => stmt.op != Op::Iterate,
+    })
 }
 
 fn list_loops(

@@ -8,7 +8,7 @@ use weld_runtime::abi::{Call, DONE, FOLLOWS, LoopInfo};
 
 use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, widen};
 use super::loops::Rows;
-use super::{Frame, Lower, PARALLEL_DEPTH};
+use super::{Frame, Lower, PARALLEL_DEPTH, is_glue};
 use crate::kernel::{Conversion, Emitter, Expr, Function, Inst, Prim, Reg, Test};
 
 const WORD: usize = 8;
@@ -70,7 +70,8 @@ impl Lower<'_> {
         parallel_depth: usize,
     ) -> Reg {
         let kind = if parallel_depth == 0 { "kernel" } else { "splitting_kernel" };
-        self.outline(kind, &stmt.regions[0], |this| {
+        let is_glue = parallel_depth > 0 && is_glue(&stmt.regions[0]);
+        self.outline(kind, is_glue, &stmt.regions[0], |this| {
             this.frame.parallel_depth = parallel_depth;
             this.unpack(builders, Function::DATA);
             this.run_rows(
@@ -84,7 +85,8 @@ impl Lower<'_> {
 
     pub(super) fn sort(&mut self, stmt: &Stmt) -> Vec<Reg> {
         let (body, element) = (&stmt.regions[0], self.facts.element(stmt.args[0]));
-        let comparator = self.outline("comparator", body, |this| this.comparator(stmt, element));
+        let comparator =
+            self.outline("comparator", false, body, |this| this.comparator(stmt, element));
         let (env, (data, len)) =
             (self.pack(&self.parts_of(&self.captured(body))), self.vector(stmt.args[0]));
         let [arena, calls_host, size] =
@@ -122,7 +124,13 @@ impl Lower<'_> {
     }
 
     /// Writes a function that sees what `region` captures, and gives its address.
-    fn outline(&mut self, kind: &str, region: &Region, body: impl FnOnce(&mut Self)) -> Reg {
+    fn outline(
+        &mut self,
+        kind: &str,
+        is_glue: bool,
+        region: &Region,
+        body: impl FnOnce(&mut Self),
+    ) -> Reg {
         let outer_code = std::mem::replace(&mut self.code, Emitter::new(String::new()));
         let outer_frame = std::mem::take::<Frame>(&mut self.frame);
         self.unpack(&self.captured(region), Function::ENV);
@@ -130,7 +138,11 @@ impl Lower<'_> {
         self.frame = outer_frame;
         let function = std::mem::replace(&mut self.code, outer_code).finish();
         let number = self.output.functions.len();
-        self.output.functions.push(Function { name: format!("{kind}_{number}"), ..function });
+        self.output.functions.push(Function {
+            name: format!("{kind}_{number}"),
+            is_glue,
+            ..function
+        });
         self.code.define(Prim::Address, Expr::Function(number))
     }
 

@@ -69,7 +69,8 @@ pub fn widen(
     // Several registers at once hide the latency of a short chain of operations or of a table.
     let registers = match tally.operations {
         _ if is_nested && !tally.has_inner_for => 1,
-        _ if tally.has_table => 4,
+        _ if tally.has_table && tally.operations <= 24 => 8,
+        _ if tally.has_table => 2,
         _ if tally.has_inner_for && tally.inner_operations <= 8 => 4,
         0..=6 => 4,
         7..=24 => 2,
@@ -274,7 +275,7 @@ impl Analysis<'_> {
                 {
                     Fate::Widened(3)
                 }
-                _ => Fate::ByLane(words(&args[1..])),
+                _ => Fate::ByLane(2 * words(&args[1..])),
             },
             // A scalar branch on data is often mispredicted.
             Op::If => Fate::Widened(4),
