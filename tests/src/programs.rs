@@ -18,7 +18,7 @@ use crate::compare::{Tolerance, same};
 use crate::engine::{self, Engine, Outcome};
 
 /// Each has a test that calls [`assert_shapes`].
-pub const STAGES: [&str; 1] = ["optimized"];
+pub const STAGES: [&str; 2] = ["optimized", "kernels"];
 
 /// Leaves room for the order of float merges and the last bits of the math functions.
 const TOLERANCE: Tolerance = Tolerance::Relative(1e-12);

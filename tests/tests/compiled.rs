@@ -1,5 +1,6 @@
 //! Machine code against the conformance suite and the interpreter.
 
+use weld::{Context, Isa, Loop, Module, Options, Stage};
 use weld_tests::compiled::Compiled;
 use weld_tests::{conformance, random};
 
@@ -12,4 +13,62 @@ fn each_width_conforms() {
 fn random_programs_agree_with_the_interpreter() {
     let tally = random::assert_agrees(0..600, &Compiled::Varied);
     assert!(tally.values >= 480, "{tally}");
+}
+
+/// The vectors are there before LLVM has run a single pass, and none of its passes makes any.
+#[test]
+fn the_vectorizer_is_our_own() {
+    let workloads = [
+        include_str!("../programs/workload_tpch_q6.weld"),
+        include_str!("../programs/workload_filter_collect.weld"),
+        include_str!("../programs/workload_black_scholes.weld"),
+    ];
+    for (text, isa) in workloads
+        .into_iter()
+        .flat_map(|text| Isa::available().into_iter().map(move |isa| (text, isa)))
+    {
+        let module = Module::compile_with(text, &Options::new().isa(isa).keep(Stage::ALL)).unwrap();
+        let [Loop { lanes: Ok(lanes), parallel: Ok(_), .. }] = module.explain().unwrap().loops[..]
+        else {
+            panic!("{}", module.explain().unwrap());
+        };
+        assert!(module.listing(Stage::Llvm).unwrap().contains(&format!("fmul <{lanes} x double>")));
+        let register = ["%xmm", "%ymm", "%zmm"][isa as usize];
+        let is_packed = |line: &str| {
+            (line.contains("mulpd") || line.contains("addpd")) && line.contains(register)
+        };
+        assert!(module.listing(Stage::Assembly).unwrap().lines().any(is_packed), "{isa}");
+    }
+}
+
+#[test]
+fn a_math_function_gives_the_same_bits_wherever_it_runs() {
+    let text = "|xs: vec[f64], x: f64| {map(xs, |x| sin(x) + pow(x, x)), sin(x) + pow(x, x)}";
+    for isa in Isa::available() {
+        let (module, context) =
+            (Module::compile_with(text, &Options::new().isa(isa)).unwrap(), Context::new());
+        for x in (1..200).map(|step| f64::from(step) / 7.0) {
+            let xs = [x; 67];
+            let (many, one): (&[f64], f64) = module.run(&context, (&xs, x)).unwrap();
+            assert_eq!(many, [one; 67]);
+        }
+    }
+}
+
+#[test]
+fn huge_functions_compile() {
+    let lets = "let x = (x ^ 5L) * x + 1L;".repeat(20_000);
+    let module = Module::compile(&format!("|x: i64| {lets} x")).unwrap();
+    let expected = (0..20_000).fold(3i64, |x, _| (x ^ 5).wrapping_mul(x).wrapping_add(1));
+    assert_eq!(module.run::<i64>(&Context::new(), (3i64,)).unwrap(), expected);
+
+    let cases: String =
+        (1..=1000).map(|case| format!("if(x == {case}L, {case}000L / x + x, ")).collect();
+    let module =
+        Module::compile(&format!("|xs: vec[i64]| map(xs, |x| {cases}-1L{})", ")".repeat(1000)))
+            .unwrap();
+    assert_eq!(
+        module.run::<&[i64]>(&Context::new(), (&[0i64, 7, 1000],)).unwrap(),
+        [-1, 1007, 2000]
+    );
 }

@@ -4,6 +4,8 @@
 use fastrand::Rng;
 use weld_data::Value;
 use weld_ir::{Host, InterpretError, interpret};
+use weld_tests::compiled::Compiled;
+use weld_tests::{Engine, Outcome, Run};
 
 /// In these, `V` and `W` stand for a vector and `S` for a scalar in scope. `E` is any scalar
 /// expression and `F` one that also sees `x`. `P` is a condition on `x`, and `B` a block that sees `x`
@@ -26,7 +28,7 @@ const VECTORS: &[&str] = &[
     "flatten(map(slice(V, 0L, 3L), |x| B))",
     "map(map(V, |x| B), |row| sum(row) + len(row))",
     "if(S > 1L, V, map(W, |x| F))",
-    "sort(V, |p, q| compare(p * E, q))",
+    "sort(V, |p, q| let k = E; compare(p * k, q * k))",
     "[S, E, 2L]",
     "iterate({V, 0}, |s| {{map(s.$0, |x| F), s.$1 + 1}, s.$1 < 1}).$0",
     "map(tovec(result(for(V, groupbuilder[i64, i64], |b, i, x| merge(b, {x % 3L, F})))), |g|
@@ -134,17 +136,45 @@ fn program(rng: &mut Rng) -> String {
     format!("|u: vec[i64], v: vec[i64], m: i64, n: i64|\n{body}")
 }
 
-fn arguments(rng: &mut Rng) -> Vec<Value> {
-    let (len, lowest) = (rng.usize(..5), rng.i64(-4..2));
+fn arguments(rng: &mut Rng, longest: usize) -> Vec<Value> {
+    let (len, lowest) = (rng.usize(..=longest), rng.i64(-4..2));
     let lens = [len, if rng.usize(..5) == 0 { rng.usize(..5) } else { len }];
     let vectors = lens.map(|len| Value::Vec((0..len).map(|_| rng.i64(lowest..5).into()).collect()));
     vectors.into_iter().chain([rng.i64(-3..4).into(), rng.i64(-3..4).into()]).collect()
 }
 
 /// `WELD_PIPELINES` sets the number of programs, for a longer search.
+fn count() -> u64 {
+    std::env::var("WELD_PIPELINES").map_or(300, |n| n.parse().expect("a number"))
+}
+
+#[test]
+fn compiling_keeps_values_and_failures() {
+    let mut values = 0;
+    for seed in 0..count() / 2 {
+        let mut rng = Rng::with_seed(seed);
+        let (text, args) = (program(&mut rng), arguments(&mut rng, 40));
+        let func = weld_ir::parse(&text).expect("the program compiles");
+        let expected =
+            interpret(&func, &args, &Host { step_budget: Some(500_000), ..Host::default() });
+        if expected == Err(InterpretError::OutOfSteps) {
+            continue;
+        }
+        values += u64::from(expected.is_ok());
+        for Run { setting, outcome } in Compiled::Varied.run(&text, &args) {
+            let agrees = match (&expected, &outcome) {
+                (Ok(expected), Outcome::Value(found)) => expected == found,
+                (expected, found) => expected.is_err() && matches!(found, Outcome::Failed(_)),
+            };
+            assert!(agrees, "seed {seed}, {setting}:\n{text}\n{args:?}\n{expected:?}\n{outcome}");
+        }
+    }
+    assert!(values > count() / 8, "only {values} programs gave a value");
+}
+
 #[test]
 fn optimizing_keeps_values_and_failures() {
-    let count: u64 = std::env::var("WELD_PIPELINES").map_or(300, |n| n.parse().expect("a number"));
+    let count = count();
     let mut values = 0;
     for seed in 0..count {
         let mut rng = Rng::with_seed(seed);
@@ -153,7 +183,7 @@ fn optimizing_keeps_values_and_failures() {
         let optimized = weld_opt::optimize_observed(plain.clone(), |pass, func| {
             assert_eq!(weld_ir::verify(func), Ok(()), "seed {seed}, after {pass}:\n{text}");
         });
-        for args in std::iter::repeat_with(|| arguments(&mut rng)).take(4) {
+        for args in std::iter::repeat_with(|| arguments(&mut rng, 4)).take(4) {
             let run = |func, steps| {
                 interpret(func, &args, &Host { step_budget: Some(steps), ..Host::default() })
             };

@@ -1,13 +1,45 @@
 //! The answers and shapes that the files of `tests/programs` state.
 
+use weld::Isa;
 use weld_data::BuilderKind;
 use weld_ir::{Op, Region};
+use weld_opt::LoopReport;
+use weld_tests::compiled::Compiled;
 use weld_tests::engine::Interpreter;
 use weld_tests::programs::{assert_passes, assert_shapes};
 
 #[test]
 fn interpreted() {
     assert_passes(&[Interpreter::PLAIN, Interpreter::OPTIMIZED]);
+}
+
+#[test]
+fn compiled() {
+    Compiled::each_width().for_each(|engine| assert_passes(&engine));
+}
+
+/// What is said of loops holds at every width. Instructions are counted at the widest.
+#[test]
+fn kernel_shapes() {
+    for isa in [Isa::Baseline, Isa::Avx2, Isa::Avx512] {
+        assert_shapes("kernels", |text| {
+            let func = weld_opt::optimize(weld_ir::parse(text).expect("the program compiles")).func;
+            let loops = weld_opt::lower(&func, isa.vector_unit()).loops;
+            let count = |test: fn(&&LoopReport) -> bool| loops.iter().filter(test).count();
+            let widest = weld_opt::lower(&func, Isa::Avx512.vector_unit()).to_string();
+            let has = |instruction: &str| usize::from(widest.contains(instruction));
+            vec![
+                ("loops", loops.len()),
+                ("vectorized", count(|it| it.lanes.is_ok())),
+                ("vectorized inner", count(|it| it.lanes.is_ok() && it.depth > 0)),
+                ("parallel", count(|it| it.parallel.is_ok() && it.depth == 0)),
+                ("parallel inner", count(|it| it.parallel.is_ok() && it.depth > 0)),
+                ("gathers", has("= gather ")),
+                ("compresses", has(" compress ")),
+                ("grows", has("weld.Reserve")),
+            ]
+        });
+    }
 }
 
 #[test]

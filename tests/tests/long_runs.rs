@@ -1,0 +1,140 @@
+//! What only long inputs reach: real threads, tables beyond the caches, and memory that must be freed.
+
+use std::collections::HashSet;
+use std::fmt::Debug;
+use std::sync::{Condvar, Mutex};
+use std::thread::ThreadId;
+use std::time::Duration;
+
+use weld::{Context, Input, Module, Options, Settings, Value};
+use weld_tests::compiled::Compiled;
+use weld_tests::engine::Interpreter;
+use weld_tests::{Engine, Outcome};
+
+const MIX: &str = "macro mix(k) = ((k * 2654435761L + 12345L) % 1000003L);
+    macro upto(n) = rangeiter(0L, n, 1L);";
+
+fn compile(text: &str) -> Module {
+    Module::compile(&format!("{MIX} {text}")).unwrap()
+}
+
+fn run(module: &Module, settings: Settings, n: i64) -> Result<Value, String> {
+    let (context, inputs) = (Context::with_settings(settings), [Input::new(n)]);
+    let result = module.run_dynamic(&context, &inputs);
+    result.map(|view| view.to_value()).map_err(|error| error.to_string())
+}
+
+fn on(threads: usize) -> Settings {
+    Settings { threads: Some(threads), ..Settings::default() }
+}
+
+fn the_same<T: PartialEq + Debug>(mut outcomes: impl Iterator<Item = T>) -> T {
+    let first = outcomes.next().unwrap();
+    outcomes.for_each(|other| assert_eq!(other, first));
+    first
+}
+
+#[test]
+fn a_merger_gives_the_same_bits_at_any_thread_count() {
+    let flat = "|n: i64| sum(map(upto(n), |i| 1.0 / f64(mix(i) + 1L)))";
+    let nested =
+        "|n: i64| sum(map(upto(n % 5L), |k| sum(map(upto(n), |i| 0.1 / f64(mix(i) + k + 1L)))))";
+    for module in [flat, nested].map(compile) {
+        the_same(
+            [1, 2, 3, 7, 2, 7]
+                .into_iter()
+                .map(|threads| run(&module, on(threads), 1_000_003).unwrap()),
+        );
+    }
+}
+
+#[test]
+fn keyed_float_builders_repeat_at_one_thread_count() {
+    let module = compile(
+        "|n: i64| result(for(upto(n), {dictmerger[i64, f64, +], vecmerger[f64, +]([0.0, 0.0, 0.0])},
+           |b, _, i| let x = 1.0 / f64(i + 1L); {merge(b.$0, {mix(i) % 9L, x}), merge(b.$1, {i % 3L, x})}))",
+    );
+    the_same((0..8).map(|_| run(&module, on(7), 500_000).unwrap()));
+}
+
+#[test]
+fn the_earliest_error_is_reported_at_any_thread_count() {
+    let module =
+        compile("|n: i64| sum(map(upto(n), |i| lookup([1L], if(i % 100000L == 99999L, i, 0L))))");
+    let error = the_same(
+        [1, 2, 7, 7].into_iter().map(|threads| run(&module, on(threads), 3_000_000).unwrap_err()),
+    );
+    assert!(error.contains("index 99999 is outside"), "{error}");
+}
+
+#[test]
+fn a_failure_stops_a_later_row_that_would_never_end() {
+    let module = compile("|n: i64| map(upto(n), |i| iterate(5L / i, |x| {x + 1L, i > 500L}))");
+    assert!(run(&module, on(7), 1000).unwrap_err().contains("divided by zero"));
+}
+
+#[test]
+fn large_tables_and_outputs_agree_with_the_interpreter() {
+    let programs = [
+        "tovec(result(for(upto(n), dictmerger[i64, {i64, i32}, +], |b, _, i| merge(b, {mix(i) % 70001L * 977L, {i, 1}}))))",
+        "tovec(result(for(upto(n), groupbuilder[{i32, f32}, i64], |b, _, i| merge(b, {{i32(i % 3L), f32(mix(i) % 20011L)}, i}))))",
+        "let text = serialize(map(upto(n), |i| i8(mix(i))));
+         tovec(result(for(upto(n), dictmerger[vec[u8], i64, +], |b, _, i| merge(b, {slice(text, i % 50021L, i % 21L), 1L}))))",
+        "let d = result(for(upto(60000L), dictmerger[i64, i64, max], |b, _, i| merge(b, {mix(i), i})));
+         map(filter(upto(n), |i| keyexists(d, i * 5L)), |i| lookup(d, i * 5L))",
+        "result(for(upto(n), vecmerger[f64, max](map(upto(50000L), |i| 1.0)), |b, _, i| merge(b, {mix(i) % 50000L, sqrt(f64(i))})))",
+        "sort(map(upto(n), |i| {i16(mix(i)), i}), |a, b| compare(b.$0, a.$0))",
+    ];
+    for text in programs.map(|body| format!("{MIX} |n: i64| {body}")) {
+        let args = [150_001i64.into()];
+        let Outcome::Value(expected) = Interpreter::PLAIN.run(&text, &args).remove(0).outcome
+        else {
+            panic!("the interpreter fails on {text}");
+        };
+        for run in Compiled::each_width().flat_map(|engine| engine.run(&text, &args)) {
+            assert!(
+                matches!(&run.outcome, Outcome::Value(found) if *found == expected),
+                "{}: {text}",
+                run.setting
+            );
+        }
+    }
+}
+
+#[test]
+fn a_buffer_is_freed_at_its_last_use() {
+    let rounds = "let v = map(upto(n), |i| lookup(v, mix(i) % n) + 1L);".repeat(20);
+    let module = compile(&format!("|n: i64| let v = map(upto(n), |i| 0L); {rounds} lookup(v, 0L)"));
+    let room_for_three = Settings { memory_limit: Some(3 * 8 * 100_000), ..on(2) };
+    assert_eq!(run(&module, room_for_three, 100_000), Ok(20i64.into()));
+}
+
+#[test]
+fn a_fused_chain_stores_nothing() {
+    let module = compile(
+        "|n: i64| sum(map(filter(map(upto(n), |i| i * 3L), |x| x % 2L == 0L), |x| x / 6L))",
+    );
+    let settings = Settings { memory_limit: Some(64 << 10), ..on(2) };
+    assert_eq!(run(&module, settings, 20_000_000), Ok(49_999_995_000_000i64.into()));
+}
+
+/// Only a second thread inside the same inner loop lets the first go on.
+#[test]
+fn the_inner_loop_is_shared_when_the_outer_has_one_row() {
+    static SEEN: (Mutex<Option<HashSet<ThreadId>>>, Condvar) = (Mutex::new(None), Condvar::new());
+    extern "C" fn meet(_row: &i64, threads: *mut i64) {
+        let mut seen = SEEN.0.lock().unwrap();
+        seen.get_or_insert_default().insert(std::thread::current().id());
+        SEEN.1.notify_all();
+        let is_alone = |seen: &mut Option<HashSet<_>>| seen.as_ref().unwrap().len() < 2;
+        let (seen, _) = SEEN.1.wait_timeout_while(seen, Duration::from_secs(1), is_alone).unwrap();
+        // SAFETY: the last operand of a C function is room for its result.
+        unsafe { threads.write(seen.as_ref().unwrap().len() as i64) };
+    }
+    // SAFETY: the program calls it with these types.
+    let options = unsafe { Options::new().function("meet", meet as *const ()) };
+    let text = "|n: i64| map(rangeiter(0L, n, 1L), |k| result(for(rangeiter(k, 100L, 1L), merger[i64, max],
+                  |b, _, i| merge(b, cudf[meet, i64](i)))))";
+    let module = Module::compile_with(text, &options).unwrap();
+    assert_eq!(run(&module, on(2), 1), Ok(Value::Vec(vec![2i64.into()])));
+}
