@@ -6,7 +6,7 @@ use std::sync::{Condvar, Mutex};
 use std::thread::ThreadId;
 use std::time::Duration;
 
-use weld::{Context, Input, Module, Options, Settings, Value};
+use weld::{Context, ErrorKind, Input, Module, Options, Settings, Value};
 use weld_tests::compiled::Compiled;
 use weld_tests::engine::Interpreter;
 use weld_tests::{Engine, Outcome};
@@ -83,7 +83,16 @@ fn large_tables_and_outputs_agree_with_the_interpreter() {
         "let d = result(for(upto(60000L), dictmerger[i64, i64, max], |b, _, i| merge(b, {mix(i), i})));
          map(filter(upto(n), |i| keyexists(d, i * 5L)), |i| lookup(d, i * 5L))",
         "result(for(upto(n), vecmerger[f64, max](map(upto(50000L), |i| 1.0)), |b, _, i| merge(b, {mix(i) % 50000L, sqrt(f64(i))})))",
+        "result(for(upto(n), dictmerger[{i8, bool}, {f64, i64}, min], |b, _, i| merge(b, {{i8(i / 9000L) - 8c, mix(i) > 500000L}, {sqrt(f64(i % 3L * 5L - 1L)), mix(i)}})))",
+        "let d = result(for(upto(n), groupbuilder[i32, i64], |b, _, i| merge(b, {i32(mix(i) % (i / 8L + 1L)) - 99, i})));
+         let sizes = result(for(tovec(d), dictmerger[i32, i64, +], |b, _, e| merge(b, {e.$0 * 2, len(e.$1)})));
+         {d, map(upto(n), |i| optlookup(sizes, i32(i) - 500))}",
         "sort(map(upto(n), |i| {i16(mix(i)), i}), |a, b| compare(b.$0, a.$0))",
+        "sort(map(upto(n), |i| {i16(mix(i)), i}), |a, b| i32(b.$0 / 7si) - i32(a.$0 / 7si))",
+        "map(sort(map(upto(n), |i| f64(mix(i) % 2001L - 1000L) / f64(i % 50L - 20L)), |a, b| compare(a, b)), |x| if(x == x, x, 1.0))",
+        "let text = serialize(map(upto(n), |i| mix(i) % 3L - 1L));
+         let rows = map(upto(n / 4L), |i| {slice(text, mix(i) % 5000L, i % 40L), f32(i % 5L), i});
+         sort(rows, |a, b| let first = compare(b.$0, a.$0); if(first != 0, first, compare(a.$1, b.$1)))",
     ];
     for text in programs.map(|body| format!("{MIX} |n: i64| {body}")) {
         let args = [150_001i64.into()];
@@ -107,6 +116,53 @@ fn a_buffer_is_freed_at_its_last_use() {
     let module = compile(&format!("|n: i64| let v = map(upto(n), |i| 0L); {rounds} lookup(v, 0L)"));
     let room_for_three = Settings { memory_limit: Some(3 * 8 * 100_000), ..on(2) };
     assert_eq!(run(&module, room_for_three, 100_000), Ok(20i64.into()));
+}
+
+#[test]
+fn an_iterate_that_logs_still_frees_its_old_states() {
+    let logged = "merge(s.$0, [sum(v)])";
+    let restarted = "if(s.$2 == 7L, vecbuilder[vec[i64]], merge(s.$0, [sum(v)]))";
+    for (log, entries) in [(logged, 300i64), (restarted, 292)] {
+        let module = compile(&format!(
+            "|n: i64| len(result(iterate({{vecbuilder[vec[i64]], map(upto(n), |i| i), 0L}}, |s|
+               let v = map(s.$1, |x| x + 1L); {{{{{log}, v, s.$2 + 1L}}, s.$2 < 299L}}).$0))"
+        ));
+        let settings = Settings { memory_limit: Some(4 * 8 * 50_000), ..on(2) };
+        assert_eq!(run(&module, settings, 50_000), Ok(entries.into()));
+    }
+}
+
+/// Following every path through these states would take hours.
+#[test]
+fn tracing_follows_shared_and_older_vectors_once_at_most() {
+    let shared = "|n: i64| len(iterate({[[[0L]]], 0}, |s|
+        let row = map(upto(n), |i| [i + len(s.$0)]); {{map(row, |x| row), s.$1 + 1}, s.$1 < 2}).$0)";
+    assert_eq!(run(&compile(shared), on(2), 300_000), Ok(300_000i64.into()));
+    let older = "|n: i64| let rows = map(upto(n), |i| [i]); sum(map(upto(n), |i|
+        len(iterate({rows, [i]}, |s| {{slice(s.$0, 1L, -1L), map(s.$1, |x| x - 1L)}, lookup(s.$1, 0L) == i}).$0)))";
+    assert_eq!(run(&compile(older), on(2), 300_000), Ok((300_000 * 299_998i64).into()));
+}
+
+#[test]
+fn a_long_comparison_can_be_cancelled() {
+    let module = compile(
+        "|n: i64| let row = map(upto(n), |i| f64(i)); map(row, |x| row) == map(row, |x| slice(row, 0L, n))",
+    );
+    let context = Context::new();
+    let canceller = context.canceller();
+    let run = std::thread::spawn(move || module.run::<bool>(&context, (1_000_000i64,)));
+    while !run.is_finished() {
+        std::thread::sleep(Duration::from_millis(300));
+        canceller.cancel();
+    }
+    assert_eq!(run.join().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn small_results_share_their_memory() {
+    let (module, context) = (compile("|n: i64| n + 1L"), Context::new());
+    (0..10_000i64).for_each(|n| assert_eq!(module.run::<i64>(&context, (n,)).unwrap(), n + 1));
+    assert!(context.memory_usage() < 16 * 10_000);
 }
 
 #[test]

@@ -36,6 +36,7 @@ fn kernel_shapes() {
                 ("parallel inner", count(|it| it.parallel.is_ok() && it.depth > 0)),
                 ("gathers", has("= gather ")),
                 ("compresses", has(" compress ")),
+                ("comparators", has("comparator_")),
                 ("grows", has("weld.Reserve")),
             ]
         });

@@ -35,9 +35,9 @@ pub enum Fault {
     NegativeLength { offset: usize, length: i64 },
     #[error("cannot deserialize: the bool at byte {offset} is {byte}")]
     BadBool { offset: usize, byte: u8 },
-    #[error("allocating {wanted} more bytes would pass the memory limit of {limit} bytes")]
+    #[error("allocating {} more bytes would pass the memory limit of {limit} bytes", amount(*wanted))]
     MemoryLimit { wanted: usize, limit: usize },
-    #[error("the system cannot provide {wanted} more bytes")]
+    #[error("the system cannot provide {} more bytes", amount(*wanted))]
     OutOfMemory { wanted: usize },
     #[error("a dictionary cannot hold more than {limit} keys")]
     TooManyKeys { limit: usize },
@@ -45,4 +45,9 @@ pub enum Fault {
     Cancelled,
     #[error("internal fault, which is a bug in Weld: {0}")]
     Internal(String),
+}
+
+/// Sizes saturate, so the largest are not exact.
+fn amount(bytes: usize) -> String {
+    if bytes >> 61 == 0 { bytes.to_string() } else { "at least 2^61".into() }
 }

@@ -5,9 +5,11 @@ use std::sync::atomic::AtomicBool;
 
 use weld_data::{BuilderKind, Type};
 
-use crate::builders::{Buffer, Dict};
+use crate::builders::{Buffer, Dict, FieldRange};
+pub use crate::builders::{EntryLayout, has_direct_index};
 pub use crate::calls::{Call, FAILED};
 pub use crate::keys::{HASH_FACTOR, HASH_SEED, Relation, SHORT_KEY_BYTES, is_bitwise};
+pub use crate::sort::SortKey;
 pub use crate::task::Task;
 
 /// Every generated function has this signature and never unwinds.
@@ -50,7 +52,16 @@ pub mod offset {
     pub const DICT_SLOTS: usize = offset_of!(Dict, slots);
     pub const DICT_SHIFT: usize = offset_of!(Dict, shift);
     pub const DICT_MASK: usize = offset_of!(Dict, mask);
+    pub const DIRECT_NUMBERS: usize = offset_of!(Dict, direct.numbers);
+    pub const DIRECT_CELLS: usize = offset_of!(Dict, direct.cells);
+    pub const DIRECT_KEYS: usize = offset_of!(Dict, direct.keys);
     pub const DICT_LOG: usize = offset_of!(Dict, log);
+
+    /// Of the least value of a field of the keys in the direct index, and of how many there are.
+    pub fn direct_range(field: usize) -> [usize; 2] {
+        let range = offset_of!(Dict, direct.ranges) + field * size_of::<FieldRange>();
+        [range + offset_of!(FieldRange, least), range + offset_of!(FieldRange, count)]
+    }
 }
 
 /// What a groupbuilder logs for each merge: the number of the key's entry, and the value.
@@ -63,6 +74,7 @@ pub fn group_record(value: Type) -> Type {
 pub struct Tables {
     pub types: Vec<Type>,
     pub loops: Vec<LoopInfo>,
+    pub sorts: Vec<Vec<SortKey>>,
     /// The elements of literal vectors, in words for their alignment.
     pub constants: Vec<Box<[u64]>>,
     /// How many arenas the program uses.

@@ -8,11 +8,11 @@ use std::slice;
 
 use weld_data::{Fault, Literal, Type, counts};
 
-use crate::abi::Kernel;
+use crate::abi::{Kernel, Relation};
 use crate::builders::{Buffer, Dict, EMPTY_DICT, EntryLayout, finish_groups};
 use crate::heap::Failure;
 use crate::raw::{self, RawVec, Shared};
-use crate::sort::Sorter;
+use crate::sort::{Sorter, sort_by_keys};
 use crate::task::Task;
 use crate::threads::{LoopCall, run_loop};
 use crate::{keys, marshal, memory, serial};
@@ -188,6 +188,12 @@ calls! {
         let key = task.ty(key);
         Ok(dict.own_key(&mut task.arenas, key, entry)?)
     }
+    /// Builds the direct index of a dictionary if `rows` more uses repay it.
+    ExpectRows(task, dict: &mut Dict, entry: usize, rows: usize) -> () {
+        let layout = EntryLayout::of(task.ty(entry));
+        dict.expect_rows(&mut task.arenas, layout, rows);
+        Ok(())
+    }
     FinishGroups(task, dict: &mut Dict, entry: usize) -> () {
         let layout = EntryLayout::of(task.ty(entry));
         Ok(finish_groups(dict, &mut task.arenas, layout)?)
@@ -209,7 +215,17 @@ calls! {
     /// Gives the [`crate::abi::Relation`] of two vectors, in the total order if `total` is 1.
     Relate(task, element: usize, total: usize, left: *mut u8, left_len: usize, right: *mut u8, right_len: usize) -> i64 {
         let (left, right) = (RawVec { data: left, len: left_len }, RawVec { data: right, len: right_len });
-        Ok(keys::relate_vectors(task.ty(element), left, right, total == 1) as i64)
+        let element = task.ty(element);
+        // Vectors that share their elements can be far longer to compare than their memory suggests.
+        let step = if element.is_flat() { 1 << 20 } else { 1 };
+        for first in (0..left_len.min(right_len)).step_by(step) {
+            let part = |whole: RawVec| RawVec { data: whole.data.add(first * element.size()), len: step.min(whole.len - first) };
+            match keys::relate_vectors(element, part(left), part(right), total == 1) {
+                Relation::Equal => task.poll()?,
+                relation => return Ok(relation as i64),
+            }
+        }
+        Ok(Relation::from(left_len.cmp(&right_len)) as i64)
     }
 
     Serialize(task, home: usize, ty: usize, value: *const u8, output: *mut u8) -> () {
@@ -224,6 +240,10 @@ calls! {
     Sort(task, home: usize, comparator: Kernel, env: *const u8, calls_host: usize, data: *mut u8, len: usize, size: usize) -> *mut u8 {
         let sorter = Sorter { comparator, env: Shared::new(env), size, calls_host: calls_host == 1 };
         sorter.sort(task, home, RawVec { data, len })
+    }
+    /// Gives the data of the vector sorted by the keys that have this number in the tables.
+    SortByKeys(task, home: usize, keys: usize, data: *mut u8, len: usize, size: usize) -> *mut u8 {
+        Ok(sort_by_keys(task, home, &task.run.tables.sorts[keys], RawVec { data, len }, size)?)
     }
     /// Runs loop `number` of the tables. [`LoopCall`] describes the other words.
     RunLoop(task, number: usize, kernel: Kernel, splitting_kernel: Option<Kernel>, env: *const u8, states: *mut *mut u8, per_row: *const i64, rows: usize) -> () {

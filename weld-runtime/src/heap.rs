@@ -11,7 +11,7 @@ use weld_data::{Fault, Type, Value};
 use crate::abi::{Kernel, RESULT_ARENA, Tables};
 use crate::marshal::write_value;
 use crate::memory::{Arena, Budget};
-use crate::raw::Shared;
+use crate::raw::{self, Shared};
 use crate::task::{CANCELLED, Run, Task};
 use crate::threads::Crew;
 
@@ -203,10 +203,12 @@ impl Heap {
             crew: Crew::new(self.settings.threads.clamp(1, MOST_THREADS)),
         };
         let mut task = Task::new(&run, tables.arenas);
-        let room = task.arenas[RESULT_ARENA].allocate(1, result.size())?;
-        // SAFETY: passed on from the caller.
-        unsafe { task.call(program, arguments, room, 0, 0)? };
-
+        let mut value = Vec::<u64>::with_capacity(result.size().div_ceil(8));
+        // SAFETY: passed on from the caller, and `value` has room for the result.
+        unsafe { task.call(program, arguments, value.as_mut_ptr().cast(), 0, 0)? };
+        let room = self.results.allocate(1, result.size())?;
+        // SAFETY: both hold a result.
+        unsafe { raw::copy(value.as_ptr().cast(), room, result.size()) };
         self.results.absorb(&mut task.arenas[RESULT_ARENA]);
         if !constants.is_empty() && !self.programs.iter().any(|kept| Arc::ptr_eq(kept, tables)) {
             self.programs.push(tables.clone());

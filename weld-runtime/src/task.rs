@@ -47,7 +47,7 @@ pub struct Siblings<'a> {
     arena_count: usize,
     breadth: usize,
     first_failed: AtomicUsize,
-    parent: Option<(&'a Siblings<'a>, usize)>,
+    parent: Option<Place<'a>>,
 }
 
 impl<'a> Task<'a> {
@@ -102,13 +102,7 @@ impl<'a> Task<'a> {
     /// earlier failure is then the one reported, so it is the same at any thread count.
     #[inline]
     pub(crate) fn poll(&self) -> Result<(), Fault> {
-        let signal = self.signal.load(Relaxed);
-        let is_overtaken =
-            |(siblings, piece): (&Siblings, usize)| siblings.first_failed.load(Relaxed) < piece;
-        if signal & CANCELLED != 0 || (signal != 0 && self.lineage().any(is_overtaken)) {
-            return Err(Fault::Cancelled);
-        }
-        Ok(())
+        if should_stop(self.signal, self.lineage()) { Err(Fault::Cancelled) } else { Ok(()) }
     }
 
     pub(crate) fn stop_later_pieces(&self) {
@@ -118,10 +112,24 @@ impl<'a> Task<'a> {
         self.signal.fetch_or(SOME_PIECE_FAILED, Relaxed);
     }
 
-    fn lineage(&self) -> impl Iterator<Item = (&'a Siblings<'a>, usize)> {
-        let own = self.siblings.map(|siblings| (siblings, self.piece));
-        std::iter::successors(own, |(siblings, _)| siblings.parent)
+    fn lineage(&self) -> impl Iterator<Item = Place<'a>> {
+        lineage(self.siblings.map(|siblings| (siblings, self.piece)))
     }
+}
+
+/// A piece among its siblings.
+type Place<'a> = (&'a Siblings<'a>, usize);
+
+/// A place, and those of the pieces that it is part of.
+fn lineage(place: Option<Place<'_>>) -> impl Iterator<Item = Place<'_>> {
+    std::iter::successors(place, |(siblings, _)| siblings.parent)
+}
+
+#[inline]
+fn should_stop<'a>(signal: &AtomicU32, mut lineage: impl Iterator<Item = Place<'a>>) -> bool {
+    let signal = signal.load(Relaxed);
+    let is_overtaken = |(siblings, piece): Place| siblings.first_failed.load(Relaxed) < piece;
+    signal & CANCELLED != 0 || (signal != 0 && lineage.any(is_overtaken))
 }
 
 impl<'a> Siblings<'a> {
@@ -133,6 +141,11 @@ impl<'a> Siblings<'a> {
             first_failed: AtomicUsize::new(usize::MAX),
             parent: task.lineage().next(),
         }
+    }
+
+    /// Whether the task that divided its work should stop. Once true, it stays true.
+    pub fn should_stop(&self) -> bool {
+        should_stop(self.run.signal, lineage(self.parent))
     }
 
     /// A task for one of the pieces. It has one more arena than its parent, for its own use.

@@ -212,15 +212,19 @@ impl Emitter {
         }
     }
 
-    /// The bits of a number or truth value, zero-extended to an `I64`.
-    pub fn word(&self, value: Reg) -> Reg {
+    /// The bits of a number or truth value, as an integer of its size.
+    pub fn bits(&self, value: Reg) -> Reg {
         let prim = self.ty(value).prim;
-        let bits = if prim.is_float() {
+        if prim.is_float() {
             self.convert(Conversion::Bits, value, Prim::integer(prim.size()))
         } else {
             value
-        };
-        self.convert(Conversion::Unsigned, bits, Prim::I64)
+        }
+    }
+
+    /// The bits of a number or truth value, zero-extended to an `I64`.
+    pub fn word(&self, value: Reg) -> Reg {
+        self.convert(Conversion::Unsigned, self.bits(value), Prim::I64)
     }
 
     /// One lane of a vector, or the scalar that stands for all lanes.

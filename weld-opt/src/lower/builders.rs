@@ -4,11 +4,11 @@ use weld_data::{BuilderKind, MergeOp, Scalar, Type};
 use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
-use super::Lower;
 use super::analysis::{Count, MergeCounts, keeps_order};
 use super::append::Appender;
 use super::loops::Rows;
 use super::memory::{CACHE_BYTES, layout};
+use super::{Lower, PARALLEL_DEPTH};
 use crate::kernel::{Arith, Expr, Prim, Reg, Test, Var};
 
 /// More elements than any memory holds, and few enough that two such counts add up safely.
@@ -44,7 +44,7 @@ pub struct StagedMerge {
 }
 
 /// The scalars of a merging builder's value.
-fn scalars(value: Type) -> impl Iterator<Item = Scalar> {
+pub fn scalars(value: Type) -> impl Iterator<Item = Scalar> {
     value.leaves().iter().filter_map(|leaf| leaf.ty.as_scalar())
 }
 
@@ -84,6 +84,11 @@ impl Lower<'_> {
             return self.get_all(leaves);
         }
         let state = self.one(builder);
+        if self.frame.parallel_depth == PARALLEL_DEPTH
+            && self.facts.is_probed(self.facts.builder(builder).result())
+        {
+            self.expect_rows(builder, self.code.int(i64::MAX));
+        }
         match self.facts.builder(builder) {
             BuilderKind::Merger(value, _) => self.load_value(value, state),
             BuilderKind::Vec(_) | BuilderKind::VecMerger(..) => self.contents(state).to_vec(),
@@ -231,12 +236,15 @@ impl Lower<'_> {
     pub(super) fn with_builders_widened(
         &mut self,
         body: &Region,
-        merges: &MergeCounts,
+        (merges, rows): (&MergeCounts, Rows),
         width: usize,
         lower_loop: impl FnOnce(&mut Self),
     ) {
         let mut outer = Vec::new();
         for builder in self.facts.outer_builders(body) {
+            if rows.is_share {
+                self.expect_rows(builder, self.code.sub(rows.high, rows.low));
+            }
             let open = match self.facts.builder(builder) {
                 BuilderKind::Merger(..) => self.new_partial(builder, width, None),
                 kind if keeps_order(kind) && merges.sites(builder) > 1 => {
@@ -279,7 +287,7 @@ impl Lower<'_> {
     }
 
     /// Combines all lanes, pairwise.
-    fn reduce(&self, op: MergeOp, scalar: Scalar, mut value: Reg) -> Reg {
+    pub(super) fn reduce(&self, op: MergeOp, scalar: Scalar, mut value: Reg) -> Reg {
         while self.code.is_vector(value) {
             let ty = self.code.ty(value);
             let half = |first: usize| match ty.lanes {

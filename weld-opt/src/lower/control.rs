@@ -53,13 +53,17 @@ impl Lower<'_> {
     }
 
     pub(super) fn rarely(&mut self, condition: Reg, then: impl FnOnce(&mut Self)) {
-        let then = self.block(then);
-        self.code.push(Inst::If { condition, then, otherwise: Vec::new(), rarely: true });
+        self.rarely_else(condition, then, |_| {});
     }
 
-    pub(super) fn usually_unless(&mut self, condition: Reg, otherwise: impl FnOnce(&mut Self)) {
-        let otherwise = self.block(otherwise);
-        self.code.push(Inst::If { condition, then: Vec::new(), otherwise, rarely: true });
+    pub(super) fn rarely_else(
+        &mut self,
+        condition: Reg,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        let (then, otherwise) = (self.block(then), self.block(otherwise));
+        self.code.push(Inst::If { condition, then, otherwise, rarely: true });
     }
 
     pub(super) fn repeat(&mut self, body: impl FnOnce(&mut Self)) {

@@ -1,46 +1,24 @@
-//! Probing a dictionary, written inline. `weld-runtime` draws the table, and grows and joins it.
+//! Dictionaries and keyed builders: the ways to a key's entry, tried from the fastest.
 //!
-//! In a vectorized loop all lanes are hashed at once, and for a large table their slots are fetched
-//! together, and then their entries, before the lanes probe one by one.
+//! 1. With a handful of keys, all lanes of one key are combined in registers.
+//! 2. Integer keys in a narrow range go through the runtime's direct index.
+//! 3. Any key is found in the hash table, and only there can it be added.
 
-use weld_data::{BuilderKind, Type};
+use weld_data::{BuilderKind, MergeOp, Scalar, Type};
 use weld_ir::Val;
-use weld_runtime::abi::{Call, group_record, offset};
+use weld_runtime::abi::{Call, EntryLayout, group_record, has_direct_index, offset};
 
-use super::memory::{CACHE_BYTES, layout};
-use super::{Lower, parts};
-use crate::kernel::{Arith, Conversion, Inst, Prim, Reg, Test, Var};
+use super::Lower;
+use super::builders::scalars;
+use super::memory::layout;
+use crate::kernel::{Conversion, Prim, Reg, Test};
 
-const SLOT_BYTES: usize = 8;
-/// In a table that is half full, 19 keys of 20 are within this many slots of their first.
-const SLOTS_LOOKED_AT: usize = 3;
+/// A pass over all lanes for one key costs about as much as merging this many one by one.
+const LANES_PER_KEY: usize = 8;
 
-/// The entries of a table.
-#[derive(Clone, Copy)]
-struct Entries {
-    key: Type,
-    value: Type,
-    value_offset: usize,
-    size: usize,
-}
-
-impl Entries {
-    fn of(dict: Type) -> Entries {
-        let (key, value) = dict.as_dict().expect("the value is a dictionary");
-        let entry = Type::structure([key, value]);
-        let value_offset = entry.fields().last().map_or(0, |(_, offset)| offset);
-        Entries { key, value, value_offset, size: entry.size() }
-    }
-}
-
-/// A table, with the fields that a search reads in variables.
-#[derive(Clone, Copy)]
-struct Table {
-    dict: Reg,
-    entries: Entries,
-    data: Var,
-    slots: Var,
-    shift: Var,
+pub fn entry_layout(dict: Type) -> EntryLayout {
+    let (key, value) = dict.as_dict().expect("the value is a dictionary");
+    EntryLayout::new(key, value)
 }
 
 impl Lower<'_> {
@@ -50,189 +28,217 @@ impl Lower<'_> {
     }
 
     pub(super) fn probe(&mut self, dict: Val, key: &[Val]) -> Vec<Reg> {
-        let entries = Entries::of(self.facts.ty(dict));
+        let entries = entry_layout(self.facts.ty(dict));
         let outputs: Vec<_> =
             [Prim::Bit].into_iter().chain(layout(entries.value).map(|(prim, _)| prim)).collect();
-        let (dict, key) = (self.one(dict), self.hashed(entries.key, &self.parts_of(key)));
-        let shared = (!self.code.is_vector(dict)).then(|| self.open_table(dict, entries, key[0]));
-        self.map_lanes(&[&[dict], &key[..]].concat(), &outputs, |this, lane| {
-            let table = shared.unwrap_or_else(|| this.open_table(lane[0], entries, lane[1]));
-            let results: Vec<_> = outputs.iter().map(|&prim| this.code.declare(prim)).collect();
-            let found = |this: &mut Self, entry: Reg, _| {
-                let value =
-                    this.load_value(entries.value, this.code.field(entry, entries.value_offset));
-                this.code.set(results[0], this.code.literal(true.into()));
-                this.set_all(&results[1..], &value);
-            };
-            this.search(table, &lane[1..], found, |this| {
-                this.code.set(results[0], this.code.literal(false.into()));
-                this.set_all(&results[1..], &this.zero(entries.value));
-            });
-            this.get_all(&results)
-        })
-    }
-
-    fn zero(&self, ty: Type) -> Vec<Reg> {
-        let zero = |leaf: &weld_data::Leaf| match leaf.ty.as_dict() {
-            Some(_) => vec![self.code.convert(
-                Conversion::Bits,
-                self.code.call(Call::EmptyDict, &[]),
-                Prim::Address,
-            )],
-            None => parts(leaf.ty).into_iter().map(|prim| self.code.constant(prim, 0)).collect(),
+        let (dict, key) = (self.one(dict), self.parts_of(key));
+        let by_hash = |this: &mut Self| this.probe_by_hash(dict, entries, &key, &outputs);
+        if !self.uses_direct_index(dict, entries, &key) || !entries.value.is_flat() {
+            return by_hash(self);
+        }
+        let (code, keys) = (&self.code, self.code.load(Prim::I64, dict, offset::DIRECT_KEYS));
+        let is_complete =
+            code.and(self.has_direct_cells(dict), code.test(Test::Eq, keys, self.entries(dict)[1]));
+        let directly = |this: &mut Self| {
+            let (is_inside, cells) = this.direct_cells(dict, entries.key, &key);
+            let numbers =
+                this.with_mask(is_inside, |this| this.load_value(Scalar::U32.into(), cells)[0]);
+            let found = this.code.is_nonzero(numbers);
+            let values = this.code.field(
+                this.direct_entry(this.entries(dict)[0], entries, numbers),
+                entries.value_offset,
+            );
+            [vec![found], this.with_mask(found, |this| this.load_value(entries.value, values))]
+                .concat()
         };
-        ty.leaves().iter().flat_map(zero).collect()
+        self.choose(is_complete, directly, by_hash)
     }
 
     /// Merges into a dictmerger or a groupbuilder.
     pub(super) fn merge_keyed(&mut self, builder: BuilderKind, dict: Reg, pair: &[Reg]) {
-        let entries = Entries::of(builder.result());
+        let entries = entry_layout(builder.result());
         let (key, value) = pair.split_at(layout(entries.key).count());
-        let key = self.hashed(entries.key, key);
-        let table = self.open_table(dict, entries, key[0]);
-        self.each_lane(&[&key, value].concat(), &[], |this, lane| {
-            let (search, value) = lane.split_at(lane.len() - value.len());
-            let (entry, number) = (this.code.declare(Prim::Address), this.code.declare(Prim::I64));
-            let found =
-                |this: &mut Self, address, index| this.set_all(&[entry, number], &[address, index]);
-            this.search(table, search, found, |this| {
-                let (address, index) = this.insert(table, search);
-                if let BuilderKind::DictMerger(_, ty, op) = builder {
-                    this.store_value(
-                        ty,
-                        this.code.field(address, entries.value_offset),
-                        &this.identity(ty, op),
-                    );
-                }
-                found(this, address, index);
-            });
-            match builder {
-                BuilderKind::DictMerger(_, ty, op) => {
-                    this.combine_into(
-                        ty,
-                        op,
-                        this.code.field(this.code.get(entry), entries.value_offset),
-                        value,
-                    );
-                }
-                BuilderKind::Group(_, ty) => {
-                    let number =
-                        this.code.convert(Conversion::Unsigned, this.code.get(number), Prim::I32);
-                    let log = this.code.field(dict, offset::DICT_LOG);
-                    this.append_to_buffer(log, group_record(ty), &[&[number], value].concat());
-                }
-                _ => unreachable!("the builder has keys"),
+        if !entries.key.is_flat() || self.width() == 1 {
+            return self.merge_by_hash(builder, dict, key, value);
+        }
+        // All lanes of one key go the same way, so the order of its merges is kept.
+        let unmerged = self.code.variable(self.all_running());
+        let directly = |this: &mut Self| {
+            if this.uses_direct_index(dict, entries, key) {
+                this.when(this.has_direct_cells(dict), |this| {
+                    let absent = this.merge_directly(builder, dict, key, value);
+                    this.code.set(unmerged, absent);
+                });
             }
-            Vec::new()
+        };
+        match (builder, self.width() / LANES_PER_KEY) {
+            (BuilderKind::DictMerger(_, _, op), few @ 2..) => {
+                let has_few = self.code.test(Test::Le, self.entries(dict)[1], self.code.size(few));
+                let by_key = |this: &mut Self| {
+                    let absent = this.merge_by_key(entries, op, dict, key, value);
+                    this.code.set(unmerged, absent);
+                };
+                self.either(has_few, by_key, directly);
+            }
+            _ => directly(self),
+        }
+        let unmerged = self.code.get(unmerged);
+        self.when(self.code.any(unmerged), |this| {
+            this.with_mask(unmerged, |this| this.merge_by_hash(builder, dict, key, value))
         });
     }
 
-    /// Prepares to search for `hash`, which may be that of many lanes.
-    fn open_table(&mut self, dict: Reg, entries: Entries, hash: Reg) -> Table {
-        let [data, slots, shift] =
-            [Prim::Address, Prim::Address, Prim::I64].map(|prim| self.code.declare(prim));
-        let table = Table { dict, entries, data, slots, shift };
-        self.reload(table);
-        if !self.code.is_vector(hash) {
-            return table;
-        }
-        let mask = self.code.load(Prim::I64, dict, offset::DICT_MASK);
-        self.when(
-            self.code.test(Test::Below, self.code.size(CACHE_BYTES / SLOT_BYTES), mask),
-            |this| {
-                let positions = this.first_position(table, hash);
-                this.fetch_each(this.slot_address(table, positions));
-                this.each_lane(&[positions, hash], &[], |this, lane| {
-                    // No branch, so that a slot that is late holds up no other lane.
-                    let (code, slot_at) = (&this.code, |ahead: usize| {
-                        let position =
-                            this.code.and(this.code.add(lane[0], this.code.size(ahead)), mask);
-                        this.code.load(Prim::I64, this.slot_address(table, position), 0)
-                    });
-                    let likeliest =
-                        (0..SLOTS_LOOKED_AT).map(slot_at).fold(code.int(1), |other, slot| {
-                            code.select(this.has_other_hash(slot, lane[1]), other, slot)
-                        });
-                    code.push(Inst::Prefetch(
-                        this.entry_address(table, this.entry_number(likeliest)),
-                    ));
-                    Vec::new()
-                });
-            },
-        );
-        table
-    }
-
-    fn reload(&self, Table { dict, data, slots, shift, .. }: Table) {
-        self.code.set(data, self.entries(dict)[0]);
-        self.code.set(slots, self.code.load(Prim::Address, dict, offset::DICT_SLOTS));
-        self.code.set(shift, self.code.load(Prim::I64, dict, offset::DICT_SHIFT));
-    }
-
-    /// The position at which the search for a hash starts.
-    fn first_position(&self, table: Table, hash: Reg) -> Reg {
-        self.code.binary(Arith::ShiftRight, hash, self.code.get(table.shift))
-    }
-
-    fn slot_address(&self, table: Table, position: Reg) -> Reg {
-        self.code.offset(self.code.get(table.slots), position, SLOT_BYTES)
-    }
-
-    fn has_other_hash(&self, slot: Reg, hash: Reg) -> Reg {
-        self.code.is_nonzero(self.high_half(self.code.binary(Arith::Xor, slot, hash)))
-    }
-
-    fn entry_number(&self, slot: Reg) -> Reg {
-        self.code.sub(self.code.and(slot, self.code.int(u32::MAX.into())), self.code.int(1))
-    }
-
-    fn entry_address(&self, table: Table, number: Reg) -> Reg {
-        self.code.offset(self.code.get(table.data), number, table.entries.size)
-    }
-
-    /// Looks for a key, given after its hash. `found` gets the address and the number of its entry.
-    fn search(
+    /// Merges into each entry the lanes that have its key. Gives the running lanes that are left.
+    fn merge_by_key(
         &mut self,
-        table: Table,
-        hashed: &[Reg],
-        found: impl FnOnce(&mut Self, Reg, Reg),
-        missing: impl FnOnce(&mut Self),
-    ) {
-        let (hash, key) = (hashed[0], &hashed[1..]);
-        let position = self.code.variable(self.first_position(table, hash));
+        entries: EntryLayout,
+        op: MergeOp,
+        dict: Reg,
+        key: &[Reg],
+        value: &[Reg],
+    ) -> Reg {
+        let key: Vec<_> = entries
+            .key
+            .leaves()
+            .iter()
+            .zip(key)
+            .map(|(leaf, &field)| self.normalize(leaf.ty, field))
+            .collect();
+        let (table, number) = (self.entries(dict), self.code.variable(self.code.int(0)));
+        let absent = self.code.variable(self.all_running());
         self.repeat(|this| {
-            let here = this.code.get(position);
-            let slot = this.code.load(Prim::I64, this.slot_address(table, here), 0);
-            this.rarely(this.code.is_zero(slot), |this| {
-                missing(this);
-                this.code.push(Inst::Break);
-            });
-            this.usually_unless(this.has_other_hash(slot, hash), |this| {
-                let number = this.entry_number(slot);
-                let entry = this.entry_address(table, number);
-                let is_same = this.has_key(entry, table.entries.key, key);
-                this.usually_unless(this.code.not(is_same), |this| {
-                    found(this, entry, number);
-                    this.code.push(Inst::Break);
-                });
-            });
-            let mask = this.code.load(Prim::I64, table.dict, offset::DICT_MASK);
-            this.code.set(position, this.code.and(this.code.add(here, this.code.int(1)), mask));
+            let now = this.code.get(number);
+            this.code.break_if(this.code.test(Test::Eq, now, table[1]));
+            let entry = this.code.offset(table[0], now, entries.size);
+            let has_key = this.has_key(entry, entries.key, &key);
+            let (code, lanes) = (&this.code, this.code.and(this.all_running(), has_key));
+            let total = |(scalar, &new): (Scalar, &Reg)| {
+                let identity = code.literal(op.identity(scalar));
+                // A NaN must not get in as the old value of a minimum or maximum.
+                let new = if matches!(op, MergeOp::Min | MergeOp::Max) {
+                    this.combine(op, scalar, identity, new)
+                } else {
+                    new
+                };
+                this.reduce(op, scalar, code.select(lanes, new, identity))
+            };
+            let totals: Vec<_> = scalars(entries.value).zip(value).map(total).collect();
+            this.combine_into(entries.value, op, code.field(entry, entries.value_offset), &totals);
+            code.set(absent, code.and(code.get(absent), code.not(lanes)));
+            code.set(number, code.add(now, code.int(1)));
         });
+        self.code.get(absent)
     }
 
-    /// Adds an entry for a key, given after its hash, and gives its address and number.
-    fn insert(&mut self, table: Table, hashed: &[Reg]) -> (Reg, Reg) {
-        let Table { dict, entries, .. } = table;
-        let number =
-            self.try_call(Call::AppendEntry, &[dict, hashed[0], self.code.size(entries.size)]);
-        self.reload(table);
-        let entry = self.entry_address(table, number);
-        self.store_value(entries.key, entry, &hashed[1..]);
-        if !entries.key.is_flat() {
-            let key = self.type_number(entries.key);
-            self.try_call(Call::OwnKey, &[dict, key, entry]);
+    /// Merges the lanes whose keys are in the direct index. Gives the running lanes that are left.
+    fn merge_directly(
+        &mut self,
+        builder: BuilderKind,
+        dict: Reg,
+        key: &[Reg],
+        value: &[Reg],
+    ) -> Reg {
+        let entries = entry_layout(builder.result());
+        let (is_inside, cells) = self.direct_cells(dict, entries.key, key);
+        let (data, absent) = (self.entries(dict)[0], self.code.slot(self.width()));
+        self.code.store(absent, 0, self.running(self.code.not(is_inside)));
+        self.with_mask(is_inside, |this| {
+            this.each_numbered_lane(&[&[cells], value].concat(), |this, lane, inputs| {
+                let cell = this.code.load(Prim::I32, inputs[0], 0);
+                let note = |this: &mut Self| {
+                    this.code.store(
+                        this.code.offset(absent, lane, 1),
+                        0,
+                        this.code.literal(true.into()),
+                    )
+                };
+                this.rarely_else(this.code.is_zero(cell), note, |this| {
+                    let (entry, number) = (
+                        this.direct_entry(data, entries, cell),
+                        this.code.sub(cell, this.code.like(cell, 1)),
+                    );
+                    this.update(builder, dict, entry, number, &inputs[1..]);
+                });
+            });
+        });
+        self.code.load(Prim::Bit.times(self.width()), absent, 0)
+    }
+
+    /// Merges a value under the key of an entry, given by its address and its number as an `I32`.
+    pub(super) fn update(
+        &mut self,
+        builder: BuilderKind,
+        dict: Reg,
+        entry: Reg,
+        number: Reg,
+        value: &[Reg],
+    ) {
+        match builder {
+            BuilderKind::DictMerger(_, ty, op) => {
+                self.combine_into(
+                    ty,
+                    op,
+                    self.code.field(entry, entry_layout(builder.result()).value_offset),
+                    value,
+                );
+            }
+            BuilderKind::Group(_, ty) => {
+                self.append_to_buffer(
+                    self.code.field(dict, offset::DICT_LOG),
+                    group_record(ty),
+                    &[&[number], value].concat(),
+                );
+            }
+            _ => unreachable!("the builder has keys"),
         }
-        (entry, number)
+    }
+
+    /// Lets the runtime index a builder's keys directly, if this many more rows repay that.
+    pub(super) fn expect_rows(&mut self, builder: Val, rows: Reg) {
+        let dict = self.facts.builder(builder).result().as_dict();
+        if let Some((key, value)) = dict.filter(|&(key, _)| has_direct_index(key)) {
+            let entry = self.type_number(Type::structure([key, value]));
+            self.try_call(Call::ExpectRows, &[self.one(builder), entry, rows]);
+        }
+    }
+
+    fn uses_direct_index(&self, dict: Reg, entries: EntryLayout, key: &[Reg]) -> bool {
+        has_direct_index(entries.key)
+            && !self.code.is_vector(dict)
+            && key.iter().any(|&field| self.code.is_vector(field))
+    }
+
+    fn has_direct_cells(&self, dict: Reg) -> Reg {
+        self.code.is_nonzero(self.code.load(Prim::I64, dict, offset::DIRECT_CELLS))
+    }
+
+    /// The running lanes whose keys are within the direct index, and the addresses of their cells.
+    fn direct_cells(&self, dict: Reg, ty: Type, key: &[Reg]) -> (Reg, Reg) {
+        let (code, mut is_inside, mut cell) = (&self.code, self.all_running(), self.code.int(0));
+        for (number, (leaf, &field)) in ty.leaves().iter().zip(key).enumerate() {
+            let [least, count] =
+                offset::direct_range(number).map(|offset| code.load(Prim::I64, dict, offset));
+            let how = if leaf.ty.as_scalar().is_some_and(Scalar::is_signed) {
+                Conversion::Signed
+            } else {
+                Conversion::Unsigned
+            };
+            let digit = code.sub(code.convert(how, field, Prim::I64), least);
+            is_inside = code.and(is_inside, code.test(Test::Below, digit, count));
+            cell = code.add(code.mul(cell, count), digit);
+        }
+        (
+            is_inside,
+            code.offset(
+                code.load(Prim::Address, dict, offset::DIRECT_NUMBERS),
+                cell,
+                size_of::<u32>(),
+            ),
+        )
+    }
+
+    /// The address of the entry that a cell names.
+    fn direct_entry(&self, data: Reg, entries: EntryLayout, cell: Reg) -> Reg {
+        self.code.offset(data, self.code.sub(self.code.word(cell), self.code.int(1)), entries.size)
     }
 }

@@ -42,7 +42,7 @@ impl Lower<'_> {
         self.code.binary(Arith::ShiftRight, word, self.code.int(32))
     }
 
-    fn normalize(&self, ty: Type, value: Reg) -> Reg {
+    pub(super) fn normalize(&self, ty: Type, value: Reg) -> Reg {
         let Some(scalar) = ty.as_scalar().filter(|scalar| scalar.is_float()) else { return value };
         let (code, nan) =
             (&self.code, self.code.literal(Literal::float(scalar, f64::NAN).as_key()));
@@ -78,7 +78,7 @@ impl Lower<'_> {
             let leaf_is_same = match leaf.ty.element() {
                 Some(element) => self.vectors_equal(element, true, &[&stored, wanted].concat()),
                 None => {
-                    self.code.test(Test::Eq, self.code.word(stored[0]), self.code.word(wanted[0]))
+                    self.code.test(Test::Eq, self.code.bits(stored[0]), self.code.bits(wanted[0]))
                 }
             };
             is_same = self.code.and(is_same, leaf_is_same);
@@ -110,7 +110,7 @@ impl Lower<'_> {
 
     pub(super) fn relate_vectors(&mut self, element: Type, total: bool, vectors: &[Reg]) -> Reg {
         let words = [&[self.type_number(element), self.code.int(total.into())], vectors].concat();
-        self.code.call(Call::Relate, &words)
+        self.try_call(Call::Relate, &words)
     }
 
     /// Takes `short` if one masked load can read the bytes. It has no branch on their number, which

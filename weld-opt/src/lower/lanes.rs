@@ -7,7 +7,7 @@ use weld_runtime::abi::Call;
 
 use super::Lower;
 use super::analysis::{Shape, Widening};
-use crate::kernel::{Expr, Prim, Reg, Ty};
+use crate::kernel::{Expr, Prim, Reg, Test, Ty};
 
 #[derive(Clone)]
 pub struct Lanes {
@@ -98,29 +98,12 @@ impl Lower<'_> {
         if width == 1 {
             return body(self, inputs);
         }
-        let spill = |value: Reg| {
-            let slot = self.code.slot(self.code.ty(value).prim.size() * width);
-            self.code.store(slot, 0, value);
-            slot
-        };
-        let spilled: Vec<_> =
-            inputs.iter().map(|&input| self.code.is_vector(input).then(|| spill(input))).collect();
-        let collected: Vec<_> =
-            outputs.iter().map(|prim| spill(self.code.constant(prim.times(width), 0))).collect();
-
-        let remaining = self.code.variable(self.code.mask_bits(self.all_running()));
-        self.repeat(|this| {
-            let (code, bits) = (&this.code, this.code.get(remaining));
-            code.break_if(code.is_zero(bits));
-            code.set(remaining, code.and(bits, code.sub(bits, code.int(1))));
-            let lane = code.define(Prim::I64, Expr::TrailingZeros(bits));
-            let reload = |(&input, slot): (&Reg, Option<Reg>)| {
-                let prim = code.ty(input).prim;
-                slot.map_or(input, |slot| code.load(prim, code.offset(slot, lane, prim.size()), 0))
-            };
-            let scalars: Vec<_> = inputs.iter().zip(spilled).map(reload).collect();
-            let results = this.with_lanes(None, |this| body(this, &scalars));
-            for ((&slot, prim), result) in collected.iter().zip(outputs).zip(results) {
+        let collected: Vec<_> = outputs
+            .iter()
+            .map(|prim| self.spill_lanes(self.code.constant(prim.times(width), 0)))
+            .collect();
+        self.each_numbered_lane(inputs, |this, lane, scalars| {
+            for ((&slot, prim), result) in collected.iter().zip(outputs).zip(body(this, scalars)) {
                 this.code.store(this.code.offset(slot, lane, prim.size()), 0, result);
             }
         });
@@ -129,6 +112,47 @@ impl Lower<'_> {
             .zip(outputs)
             .map(|(&slot, prim)| self.code.load(prim.times(width), slot, 0))
             .collect()
+    }
+
+    /// In a vectorized loop, runs scalar code on each running lane's number and `inputs`.
+    pub(super) fn each_numbered_lane(
+        &mut self,
+        inputs: &[Reg],
+        body: impl FnOnce(&mut Self, Reg, &[Reg]),
+    ) {
+        let spilled: Vec<_> = inputs
+            .iter()
+            .map(|&input| self.code.is_vector(input).then(|| self.spill_lanes(input)))
+            .collect();
+        let leading = self.frame.lanes.as_ref().and_then(|lanes| lanes.leading);
+        // The next lane if the first ones run, and else the bits of those that are left.
+        let progress = self.code.variable(
+            leading.map_or_else(|| self.code.mask_bits(self.all_running()), |_| self.code.int(0)),
+        );
+        self.repeat(|this| {
+            let (code, now, one) = (&this.code, this.code.get(progress), this.code.int(1));
+            code.break_if(code.test(Test::Eq, now, leading.unwrap_or_else(|| code.int(0))));
+            let (lane, next) = match leading {
+                Some(_) => (now, code.add(now, one)),
+                None => (
+                    code.define(Prim::I64, Expr::TrailingZeros(now)),
+                    code.and(now, code.sub(now, one)),
+                ),
+            };
+            let reload = |(&input, slot): (&Reg, Option<Reg>)| {
+                let prim = code.ty(input).prim;
+                slot.map_or(input, |slot| code.load(prim, code.offset(slot, lane, prim.size()), 0))
+            };
+            let scalars: Vec<_> = inputs.iter().zip(spilled).map(reload).collect();
+            this.with_lanes(None, |this| body(this, lane, &scalars));
+            this.code.set(progress, next);
+        });
+    }
+
+    fn spill_lanes(&self, vector: Reg) -> Reg {
+        let slot = self.code.slot(self.code.ty(vector).prim.size() * self.width());
+        self.code.store(slot, 0, vector);
+        slot
     }
 
     /// As [`Lower::each_lane`] for code with no effect, which runs once if its inputs are uniform.

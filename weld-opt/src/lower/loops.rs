@@ -97,7 +97,7 @@ impl Lower<'_> {
                 let mask = this.code.leading_mask(leading, lane.times(width));
                 vector_step(this, first, leading, Some(mask));
             };
-            this.with_builders_widened(body, &merges, width, |this| {
+            this.with_builders_widened(body, (&merges, rows), width, |this| {
                 if !widening.peels_tail {
                     return rounds(this, 1, &masked_step);
                 }

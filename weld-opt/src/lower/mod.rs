@@ -8,6 +8,7 @@ mod append;
 mod builders;
 mod control;
 mod dicts;
+mod hash_table;
 mod keys;
 mod lanes;
 mod loops;

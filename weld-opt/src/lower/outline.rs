@@ -6,7 +6,7 @@ use weld_data::{BuilderKind, Type};
 use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, DONE, FOLLOWS, LoopInfo};
 
-use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, widen};
+use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, sort_keys, widen};
 use super::loops::Rows;
 use super::{Frame, Lower, PARALLEL_DEPTH, is_glue};
 use crate::kernel::{Conversion, Emitter, Expr, Function, Inst, Prim, Reg, Test};
@@ -85,13 +85,24 @@ impl Lower<'_> {
 
     pub(super) fn sort(&mut self, stmt: &Stmt) -> Vec<Reg> {
         let (body, element) = (&stmt.regions[0], self.facts.element(stmt.args[0]));
+        let ((data, len), [arena, size]) = (
+            self.vector(stmt.args[0]),
+            [self.lifetimes.arena(stmt), element.size()].map(|word| self.code.size(word)),
+        );
+        if let Some(keys) = sort_keys(self.facts, body, element) {
+            let number = self.code.size(self.output.tables.sorts.len());
+            self.output.tables.sorts.push(keys);
+            return vec![
+                self.try_call_for_address(Call::SortByKeys, &[arena, number, data, len, size]),
+                len,
+            ];
+        }
         let comparator =
             self.outline("comparator", false, body, |this| this.comparator(stmt, element));
-        let (env, (data, len)) =
-            (self.pack(&self.parts_of(&self.captured(body))), self.vector(stmt.args[0]));
-        let [arena, calls_host, size] =
-            [self.lifetimes.arena(stmt), calls_host(body).into(), element.size()]
-                .map(|word| self.code.size(word));
+        let (env, calls_host) = (
+            self.pack(&self.parts_of(&self.captured(body))),
+            self.code.int(calls_host(body).into()),
+        );
         vec![
             self.try_call_for_address(
                 Call::Sort,

@@ -12,7 +12,7 @@ use std::ptr;
 
 use weld_data::{Fault, Type};
 
-use super::Buffer;
+use super::{Buffer, DirectIndex};
 use crate::keys;
 use crate::memory::{Arena, copy_vectors};
 use crate::raw::{self, RawVec, Shared};
@@ -47,6 +47,7 @@ pub struct Dict {
     full_at: usize,
     /// The merges of a groupbuilder, as [`crate::abi::group_record`]s.
     pub log: Buffer,
+    pub direct: DirectIndex,
 }
 
 // SAFETY: a dictionary changes only through `&mut`, or by the one task that owns its builder.
@@ -85,6 +86,7 @@ impl Dict {
             mask: 1,
             full_at: 0,
             log: Buffer::new(home),
+            direct: DirectIndex::NONE,
         }
     }
 
@@ -104,6 +106,17 @@ impl Dict {
         Ok(self.entries.len - 1)
     }
 
+    /// Tells the direct index that this many rows are about to use the dictionary.
+    ///
+    /// # Safety
+    /// The entries have this layout, and a key that can have a direct index.
+    pub unsafe fn expect_rows(&mut self, arenas: &mut [Arena], layout: EntryLayout, rows: usize) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.direct.expect_rows(rows, &self.entries, layout, &mut arenas[self.entries.home])
+        }
+    }
+
     /// Gives a new entry its own normalized copy of its key, so that the original may die.
     ///
     /// # Safety
@@ -116,7 +129,7 @@ impl Dict {
     ) -> Result<(), Fault> {
         // SAFETY: passed on from the caller. Only the copy is normalized.
         unsafe {
-            copy_vectors(&mut arenas[self.entries.home], key, entry, &|_, _| true)?;
+            copy_vectors(&mut arenas[self.entries.home], key, entry, &|_| true)?;
             keys::normalize(key, entry);
         }
         Ok(())

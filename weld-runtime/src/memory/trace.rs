@@ -1,8 +1,8 @@
 //! Frees what the state of an `iterate` no longer reaches.
 //!
 //! A state may keep any part of an earlier one, such as a slice of it, so what is live is found by
-//! following its pointers. Every function needs `at` to point to a value of type `ty` that holds
-//! no builder.
+//! following its pointers. Nothing outside the arena points into it, builders included. Every
+//! function needs `at` to point to a value of type `ty`.
 
 use rustc_hash::FxHashSet;
 use weld_data::{Fault, Type};
@@ -35,9 +35,7 @@ pub unsafe fn evacuate(
     let copy_cost = unsafe { sweep(from, ty, at) };
     // A small value is copied, lest it pin a chunk that is mostly garbage.
     if copy_cost < from.held() / 2 {
-        let moves = |vector: RawVec, element: Type| {
-            !element.is_flat() || from.block_of(vector.data).is_some()
-        };
+        let moves = |vector: RawVec| from.block_of(vector.data).is_some();
         // SAFETY: passed on from the caller.
         unsafe { copy_vectors(to, ty, at, &moves)? };
     } else {
@@ -52,14 +50,14 @@ pub unsafe fn copy_vectors(
     arena: &mut Arena,
     ty: Type,
     at: *mut u8,
-    moves: &impl Fn(RawVec, Type) -> bool,
+    moves: &impl Fn(RawVec) -> bool,
 ) -> Result<(), Fault> {
     for leaf in ty.leaves() {
         let Some(element) = leaf.ty.element() else { continue };
         // SAFETY: the leaf is a vector, and the copy has room for all its elements.
         unsafe {
             let vector = RawVec::read(at.add(leaf.offset));
-            if !moves(vector, element) {
+            if !moves(vector) {
                 continue;
             }
             let copy = RawVec { data: arena.allocate(vector.len, element.size())?, ..vector };
@@ -76,7 +74,13 @@ pub unsafe fn copy_vectors(
 
 /// Frees the blocks that the value does not reach. Gives the bytes that a copy of it would take.
 unsafe fn sweep(arena: &mut Arena, ty: Type, at: *const u8) -> usize {
-    let mut tracer = Tracer { arena, live: FxHashSet::default(), pointers: 0, copy_cost: 0 };
+    let mut tracer = Tracer {
+        arena,
+        live: FxHashSet::default(),
+        visited: FxHashSet::default(),
+        pointers: 0,
+        copy_cost: 0,
+    };
     // SAFETY: passed on from the caller.
     unsafe { tracer.value(ty, at) };
     let Tracer { live, pointers, copy_cost, .. } = tracer;
@@ -88,6 +92,8 @@ unsafe fn sweep(arena: &mut Arena, ty: Type, at: *const u8) -> usize {
 struct Tracer<'a> {
     arena: &'a Arena,
     live: FxHashSet<usize>,
+    /// The vectors whose elements have been followed.
+    visited: FxHashSet<(*mut u8, usize, Type)>,
     pointers: usize,
     copy_cost: usize,
 }
@@ -104,6 +110,7 @@ impl Tracer<'_> {
                     let dict = at.cast::<*const Dict>().read();
                     self.mark(dict.cast());
                     self.mark((*dict).slots.cast());
+                    self.mark((*dict).direct.numbers.cast());
                     self.vector(Type::structure([key, value]), (*dict).entries.contents());
                     // Dictionaries are never copied.
                     self.copy_cost = usize::MAX;
@@ -113,13 +120,19 @@ impl Tracer<'_> {
     }
 
     unsafe fn vector(&mut self, element: Type, vector: RawVec) {
-        let is_ours = vector.len > 0 && self.mark(vector.data);
-        if is_ours || !element.is_flat() {
-            self.copy_cost = self.copy_cost.saturating_add(vector.len * element.size());
+        if vector.len == 0 || !self.mark(vector.data) {
+            return;
         }
-        if !element.is_flat() {
+        self.copy_cost = self.copy_cost.saturating_add(vector.len * element.size());
+        if element.is_flat() {
+            return;
+        }
+        if self.visited.insert((vector.data, vector.len, element)) {
             // SAFETY: these are the vector's own elements.
             vector.elements(element).for_each(|at| unsafe { self.value(element, at) });
+        } else {
+            // A copy would not share it.
+            self.copy_cost = usize::MAX;
         }
     }
 

@@ -4,6 +4,7 @@
 //! shares that a helper has begun. So sharing costs one wake-up call, where a rayon scope would
 //! wait for a sleeping worker, and a run never uses more threads than it was given.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
@@ -17,6 +18,11 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 const WAKE_TIME: Duration = Duration::from_micros(40);
 /// Generated code may keep large frames, and a C function that it calls may too.
 const STACK_BYTES: usize = 16 << 20;
+
+thread_local! {
+ /// The job that this thread is working on.
+ static CURRENT: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
+}
 
 pub struct Crew {
     threads: usize,
@@ -33,7 +39,7 @@ struct Board {
 
 #[derive(Default)]
 struct BoardState {
-    /// Oldest first, so a job nested in another comes after it.
+    /// Oldest first.
     jobs: Vec<Arc<Job>>,
     helpers: usize,
 }
@@ -41,6 +47,8 @@ struct BoardState {
 struct Job {
     /// Borrowed from the owner, which waits until every claimed share is done.
     work: *const (dyn Fn(usize) + Sync),
+    /// The job of which a share posted this one.
+    parent: Option<Arc<Job>>,
     count: usize,
     claimed: AtomicUsize,
     done: AtomicUsize,
@@ -96,6 +104,7 @@ impl Crew {
         let job = Arc::new(Job {
             // SAFETY: only the lifetime changes. This function returns once all shares are done.
             work: unsafe { std::mem::transmute::<&_, &'static (dyn Fn(usize) + Sync)>(work) },
+            parent: CURRENT.with_borrow(Clone::clone),
             count,
             claimed: AtomicUsize::new(first),
             done: AtomicUsize::new(first),
@@ -133,11 +142,12 @@ impl Board {
         }
     }
 
-    fn work_on(&self, job: &Job) {
+    fn work_on(&self, job: &Arc<Job>) {
+        let outer = CURRENT.replace(Some(job.clone()));
         loop {
             let share = job.claimed.fetch_add(1, Relaxed);
             if share >= job.count {
-                return;
+                return CURRENT.set(outer);
             }
             // SAFETY: this share is claimed and not done, so the owner is still waiting.
             let work = AssertUnwindSafe(|| unsafe { (*job.work)(share) });
@@ -155,7 +165,8 @@ impl Board {
         let mut has_waited = false;
         loop {
             let mut state = self.lock();
-            if let Some(job) = first_open(&state.jobs) {
+            let open = state.open_jobs().next().cloned();
+            if let Some(job) = open {
                 drop(state);
                 self.work_on(&job);
                 has_waited = false;
@@ -168,20 +179,19 @@ impl Board {
         }
     }
 
-    /// Waits for the shares that others have begun, and meanwhile helps with newer jobs, which
-    /// include those that these shares post.
+    /// Waits for the shares that others have begun, and meanwhile helps with the jobs that
+    /// those post. Any other work comes later in the program, and might never end.
     fn wait_for(&self, job: &Arc<Job>) {
         let mut has_spun = false;
         loop {
             let mut state = self.lock();
-            let place = state.jobs.iter().position(|posted| Arc::ptr_eq(posted, job));
-            let place = place.expect("only its owner removes a job");
             if job.done.load(Acquire) == job.count {
-                state.jobs.remove(place);
-                return;
-            } else if let Some(newer) = first_open(&state.jobs[place + 1..]) {
+                return state.jobs.retain(|posted| !Arc::ptr_eq(posted, job));
+            }
+            let nested = state.open_jobs().find(|open| open.is_nested_in(job)).cloned();
+            if let Some(nested) = nested {
                 drop(state);
-                self.work_on(&newer);
+                self.work_on(&nested);
             } else if has_spun {
                 drop(self.changed.wait(state));
             } else {
@@ -204,8 +214,17 @@ impl Board {
     }
 }
 
-fn first_open(jobs: &[Arc<Job>]) -> Option<Arc<Job>> {
-    jobs.iter().find(|job| job.claimed.load(Relaxed) < job.count).cloned()
+impl BoardState {
+    fn open_jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
+        self.jobs.iter().filter(|job| job.claimed.load(Relaxed) < job.count)
+    }
+}
+
+impl Job {
+    fn is_nested_in(&self, outer: &Arc<Job>) -> bool {
+        std::iter::successors(self.parent.as_ref(), |job| job.parent.as_ref())
+            .any(|job| Arc::ptr_eq(job, outer))
+    }
 }
 
 /// The process's pool, with at least `threads` threads. None if the system refuses them.

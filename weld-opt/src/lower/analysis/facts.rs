@@ -1,5 +1,6 @@
 //! Simple facts about every value of a function.
 
+use rustc_hash::FxHashSet;
 use weld_data::{BuilderKind, Literal, Scalar, Type};
 use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val};
 
@@ -8,6 +9,7 @@ pub struct Facts<'a> {
     constants: Vec<Option<Literal>>,
     used: Vec<bool>,
     moved: Vec<bool>,
+    probed: FxHashSet<Type>,
 }
 
 impl<'a> Facts<'a> {
@@ -18,6 +20,7 @@ impl<'a> Facts<'a> {
             constants: vec![None; count],
             used: vec![false; count],
             moved: vec![false; count],
+            probed: FxHashSet::default(),
         };
         facts.hand_on(&func.body.yields);
         func.body.walk(&mut |stmt| {
@@ -25,6 +28,7 @@ impl<'a> Facts<'a> {
             stmt.regions.iter().for_each(|region| facts.hand_on(&region.yields));
             match stmt.op {
                 Op::Const(literal) => facts.constants[stmt.results[0].index()] = Some(literal),
+                Op::Probe => _ = facts.probed.insert(func.values.ty(stmt.args[0])),
                 Op::Iterate => facts.hand_on(&stmt.args),
                 _ => {}
             }
@@ -68,6 +72,11 @@ impl<'a> Facts<'a> {
 
     pub fn is_used(&self, val: Val) -> bool {
         self.used[val.index()]
+    }
+
+    /// Whether keys are looked up in some dictionary of this type.
+    pub fn is_probed(&self, dict: Type) -> bool {
+        self.probed.contains(&dict)
     }
 
     /// Whether a new builder is a merger that keeps its name, and so can live in registers.

@@ -7,6 +7,7 @@
 //!
 //! The state of an `iterate` is the exception, since most states die with the next round. It stays
 //! in the body's arena, which is traced instead of emptied, and only the last state moves out.
+//! What may also get out before the end, through a builder, is *pinned* and never goes there.
 
 use std::ptr;
 
@@ -38,23 +39,33 @@ pub struct Lifetimes {
 
 impl Lifetimes {
     pub fn of(facts: &Facts) -> Lifetimes {
-        let (nodes, body) = (2 * facts.func.values.count(), &facts.func.body);
-        let mut graph =
-            Graph { facts, levels: vec![usize::MAX; nodes], outlived_by: vec![Vec::new(); nodes] };
+        let body = &facts.func.body;
         let (top_level, body_level) =
             (body.stmts.iter().zip((1..=body.stmts.len()).rev()), body.stmts.len() + 1);
-        graph.define(&body.params, 0);
-        for (stmt, level) in top_level.clone() {
-            graph.statement(stmt, level, body_level);
-            graph.keep(&stmt.inputs(), level);
-        }
-        graph.keep(&body.yields, 0);
-        graph.solve();
+        let [graph, pins] = [Question::Lifetime, Question::Pin].map(|question| {
+            let nodes = 2 * facts.func.values.count();
+            let mut graph = Graph {
+                facts,
+                question,
+                levels: vec![NO_POINTER; nodes],
+                outlived_by: vec![Vec::new(); nodes],
+            };
+            graph.define(&body.params, 0);
+            top_level.clone().for_each(|(stmt, level)| graph.statement(stmt, level, body_level));
+            if question == Question::Lifetime {
+                top_level.clone().for_each(|(stmt, level)| graph.keep(&stmt.inputs(), level));
+                graph.keep(&body.yields, 0);
+            }
+            graph.solve();
+            graph
+        });
 
         let lifetimes = Lifetimes { count: RESULT_ARENA + 1, ..Lifetimes::default() };
         let in_use = FxHashMap::from_iter([(0, RESULT_ARENA)]);
         let mut assignment = Assignment {
             graph: &graph,
+            pins: &pins,
+            traced: Vec::new(),
             lifetimes,
             in_use,
             free: Vec::new(),
@@ -62,7 +73,7 @@ impl Lifetimes {
             first_body_level: body_level,
         };
         for (stmt, level) in top_level {
-            assignment.statement(stmt, 0, body_level);
+            assignment.statement(stmt, body_level);
             if let Some(arena) = assignment.in_use.remove(&level) {
                 assignment.free.push(arena);
                 assignment.lifetimes.last_uses.insert(stmt, arena);
@@ -88,6 +99,9 @@ impl Lifetimes {
 /// Gives each level an arena from its first allocation to its end.
 struct Assignment<'a> {
     graph: &'a Graph<'a>,
+    pins: &'a Graph<'a>,
+    /// The levels of the `iterate`s around the current statement whose state is traced.
+    traced: Vec<usize>,
     lifetimes: Lifetimes,
     in_use: FxHashMap<usize, usize>,
     /// Arenas of top-level values that have died.
@@ -98,36 +112,53 @@ struct Assignment<'a> {
 }
 
 impl Assignment<'_> {
-    /// `floor` is the level of the innermost traced `iterate`, which nothing leaves before its end.
-    fn statement(&mut self, stmt: &Stmt, floor: usize, body_level: usize) {
-        let (graph, facts) = (self.graph, self.graph.facts);
-        let lowest = |node: fn(Val) -> usize| {
-            let pointers = stmt.results.iter().filter(|&&val| !facts.ty(val).is_flat());
-            pointers.map(|&val| graph.levels[node(val)].max(floor)).min()
-        };
+    fn statement(&mut self, stmt: &Stmt, body_level: usize) {
+        let facts = self.graph.facts;
         if facts.allocates(stmt) {
             // Keys, groups and deserialized parts come from the arena of what holds them.
             let makes_contents = match stmt.op {
                 Op::NewBuilder => facts.builder(stmt.results[0]).result().as_dict().is_some(),
                 _ => matches!(stmt.op, Op::Deserialize(_)),
             };
-            let level = lowest(if makes_contents { contents } else { own });
+            let level = self.level(&stmt.results, if makes_contents { contents } else { own });
             let arena = self.arena(level.expect("an allocation gives a pointer"));
             self.lifetimes.arenas.insert(stmt.results[0], arena);
         }
         let nested = stmt.regions.iter().flat_map(|region| &region.stmts);
         if stmt.op == Op::If {
-            return nested.for_each(|inner| self.statement(inner, floor, body_level));
+            return nested.for_each(|inner| self.statement(inner, body_level));
         }
-        let exit_level = lowest(contents).filter(|_| is_traced(facts, stmt));
-        let floor = if exit_level.is_some() { body_level } else { floor };
-        nested.for_each(|inner| self.statement(inner, floor, body_level + 1));
+        let state: Vec<_> =
+            stmt.results.iter().copied().filter(|&val| !facts.is_builder(val)).collect();
+        let exit_level = self.level(&state, contents).filter(|_| stmt.op == Op::Iterate);
+        self.traced.extend(exit_level.map(|_| body_level));
+        nested.for_each(|inner| self.statement(inner, body_level + 1));
+        self.traced.pop_if(|level| *level == body_level);
         if let Some(&arena) = self.in_use.get(&body_level).filter(|_| !stmt.regions.is_empty()) {
             let collect = |level| Cleanup::Collect { arena, exit_arena: self.arena(level) };
             let cleanup = exit_level.map_or(Cleanup::Reset(arena), collect);
             self.lifetimes.cleanups.insert(stmt, cleanup);
             self.in_use.remove(&body_level);
         }
+    }
+
+    /// The lowest level of these values' nodes, within the innermost traced `iterate` that nothing
+    /// pins them out of. None if they hold no pointer.
+    fn level(&self, values: &[Val], node: fn(Val) -> usize) -> Option<usize> {
+        let lowest = |graph: &Graph| {
+            values
+                .iter()
+                .map(|&val| graph.levels[node(val)])
+                .min()
+                .filter(|&level| level != NO_POINTER)
+        };
+        let (level, pin) = (lowest(self.graph)?, lowest(self.pins)?);
+        Some(
+            self.traced
+                .iter()
+                .rfind(|&&traced| traced <= pin)
+                .map_or(level, |&traced| level.max(traced)),
+        )
     }
 
     fn arena(&mut self, level: usize) -> usize {
@@ -141,17 +172,6 @@ impl Assignment<'_> {
             false => *bodies.entry(level).or_insert_with(&mut fresh),
         })
     }
-}
-
-/// Whether this is an `iterate` out of which memory can only get in its last state.
-fn is_traced(facts: &Facts, stmt: &Stmt) -> bool {
-    let keeps_pointers = |&builder: &Val| {
-        let kind = facts.builder(builder);
-        kind.merged().leaves()[copied_leaves(kind)..].iter().any(|leaf| !leaf.ty.is_flat())
-    };
-    stmt.op == Op::Iterate
-        && !stmt.results.iter().any(|&val| facts.is_builder(val))
-        && !facts.outer_builders(&stmt.regions[0]).iter().any(keeps_pointers)
 }
 
 /// How many leaves of a merged value are a key, of which the builder keeps its own copy.
@@ -169,8 +189,20 @@ fn contents(val: Val) -> usize {
     2 * val.index() + 1
 }
 
+const NO_POINTER: usize = usize::MAX;
+const NOT_PINNED: usize = usize::MAX - 1;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Question {
+    /// How long must it live?
+    Lifetime,
+    /// What is the lowest level of a builder that it can get into, if no `iterate` around it ends?
+    Pin,
+}
+
 struct Graph<'a> {
     facts: &'a Facts<'a>,
+    question: Question,
     levels: Vec<usize>,
     /// For each node, those that must live at least as long.
     outlived_by: Vec<Vec<usize>>,
@@ -188,6 +220,9 @@ impl Graph<'_> {
             region.stmts.iter().for_each(|stmt| self.statement(stmt, inner, deeper));
         }
         self.connect(stmt);
+        if self.question == Question::Pin {
+            self.pin(stmt, level);
+        }
     }
 
     /// Makes values live at least as long as `level`.
@@ -199,7 +234,10 @@ impl Graph<'_> {
 
     fn define(&mut self, values: &[Val], level: usize) {
         for &val in values.iter().filter(|&&val| !self.facts.ty(val).is_flat()) {
-            (self.levels[own(val)], self.levels[contents(val)]) = (level, level);
+            let unless_pinning = if self.question == Question::Pin { NOT_PINNED } else { level };
+            self.levels[own(val)] = unless_pinning;
+            self.levels[contents(val)] =
+                if self.facts.is_builder(val) { level } else { unless_pinning };
             self.outlived_by[own(val)].push(contents(val));
         }
     }
@@ -223,14 +261,45 @@ impl Graph<'_> {
                 let body = &stmt.regions[0];
                 self.alias(args, &body.params);
                 self.alias(&body.yields, &body.params);
-                self.alias(&body.yields, results);
+                if self.question == Question::Lifetime {
+                    self.alias(&body.yields, results);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Pins what tracing cannot follow.
+    fn pin(&mut self, stmt: &Stmt, level: usize) {
+        let facts = self.facts;
+        match stmt.op {
+            Op::Iterate => {
+                let builders: Vec<_> = stmt.regions[0]
+                    .params
+                    .iter()
+                    .copied()
+                    .filter(|&val| facts.is_builder(val))
+                    .collect();
+                self.keep(&builders, level);
+                // Its own allocations move when it ends, but what came in may go out as it is.
+                let inputs = stmt.inputs();
+                stmt.results.iter().for_each(|&result| self.holds(result, &inputs));
+            }
+            // The host's own buffer may point to the operands.
+            Op::Cudf { .. }
+                if stmt
+                    .results
+                    .iter()
+                    .any(|&val| facts.ty(val).element().is_some_and(|inner| !inner.is_flat())) =>
+            {
+                self.keep(&stmt.args, 0);
             }
             _ => {}
         }
     }
 
     fn outlives(&mut self, longer: usize, shorter: usize) {
-        let is_pointer = |node: usize| self.levels[node] != usize::MAX;
+        let is_pointer = |node: usize| self.levels[node] != NO_POINTER;
         if is_pointer(longer) && is_pointer(shorter) {
             self.outlived_by[shorter].push(longer);
         }
