@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use weld::{Context, Error, ErrorKind, Grain, Input, Isa, Module, Options, Settings, Value};
 
+use crate::engine::Interpreter;
 use crate::{Engine, Outcome, Run, cudf};
 
 /// Compiles a program once, and runs it as users do and then in tiny pieces on 1, 2 and 7 threads.
@@ -19,6 +20,23 @@ impl Compiled {
     /// One for each vector width that this CPU has.
     pub fn each_width() -> impl Iterator<Item = Compiled> {
         Isa::available().into_iter().map(Compiled::For)
+    }
+
+    /// Panics unless every run gives exactly the interpreter's value, or fails as it does.
+    pub fn assert_agrees(self, text: &str, args: &[Value]) {
+        let expected = Interpreter::PLAIN.run(text, args).remove(0).outcome;
+        for Run { setting, outcome } in self.run(text, args) {
+            let agrees = match (&expected, &outcome) {
+                (Outcome::Value(expected), Outcome::Value(found)) => expected == found,
+                (expected, found) => {
+                    matches!((expected, found), (Outcome::Failed(_), Outcome::Failed(_)))
+                }
+            };
+            assert!(
+                agrees,
+                "{setting}, on {args:?}:\n{text}\nexpected {expected}\nfound {outcome}"
+            );
+        }
     }
 }
 

@@ -8,8 +8,6 @@ use std::time::Duration;
 
 use weld::{Context, ErrorKind, Input, Module, Options, Settings, Value};
 use weld_tests::compiled::Compiled;
-use weld_tests::engine::Interpreter;
-use weld_tests::{Engine, Outcome};
 
 const MIX: &str = "macro mix(k) = ((k * 2654435761L + 12345L) % 1000003L);
     macro upto(n) = rangeiter(0L, n, 1L);";
@@ -95,18 +93,7 @@ fn large_tables_and_outputs_agree_with_the_interpreter() {
          sort(rows, |a, b| let first = compare(b.$0, a.$0); if(first != 0, first, compare(a.$1, b.$1)))",
     ];
     for text in programs.map(|body| format!("{MIX} |n: i64| {body}")) {
-        let args = [150_001i64.into()];
-        let Outcome::Value(expected) = Interpreter::PLAIN.run(&text, &args).remove(0).outcome
-        else {
-            panic!("the interpreter fails on {text}");
-        };
-        for run in Compiled::each_width().flat_map(|engine| engine.run(&text, &args)) {
-            assert!(
-                matches!(&run.outcome, Outcome::Value(found) if *found == expected),
-                "{}: {text}",
-                run.setting
-            );
-        }
+        Compiled::each_width().for_each(|engine| engine.assert_agrees(&text, &[150_001i64.into()]));
     }
 }
 

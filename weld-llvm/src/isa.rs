@@ -49,7 +49,8 @@ impl Isa {
             Isa::Avx2 => (32, Some(4), Some(4)),
             Isa::Avx512 => (64, Some(1), Some(4)),
         };
-        VectorUnit { bytes, masks_from, gathers_from, compresses: self != Isa::Baseline }
+        let registers = if self == Isa::Avx512 { 32 } else { 16 };
+        VectorUnit { bytes, registers, masks_from, gathers_from, compresses: self != Isa::Baseline }
     }
 
     pub(crate) fn machine(self, level: OptimizationLevel) -> Result<TargetMachine, Error> {

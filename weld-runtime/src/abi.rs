@@ -36,6 +36,9 @@ pub const FOLLOWS: i32 = -1;
 /// The arena of what the program's result can reach.
 pub const RESULT_ARENA: usize = 0;
 
+/// A nest of loops with this many outer rows never shares out its inner loops.
+pub const ROWS_THAT_FILL_THE_CORES: usize = 64;
+
 /// Byte offsets of the fields that generated code reads and writes. All are eight bytes wide.
 pub mod offset {
     use super::*;

@@ -8,7 +8,7 @@ use sysinfo::{
 };
 use weld_data::{Fault, Type, Value};
 
-use crate::abi::{Kernel, RESULT_ARENA, Tables};
+use crate::abi::{Kernel, RESULT_ARENA, ROWS_THAT_FILL_THE_CORES, Tables};
 use crate::marshal::write_value;
 use crate::memory::{Arena, Budget};
 use crate::raw::{self, Shared};
@@ -72,7 +72,7 @@ impl Default for Grain {
         Grain {
             segment_cost: 5_000_000,
             piece_cost: 25_000_000,
-            split_inner_below: 64,
+            split_inner_below: ROWS_THAT_FILL_THE_CORES,
             whole_vectors: true,
             garbage: 128 << 10,
             stream_from: 24 << 20,

@@ -12,6 +12,7 @@ use super::Function;
 pub struct VectorUnit {
     /// The size of a register.
     pub bytes: usize,
+    pub registers: usize,
     /// The smallest elements that it loads and stores under a mask, if any.
     pub masks_from: Option<usize>,
     /// The smallest elements that it gathers, if any.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use weld_ir::Stmt;
+use weld_ir::{BinaryOp, Op, Region, Stmt};
 
 use super::Lower;
 use super::analysis::{MergeCounts, Widening, is_open_ended, widen};
@@ -53,7 +53,8 @@ impl Lower<'_> {
         let body = &stmt.regions[0];
         let merges = MergeCounts::of(body);
         let index = self.code.variable(rows.low);
-        let signal = (!rows.is_share || is_open_ended(body)).then(|| self.signal());
+        let ends_soon = !is_open_ended(body) && (rows.is_share || walks_a_vector(body));
+        let signal = (!ends_soon).then(|| self.signal());
         let step = |this: &mut Self, first: Reg, width: usize| {
             this.bind(&body.params, &[first]);
             this.region(body);
@@ -110,4 +111,19 @@ impl Lower<'_> {
             });
         });
     }
+}
+
+/// Whether each row reads the next element of some vector, whose length then bounds the loop's.
+fn walks_a_vector(body: &Region) -> bool {
+    let (index, invariant) = (body.params[0], body.captures());
+    let is_offset = |stmt: &&Stmt| {
+        stmt.op == Op::Binary(BinaryOp::Add)
+            && stmt.args.contains(&index)
+            && stmt.args.iter().any(|arg| invariant.contains(arg))
+    };
+    let positions: Vec<_> =
+        body.stmts.iter().filter(is_offset).map(|stmt| stmt.results[0]).chain([index]).collect();
+    body.stmts.iter().any(|stmt| {
+        matches!(stmt.op, Op::Element | Op::Lookup) && positions.contains(&stmt.args[1])
+    })
 }

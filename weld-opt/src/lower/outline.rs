@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use weld_data::{BuilderKind, Type};
 use weld_ir::{Op, Region, Stmt, Val};
-use weld_runtime::abi::{Call, DONE, FOLLOWS, LoopInfo};
+use weld_runtime::abi::{Call, DONE, FOLLOWS, LoopInfo, ROWS_THAT_FILL_THE_CORES};
 
 use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, sort_keys, widen};
 use super::loops::Rows;
@@ -36,11 +36,13 @@ impl Lower<'_> {
         self.output.tables.loops.push(info);
 
         let kernel = self.kernel(stmt, &builders, widening.ok(), 0);
-        let splitting_kernel = if depth > 1 && body.any(&|inner| inner.op == Op::For) {
-            self.kernel(stmt, &builders, None, depth - 1)
-        } else {
-            self.code.constant(Prim::Address, 0)
-        };
+        let may_be_short = !self.facts.is_at_least(stmt.args[0], ROWS_THAT_FILL_THE_CORES);
+        let splitting_kernel =
+            if depth > 1 && may_be_short && body.any(&|inner| inner.op == Op::For) {
+                self.kernel(stmt, &builders, None, depth - 1)
+            } else {
+                self.code.constant(Prim::Address, 0)
+            };
 
         let merges = MergeCounts::of(body);
         let per_row = builders.iter().map(|&builder| {

@@ -63,9 +63,9 @@ impl Lower<'_> {
     }
 
     pub(super) fn same_count(&mut self, args: &[Val]) -> Reg {
-        let [left, right] = self.code.align([self.one(args[0]), self.one(args[1])]);
+        let (left, right) = (self.one(args[0]), self.one(args[1]));
         self.require(self.code.test(Test::Eq, left, right), Call::FailZip, &[left, right]);
-        left
+        if self.code.is_vector(left) { right } else { left }
     }
 
     pub(super) fn iterator_count(&mut self, stmt: &Stmt, words: &[Reg]) -> Reg {

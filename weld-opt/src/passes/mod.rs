@@ -9,6 +9,7 @@ mod fuse;
 mod groups;
 mod hoist;
 mod lengths;
+mod nests;
 mod notes;
 mod recompute;
 mod shrink;
@@ -25,6 +26,7 @@ use fuse::{NewBodies, fuse};
 use groups::reduce_groups_early;
 use hoist::{Guarded, hoist};
 use lengths::forward_lengths;
+use nests::reshape_nests;
 pub use notes::{FusionNotes, Reason, Relation, Unfused};
 use recompute::recompute_cheap_maps;
 use shrink::shrink_stored_vectors;
@@ -81,6 +83,9 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
     program.run("dead code", remove_dead_code);
     program.run("hoist", |func| hoist(func, Guarded::Everything));
     program.run("simplify", simplify);
+    if program.run("nests", |func| reshape_nests(func, &mut notes)) {
+        program.run("simplify", simplify);
+    }
     program.run("dead code", remove_dead_code);
     Optimized { notes: tidy(notes, &program.func), func: program.func }
 }

@@ -1,6 +1,6 @@
 //! Simple facts about every value of a function.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weld_data::{BuilderKind, Literal, Scalar, Type};
 use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val};
 
@@ -10,6 +10,8 @@ pub struct Facts<'a> {
     used: Vec<bool>,
     moved: Vec<bool>,
     probed: FxHashSet<Type>,
+    /// For each maximum of a value and a constant, that constant.
+    floors: FxHashMap<Val, i128>,
 }
 
 impl<'a> Facts<'a> {
@@ -21,6 +23,7 @@ impl<'a> Facts<'a> {
             used: vec![false; count],
             moved: vec![false; count],
             probed: FxHashSet::default(),
+            floors: FxHashMap::default(),
         };
         facts.hand_on(&func.body.yields);
         func.body.walk(&mut |stmt| {
@@ -29,6 +32,10 @@ impl<'a> Facts<'a> {
             match stmt.op {
                 Op::Const(literal) => facts.constants[stmt.results[0].index()] = Some(literal),
                 Op::Probe => _ = facts.probed.insert(func.values.ty(stmt.args[0])),
+                Op::Binary(BinaryOp::Max) => {
+                    let floor = stmt.args.iter().find_map(|&arg| facts.integer(arg));
+                    facts.floors.extend(floor.map(|floor| (stmt.results[0], floor)));
+                }
                 Op::Iterate => facts.hand_on(&stmt.args),
                 _ => {}
             }
@@ -68,6 +75,12 @@ impl<'a> Facts<'a> {
 
     pub fn integer(&self, val: Val) -> Option<i128> {
         self.constant(val)?.as_integer()
+    }
+
+    pub fn is_at_least(&self, count: Val, bound: usize) -> bool {
+        self.integer(count)
+            .or(self.floors.get(&count).copied())
+            .is_some_and(|floor| floor >= bound as i128)
     }
 
     pub fn is_used(&self, val: Val) -> bool {

@@ -71,15 +71,18 @@ pub fn widen(
         _ if is_nested && !tally.has_inner_for => 1,
         _ if tally.has_table && tally.operations <= 24 => 8,
         _ if tally.has_table => 2,
-        _ if tally.has_inner_for && tally.inner_operations <= 8 => 4,
+        _ if tally.has_inner_for && tally.inner_operations <= unit.registers / 4 + 1 => 4,
         0..=6 => 4,
         7..=24 => 2,
         _ => 1,
     };
     let lanes_per_register = unit.bytes / tally.widest.max(1);
     let lanes = (lanes_per_register * registers).min(MOST_LANES);
-    let has_loop = body.any(&|stmt| matches!(stmt.op, Op::For | Op::Iterate));
-    let peels_tail = !has_loop && !tally.has_table && tally.operations <= 24;
+    let is_worth_a_copy = match tally.has_inner_for {
+        true => registers == 4,
+        false => !tally.has_table && !body.any(&|stmt| stmt.op == Op::Iterate),
+    };
+    let peels_tail = is_worth_a_copy && tally.operations <= 24;
     Ok(Widening { lanes, lanes_per_register, peels_tail, ..analysis.widening })
 }
 
@@ -155,6 +158,8 @@ impl Analysis<'_> {
                     }
                 }
                 Op::Iterate => self.classify_iterate(stmt)?,
+                // Past the check, both are the one that is uniform.
+                Op::SameCount if !stmt.args.iter().all(|&count| self.differs(count)) => {}
                 _ if stmt.args.iter().any(|&arg| self.differs(arg)) => {
                     let shape = self.affine(stmt).unwrap_or(Shape::Varying);
                     self.widening.shapes.extend(stmt.results.iter().map(|&result| (result, shape)));
