@@ -3,14 +3,11 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
-use sysinfo::{
-    MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System, get_current_pid,
-};
 use weld_data::{Fault, Type, Value};
 
 use crate::abi::{Kernel, RESULT_ARENA, ROWS_THAT_FILL_THE_CORES, Tables};
 use crate::marshal::write_value;
-use crate::memory::{Arena, Budget};
+use crate::memory::{Arena, Budget, usable_memory};
 use crate::raw::{self, Shared};
 use crate::task::{CANCELLED, Run, Task};
 use crate::threads::Crew;
@@ -32,23 +29,12 @@ pub struct Settings {
 impl Default for Settings {
     /// All CPUs, and 80% of the memory that the process may use.
     fn default() -> Settings {
-        static MACHINE: LazyLock<(usize, usize)> = LazyLock::new(|| {
-            let threads = std::thread::available_parallelism().map_or(1, usize::from);
-            (threads, usable_memory().map_or(usize::MAX, |bytes| bytes as usize / 5 * 4))
-        });
-        let (threads, memory_limit) = *MACHINE;
+        static CPUS: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let (threads, memory_limit) =
+            (*CPUS, usable_memory().map_or(usize::MAX, |bytes| bytes / 5 * 4));
         Settings { threads, memory_limit, parallel_host_calls: false, grain: Grain::default() }
     }
-}
-
-/// The memory of the machine, or of the process's cgroup if that is less.
-fn usable_memory() -> Option<u64> {
-    let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    let (mut system, pid) = (System::new_with_specifics(ram).ok()?, get_current_pid().ok()?);
-    let own = ProcessesToUpdate::Some(&[pid]);
-    system.refresh_processes_specifics(own, false, ProcessRefreshKind::nothing().without_tasks());
-    let limits = system.process(pid).and_then(|process| process.cgroup_limits());
-    Some(limits.map_or(system.total_memory(), |limits| limits.total_memory))
 }
 
 /// How finely loops are divided. Costs are estimates, in picoseconds.

@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use weld_data::Fault;
 
+use super::usable_memory;
+
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// From this size on, the system allocator returns freed memory and faults it in again.
 const POOLED_FROM: usize = 128 << 10;
-const POOL_BYTES: usize = 1 << 30;
+const MOST_POOL_BYTES: usize = 1 << 30;
 const POOL_BLOCKS: usize = 256;
 
 /// Freed large blocks, oldest first. Writing to fresh pages takes up to ten times as long.
@@ -134,26 +136,34 @@ impl Allocation {
         Some(Allocation { start, layout })
     }
 
-    /// The smallest pooled allocation that holds `size` and wastes no more than that again.
+    /// The smallest pooled allocation that holds `size` and wastes little, since no budget
+    /// counts the waste.
     fn pooled(size: usize) -> Option<Allocation> {
         if size < POOLED_FROM {
             return None;
         }
         let mut pool = POOL.try_lock().ok()?;
         let sizes = pool.iter().map(|allocation| allocation.layout.size()).enumerate().rev();
-        let fitting = sizes.filter(|&(_, held)| held >= size && held / 2 <= size);
+        let rounding = if size >= HUGE_PAGE { HUGE_PAGE } else { 0 };
+        let fitting =
+            sizes.filter(|&(_, held)| held >= size && held - size <= rounding.max(size / 8));
         let (index, _) = fitting.min_by_key(|&(_, held)| held)?;
         Some(pool.remove(index))
     }
 
     fn retire(self) {
-        if !(POOLED_FROM..=POOL_BYTES).contains(&self.layout.size()) {
+        if self.layout.size() < POOLED_FROM {
+            return;
+        }
+        // With the default limit of 80%, a full pool still leaves the process some memory.
+        let room = MOST_POOL_BYTES.min(usable_memory().unwrap_or(usize::MAX) / 12);
+        if self.layout.size() > room {
             return;
         }
         let Ok(mut pool) = POOL.try_lock() else { return };
         pool.push(self);
         let mut held: usize = pool.iter().map(|allocation| allocation.layout.size()).sum();
-        while held > POOL_BYTES || pool.len() > POOL_BLOCKS {
+        while held > room || pool.len() > POOL_BLOCKS {
             held -= pool.remove(0).layout.size();
         }
     }

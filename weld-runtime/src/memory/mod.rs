@@ -2,8 +2,10 @@
 
 mod arena;
 mod block;
+mod machine;
 mod trace;
 
 pub use arena::Arena;
 pub use block::Budget;
+pub use machine::usable_memory;
 pub use trace::{collect, copy_vectors, evacuate};

@@ -1,0 +1,22 @@
+//! How much memory the process may use.
+
+use std::sync::LazyLock;
+
+use sysinfo::{
+    MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System, get_current_pid,
+};
+
+/// The bytes of the machine, or of the process's cgroup if that is less.
+pub fn usable_memory() -> Option<usize> {
+    static BYTES: LazyLock<Option<u64>> = LazyLock::new(measure);
+    BYTES.map(|bytes| bytes as usize)
+}
+
+fn measure() -> Option<u64> {
+    let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let (mut system, pid) = (System::new_with_specifics(ram).ok()?, get_current_pid().ok()?);
+    let own = ProcessesToUpdate::Some(&[pid]);
+    system.refresh_processes_specifics(own, false, ProcessRefreshKind::nothing().without_tasks());
+    let limits = system.process(pid).and_then(|process| process.cgroup_limits());
+    Some(limits.map_or(system.total_memory(), |limits| limits.total_memory))
+}
