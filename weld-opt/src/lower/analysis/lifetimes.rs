@@ -281,8 +281,9 @@ impl Graph<'_> {
                     .filter(|&val| facts.is_builder(val))
                     .collect();
                 self.keep(&builders, level);
-                // Its own allocations move when it ends, but what came in may go out as it is.
-                let inputs = stmt.inputs();
+                // Its own allocations move when it ends, but what came in may go out as it is, and
+                // so may what its builders hold.
+                let inputs = [stmt.inputs(), builders].concat();
                 stmt.results.iter().for_each(|&result| self.holds(result, &inputs));
             }
             // The host's own buffer may point to the operands.
