@@ -15,6 +15,7 @@ mod loops;
 mod memory;
 mod outline;
 mod scalars;
+mod sort;
 mod vectors;
 
 use std::sync::Arc;

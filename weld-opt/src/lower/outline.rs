@@ -1,15 +1,15 @@
-//! Code that the runtime calls back: the kernels of parallel loops, and comparators.
+//! Code that the runtime calls back, and the kernels of parallel loops in particular.
 
 use std::sync::atomic::AtomicBool;
 
-use weld_data::{BuilderKind, Type};
+use weld_data::BuilderKind;
 use weld_ir::{Op, Region, Stmt, Val};
-use weld_runtime::abi::{Call, DONE, FOLLOWS, LoopInfo, ROWS_THAT_FILL_THE_CORES};
+use weld_runtime::abi::{Call, DONE, LoopInfo, ROWS_THAT_FILL_THE_CORES};
 
-use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, sort_keys, widen};
+use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, widen};
 use super::loops::Rows;
 use super::{Frame, Lower, PARALLEL_DEPTH, is_glue};
-use crate::kernel::{Conversion, Emitter, Expr, Function, Inst, Prim, Reg, Test};
+use crate::kernel::{Emitter, Expr, Function, Prim, Reg};
 
 const WORD: usize = 8;
 
@@ -85,59 +85,8 @@ impl Lower<'_> {
         })
     }
 
-    pub(super) fn sort(&mut self, stmt: &Stmt) -> Vec<Reg> {
-        let (body, element) = (&stmt.regions[0], self.facts.element(stmt.args[0]));
-        let ((data, len), [arena, size]) = (
-            self.vector(stmt.args[0]),
-            [self.lifetimes.arena(stmt), element.size()].map(|word| self.code.size(word)),
-        );
-        if let Some(keys) = sort_keys(self.facts, body, element) {
-            let number = self.code.size(self.output.tables.sorts.len());
-            self.output.tables.sorts.push(keys);
-            return vec![
-                self.try_call_for_address(Call::SortByKeys, &[arena, number, data, len, size]),
-                len,
-            ];
-        }
-        let comparator =
-            self.outline("comparator", false, body, |this| this.comparator(stmt, element));
-        let (env, calls_host) = (
-            self.pack(&self.parts_of(&self.captured(body))),
-            self.code.int(calls_host(body).into()),
-        );
-        vec![
-            self.try_call_for_address(
-                Call::Sort,
-                &[arena, comparator, env, calls_host, data, len, size],
-            ),
-            len,
-        ]
-    }
-
-    fn comparator(&mut self, stmt: &Stmt, element: Type) {
-        let body = &stmt.regions[0];
-        for (params, address) in
-            body.params.chunks(element.leaves().len()).zip([Function::LOW, Function::HIGH])
-        {
-            self.load_into(
-                params,
-                element,
-                self.code.convert(Conversion::Bits, address, Prim::Address),
-            );
-        }
-        self.region(body);
-        let (code, order) = (&self.code, self.one(body.yields[0]));
-        self.reset_arena(stmt);
-        let follows = code.test(Test::Lt, code.like(order, 0), order);
-        code.push(Inst::Return(code.select(
-            follows,
-            code.literal(FOLLOWS.into()),
-            code.literal(DONE.into()),
-        )));
-    }
-
     /// Writes a function that sees what `region` captures, and gives its address.
-    fn outline(
+    pub(super) fn outline(
         &mut self,
         kind: &str,
         is_glue: bool,
@@ -160,7 +109,7 @@ impl Lower<'_> {
     }
 
     /// What an outlined region gets through its environment.
-    fn captured(&self, region: &Region) -> Vec<Val> {
+    pub(super) fn captured(&self, region: &Region) -> Vec<Val> {
         let is_passed =
             |&val: &Val| !self.facts.is_builder(val) && self.facts.constant(val).is_none();
         region.captures().into_iter().filter(is_passed).collect()
@@ -181,6 +130,6 @@ impl Lower<'_> {
     }
 }
 
-fn calls_host(region: &Region) -> bool {
+pub(super) fn calls_host(region: &Region) -> bool {
     region.any(&|stmt| matches!(stmt.op, Op::Cudf { .. }))
 }
