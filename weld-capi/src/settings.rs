@@ -44,6 +44,7 @@ impl Configured<'_> {
     pub fn options(&self) -> Options {
         let stages = self.dump.iter().flat_map(|dump| &dump.formats).map(|format| format.stage);
         let options = Options::new().keep(stages);
+        let options = self.context.threads.into_iter().fold(options, Options::threads);
         self.effort.into_iter().fold(options, Options::effort)
     }
 }

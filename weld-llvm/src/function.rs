@@ -178,7 +178,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Expr::Get(var) => builder.build_load(llvm_type, self.vars[var.0], "")?,
             Expr::Slot(slot) => self.slots[slot].into(),
             Expr::Function(number) => {
-                self.unit.functions[number].as_global_value().as_pointer_value().into()
+                self.unit.function(number).as_global_value().as_pointer_value().into()
             }
             Expr::Binary(op, left, right) => {
                 self.arithmetic(op, ty, self.reg(left), self.reg(right))?

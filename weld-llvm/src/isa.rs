@@ -1,13 +1,36 @@
 //! The instruction sets that code is generated for.
 
+use std::ffi::CStr;
 use std::fmt;
 use std::sync::Once;
 
 use inkwell::OptimizationLevel;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
 use weld_opt::VectorUnit;
 
 use crate::Error;
+
+/// Steps of code generation that buy kernels no time. LLVM has only these process-wide switches.
+const SKIPPED_STEPS: [&CStr; 16] = [
+    // This one also does harm: it makes branches of the selects that lowering chose.
+    c"-x86-cmov-converter=false",
+    c"-disable-constant-hoisting",
+    c"-disable-early-ifcvt",
+    c"-disable-early-taildup",
+    c"-disable-mergeicmps",
+    c"-disable-partial-libcall-inlining",
+    c"-disable-post-ra",
+    c"-disable-postra-machine-licm",
+    c"-disable-postra-machine-sink",
+    c"-disable-x86-domain-reassignment",
+    c"-disable-x86-lea-opt",
+    c"-enable-shrink-wrap=false",
+    c"-no-stack-coloring",
+    c"-no-x86-call-frame-opt",
+    c"-x86-disable-avoid-SFB",
+    c"-x86-machine-combiner=false",
+];
 
 /// A level of x86-64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,7 +93,12 @@ impl Isa {
 
 pub(crate) fn initialize() {
     static ONCE: Once = Once::new();
-    ONCE.call_once(|| Target::initialize_x86(&InitializationConfig::default()));
+    ONCE.call_once(|| {
+        Target::initialize_x86(&InitializationConfig::default());
+        let words: Vec<_> = [c"weld"].iter().chain(&SKIPPED_STEPS).map(|it| it.as_ptr()).collect();
+        // SAFETY: the words are static C strings. LLVM passes over any that it does not know.
+        unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) };
+    });
 }
 
 impl fmt::Display for Isa {

@@ -1,17 +1,19 @@
 //! Links object code into this process with ORC, and frees it again.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use inkwell::llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use inkwell::llvm_sys::orc2::lljit::*;
 use inkwell::llvm_sys::orc2::*;
-use inkwell::memory_buffer::MemoryBuffer;
+use weld_opt::kernel::Function;
 use weld_runtime::abi::Kernel;
 
+use crate::object::Object;
 use crate::{Error, isa, math};
 
 /// What LLVM may call of its own accord.
@@ -39,35 +41,52 @@ unsafe impl Send for Loaded {}
 // SAFETY: a shared reference gives nothing but the address of the code.
 unsafe impl Sync for Loaded {}
 
-/// A name that no other loaded object exports.
-pub fn unique_name() -> String {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    format!("program_{}", NEXT.fetch_add(1, Relaxed))
+/// Keeps the symbols of one plan apart from those of all others.
+#[derive(Clone, Copy)]
+pub struct Namespace(u64);
+
+impl Namespace {
+    pub fn new() -> Namespace {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Namespace(NEXT.fetch_add(1, Relaxed))
+    }
+
+    pub fn symbol(self, function: &Function) -> String {
+        format!("{}.{}", function.name, self.0)
+    }
 }
 
-/// Links `object`, in which `entry` is a [`Kernel`], against `imports`.
-pub fn load(
-    object: MemoryBuffer,
-    entry: &str,
-    imports: &BTreeMap<String, usize>,
-) -> Result<Loaded, Error> {
+/// Creates the linker ahead of its first use.
+pub fn prepare() -> Result<(), Error> {
+    created(&mut lock()).map(drop)
+}
+
+fn created(jit: &mut Option<Jit>) -> Result<&mut Jit, Error> {
+    match jit {
+        Some(jit) => Ok(jit),
+        none => Ok(none.insert(Jit::new()?)),
+    }
+}
+
+/// Links `objects`, in which `entry` is a [`Kernel`], with each other and with their imports.
+pub fn load(objects: Vec<Object>, entry: &str) -> Result<Loaded, Error> {
     let mut jit = lock();
-    let jit = match &mut *jit {
-        Some(jit) => jit,
-        none => none.insert(Jit::new()?),
-    };
-    imports.iter().try_for_each(|(name, &address)| jit.define(name, address))?;
-    // SAFETY: the linker is live and takes over the buffer. The symbol is a function that was
+    let jit = created(&mut jit)?;
+    let mut imports = objects.iter().flat_map(|object| &object.imports);
+    imports.try_for_each(|(name, &address)| jit.define(name, address))?;
+    // SAFETY: the linker is live and takes over the buffers. The symbol is a function that was
     // generated with the signature of a kernel.
     unsafe {
         let tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
-        let object = std::mem::ManuallyDrop::new(object);
+        let add = |Object { bytes, .. }: &Object| {
+            let (start, name) = (bytes.as_ptr().cast(), c"weld".as_ptr());
+            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(start, bytes.len(), name);
+            checked(LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker, buffer))
+        };
         let mut address = 0;
-        let linked =
-            checked(LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker, object.as_mut_ptr()))
-                .and_then(|()| {
-                    checked(LLVMOrcLLJITLookup(jit.linker, &mut address, c_string(entry).as_ptr()))
-                });
+        let linked = objects.iter().try_for_each(add).and_then(|()| {
+            checked(LLVMOrcLLJITLookup(jit.linker, &mut address, c_string(entry).as_ptr()))
+        });
         linked.inspect_err(|_| unload(jit, tracker))?;
         let entry = std::mem::transmute::<*const (), Kernel>(ptr::with_exposed_provenance(
             address as usize,

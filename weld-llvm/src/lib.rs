@@ -3,35 +3,36 @@
 //! The translation is mechanical. Vector shapes were chosen before, so LLVM's vectorizers and loop
 //! transformations are not run: it cleans up, selects instructions and allocates registers.
 
+mod batch;
 mod function;
 mod isa;
 mod jit;
 mod math;
+mod object;
 mod simd;
 mod unit;
 
-use inkwell::OptimizationLevel;
-use inkwell::context::Context;
-use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::FileType;
+use std::panic;
+use std::thread::{self, Scope};
+
 use weld_opt::Plan;
 use weld_runtime::abi::Kernel;
 
+use batch::Batch;
 pub use isa::Isa;
-use unit::Unit;
+use jit::Namespace;
+use object::Object;
 
-/// A bare `licm`, outside `loop-mssa`, would end the process.
-const PIPELINE: &str =
-    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)";
-/// A program with a function of more registers than this is compiled with no effort, since the
-/// time of LLVM's optimizing steps grows with the square of a function's size.
-const MOST_OPTIMIZED_REGS: usize = 30_000;
+/// Enough to recurse on the deepest nesting that the front end allows. Only touched pages count.
+pub const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     pub isa: Isa,
     /// From 0 to 3.
     pub effort: u8,
+    /// The most threads to compile on, the caller's included.
+    pub threads: usize,
     /// The addresses of [`Plan::host_functions`].
     pub host_functions: &'a [usize],
     /// Whether to keep [`Listings`].
@@ -58,8 +59,8 @@ impl From<inkwell::support::LLVMString> for Error {
     }
 }
 
-/// A program in LLVM's forms, as text.
-#[derive(Clone, Debug)]
+/// A program in LLVM's forms, as text: one module after the other.
+#[derive(Clone, Debug, Default)]
 pub struct Listings {
     pub llvm: String,
     pub optimized: String,
@@ -79,38 +80,50 @@ impl Code {
     }
 }
 
+/// Needs a stack of [`STACK_BYTES`].
 pub fn compile(plan: &Plan, options: &Options<'_>) -> Result<Code, Error> {
     if !Isa::available().contains(&options.isa) {
         return Err(Error::UnsupportedIsa(options.isa));
     }
-    let is_huge = plan.functions.iter().any(|function| function.regs.len() > MOST_OPTIMIZED_REGS);
-    let level = match options.effort {
-        _ if is_huge => OptimizationLevel::None,
-        0 => OptimizationLevel::None,
-        1 | 2 => OptimizationLevel::Less,
-        _ => OptimizationLevel::Aggressive,
+    let namespace = Namespace::new();
+    let generate = |batches: &[Batch]| -> Result<Vec<Object>, Error> {
+        let objects = batches.iter().map(|batch| Object::generate(plan, batch, options, namespace));
+        let objects = objects.collect();
+        // The first thread to finish has the time for it.
+        jit::prepare()?;
+        objects
     };
-    let (context, machine) = (Context::create(), options.isa.machine(level)?);
-    let entry = jit::unique_name();
-    let unit = Unit::translate(&context, &machine, plan, options, &entry)?;
-    let module = &unit.module;
-    if cfg!(debug_assertions) {
-        module.verify()?;
-    }
+    let shares = batch::share_out(plan, options);
+    let (own, others) = shares.split_first().expect("a plan has a function");
+    let mut objects = thread::scope(|scope| {
+        let helpers: Vec<_> = others.iter().map(|share| start(scope, || generate(share))).collect();
+        let mut objects = generate(own)?;
+        for finish in helpers {
+            objects.extend(finish()?);
+        }
+        Ok::<_, Error>(objects)
+    })?;
 
-    let llvm = options.listings.then(|| module.to_string());
-    if level != OptimizationLevel::None {
-        module.run_passes(PIPELINE, &machine, PassBuilderOptions::create())?;
-    }
-    let listings = llvm.map(|llvm| {
-        // Generating code changes the module.
-        let assembly = machine.write_to_memory_buffer(&module.clone(), FileType::Assembly)?;
-        let assembly =
-            String::from_utf8_lossy(assembly.as_slice()).trim_end_matches('\0').to_owned();
-        Ok::<_, Error>(Listings { llvm, optimized: module.to_string(), assembly })
+    let parts = objects.iter_mut().filter_map(|object| object.listings.take());
+    let listings = parts.reduce(|all, part| Listings {
+        llvm: all.llvm + &part.llvm,
+        optimized: all.optimized + &part.optimized,
+        assembly: all.assembly + &part.assembly,
     });
-    let listings = listings.transpose()?;
+    let entry = namespace.symbol(plan.functions.last().expect("a plan has a function"));
+    Ok(Code { loaded: jit::load(objects, &entry)?, listings })
+}
 
-    let object = machine.write_to_memory_buffer(module, FileType::Object)?;
-    Ok(Code { loaded: jit::load(object, &entry, &unit.imports.borrow())?, listings })
+/// Starts `work` on a new thread, and gives a way to its result. If there is no thread to be had,
+/// asking for the result does the work. No thread outlives a compilation, so a `fork` loses none.
+fn start<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl Fn() -> T + Copy + Send + 'scope,
+) -> impl FnOnce() -> T + 'scope {
+    let builder = thread::Builder::new().name("weld-compiler".into()).stack_size(STACK_BYTES);
+    let helper = builder.spawn_scoped(scope, work);
+    move || match helper {
+        Ok(helper) => helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+        Err(_) => work(),
+    }
 }

@@ -1,4 +1,4 @@
-//! The LLVM module of a plan: its functions, types and imports.
+//! An LLVM module with some functions of a plan, and its types and imports.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -14,6 +14,7 @@ use weld_opt::Plan;
 use weld_opt::kernel::{Function, Prim, Ty};
 
 use crate::function::Translator;
+use crate::jit::Namespace;
 use crate::{Error, Options};
 
 pub struct Unit<'ctx, 'a> {
@@ -21,8 +22,8 @@ pub struct Unit<'ctx, 'a> {
     pub module: Module<'ctx>,
     pub plan: &'a Plan,
     pub options: &'a Options<'a>,
-    pub functions: Vec<FunctionValue<'ctx>>,
-    /// The address of each function that the module declares.
+    namespace: Namespace,
+    /// The address of each function of this process that the module declares.
     pub imports: RefCell<BTreeMap<String, usize>>,
 }
 
@@ -31,34 +32,18 @@ impl<'ctx, 'a> Unit<'ctx, 'a> {
         context: &'ctx Context,
         machine: &TargetMachine,
         plan: &'a Plan,
+        functions: &[usize],
         options: &'a Options<'a>,
-        entry: &str,
+        namespace: Namespace,
     ) -> Result<Unit<'ctx, 'a>, Error> {
         let module = context.create_module("weld");
         module.set_triple(&machine.get_triple());
         module.set_data_layout(&machine.get_target_data().get_data_layout());
-        let mut unit = Unit {
-            context,
-            module,
-            plan,
-            options,
-            functions: Vec::new(),
-            imports: RefCell::default(),
-        };
-        let params = Function::PARAMS.map(|prim| unit.ty(prim.into()).into());
-        let signature = context.i32_type().fn_type(&params, false);
-        for (number, function) in plan.functions.iter().enumerate() {
-            let value = if number + 1 == plan.functions.len() {
-                unit.module.add_function(entry, signature, Some(Linkage::External))
-            } else {
-                unit.module.add_function(&function.name, signature, Some(Linkage::Internal))
-            };
+        let unit = Unit { context, module, plan, options, namespace, imports: RefCell::default() };
+        let bits = (8 * options.isa.vector_unit().bytes).to_string();
+        for &number in functions {
+            let value = unit.function(number);
             unit.mark(value, "nounwind");
-            if function.is_glue {
-                unit.mark(value, "noinline");
-                unit.mark(value, "optnone");
-            }
-            let bits = (8 * options.isa.vector_unit().bytes).to_string();
             // The widths keep whole registers whole, in calls too. Probes make a large frame meet
             // the stack's guard page instead of stepping over it.
             for (key, setting) in [
@@ -71,10 +56,18 @@ impl<'ctx, 'a> Unit<'ctx, 'a> {
                     context.create_string_attribute(key, setting),
                 );
             }
-            unit.functions.push(value);
-            Translator::translate(&unit, function, value)?;
+            Translator::translate(&unit, &plan.functions[number], value)?;
         }
         Ok(unit)
+    }
+
+    /// A function of the plan, which may be defined in another module.
+    pub fn function(&self, number: usize) -> FunctionValue<'ctx> {
+        let name = self.namespace.symbol(&self.plan.functions[number]);
+        self.module.get_function(&name).unwrap_or_else(|| {
+            let signature = self.signature(Function::PARAMS.map(Ty::from), Prim::I32.into());
+            self.module.add_function(&name, signature, Some(Linkage::External))
+        })
     }
 
     pub fn ty(&self, ty: Ty) -> BasicTypeEnum<'ctx> {

@@ -41,7 +41,7 @@ pub struct Cli {
     #[arg(short, long, default_value = "table")]
     pub format: Format,
 
-    /// The most threads for reading and running [default: all CPUs]
+    /// The most threads for compiling, reading and running [default: all CPUs]
     #[arg(long, value_name = "N", value_parser = count)]
     pub threads: Option<NonZeroUsize>,
 

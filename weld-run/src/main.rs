@@ -63,6 +63,7 @@ fn on_workers(
 fn execute(cli: &Cli, times: &mut Times) -> Result<(), Failure> {
     let (program, values) = (cli.program()?, cli.values()?);
     let options = Options::new().source_name(program.name).interpret(cli.interpret).keep(cli.emit);
+    let options = cli.threads.map(NonZeroUsize::get).into_iter().fold(options, Options::threads);
     let compile = |options: &Options| Module::compile_with(&program.text, options);
     if cli.emit.is_some() || cli.explain {
         let module = compile(&options)?;

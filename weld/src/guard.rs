@@ -7,11 +7,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
 use weld_data::{Fault, Type};
+use weld_llvm::STACK_BYTES;
 
 use crate::Error;
 
-/// Enough for any pass at the deepest nesting that the front end allows. Only touched pages count.
-const STACK_BYTES: usize = 256 << 20;
 /// Recursing this deep takes a few tens of KiB, which any thread has.
 const SHALLOW_TYPE: usize = 32;
 

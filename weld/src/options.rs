@@ -27,6 +27,7 @@ pub struct Options {
     pub(crate) interpret: bool,
     pub(crate) optimize: Option<bool>,
     pub(crate) effort: u8,
+    pub(crate) threads: Option<usize>,
     pub(crate) isa: Option<Isa>,
     pub(crate) listings: Vec<Stage>,
     pub(crate) c_functions: CFunctions,
@@ -40,6 +41,7 @@ impl Options {
             interpret: false,
             optimize: None,
             effort: 2,
+            threads: None,
             isa: None,
             listings: Vec::new(),
             c_functions: CFunctions::default(),
@@ -65,6 +67,11 @@ impl Options {
     /// How hard the back end works, from 0 to 3; more counts as 3. The default is 2.
     pub fn effort(self, effort: u8) -> Options {
         Options { effort: effort.min(3), ..self }
+    }
+
+    /// The most threads that compile at once; 0 counts as 1. The default is one for each CPU.
+    pub fn threads(self, threads: usize) -> Options {
+        Options { threads: Some(threads), ..self }
     }
 
     /// The instruction set, by default the widest that this CPU has. One that it lacks is an error.

@@ -93,6 +93,7 @@ impl Pipeline<'_> {
         let back_end = weld_llvm::Options {
             isa,
             effort: options.effort,
+            threads: options.threads.unwrap_or_else(|| weld_runtime::Settings::default().threads),
             host_functions: &addresses,
             listings: options.listings.iter().any(|&stage| stage >= Stage::Llvm),
         };

@@ -173,3 +173,15 @@ fn the_loops_of_a_macro_are_explained_by_their_calls() {
     let lines = loops.map(|summary| summary.sources[0].call.as_ref().unwrap().line);
     assert_eq!(lines.collect::<Vec<_>>(), [2, 3]);
 }
+
+#[test]
+fn any_number_of_compiling_threads_gives_the_same_program() {
+    let text = "|xs: vec[i64]|
+        let total = sum(xs);
+        let large = filter(xs, |x| 4L * x > total);
+        sum(map(large, |x| sum(map(xs, |y| x * y + len(large)))))";
+    for threads in [0, 1, 2, 3, usize::MAX] {
+        let module = Module::compile_with(text, &Options::new().threads(threads)).unwrap();
+        assert_eq!(module.run::<i64>(&Context::new(), (&[1i64, 2, 3, 4],)).unwrap(), 86);
+    }
+}
