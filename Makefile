@@ -1,13 +1,16 @@
 # LLVM=19 builds against LLVM 19, for distributions that lack 22.
 LLVM ?= 22
+# Arguments for bench/run, such as ARGS="top_k --threads 1".
+ARGS ?=
 
 FEATURES := $(if $(filter 22,$(LLVM)),,--no-default-features --features llvm$(LLVM))
 CARGO_FLAGS := --locked $(FEATURES)
 VENV := target/venv
 TPCH := target/tpch
+FIGURES := target/figures
 
 .NOTPARALLEL:
-.PHONY: run build setup test lint tpch clean
+.PHONY: run build setup test lint tpch bench figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -28,15 +31,29 @@ test: lint
 	tests/conformance/check target/debug/weld-run -- --interpret
 
 lint:
-	@scripts/setup $(LLVM) --lint ruff==0.17.8
+	@scripts/setup $(LLVM) --lint ruff==0.17.8 mypy==2.5.0
 	cargo fmt --all --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --config-file bench/mypy.ini
 	cargo clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
 
 tpch: build
 	@scripts/setup $(LLVM) --python tpchgen-cli==4.0.0
 	scripts/tpch target/release/weld-run $(VENV)/bin/tpchgen-cli $(TPCH)
+
+bench:
+	@scripts/setup $(LLVM) --python $$(cat bench/requirements.txt)
+	cargo build --release -p weld-capi $(CARGO_FLAGS)
+	$(VENV)/bin/python bench/run --lib target/release/libweld.so $(ARGS)
+
+# Measures anew, and rewrites the figures and the chart of docs/performance.md.
+figures:
+	mkdir -p $(FIGURES)
+	$(MAKE) bench ARGS="--json $(FIGURES)/full.json"
+	$(MAKE) bench ARGS="--json $(FIGURES)/serial.json --threads 1"
+	$(MAKE) bench ARGS="--json $(FIGURES)/small.json --scale 0.01"
+	$(VENV)/bin/python bench/publish $(addprefix $(FIGURES)/,full.json serial.json small.json)
 
 clean:
 	cargo clean

@@ -41,9 +41,4 @@ def with_numba(codes, scale, query, query_scale):
     return out
 
 
-def with_jax(jnp, codes, scale, query, query_scale):
-    dots = jnp.matmul(codes, query, preferred_element_type=jnp.int32)
-    return dots.astype(jnp.float32) * scale * query_scale
-
-
-PEERS = {"numba": peers.direct(with_numba), "jax": peers.jax(with_jax)}
+PEERS = {"numba": peers.direct(with_numba)}

@@ -9,6 +9,7 @@ from harness.peers import THREADS, share
 SIZE = 20_000_000
 RESULT = "vec[{i64, f64}]"
 TOLERANCE = 1e-14
+COLUMNS = ("item", "relevance", "age")
 BLOCK = 256
 
 
@@ -76,7 +77,6 @@ def with_polars(pl, inputs):
     return scored.top_k(inputs["k"], by="score").sort("score", descending=True)
 
 
-COLUMNS = ("item", "relevance", "age")
 SQL = "SELECT item, relevance / (1 + 0.01 * age) AS score FROM t ORDER BY score DESC LIMIT $k"
 
 PEERS = {
