@@ -1,6 +1,7 @@
 //! Runs the files of `tests/programs`: programs that state their answers and their shape.
 //!
 //! ```text
+//! # program: PATH
 //! # run: ARGUMENT, ARGUMENT => ANSWER
 //! # run: ARGUMENT, ARGUMENT => error: TEXT
 //! # STAGE: MEASURE = NUMBER, MEASURE = NUMBER
@@ -8,9 +9,10 @@
 //!
 //! Arguments and answers are Weld expressions. The text of an error need only occur in its message.
 //! A line that starts with one of [`STAGES`] gives measures of the program at that stage.
+//! A file that starts with a path, from the root of the repository, speaks of the program there.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use weld_data::{Type, Value};
 
@@ -19,6 +21,8 @@ use crate::engine::{self, Engine, Outcome};
 
 /// Each has a test that calls [`assert_shapes`].
 pub const STAGES: [&str; 2] = ["optimized", "kernels"];
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Leaves room for the order of float merges and the last bits of the math functions.
 const TOLERANCE: Tolerance = Tolerance::Relative(1e-12);
@@ -40,11 +44,9 @@ pub fn assert_shapes(stage: &str, measure: impl Fn(&str) -> Vec<(&'static str, u
 
 /// Checks the rest of each line that starts with `label`, along with the text of its file.
 fn assert_each_line(label: &str, check: impl Fn(&str, &str) -> Result<(), String>) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs");
     let (mut checked, mut failures) = (0, Vec::new());
-    for entry in fs::read_dir(folder).expect("the folder of programs is readable") {
-        let path = entry.expect("the folder of programs is readable").path();
-        let text = fs::read_to_string(&path).expect("a program is readable");
+    for path in programs_in("tests/programs") {
+        let text = with_program(read(&path));
         for (found, line) in text.lines().filter_map(labelled) {
             assert!(found == "run" || STAGES.contains(&found), "{path:?}: unknown label `{found}`");
             if found == label {
@@ -58,6 +60,25 @@ fn assert_each_line(label: &str, check: impl Fn(&str, &str) -> Result<(), String
     failures.sort();
     assert!(checked > 0, "no program has a line `# {label}:`");
     assert!(failures.is_empty(), "{} lines fail:\n{}", failures.len(), failures.join("\n"));
+}
+
+/// The Weld files of a folder of the repository.
+pub fn programs_in(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(Path::new(ROOT).join(folder)).expect("the folder is readable");
+    let paths = entries.map(|entry| entry.expect("the folder is readable").path());
+    paths.filter(|path| path.extension().is_some_and(|ending| ending == "weld"))
+}
+
+pub fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_else(|error| panic!("{path:?}: {error}"))
+}
+
+/// Replaces a first line that names a program by that program.
+fn with_program(text: String) -> String {
+    match text.strip_prefix("# program: ").and_then(|rest| rest.split_once('\n')) {
+        Some((path, statements)) => read(&Path::new(ROOT).join(path)) + statements,
+        None => text,
+    }
 }
 
 /// Splits a comment that starts with one lower-case word and a colon.

@@ -19,9 +19,9 @@ fn random_programs_agree_with_the_interpreter() {
 #[test]
 fn the_vectorizer_is_our_own() {
     let workloads = [
-        include_str!("../programs/workload_tpch_q6.weld"),
-        include_str!("../programs/workload_filter_collect.weld"),
-        include_str!("../programs/workload_black_scholes.weld"),
+        include_str!("../../bench/core/tpch_q6.weld"),
+        include_str!("../../bench/core/filter_collect.weld"),
+        include_str!("../../bench/core/black_scholes.weld"),
     ];
     for (text, isa) in workloads
         .into_iter()

@@ -1,12 +1,12 @@
 //! The answers and shapes that the files of `tests/programs` state.
 
-use weld::Isa;
+use weld::{Isa, Module};
 use weld_data::BuilderKind;
 use weld_ir::{Op, Region};
 use weld_opt::LoopReport;
 use weld_tests::compiled::Compiled;
 use weld_tests::engine::Interpreter;
-use weld_tests::programs::{assert_passes, assert_shapes};
+use weld_tests::programs::{assert_passes, assert_shapes, programs_in, read};
 
 #[test]
 fn interpreted() {
@@ -16,6 +16,15 @@ fn interpreted() {
 #[test]
 fn compiled() {
     Compiled::each_width().for_each(|engine| assert_passes(&engine));
+}
+
+#[test]
+fn the_benchmark_compiles() {
+    let paths: Vec<_> = ["bench/core", "bench/further"].into_iter().flat_map(programs_in).collect();
+    assert!(!paths.is_empty());
+    for path in paths {
+        Module::compile(&read(&path)).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+    }
 }
 
 /// What is said of loops holds at every width. Instructions are counted at the widest.
