@@ -18,6 +18,8 @@ pub enum Op {
     Math(MathFn),
     /// `a, b -> c`. Integer division and remainder fail on a zero divisor.
     Binary(BinaryOp),
+    /// `a, b -> a * b`, on floats. A merger that adds it may skip its rounding.
+    Product,
     /// `a, b -> bool`, on scalars or vectors of a key type.
     Compare(CompareOp),
     /// `a, b -> i32`: the total order of the `compare` macro, on the operands that `Compare` takes.
@@ -40,6 +42,9 @@ pub enum Op {
     Element,
     /// `vector, start, count -> vector`. Fails on a negative start.
     Slice,
+    /// `vec -> vec`: the same vector of scalars, which is now only read, and many times over. A
+    /// vectorized loop may copy it into a layout that suits its lanes.
+    Pack,
     /// `vec -> vec`, with the region `a.., b.. -> i32`.
     Sort,
     /// `dict, key.. -> found, value..`, with zeros for a missing key.
@@ -59,9 +64,9 @@ pub enum Op {
     SameCount,
     /// `start, end, step -> count`. Fails as [`weld_data::counts::range`] does.
     RangeCount,
-    /// `vector, start, end, step -> count`. Fails as [`weld_data::counts::strided`] does.
+    /// `length, start, end, step -> count`. Fails as [`weld_data::counts::strided`] does.
     StridedCount,
-    /// `vector, start, shape, strides -> count`. Fails as [`weld_data::counts::grid`] does.
+    /// `length, start, shape, strides -> count`. Fails as [`weld_data::counts::grid`] does.
     GridCount,
 
     /// `-> builder`, or `vec -> vecmerger`. A merger's first value is an ordinary merge.

@@ -124,11 +124,16 @@ impl<'a> Lowering<'a> {
             }
             (_, &[vector]) => (Reader::Whole { vector }, count(Op::Len, args)),
             (_, &[start, _, step]) => (Reader::Range { start, step }, count(Op::RangeCount, args)),
-            (_, &[vector, start, _, step]) => {
-                (Reader::Strided { vector, start, step }, count(Op::StridedCount, args))
+            (_, &[vector, start, end, step]) => {
+                let len = count(Op::Len, &[vector]);
+                (
+                    Reader::Strided { vector, start, step },
+                    count(Op::StridedCount, &[len, start, end, step]),
+                )
             }
             (_, &[vector, start, _, _, shape, strides]) => {
-                let count = count(Op::GridCount, &[vector, start, shape, strides]);
+                let len = count(Op::Len, &[vector]);
+                let count = count(Op::GridCount, &[len, start, shape, strides]);
                 (Reader::Grid { vector, start, shape, strides }, count)
             }
             _ => unreachable!("expansion checked the operand count"),

@@ -8,7 +8,7 @@ use super::liveness::{Block, Step};
 use super::rows::Rows;
 use super::slot::{Slot, position};
 use super::{CudfCall, CudfHandler, Host, InterpretError, bytes, convert, sort};
-use crate::{Check, Func, Op, Span, Stmt, Val, eval};
+use crate::{BinaryOp, Check, Func, Op, Span, Stmt, Val, eval};
 
 pub struct Machine<'a> {
     func: &'a Func,
@@ -75,6 +75,7 @@ impl<'a> Machine<'a> {
             Op::Unary(op) => eval::unary(op, arg(0).scalar()),
             Op::Math(function) => eval::math(function, arg(0).scalar()),
             Op::Binary(op) => eval::binary(op, arg(0).scalar(), arg(1).scalar())?,
+            Op::Product => eval::binary(BinaryOp::Mul, arg(0).scalar(), arg(1).scalar())?,
             Op::Compare(op) => {
                 eval::holds(op, arg(0).compare(arg(1), eval::partial_order, &mut self.clock)?)
                     .into()
@@ -147,7 +148,6 @@ impl<'a> Machine<'a> {
         args.extend(stmt.args.iter().map(|val| self.slots[val.index()].clone()));
         let result_type = || func.values.ty(stmt.results[0]);
         let long = |index: usize| args[index].long();
-        let len = || args[0].vector().len() as i64;
 
         match &stmt.op {
             Op::Text(text) => out.push(Rows::of_bytes(Scalar::I8, text, memory)?.into()),
@@ -167,7 +167,7 @@ impl<'a> Machine<'a> {
                 }
                 out.push(rows.into());
             }
-            Op::Len => out.push(len().into()),
+            Op::Len => out.push((args[0].vector().len() as i64).into()),
             Op::Lookup => {
                 let vector = args[0].vector();
                 out.extend(vector.row(position(long(1), vector.len())?));
@@ -178,6 +178,7 @@ impl<'a> Machine<'a> {
                 out.extend(vector.row(position(long(1), vector.len()).map_err(broken)?));
             }
             Op::Slice => out.push(Slot::Vector(args[0].vector().slice(long(1), long(2))?)),
+            Op::Pack => out.push(args[0].clone()),
             Op::Probe => args[0].dict().probe(&args[1..], memory, out)?,
             Op::ToVec => out.push(args[0].dict().entries(memory)?.into()),
             Op::Serialize(_) => out.push(bytes::serialize(args, memory)?.into()),
@@ -197,11 +198,13 @@ impl<'a> Machine<'a> {
             Op::SameCount if long(0) == long(1) => out.push(args[0].clone()),
             Op::SameCount => return Err(Fault::ZipLengths { left: long(0), right: long(1) }),
             Op::RangeCount => out.push(counts::range(long(0), long(1), long(2))?.into()),
-            Op::StridedCount => out.push(counts::strided(len(), long(1), long(2), long(3))?.into()),
+            Op::StridedCount => {
+                out.push(counts::strided(long(0), long(1), long(2), long(3))?.into())
+            }
             Op::GridCount => {
                 let longs = |slot: &Slot| slot.vector().leaves().map(|leaf| leaf.long()).collect();
                 let (shape, strides): (Vec<_>, Vec<_>) = (longs(&args[2]), longs(&args[3]));
-                out.push(counts::grid(len(), long(1), &shape, &strides)?.into());
+                out.push(counts::grid(long(0), long(1), &shape, &strides)?.into());
             }
 
             Op::NewBuilder => {

@@ -58,6 +58,7 @@ impl<'a> Printer<'a> {
                 call(Operator::Binary(*op).spelling())
             }
             Op::Binary(op) => infix(Operator::Binary(*op)),
+            Op::Product => infix(Operator::Binary(BinaryOp::Mul)),
             Op::Compare(op) => infix(Operator::Compare(*op)),
             Op::Order => call("compare"),
             Op::Cast => call(result().as_scalar()?.name()),
@@ -75,6 +76,7 @@ impl<'a> Printer<'a> {
             Op::Len => call("len"),
             Op::Lookup | Op::Element => call("lookup"),
             Op::Slice => call("slice"),
+            Op::Pack => names.list(args).to_string(),
             Op::Probe => self.keyed("optlookup", stmt)?,
             Op::ToVec => call("tovec"),
             Op::Serialize(ty) => format!("serialize({})", names.pack(*ty, args)),

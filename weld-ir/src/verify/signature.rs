@@ -64,6 +64,7 @@ impl Types {
                 BinaryOp::Pow => scalar.is_float(),
                 _ => scalar != Scalar::Bool,
             })?,
+            Op::Product => uniform(arg(0)?, 2, Scalar::is_float)?,
             Op::Compare(_) => (vec![self.within(Class::Key, arg(0)?)?; 2], vec![boolean]),
             Op::Order => (vec![self.within(Class::Key, arg(0)?)?; 2], vec![int]),
             Op::Cast => (vec![scalar(arg(0)?)?.into()], vec![scalar(result()?)?.into()]),
@@ -84,6 +85,10 @@ impl Types {
             Op::Len => (vec![vector(arg(0)?)?], vec![long]),
             Op::Lookup | Op::Element => (vec![arg(0)?, long], self.leaves([element(arg(0)?)?])),
             Op::Slice => (vec![vector(arg(0)?)?, long, long], vec![arg(0)?]),
+            Op::Pack => {
+                scalar(element(arg(0)?)?)?;
+                (vec![arg(0)?], vec![arg(0)?])
+            }
             Op::Sort => {
                 let element = element(arg(0)?)?;
                 regions.push(Arrow { from: self.leaves([element, element]), to: vec![int] });
@@ -114,10 +119,10 @@ impl Types {
 
             Op::SameCount => (vec![long; 2], vec![long]),
             Op::RangeCount => (vec![long; 3], vec![long]),
-            Op::StridedCount => (vec![vector(arg(0)?)?, long, long, long], vec![long]),
+            Op::StridedCount => (vec![long; 4], vec![long]),
             Op::GridCount => {
                 let longs = vector_of(Scalar::I64);
-                (vec![vector(arg(0)?)?, long, longs, longs], vec![long])
+                (vec![long, long, longs, longs], vec![long])
             }
 
             Op::NewBuilder => match builder(result()?)? {

@@ -135,17 +135,17 @@ fn lists<const N: usize>(values: &[i64]) -> impl Iterator<Item = [i64; N]> {
 #[test]
 fn counts_at_the_edges() {
     let number = Type::from(Scalar::I64);
-    let (vector, five) = (Type::vec(number), numbers(&[0; 5]));
+    let (vector, five) = (Type::vec(number), Value::from(5i64));
     let edges = [i64::MIN, i64::MIN + 1, -2, -1, 0, 1, 2, 4, 5, 6, i64::MAX - 1, i64::MAX];
     let ranges = || lists::<3>(&edges).map(|range| range.map(Value::from).to_vec());
     compare_counts(Op::RangeCount, &[number; 3], ranges());
     let strided = ranges().map(|range| [vec![five.clone()], range].concat());
-    compare_counts(Op::StridedCount, &[vector, number, number, number], strided);
+    compare_counts(Op::StridedCount, &[number; 4], strided);
 
     let grids = lists::<5>(&[i64::MIN, -1, 0, 1, 3, i64::MAX]).flat_map(|list| {
         let grid =
             |shape, strides| vec![five.clone(), list[0].into(), numbers(shape), numbers(strides)];
         [grid(&list[1..3], &list[3..]), grid(&list[1..2], &list[3..]), grid(&[], &[])]
     });
-    compare_counts(Op::GridCount, &[vector, number, vector, vector], grids);
+    compare_counts(Op::GridCount, &[number, number, vector, vector], grids);
 }

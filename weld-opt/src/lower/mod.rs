@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use weld_data::{Type, TypeKind};
-use weld_ir::{Func, Op, Region, Span, Stmt, Val};
+use weld_ir::{BinaryOp, Func, Op, Region, Span, Stmt, Val};
 use weld_runtime::abi::{Call, DONE, FAILED, Tables};
 
 use self::analysis::{Facts, Lifetimes, Shape};
@@ -162,6 +162,7 @@ impl Lower<'_> {
             Op::Check(check) => return self.check(*check, args),
             Op::Unary(op) => vec![self.unary(*op, self.one(args[0]))],
             Op::Binary(op) => vec![self.binary(*op, stmt)],
+            Op::Product => vec![self.binary(BinaryOp::Mul, stmt)],
             Op::Math(function) => vec![self.math(*function, self.one(args[0]))],
             Op::Cast => vec![self.cast(args[0], self.facts.scalar(stmt.results[0]))],
             Op::Compare(op) => vec![self.compare(*op, args[0], args[1])],
@@ -176,6 +177,7 @@ impl Lower<'_> {
             Op::Len => vec![self.vector(args[0]).1],
             Op::Lookup | Op::Element => return self.element(stmt),
             Op::Slice => self.slice(args),
+            Op::Pack => self.parts(args[0]),
             Op::SameCount => vec![self.same_count(args)],
             Op::Probe => self.probe(args[0], &args[1..]),
             Op::Text(bytes) => self.text(bytes),

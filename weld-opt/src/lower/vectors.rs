@@ -71,10 +71,10 @@ impl Lower<'_> {
     pub(super) fn iterator_count(&mut self, stmt: &Stmt, words: &[Reg]) -> Reg {
         let (call, words, len) = match stmt.op {
             Op::RangeCount => (Call::RangeCount, words, self.code.int(i64::MAX)),
-            Op::StridedCount => (Call::StridedCount, &words[1..], words[1]),
+            Op::StridedCount => (Call::StridedCount, words, words[0]),
             _ => {
                 return self
-                    .try_call(Call::GridCount, &[words[1], words[2], self.pack(&words[3..])]);
+                    .try_call(Call::GridCount, &[words[0], words[1], self.pack(&words[2..])]);
             }
         };
         if self.facts.integer(stmt.args[stmt.args.len() - 1]) != Some(1) {

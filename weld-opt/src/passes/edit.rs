@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use weld_data::{Literal, Scalar, Type, TypeKind};
-use weld_ir::{CompareOp, Op, Region, Span, Stmt, Val, Values};
+use weld_ir::{BinaryOp, CompareOp, Op, Region, Span, Stmt, Val, Values};
 
 /// Values that stand for other values.
 #[derive(Default)]
@@ -184,9 +184,51 @@ impl Writer<'_> {
         self.stmts.push(plain(Op::Merge, [&[handle], leaves].concat(), Vec::new(), self.span));
     }
 
+    pub fn binary(&mut self, op: BinaryOp, left: Val, right: Val) -> Val {
+        self.value(Op::Binary(op), &[left, right], self.values.ty(left))
+    }
+
+    pub fn compare(&mut self, op: CompareOp, left: Val, right: Val) -> Val {
+        self.value(Op::Compare(op), &[left, right], Scalar::Bool)
+    }
+
     pub fn exceeds(&mut self, count: Val, bound: i64) -> Val {
         let bound = self.constant(bound);
-        self.value(Op::Compare(CompareOp::Gt), &[count, bound], Scalar::Bool)
+        self.compare(CompareOp::Gt, count, bound)
+    }
+
+    /// Writes a copy of `region` with these parameters, and gives what it yields.
+    pub fn inline(&mut self, region: &Region, params: &[Val]) -> Vec<Val> {
+        let (mut copy, mut renames) = (region.clone(), Renames::default());
+        renames.insert_all(&std::mem::take(&mut copy.params), params);
+        renames.refresh_within(&mut copy, self.values);
+        self.stmts.append(&mut copy.stmts);
+        copy.yields
+    }
+
+    /// What `then` gives if `condition` holds, and else `otherwise`.
+    pub fn branch(
+        &mut self,
+        condition: Val,
+        otherwise: Val,
+        then: impl FnOnce(&mut Writer) -> Val,
+    ) -> Val {
+        let mut stmts = Vec::new();
+        let value = then(&mut Writer { values: self.values, stmts: &mut stmts, span: self.span });
+        let (mut branch, result) =
+            (only_if(condition, true, stmts, self.span), self.values.fresh(self.values.ty(value)));
+        (branch.regions[0].yields, branch.regions[1].yields) = (vec![value], vec![otherwise]);
+        self.stmts.push(Stmt { results: vec![result], ..branch });
+        result
+    }
+
+    /// Writes a loop whose body gets its index, and gives that index.
+    pub fn for_loop(&mut self, count: Val, body: impl FnOnce(&mut Writer, Val)) -> Val {
+        let (index, mut stmts) = (self.values.fresh(Scalar::I64.into()), Vec::new());
+        body(&mut Writer { values: self.values, stmts: &mut stmts, span: self.span }, index);
+        let regions = vec![Region { params: vec![index], stmts, yields: Vec::new() }];
+        self.stmts.push(Stmt { regions, ..plain(Op::For, vec![count], Vec::new(), self.span) });
+        index
     }
 
     /// The zero or empty value of a type that is neither a struct nor a builder.

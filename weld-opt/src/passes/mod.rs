@@ -12,6 +12,7 @@ mod lengths;
 mod nests;
 mod notes;
 mod recompute;
+mod screen;
 mod shrink;
 mod simplify;
 mod sink;
@@ -29,10 +30,11 @@ use lengths::forward_lengths;
 use nests::reshape_nests;
 pub use notes::{FusionNotes, Reason, Relation, Unfused};
 use recompute::recompute_cheap_maps;
+use screen::screen_windows;
 use shrink::shrink_stored_vectors;
 use simplify::simplify;
 use sink::sink_into_branches;
-use unroll::unroll_literal_loops;
+use unroll::{unroll_counted_iterates, unroll_short_loops};
 
 /// Fusing loops brings their inner loops and filters together, which a further round then fuses.
 /// Most programs need one round for each level of their loops. The limit keeps the time linear.
@@ -58,7 +60,10 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
     let mut program = Program { func, observe: &mut observe };
     for round in 0.. {
         program.run("simplify", simplify);
-        if program.run("builders", fold_builders) | program.run("lengths", forward_lengths) {
+        if program.run("builders", fold_builders)
+            | program.run("lengths", forward_lengths)
+            | program.run("rounds", unroll_counted_iterates)
+        {
             program.run("simplify", simplify);
         }
         program.run("dead code", remove_dead_code);
@@ -74,12 +79,13 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
             || program.run("groups", reduce_groups_early)
             || program.run("recompute", recompute_cheap_maps)
             || program.run("sink", sink_into_branches)
-            || program.run("unroll", unroll_literal_loops);
+            || program.run("unroll", unroll_short_loops);
         if !is_change {
             break;
         }
     }
     program.run("shrink", shrink_stored_vectors);
+    program.run("screen", screen_windows);
     program.run("dead code", remove_dead_code);
     program.run("hoist", |func| hoist(func, Guarded::Everything));
     program.run("simplify", simplify);

@@ -246,7 +246,7 @@ impl Graph<'_> {
         let (args, results) = (&stmt.args[..], &stmt.results[..]);
         match stmt.op {
             Op::Select => args[1..].iter().for_each(|&arg| self.alias(&[arg], results)),
-            Op::Slice | Op::ToVec | Op::Finish => self.alias(args, results),
+            Op::Slice | Op::Pack | Op::ToVec | Op::Finish => self.alias(args, results),
             Op::Lookup | Op::Element | Op::Probe | Op::Sort => {
                 results.iter().for_each(|&part| self.outlives(contents(args[0]), contents(part)));
             }

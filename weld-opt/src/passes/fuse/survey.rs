@@ -262,9 +262,7 @@ impl Surveyor<'_> {
             Op::Element if stmt.op != Op::For => Link::Stored(Reason::InnerScope(stmt.span)),
             Op::Element => Link::Stored(Reason::OtherPositions(user.span)),
             // These read no elements, and so need no explanation.
-            Op::Len | Op::StridedCount | Op::Merge | Op::MakeVec => {
-                Link::Barrier(Reason::UsedWhole(user.span))
-            }
+            Op::Len | Op::Merge | Op::MakeVec => Link::Barrier(Reason::UsedWhole(user.span)),
             _ => Link::Stored(Reason::UsedWhole(user.span)),
         }
     }

@@ -17,8 +17,8 @@ impl Simplifier<'_> {
                 if a == b || checks(a, b) { Some(a) } else { checks(b, a).then_some(b) }
             }
             (Op::RangeCount, &[start, end, step]) => self.fold_range(start, end, step),
-            (Op::StridedCount, &[vector, start, end, step]) => {
-                (self.is_whole(vector, start, end) && self.integer(step)? == 1).then_some(end)
+            (Op::StridedCount, &[len, start, end, step]) => {
+                (end == len && self.integer(start)? == 0 && self.integer(step)? == 1).then_some(end)
             }
             (Op::Slice, &[vector, start, count]) => {
                 let is_rest =

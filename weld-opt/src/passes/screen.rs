@@ -1,0 +1,85 @@
+//! Screens the windows that a loop slides over a vector, before it compares them whole.
+//!
+//! before: `for i { w = slice(text, i, n); w == word }`
+//! after:  `for i { text[i] == word[0] && ... && slice(text, i, n) == word }`
+//!
+//! The first, middle and last elements are tested for all lanes at once, and few windows pass.
+
+use rustc_hash::FxHashMap;
+use weld_data::{Scalar, Type};
+use weld_ir::{BinaryOp, CompareOp, Func, Op, Region, Stmt, UnaryOp, Val, Values};
+
+use super::edit::{Renames, Writer, each_region};
+
+pub fn screen_windows(func: &mut Func) {
+    let mut renames = Renames::default();
+    each_region(&mut func.body, &mut |region| {
+        for stmt in region.stmts.iter_mut().filter(|stmt| stmt.op == Op::For) {
+            let body = &mut stmt.regions[0];
+            if body.stmts.iter().any(|stmt| stmt.op == Op::Slice) {
+                screen_loop(body, &mut func.values, &mut renames);
+            }
+        }
+    });
+    renames.apply_within(&mut func.body);
+}
+
+fn screen_loop(body: &mut Region, values: &mut Values, renames: &mut Renames) {
+    let outside = body.captures();
+    let mut windows: FxHashMap<Val, Stmt> = FxHashMap::default();
+    for stmt in std::mem::take(&mut body.stmts) {
+        let is_of_integers = |vector: Val| {
+            let element = values.ty(vector).element().and_then(Type::as_scalar);
+            element.is_some_and(Scalar::is_integer)
+        };
+        if stmt.op == Op::Slice && outside.contains(&stmt.args[0]) && is_of_integers(stmt.args[0]) {
+            windows.insert(stmt.results[0], stmt.clone());
+        }
+        let compared = match (&stmt.op, &stmt.args[..]) {
+            (Op::Compare(CompareOp::Eq | CompareOp::Ne), &[a, b]) => {
+                [(a, b), (b, a)].into_iter().find_map(|(window, word)| {
+                    windows.get(&window).zip(outside.contains(&word).then_some(word))
+                })
+            }
+            _ => None,
+        };
+        let Some((window, word)) = compared else {
+            body.stmts.push(stmt);
+            continue;
+        };
+        let mut out = Writer { values, stmts: &mut body.stmts, span: stmt.span };
+        let mut answer = equals(&mut out, window, word);
+        if stmt.op == Op::Compare(CompareOp::Ne) {
+            answer = out.value(Op::Unary(UnaryOp::Not), &[answer], Scalar::Bool);
+        }
+        renames.insert(stmt.results[0], answer);
+    }
+}
+
+fn equals(out: &mut Writer, window: &Stmt, word: Val) -> Val {
+    let (text, start) = (window.args[0], window.args[1]);
+    let element = out.values.ty(text).element().expect("a text is a vector");
+    let ([zero, one, two], no) =
+        ([0i64, 1, 2].map(|number| out.constant(number)), out.constant(false));
+    let [text_len, len] = [text, word].map(|vector| out.value(Op::Len, &[vector], Scalar::I64));
+    let (last_start, is_empty) =
+        (out.binary(BinaryOp::Sub, text_len, len), out.compare(CompareOp::Eq, len, zero));
+    let offsets = [zero, out.binary(BinaryOp::Div, len, two), out.binary(BinaryOp::Sub, len, one)];
+    let (fits, has_elements) = (out.compare(CompareOp::Le, start, last_start), out.exceeds(len, 0));
+    let is_testable = out.binary(BinaryOp::And, fits, has_elements);
+    let passes = out.branch(is_testable, is_empty, |out| {
+        let tests = offsets.map(|offset| {
+            let position = out.binary(BinaryOp::Add, start, offset);
+            // Checked, so that a negative start fails here if this runs before the slice.
+            let found = out.value(Op::Lookup, &[text, position], element);
+            let wanted = out.value(Op::Element, &[word, offset], element);
+            out.compare(CompareOp::Eq, found, wanted)
+        });
+        let both = out.binary(BinaryOp::And, tests[0], tests[1]);
+        out.binary(BinaryOp::And, both, tests[2])
+    });
+    out.branch(passes, no, |out| {
+        let window = out.value(Op::Slice, &window.args, out.values.ty(text));
+        out.compare(CompareOp::Eq, window, word)
+    })
+}
