@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicBool;
 
 use weld_data::{BuilderKind, Type};
 
-use crate::builders::{Buffer, Dict, FieldRange};
-pub use crate::builders::{EntryLayout, has_direct_index};
+use crate::builders::Buffer;
 pub use crate::calls::{Call, FAILED};
-pub use crate::keys::{HASH_FACTOR, HASH_SEED, Relation, SHORT_KEY_BYTES, is_bitwise};
+pub use crate::keyed::{BATCH_ROWS, Filling, Form};
+use crate::keyed::{Dict, Window};
+pub use crate::keys::{Relation, is_bitwise};
 pub use crate::sort::SortKey;
 pub use crate::task::Task;
 
@@ -51,31 +52,17 @@ pub mod offset {
     pub const BUFFER_LEN: usize = offset_of!(Buffer, len);
     pub const BUFFER_CAPACITY: usize = offset_of!(Buffer, capacity);
     pub const BUFFER_STREAMS: usize = offset_of!(Buffer, streams);
-    pub const DICT_ENTRIES: usize = offset_of!(Dict, entries);
-    pub const DICT_SLOTS: usize = offset_of!(Dict, slots);
-    pub const DICT_SHIFT: usize = offset_of!(Dict, shift);
-    pub const DICT_MASK: usize = offset_of!(Dict, mask);
-    pub const DIRECT_NUMBERS: usize = offset_of!(Dict, direct.numbers);
-    pub const DIRECT_CELLS: usize = offset_of!(Dict, direct.cells);
-    pub const DIRECT_KEYS: usize = offset_of!(Dict, direct.keys);
-    pub const DICT_LOG: usize = offset_of!(Dict, log);
-
-    /// Of the least value of a field of the keys in the direct index, and of how many there are.
-    pub fn direct_range(field: usize) -> [usize; 2] {
-        let range = offset_of!(Dict, direct.ranges) + field * size_of::<FieldRange>();
-        [range + offset_of!(FieldRange, least), range + offset_of!(FieldRange, count)]
-    }
-}
-
-/// What a groupbuilder logs for each merge: the number of the key's entry, and the value.
-pub fn group_record(value: Type) -> Type {
-    Type::structure([weld_data::Scalar::U32.into(), value])
+    pub const DICT_ENTRIES: usize = Dict::ENTRIES;
+    pub const WINDOW_LEAST: usize = Dict::WINDOW + offset_of!(Window, least);
+    pub const WINDOW_COUNT: usize = Dict::WINDOW + offset_of!(Window, count);
+    pub const WINDOW_CELLS: usize = Dict::WINDOW + offset_of!(Window, cells);
 }
 
 /// What generated code refers to by number, so that it holds no address of this process.
 #[derive(Debug, Default)]
 pub struct Tables {
     pub types: Vec<Type>,
+    pub forms: Vec<&'static Form>,
     pub loops: Vec<LoopInfo>,
     pub sorts: Vec<Vec<SortKey>>,
     /// The elements of literal vectors, in words for their alignment.

@@ -9,8 +9,9 @@ use std::slice;
 use weld_data::{Fault, Literal, Type, counts};
 
 use crate::abi::{Kernel, Relation};
-use crate::builders::{Buffer, Dict, EMPTY_DICT, EntryLayout, finish_groups};
+use crate::builders::Buffer;
 use crate::heap::Failure;
+use crate::keyed::{Batch, Dict, EMPTY_DICT};
 use crate::raw::{self, RawVec, Shared};
 use crate::sort::{Sorter, sort_by_keys};
 use crate::task::Task;
@@ -173,40 +174,41 @@ calls! {
     Reserve(task, buffer: &mut Buffer, rows: usize, per_row: usize, size: usize) -> () {
         Ok(buffer.reserve(&mut task.arenas, rows.saturating_mul(per_row), size)?)
     }
-    NewDict(task, home: usize) -> *mut Dict {
-        Ok(task.arenas[home].place(Dict::new(home))?)
+    /// `form` is a number in [`crate::abi::Tables::forms`].
+    NewDict(task, home: usize, form: usize) -> *mut Dict {
+        let (form, cpu) = (task.run.tables.forms[form], task.run.settings.grain.keyed.cpu());
+        Ok(task.arenas[home].place(Dict::new(form, cpu, home))?)
     }
     EmptyDict(_task) -> *mut Dict {
-        Ok((&raw const EMPTY_DICT).cast_mut())
+        Ok((&raw const *EMPTY_DICT).cast_mut())
     }
-    /// Adds an entry of `size` bytes for the caller to fill, and gives its number.
-    AppendEntry(task, dict: &mut Dict, hash: u64, size: usize) -> i64 {
-        Ok(dict.append(&mut task.arenas, hash, size)? as i64)
+    /// Merges `len` rows, whose columns are `stride` words apart.
+    MergeBatch(task, dict: &mut Dict, data: *mut u64, stride: usize, len: usize) -> () {
+        Ok(dict.merge(&mut task.arenas, Batch { data, stride, len })?)
     }
-    /// Copies the vectors of a new entry's key.
-    OwnKey(task, dict: &Dict, key: usize, entry: *mut u8) -> () {
-        let key = task.ty(key);
-        Ok(dict.own_key(&mut task.arenas, key, entry)?)
+    /// See [`Dict::seed`]. The batch is empty. Never fails.
+    SeedBatch(_task, dict: &mut Dict, data: *mut u64, stride: usize, lanes: usize) -> i64 {
+        Ok(dict.seed(Batch { data, stride, len: 0 }, lanes) as i64)
     }
-    /// Builds the direct index of a dictionary if `rows` more uses repay it.
-    ExpectRows(task, dict: &mut Dict, entry: usize, rows: usize) -> () {
-        let layout = EntryLayout::of(task.ty(entry));
-        dict.expect_rows(&mut task.arenas, layout, rows);
+    /// See [`Dict::hold`].
+    HoldKeys(task, dict: &mut Dict, data: *mut u64, stride: usize, first: usize, len: usize) -> i64 {
+        Ok(dict.hold(&mut task.arenas, Batch { data, stride, len }, first)? as i64)
+    }
+    /// `is_probed` is 1 if keys may be looked up in the result.
+    FinishDict(task, dict: &mut Dict, is_probed: usize) -> () {
+        Ok(dict.finish(&mut task.arenas, Some(task.run), is_probed == 1)?)
+    }
+    /// Looks up the keys of those of `width` rows whose bits are in `lanes`, and writes the address
+    /// of each row's value, or null. Never fails.
+    Probe(_task, dict: &Dict, data: *mut u64, width: usize, lanes: u64, addresses: *mut u64) -> () {
+        dict.probe(Batch { data, stride: width, len: width }, lanes, addresses);
         Ok(())
     }
-    FinishGroups(task, dict: &mut Dict, entry: usize) -> () {
-        let layout = EntryLayout::of(task.ty(entry));
-        Ok(finish_groups(dict, &mut task.arenas, layout)?)
+    /// Gives the address of the value of one key, or null. Never fails.
+    ProbeOne(_task, dict: &Dict, key: *mut u64) -> *mut u8 {
+        Ok(dict.probe_one(key))
     }
 
-    /// Never fails, so any word is a hash.
-    HashBytes(_task, data: *mut u8, len: usize) -> i64 {
-        Ok(keys::hash_bytes(RawVec { data, len }.as_slice()) as i64)
-    }
-    /// Never fails, so any word is a hash.
-    HashVector(task, element: usize, data: *mut u8, len: usize) -> i64 {
-        Ok(keys::hash_vector(task.ty(element), RawVec { data, len }) as i64)
-    }
     /// Gives 1 or 0.
     SameBytes(_task, left: *mut u8, right: *mut u8, len: usize) -> i64 {
         let [left, right] = [left, right].map(|data| RawVec { data, len }.as_slice::<u8>());

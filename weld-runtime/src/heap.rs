@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use weld_data::{Fault, Type, Value};
 
 use crate::abi::{Kernel, RESULT_ARENA, ROWS_THAT_FILL_THE_CORES, Tables};
+use crate::keyed::KeyedGrain;
 use crate::marshal::write_value;
 use crate::memory::{Arena, Budget, usable_memory};
 use crate::raw::{self, Shared};
@@ -51,6 +52,7 @@ pub struct Grain {
     pub(crate) garbage: usize,
     /// The bytes from which a map's output would leave the caches before it is read again.
     pub(crate) stream_from: usize,
+    pub(crate) keyed: KeyedGrain,
 }
 
 impl Default for Grain {
@@ -62,6 +64,7 @@ impl Default for Grain {
             whole_vectors: true,
             garbage: 128 << 10,
             stream_from: 24 << 20,
+            keyed: KeyedGrain::default(),
         }
     }
 }
@@ -77,6 +80,7 @@ impl Grain {
             whole_vectors: false,
             garbage: 0,
             stream_from: 0,
+            keyed: KeyedGrain::tiny(variant >> 32),
         }
     }
 }

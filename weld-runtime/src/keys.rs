@@ -1,7 +1,6 @@
 //! Hashing, equality and order of values of key types.
 //!
-//! Generated code hashes scalars inline with the same steps as [`hash`], so that both find the
-//! same entries. Every function needs its pointers to lead to values of the stated type.
+//! Every function needs its pointers to lead to values of the stated type.
 
 use std::cmp::Ordering;
 use std::hash::Hasher;
@@ -13,10 +12,7 @@ use crate::raw::{self, RawVec};
 
 pub const HASH_SEED: u64 = 0x243f_6a88_85a3_08d3;
 /// 2^64 divided by the golden ratio.
-pub const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
-
-/// Up to this many bytes are hashed as words padded with zeros, which generated code does inline.
-pub const SHORT_KEY_BYTES: usize = 16;
+const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// How two values compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,13 +30,24 @@ pub fn is_bitwise(ty: Type) -> bool {
     raw::is_packed(ty) && !ty.leaves().iter().any(is_float)
 }
 
-fn mix(state: u64, word: u64) -> u64 {
+#[inline(always)]
+pub fn mix(state: u64, word: u64) -> u64 {
     let product = (state ^ word).wrapping_mul(HASH_FACTOR);
     product ^ (product >> 32)
 }
 
-/// The hash of a key. Its high bits are the good ones.
-pub unsafe fn hash(ty: Type, at: *const u8) -> u64 {
+/// The last step of a hash, after which every bit of the upper half depends on every word.
+#[inline(always)]
+pub fn spread(state: u64) -> u64 {
+    state.wrapping_mul(HASH_FACTOR)
+}
+
+#[inline(always)]
+pub fn hash_words(words: impl IntoIterator<Item = u64>) -> u64 {
+    spread(words.into_iter().fold(HASH_SEED, mix))
+}
+
+unsafe fn hash(ty: Type, at: *const u8) -> u64 {
     let words = ty.leaves().iter().map(|leaf| {
         // SAFETY: each leaf is read as its own type.
         unsafe {
@@ -51,7 +58,7 @@ pub unsafe fn hash(ty: Type, at: *const u8) -> u64 {
             }
         }
     });
-    words.fold(HASH_SEED, mix).wrapping_mul(HASH_FACTOR)
+    hash_words(words)
 }
 
 pub unsafe fn hash_vector(element: Type, vector: RawVec) -> u64 {
@@ -66,42 +73,9 @@ pub unsafe fn hash_vector(element: Type, vector: RawVec) -> u64 {
 
 #[inline]
 pub fn hash_bytes(bytes: &[u8]) -> u64 {
-    if bytes.len() <= SHORT_KEY_BYTES {
-        let (first, second) = bytes.split_at(bytes.len().min(8));
-        return mix(
-            mix(HASH_SEED.wrapping_mul(bytes.len() as u64), padded_word(first)),
-            padded_word(second),
-        );
-    }
     let mut hasher = FxHasher::default();
     hasher.write(bytes);
     hasher.finish()
-}
-
-/// At most eight bytes as a little-endian number, from loads that may overlap.
-#[inline]
-fn padded_word(bytes: &[u8]) -> u64 {
-    let len = bytes.len();
-    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        return u64::from(u32::from_le_bytes(first))
-            | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4));
-    }
-    let byte = |index: usize| bytes.get(index).map_or(0, |&byte| u64::from(byte) << (8 * index));
-    byte(0) | byte(1) | byte(2)
-}
-
-/// Whether two values are the same key.
-#[inline]
-pub unsafe fn are_same(ty: Type, left: *const u8, right: *const u8) -> bool {
-    // SAFETY: both are values of this type.
-    unsafe {
-        match ty.as_scalar() {
-            Some(scalar) if !scalar.is_float() => {
-                raw::read_scalar(scalar, left) == raw::read_scalar(scalar, right)
-            }
-            _ => relate(ty, left, right, true) == Relation::Equal,
-        }
-    }
 }
 
 /// Compares lexicographically. With `total`, NaNs are equal and follow all other floats, which

@@ -6,6 +6,7 @@ pub mod abi;
 mod builders;
 mod calls;
 mod heap;
+mod keyed;
 mod keys;
 mod marshal;
 mod memory;

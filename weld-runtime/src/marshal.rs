@@ -4,7 +4,7 @@ use std::slice;
 
 use weld_data::{Fault, Type, TypeKind, Value};
 
-use crate::builders::{Dict, EntryLayout};
+use crate::keyed::Dict;
 use crate::memory::Arena;
 use crate::raw::{self, RawVec};
 
@@ -32,7 +32,7 @@ pub unsafe fn read_value(ty: Type, at: *const u8) -> Value {
             ),
             TypeKind::Dict(key, value) => {
                 let entry = Type::structure([key, value]);
-                let offset = EntryLayout::of(entry).value_offset;
+                let offset = value_offset(entry);
                 let (data, len) = dict_entries(at.cast::<*const u8>().read());
                 let entries = RawVec { data: data.cast_mut(), len }.elements(entry);
                 let pair = |at: *mut u8| (read_value(key, at), read_value(value, at.add(offset)));
@@ -49,7 +49,7 @@ pub unsafe fn read_value(ty: Type, at: *const u8) -> Value {
 /// `dict` is the pointer that stands for a live dictionary.
 pub unsafe fn dict_entries(dict: *const u8) -> (*const u8, usize) {
     // SAFETY: passed on from the caller.
-    let RawVec { data, len } = unsafe { (*dict.cast::<Dict>()).entries.contents() };
+    let RawVec { data, len } = unsafe { (*dict.cast::<Dict>()).contents() };
     (data, len)
 }
 
@@ -85,19 +85,30 @@ pub unsafe fn write_value(
                 }
             }
             (&TypeKind::Dict(key_type, value_type), Value::Dict(entries)) => {
-                let layout = EntryLayout::new(key_type, value_type);
-                let (dict, entry) = (arena.place(Dict::new(0))?, arena.allocate(1, layout.size)?);
-                for (key, value) in entries {
-                    write_value(arena, key_type, key, entry)?;
-                    write_value(arena, value_type, value, entry.add(layout.value_offset))?;
-                    (*dict).set(slice::from_mut(arena), layout, entry)?;
-                }
-                at.cast::<*mut Dict>().write(dict);
+                let offset = value_offset(Type::structure([key_type, value_type]));
+                let (count, mut entries) = (entries.len(), entries.iter());
+                let next = |arenas: &mut [Arena], entry: *mut u8| {
+                    let (key, value) = entries.next().expect("there are as many entries");
+                    write_value(&mut arenas[0], key_type, key, entry)?;
+                    write_value(&mut arenas[0], value_type, value, entry.add(offset))
+                };
+                let types = (key_type, value_type);
+                at.cast::<*mut Dict>().write(Dict::collect(
+                    slice::from_mut(arena),
+                    0,
+                    types,
+                    count,
+                    next,
+                )?);
             }
             _ => panic!("the value is not a {ty}"),
         }
     }
     Ok(())
+}
+
+fn value_offset(entry: Type) -> usize {
+    entry.fields().next_back().expect("an entry has a value").1
 }
 
 /// Bytes are followed by a NUL: they may be a string literal, on its way to a C function.

@@ -2,7 +2,8 @@
 
 use weld_data::{Fault, Scalar, Type};
 
-use crate::builders::{Buffer, Dict, EntryLayout};
+use crate::builders::Buffer;
+use crate::keyed::Dict;
 use crate::memory::Arena;
 use crate::raw::{self, RawVec};
 use crate::task::Task;
@@ -56,7 +57,7 @@ impl Writer<'_, '_> {
                     self.vector(element, RawVec::read(at))?;
                 } else if let Some((key, value)) = leaf.ty.as_dict() {
                     let dict = at.cast::<*const Dict>().read();
-                    self.vector(Type::structure([key, value]), (*dict).entries.contents())?;
+                    self.vector(Type::structure([key, value]), (*dict).contents())?;
                 } else {
                     self.bytes(std::slice::from_raw_parts(at, leaf.ty.size()))?;
                 }
@@ -101,7 +102,7 @@ impl<'a> Reader<'a> {
                 if let Some(element) = leaf.ty.element() {
                     self.vector(element)?.write(at);
                 } else if let Some((key, value)) = leaf.ty.as_dict() {
-                    at.cast::<*mut Dict>().write(self.dict(Type::structure([key, value]))?);
+                    at.cast::<*mut Dict>().write(self.dict(key, value)?);
                 } else {
                     let (offset, bytes) = (self.offset, self.take(leaf.ty.size())?);
                     if is_bool(leaf.ty) && bytes[0] > 1 {
@@ -129,18 +130,19 @@ impl<'a> Reader<'a> {
         Ok(vector)
     }
 
-    fn dict(&mut self, entry: Type) -> Result<*mut Dict, Fault> {
+    fn dict(&mut self, key: Type, value: Type) -> Result<*mut Dict, Fault> {
+        let entry = Type::structure([key, value]);
         let len = self.length(entry)?;
-        let arena = &mut self.arenas[self.home];
-        let (dict, room) = (arena.place(Dict::new(self.home))?, arena.allocate(1, entry.size())?);
-        for _ in 0..len {
-            // SAFETY: the room holds one entry, and the dictionary is new.
-            unsafe {
-                self.value(entry, room)?;
-                (*dict).set(self.arenas, EntryLayout::of(entry), room)?;
-            }
+        let Reader { arenas, home, input, offset } = self;
+        // SAFETY: the room that `collect` gives holds one entry.
+        unsafe {
+            Dict::collect(arenas, *home, (key, value), len, |arenas, room| {
+                let mut reader = Reader { arenas, home: *home, input, offset: *offset };
+                reader.value(entry, room)?;
+                *offset = reader.offset;
+                Ok(())
+            })
         }
-        Ok(dict)
     }
 
     /// Reads a length, and checks that the rest of the input could hold that many elements.

@@ -4,11 +4,12 @@ use weld_data::{BuilderKind, MergeOp, Scalar, Type};
 use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
+use super::Lower;
 use super::analysis::{Count, MergeCounts, keeps_order};
 use super::append::Appender;
+use super::dicts::Batch;
 use super::loops::Rows;
 use super::memory::{CACHE_BYTES, layout};
-use super::{Lower, PARALLEL_DEPTH};
 use crate::kernel::{Arith, Expr, Prim, Reg, Test, Var};
 
 /// More elements than any memory holds, and few enough that two such counts add up safely.
@@ -24,6 +25,7 @@ pub enum Open {
         born_under: Option<Reg>,
     },
     Appender(Appender),
+    Batch(Batch),
     /// A vecmerger's vector.
     Cells {
         data: Reg,
@@ -72,9 +74,7 @@ impl Lower<'_> {
                     &[arena, data, len, self.code.size(element.size())],
                 )
             }
-            BuilderKind::DictMerger(..) | BuilderKind::Group(..) => {
-                self.try_call_for_address(Call::NewDict, &[arena])
-            }
+            BuilderKind::DictMerger(..) | BuilderKind::Group(..) => self.new_dict(builder, arena),
         };
         self.bind(&stmt.results, &[state]);
     }
@@ -84,20 +84,10 @@ impl Lower<'_> {
             return self.get_all(leaves);
         }
         let state = self.one(builder);
-        if self.frame.parallel_depth == PARALLEL_DEPTH
-            && self.facts.is_probed(self.facts.builder(builder).result())
-        {
-            self.expect_rows(builder, self.code.int(i64::MAX));
-        }
         match self.facts.builder(builder) {
             BuilderKind::Merger(value, _) => self.load_value(value, state),
             BuilderKind::Vec(_) | BuilderKind::VecMerger(..) => self.contents(state).to_vec(),
-            BuilderKind::DictMerger(..) => vec![state],
-            BuilderKind::Group(key, value) => {
-                let entry = self.type_number(Type::structure([key, Type::vec(value)]));
-                self.try_call(Call::FinishGroups, &[state, entry]);
-                vec![state]
-            }
+            BuilderKind::DictMerger(..) | BuilderKind::Group(..) => vec![self.finish_dict(builder)],
         }
     }
 
@@ -176,7 +166,7 @@ impl Lower<'_> {
             (BuilderKind::Vec(element), _) => {
                 self.append_to_buffer(self.one(builder), element, value)
             }
-            (kind, _) => self.merge_keyed(kind, self.one(builder), value),
+            _ => self.merge_keyed(builder, value),
         }
     }
 
@@ -224,6 +214,11 @@ impl Lower<'_> {
                     let [data, len] = self.contents(self.one(builder));
                     Open::Cells { data, len }
                 }
+                (BuilderKind::DictMerger(..) | BuilderKind::Group(..), None)
+                    if !shares_inner_loops =>
+                {
+                    Open::Batch(self.open_batch(builder, body))
+                }
                 _ => continue,
             };
             outer.push((builder, self.frame.open.insert(builder, open)));
@@ -242,14 +237,15 @@ impl Lower<'_> {
     ) {
         let mut outer = Vec::new();
         for builder in self.facts.outer_builders(body) {
-            if rows.is_share {
-                self.expect_rows(builder, self.code.sub(rows.high, rows.low));
-            }
             let open = match self.facts.builder(builder) {
                 BuilderKind::Merger(..) => self.new_partial(builder, width, None),
                 kind if keeps_order(kind) && merges.sites(builder) > 1 => {
                     let underneath = self.frame.open.get(&builder).cloned().map(Box::new);
                     Open::Staged { merges: Vec::new(), underneath }
+                }
+                _ if rows.is_share => {
+                    self.seed_batch(builder);
+                    continue;
                 }
                 _ => continue,
             };
@@ -273,6 +269,7 @@ impl Lower<'_> {
                     );
                 }
                 Some(Open::Appender(appender)) if !was_open => self.close_appender(appender),
+                Some(Open::Batch(batch)) => self.flush_batch(batch),
                 _ => {}
             }
         }

@@ -1,24 +1,42 @@
-//! Dictionaries and keyed builders: the ways to a key's entry, tried from the fastest.
-//!
-//! 1. With a handful of keys, all lanes of one key are combined in registers.
-//! 2. Integer keys in a narrow range go through the runtime's direct index.
-//! 3. Any key is found in the hash table, and only there can it be added.
+//! Dictionaries and keyed builders. Generated code writes keys and values to a batch on the stack,
+//! in the columns that [`Form`] draws, and the runtime does the rest for the whole batch.
 
-use weld_data::{BuilderKind, MergeOp, Scalar, Type};
-use weld_ir::Val;
-use weld_runtime::abi::{Call, EntryLayout, group_record, has_direct_index, offset};
+use weld_data::{BuilderKind, Type};
+use weld_ir::{Op, Region, Val};
+use weld_runtime::abi::{BATCH_ROWS, Call, Filling, Form, offset};
 
-use super::Lower;
-use super::builders::scalars;
+use super::builders::Open;
 use super::memory::layout;
-use crate::kernel::{Conversion, Prim, Reg, Test};
+use super::{Lower, parts};
+use crate::kernel::{Conversion, Emitter, Expr, Inst, Prim, Reg, Test, Var};
 
-/// A pass over all lanes for one key costs about as much as merging this many one by one.
-const LANES_PER_KEY: usize = 8;
+pub const WORD: usize = 8;
+/// A batch of wide rows is shorter, so that it stays in the first cache.
+const BATCH_BYTES: usize = 32 << 10;
+const MOST_LANES: usize = 64;
 
-pub fn entry_layout(dict: Type) -> EntryLayout {
-    let (key, value) = dict.as_dict().expect("the value is a dictionary");
-    EntryLayout::new(key, value)
+/// Merges that the runtime has not yet seen.
+#[derive(Clone, Copy)]
+pub struct Batch {
+    pub dict: Reg,
+    room: Reg,
+    capacity: usize,
+    len: Var,
+    /// How many of the first rows are seeds, which lanes are combined into.
+    pub seeds: Var,
+    /// Whether it needs copies of the vectors in its keys, which may die before it is flushed.
+    holds_keys: bool,
+}
+
+impl Batch {
+    /// The address of a word, given that of its row's first.
+    pub fn column(&self, code: &Emitter, row: Reg, column: usize) -> Reg {
+        code.field(row, WORD * column * self.capacity)
+    }
+
+    pub fn row(&self, code: &Emitter, number: Reg) -> Reg {
+        code.offset(self.room, number, WORD)
+    }
 }
 
 impl Lower<'_> {
@@ -27,218 +45,190 @@ impl Lower<'_> {
         self.contents(self.code.field(dict, offset::DICT_ENTRIES)).to_vec()
     }
 
-    pub(super) fn probe(&mut self, dict: Val, key: &[Val]) -> Vec<Reg> {
-        let entries = entry_layout(self.facts.ty(dict));
-        let outputs: Vec<_> =
-            [Prim::Bit].into_iter().chain(layout(entries.value).map(|(prim, _)| prim)).collect();
-        let (dict, key) = (self.one(dict), self.parts_of(key));
-        let by_hash = |this: &mut Self| this.probe_by_hash(dict, entries, &key, &outputs);
-        if !self.uses_direct_index(dict, entries, &key) || !entries.value.is_flat() {
-            return by_hash(self);
-        }
-        let (code, keys) = (&self.code, self.code.load(Prim::I64, dict, offset::DIRECT_KEYS));
-        let is_complete =
-            code.and(self.has_direct_cells(dict), code.test(Test::Eq, keys, self.entries(dict)[1]));
-        let directly = |this: &mut Self| {
-            let (is_inside, cells) = this.direct_cells(dict, entries.key, &key);
-            let numbers =
-                this.with_mask(is_inside, |this| this.load_value(Scalar::U32.into(), cells)[0]);
-            let found = this.code.is_nonzero(numbers);
-            let values = this.code.field(
-                this.direct_entry(this.entries(dict)[0], entries, numbers),
-                entries.value_offset,
-            );
-            [vec![found], this.with_mask(found, |this| this.load_value(entries.value, values))]
-                .concat()
-        };
-        self.choose(is_complete, directly, by_hash)
-    }
-
-    /// Merges into a dictmerger or a groupbuilder.
-    pub(super) fn merge_keyed(&mut self, builder: BuilderKind, dict: Reg, pair: &[Reg]) {
-        let entries = entry_layout(builder.result());
-        let (key, value) = pair.split_at(layout(entries.key).count());
-        if !entries.key.is_flat() || self.width() == 1 {
-            return self.merge_by_hash(builder, dict, key, value);
-        }
-        // All lanes of one key go the same way, so the order of its merges is kept.
-        let unmerged = self.code.variable(self.all_running());
-        let directly = |this: &mut Self| {
-            if this.uses_direct_index(dict, entries, key) {
-                this.when(this.has_direct_cells(dict), |this| {
-                    let absent = this.merge_directly(builder, dict, key, value);
-                    this.code.set(unmerged, absent);
-                });
+    fn form(&self, builder: Val) -> &'static Form {
+        match self.facts.builder(builder) {
+            BuilderKind::DictMerger(key, value, op) => {
+                Form::of(key, value, Filling::Merged(vec![op; value.leaves().len()]))
             }
-        };
-        match (builder, self.width() / LANES_PER_KEY) {
-            (BuilderKind::DictMerger(_, _, op), few @ 2..) => {
-                let has_few = self.code.test(Test::Le, self.entries(dict)[1], self.code.size(few));
-                let by_key = |this: &mut Self| {
-                    let absent = this.merge_by_key(entries, op, dict, key, value);
-                    this.code.set(unmerged, absent);
-                };
-                self.either(has_few, by_key, directly);
-            }
-            _ => directly(self),
-        }
-        let unmerged = self.code.get(unmerged);
-        self.when(self.code.any(unmerged), |this| {
-            this.with_mask(unmerged, |this| this.merge_by_hash(builder, dict, key, value))
-        });
-    }
-
-    /// Merges into each entry the lanes that have its key. Gives the running lanes that are left.
-    fn merge_by_key(
-        &mut self,
-        entries: EntryLayout,
-        op: MergeOp,
-        dict: Reg,
-        key: &[Reg],
-        value: &[Reg],
-    ) -> Reg {
-        let key: Vec<_> = entries
-            .key
-            .leaves()
-            .iter()
-            .zip(key)
-            .map(|(leaf, &field)| self.normalize(leaf.ty, field))
-            .collect();
-        let (table, number) = (self.entries(dict), self.code.variable(self.code.int(0)));
-        let absent = self.code.variable(self.all_running());
-        self.repeat(|this| {
-            let now = this.code.get(number);
-            this.code.break_if(this.code.test(Test::Eq, now, table[1]));
-            let entry = this.code.offset(table[0], now, entries.size);
-            let has_key = this.has_key(entry, entries.key, &key);
-            let (code, lanes) = (&this.code, this.code.and(this.all_running(), has_key));
-            let total = |(scalar, &new): (Scalar, &Reg)| {
-                let identity = code.literal(op.identity(scalar));
-                // A NaN must not get in as the old value of a minimum or maximum.
-                let new = if matches!(op, MergeOp::Min | MergeOp::Max) {
-                    this.combine(op, scalar, identity, new)
-                } else {
-                    new
-                };
-                this.reduce(op, scalar, code.select(lanes, new, identity))
-            };
-            let totals: Vec<_> = scalars(entries.value).zip(value).map(total).collect();
-            this.combine_into(entries.value, op, code.field(entry, entries.value_offset), &totals);
-            code.set(absent, code.and(code.get(absent), code.not(lanes)));
-            code.set(number, code.add(now, code.int(1)));
-        });
-        self.code.get(absent)
-    }
-
-    /// Merges the lanes whose keys are in the direct index. Gives the running lanes that are left.
-    fn merge_directly(
-        &mut self,
-        builder: BuilderKind,
-        dict: Reg,
-        key: &[Reg],
-        value: &[Reg],
-    ) -> Reg {
-        let entries = entry_layout(builder.result());
-        let (is_inside, cells) = self.direct_cells(dict, entries.key, key);
-        let (data, absent) = (self.entries(dict)[0], self.code.slot(self.width()));
-        self.code.store(absent, 0, self.running(self.code.not(is_inside)));
-        self.with_mask(is_inside, |this| {
-            this.each_numbered_lane(&[&[cells], value].concat(), |this, lane, inputs| {
-                let cell = this.code.load(Prim::I32, inputs[0], 0);
-                let note = |this: &mut Self| {
-                    this.code.store(
-                        this.code.offset(absent, lane, 1),
-                        0,
-                        this.code.literal(true.into()),
-                    )
-                };
-                this.rarely_else(this.code.is_zero(cell), note, |this| {
-                    let (entry, number) = (
-                        this.direct_entry(data, entries, cell),
-                        this.code.sub(cell, this.code.like(cell, 1)),
-                    );
-                    this.update(builder, dict, entry, number, &inputs[1..]);
-                });
-            });
-        });
-        self.code.load(Prim::Bit.times(self.width()), absent, 0)
-    }
-
-    /// Merges a value under the key of an entry, given by its address and its number as an `I32`.
-    pub(super) fn update(
-        &mut self,
-        builder: BuilderKind,
-        dict: Reg,
-        entry: Reg,
-        number: Reg,
-        value: &[Reg],
-    ) {
-        match builder {
-            BuilderKind::DictMerger(_, ty, op) => {
-                self.combine_into(
-                    ty,
-                    op,
-                    self.code.field(entry, entry_layout(builder.result()).value_offset),
-                    value,
-                );
-            }
-            BuilderKind::Group(_, ty) => {
-                self.append_to_buffer(
-                    self.code.field(dict, offset::DICT_LOG),
-                    group_record(ty),
-                    &[&[number], value].concat(),
-                );
-            }
+            BuilderKind::Group(key, value) => Form::of(key, Type::vec(value), Filling::Grouped),
             _ => unreachable!("the builder has keys"),
         }
     }
 
-    /// Lets the runtime index a builder's keys directly, if this many more rows repay that.
-    pub(super) fn expect_rows(&mut self, builder: Val, rows: Reg) {
-        let dict = self.facts.builder(builder).result().as_dict();
-        if let Some((key, value)) = dict.filter(|&(key, _)| has_direct_index(key)) {
-            let entry = self.type_number(Type::structure([key, value]));
-            self.try_call(Call::ExpectRows, &[self.one(builder), entry, rows]);
+    pub(super) fn new_dict(&mut self, builder: Val, arena: Reg) -> Reg {
+        let (form, number) = (self.form(builder), self.output.tables.forms.len());
+        self.output.tables.forms.push(form);
+        self.try_call_for_address(Call::NewDict, &[arena, self.code.size(number)])
+    }
+
+    pub(super) fn finish_dict(&mut self, builder: Val) -> Reg {
+        let is_probed = self.facts.may_be_probed(self.facts.builder(builder).result());
+        let dict = self.one(builder);
+        self.try_call(Call::FinishDict, &[dict, self.code.int(is_probed.into())]);
+        dict
+    }
+
+    /// A batch for all that a loop merges.
+    pub(super) fn open_batch(&self, builder: Val, body: &Region) -> Batch {
+        let form = self.form(builder);
+        let allocates =
+            || body.any(&|stmt| self.facts.allocates(stmt) || matches!(stmt.op, Op::Cudf { .. }));
+        let capacity = (BATCH_BYTES / (WORD * form.columns())).clamp(MOST_LANES, BATCH_ROWS);
+        self.new_batch(builder, 1 << capacity.ilog2(), !form.key.is_flat() && allocates())
+    }
+
+    fn new_batch(&self, builder: Val, capacity: usize, holds_keys: bool) -> Batch {
+        let (code, form) = (&self.code, self.form(builder));
+        let row = WORD * form.columns() + if holds_keys { form.held_bytes() } else { 0 };
+        let [len, seeds] = [(); 2].map(|()| code.variable(code.int(0)));
+        let (dict, room) = (self.one(builder), code.slot(row * capacity));
+        Batch { dict, room, capacity, len, seeds, holds_keys }
+    }
+
+    /// Hands the batch to the runtime, which leaves it empty.
+    pub(super) fn flush_batch(&mut self, Batch { dict, room, capacity, len, seeds, .. }: Batch) {
+        self.try_call(
+            Call::MergeBatch,
+            &[dict, room, self.code.size(capacity), self.code.get(len)],
+        );
+        self.set_all(&[len, seeds], &[self.code.int(0); 2]);
+    }
+
+    /// Lets the runtime start an empty batch with rows for the shortcuts, if the builder has those.
+    pub(super) fn seed_batch(&self, builder: Val) {
+        if let Some(&Open::Batch(Batch { dict, room, capacity, len, seeds, .. })) =
+            self.frame.open.get(&builder)
+            && self.has_shortcuts(builder, capacity)
+        {
+            let [capacity, lanes] = [capacity, self.seed_lanes()].map(|word| self.code.size(word));
+            let rows = self.code.call(Call::SeedBatch, &[dict, room, capacity, lanes]);
+            self.set_all(&[len, seeds], &[rows; 2]);
         }
     }
 
-    fn uses_direct_index(&self, dict: Reg, entries: EntryLayout, key: &[Reg]) -> bool {
-        has_direct_index(entries.key)
-            && !self.code.is_vector(dict)
-            && key.iter().any(|&field| self.code.is_vector(field))
+    /// Seeds take up to half of a batch, and all lanes must still fit.
+    fn has_shortcuts(&self, builder: Val, capacity: usize) -> bool {
+        let form = self.form(builder);
+        form.filling != Filling::Grouped && form.key.is_flat() && capacity >= 2 * MOST_LANES
     }
 
-    fn has_direct_cells(&self, dict: Reg) -> Reg {
-        self.code.is_nonzero(self.code.load(Prim::I64, dict, offset::DIRECT_CELLS))
+    /// Merges into a dictmerger or a groupbuilder.
+    pub(super) fn merge_keyed(&mut self, builder: Val, pair: &[Reg]) {
+        let form = self.form(builder);
+        let (key, value) = pair.split_at(layout(form.key).count());
+        let key_words = self.key_words(form.key, key);
+        let add = |this: &mut Self, batch: Batch| {
+            let value = (form.key_columns..).zip(value.iter().map(|&part| this.code.word(part)));
+            let words: Vec<_> = (0..).zip(key_words.iter().copied()).chain(value).collect();
+            this.add_rows(batch, &words);
+        };
+        let Some(&Open::Batch(batch)) = self.frame.open.get(&builder) else {
+            let batch = self.new_batch(builder, self.width(), false);
+            add(self, batch);
+            return self.flush_batch(batch);
+        };
+        let has_shortcuts = self.width() > 1 && self.has_shortcuts(builder, batch.capacity);
+        let make_room_and_add = |this: &mut Self| {
+            let most = this.code.size(batch.capacity - this.width());
+            this.rarely(this.code.test(Test::Below, most, this.code.get(batch.len)), |this| {
+                this.flush_batch(batch);
+                if has_shortcuts {
+                    this.seed_batch(builder);
+                }
+            });
+            let first = this.code.get(batch.len);
+            add(this, batch);
+            if batch.holds_keys {
+                let (capacity, len) = (this.code.size(batch.capacity), this.code.get(batch.len));
+                let left =
+                    this.try_call(Call::HoldKeys, &[batch.dict, batch.room, capacity, first, len]);
+                this.code.set(batch.len, left);
+            }
+        };
+        if !has_shortcuts {
+            return make_room_and_add(self);
+        }
+        let left = self.merge_by_shortcuts(batch, form, (key, &key_words), value);
+        self.when(self.code.any(left), |this| this.with_mask(left, make_room_and_add));
     }
 
-    /// The running lanes whose keys are within the direct index, and the addresses of their cells.
-    fn direct_cells(&self, dict: Reg, ty: Type, key: &[Reg]) -> (Reg, Reg) {
-        let (code, mut is_inside, mut cell) = (&self.code, self.all_running(), self.code.int(0));
-        for (number, (leaf, &field)) in ty.leaves().iter().zip(key).enumerate() {
-            let [least, count] =
-                offset::direct_range(number).map(|offset| code.load(Prim::I64, dict, offset));
-            let how = if leaf.ty.as_scalar().is_some_and(Scalar::is_signed) {
-                Conversion::Signed
+    /// Adds a row for each running lane, given each word with its column. There is room for all lanes.
+    fn add_rows(&mut self, batch: Batch, words: &[(usize, Reg)]) {
+        let (leading, mask) = match &self.frame.lanes {
+            Some(lanes) => (lanes.leading, self.all_running()),
+            None => (Some(self.code.int(1)), self.all_running()),
+        };
+        if leading.is_none() && !self.unit.compresses {
+            let (columns, words): (Vec<_>, Vec<_>) = words.iter().copied().unzip();
+            self.each_lane(&words, &[], |this, words| {
+                let words: Vec<_> = columns.into_iter().zip(words.iter().copied()).collect();
+                this.add_rows(batch, &words);
+                Vec::new()
+            });
+            return;
+        }
+        let (code, len) = (&self.code, self.code.get(batch.len));
+        let end = batch.row(code, len);
+        for &(column, word) in words {
+            let address = batch.column(code, end, column);
+            let value = code.widen(word, self.width());
+            if leading.is_none() && code.is_vector(word) {
+                code.push(Inst::Compress { address, value, mask });
             } else {
-                Conversion::Unsigned
-            };
-            let digit = code.sub(code.convert(how, field, Prim::I64), least);
-            is_inside = code.and(is_inside, code.test(Test::Below, digit, count));
-            cell = code.add(code.mul(cell, count), digit);
+                code.store(address, 0, value);
+            }
         }
-        (
-            is_inside,
-            code.offset(
-                code.load(Prim::Address, dict, offset::DIRECT_NUMBERS),
-                cell,
-                size_of::<u32>(),
-            ),
-        )
+        let count = || code.define(Prim::I64, Expr::CountOnes(code.mask_bits(mask)));
+        code.set(batch.len, code.add(len, leading.unwrap_or_else(count)));
     }
 
-    /// The address of the entry that a cell names.
-    fn direct_entry(&self, data: Reg, entries: EntryLayout, cell: Reg) -> Reg {
-        self.code.offset(data, self.code.sub(self.code.word(cell), self.code.int(1)), entries.size)
+    pub(super) fn probe(&mut self, dict: Val, key: &[Val]) -> Vec<Reg> {
+        let (key_type, value) = self.facts.ty(dict).as_dict().expect("the value is a dictionary");
+        let (dict, key) = (self.one(dict), self.key_words(key_type, &self.parts_of(key)));
+        let columns = Form::of(key_type, value, Filling::Set).key_columns;
+        let write_key = |this: &Self, key: &[Reg]| {
+            let (code, width) = (&this.code, this.width());
+            let room = code.slot(WORD * columns * width);
+            for (column, &word) in key.iter().enumerate() {
+                code.store(room, WORD * column * width, code.widen(word, width));
+            }
+            room
+        };
+        if self.code.is_vector(dict) || !key.iter().any(|&word| self.code.is_vector(word)) {
+            let outputs: Vec<_> =
+                [Prim::Bit].into_iter().chain(layout(value).map(|(prim, _)| prim)).collect();
+            return self.map_lanes(&[&[dict], &key[..]].concat(), &outputs, |this, lane| {
+                let address =
+                    this.code.call(Call::ProbeOne, &[lane[0], write_key(this, &lane[1..])]);
+                this.value_if_found(value, address)
+            });
+        }
+        let (code, width) = (&self.code, self.width());
+        let (lanes, addresses) = (code.mask_bits(self.all_running()), code.slot(WORD * width));
+        code.call(Call::Probe, &[dict, write_key(self, &key), code.size(width), lanes, addresses]);
+        self.value_if_found(value, code.load(Prim::I64.times(width), addresses, 0))
+    }
+
+    /// Whether an address is not null, and then the value there, or else zero.
+    fn value_if_found(&mut self, ty: Type, address: Reg) -> Vec<Reg> {
+        let found = self.code.is_nonzero(address);
+        let address = self.code.convert(Conversion::Bits, address, Prim::Address);
+        let load = |this: &mut Self| this.load_value(ty, address);
+        let mut value = match self.code.is_vector(address) {
+            true => self.with_mask(found, load),
+            false => self.choose(found, load, |this| {
+                layout(ty).map(|(prim, _)| this.code.constant(prim, 0)).collect()
+            }),
+        };
+        let mut first = 0;
+        for leaf in ty.leaves() {
+            if leaf.ty.as_dict().is_some() {
+                let empty = self.code.call(Call::EmptyDict, &[]);
+                let empty = self.code.convert(Conversion::Bits, empty, Prim::Address);
+                value[first] = self.code.select(found, value[first], empty);
+            }
+            first += parts(leaf.ty).len();
+        }
+        [vec![found], value].concat()
     }
 }

@@ -17,34 +17,47 @@ pub unsafe fn combine(ty: Type, op: MergeOp, into: *mut u8, from: *const u8, cou
             stride: ty.size(),
             count,
         };
-        macro_rules! by_op {
-            ($native:ty, $add:expr, $multiply:expr) => {
-                // SAFETY: the column is this leaf of each of the caller's values.
-                unsafe {
-                    match op {
-                        MergeOp::Add => column.apply::<$native>($add),
-                        MergeOp::Mul => column.apply::<$native>($multiply),
-                        MergeOp::Min => column.apply::<$native>(|a, b| if b < a { b } else { a }),
-                        MergeOp::Max => column.apply::<$native>(|a, b| if b > a { b } else { a }),
-                    }
+        // SAFETY: the column is this leaf of each of the caller's values.
+        unsafe { with_operator(numeric(leaf.ty), op, column) };
+    }
+}
+
+/// Work that combines numbers of one type.
+pub trait Combiner {
+    /// `op` takes the value so far, and a new one.
+    unsafe fn apply<T: Copy>(self, op: impl Fn(T, T) -> T + Copy);
+}
+
+/// Runs `work` with an operator of merging builders. The work must be on numbers of this type.
+#[inline]
+pub unsafe fn with_operator(scalar: Scalar, op: MergeOp, work: impl Combiner) {
+    macro_rules! by_op {
+        ($native:ty, $add:expr, $multiply:expr) => {
+            // SAFETY: passed on from the caller.
+            unsafe {
+                match op {
+                    MergeOp::Add => work.apply($add),
+                    MergeOp::Mul => work.apply($multiply),
+                    MergeOp::Min => work.apply(|a: $native, b| if b < a { b } else { a }),
+                    MergeOp::Max => work.apply(|a: $native, b| if b > a { b } else { a }),
                 }
-            };
-            ($integer:ty) => {
-                by_op!($integer, <$integer>::wrapping_add, <$integer>::wrapping_mul)
-            };
-        }
-        match numeric(leaf.ty) {
-            Scalar::I8 => by_op!(i8),
-            Scalar::I16 => by_op!(i16),
-            Scalar::I32 => by_op!(i32),
-            Scalar::I64 => by_op!(i64),
-            Scalar::U8 | Scalar::Bool => by_op!(u8),
-            Scalar::U16 => by_op!(u16),
-            Scalar::U32 => by_op!(u32),
-            Scalar::U64 => by_op!(u64),
-            Scalar::F32 => by_op!(f32, |a, b| a + b, |a, b| a * b),
-            Scalar::F64 => by_op!(f64, |a, b| a + b, |a, b| a * b),
-        }
+            }
+        };
+        ($integer:ty, $unsigned:ty) => {
+            by_op!($integer, <$unsigned>::wrapping_add, <$unsigned>::wrapping_mul)
+        };
+    }
+    match scalar {
+        Scalar::I8 => by_op!(i8, u8),
+        Scalar::I16 => by_op!(i16, u16),
+        Scalar::I32 => by_op!(i32, u32),
+        Scalar::I64 => by_op!(i64, u64),
+        Scalar::U8 | Scalar::Bool => by_op!(u8, u8),
+        Scalar::U16 => by_op!(u16, u16),
+        Scalar::U32 => by_op!(u32, u32),
+        Scalar::U64 => by_op!(u64, u64),
+        Scalar::F32 => by_op!(f32, |a: f32, b| a + b, |a: f32, b| a * b),
+        Scalar::F64 => by_op!(f64, |a: f64, b| a + b, |a: f64, b| a * b),
     }
 }
 
@@ -86,9 +99,9 @@ struct Column {
     count: usize,
 }
 
-impl Column {
+impl Combiner for Column {
     #[inline]
-    unsafe fn apply<T: Copy>(&self, op: impl Fn(T, T) -> T) {
+    unsafe fn apply<T: Copy>(self, op: impl Fn(T, T) -> T + Copy) {
         // SAFETY: the caller's ranges hold a `T` at each of these offsets.
         let step = |offset: usize| unsafe {
             let into = self.into.add(offset).cast::<T>();

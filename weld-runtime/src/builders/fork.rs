@@ -1,9 +1,9 @@
 //! Private builder states for the pieces of a parallel loop, and joining them in order.
 
-use weld_data::{BuilderKind, Fault, Type};
+use weld_data::{BuilderKind, Fault};
 
-use super::group::absorb_groups;
-use super::{Buffer, Dict, EntryLayout, combine, fill_identity};
+use super::{Buffer, combine, fill_identity};
+use crate::keyed::Share;
 use crate::memory::Arena;
 use crate::raw::{self, Shared};
 use crate::threads::Crew;
@@ -14,7 +14,7 @@ const BYTES_PER_SHARE: usize = 512 << 10;
 /// An empty state that one piece fills. Mergers need none: their partial values belong to segments.
 pub enum Fork {
     Buffer(Buffer),
-    Dict(Dict),
+    Keyed(Box<Share>),
 }
 
 impl Fork {
@@ -26,8 +26,6 @@ impl Fork {
         home: usize,
     ) -> Result<Fork, Fault> {
         Ok(match kind {
-            BuilderKind::Vec(_) | BuilderKind::Merger(..) => Fork::Buffer(Buffer::new(home)),
-            BuilderKind::Group(..) | BuilderKind::DictMerger(..) => Fork::Dict(Dict::new(home)),
             BuilderKind::VecMerger(element, op) => {
                 let mut buffer = Buffer::new(home);
                 let data = buffer.extend(arenas, len, element.size())?;
@@ -35,14 +33,20 @@ impl Fork {
                 unsafe { fill_identity(element, op, data, len) };
                 Fork::Buffer(buffer)
             }
+            _ => Fork::Buffer(Buffer::new(home)),
         })
     }
 
     pub fn handle(&mut self) -> *mut u8 {
         match self {
             Fork::Buffer(buffer) => std::ptr::from_mut(buffer).cast(),
-            Fork::Dict(dict) => std::ptr::from_mut(dict).cast(),
+            Fork::Keyed(share) => share.handle(),
         }
+    }
+
+    pub fn as_share(&mut self) -> &mut Share {
+        let Fork::Keyed(share) = self else { unreachable!("the builder has keys") };
+        share
     }
 }
 
@@ -59,10 +63,8 @@ pub unsafe fn join(
 ) -> Result<(), Fault> {
     // SAFETY: each state is read as what its kind makes it.
     unsafe {
-        let dicts = forks.iter().map(|fork| &*fork.cast::<Dict>());
         let buffers = forks.iter().map(|fork| &*fork.cast::<Buffer>());
         match kind {
-            BuilderKind::Merger(..) => {}
             BuilderKind::Vec(element) => {
                 concatenate(&mut *state.cast(), buffers.collect(), element.size(), arenas, crew)?;
             }
@@ -77,22 +79,7 @@ pub unsafe fn join(
                     }
                 });
             }
-            BuilderKind::DictMerger(key, value, op) => {
-                let layout = EntryLayout::new(key, value);
-                for fork in dicts {
-                    let (dict, mut scratch) =
-                        (&mut *state.cast::<Dict>(), Arena::new(arenas[0].budget()));
-                    dict.absorb(fork, layout, arenas, &mut scratch, crew, |into, from| {
-                        combine(value, op, into, from, 1)
-                    })?;
-                }
-            }
-            BuilderKind::Group(key, value) => {
-                let layout = EntryLayout::new(key, Type::vec(value));
-                for fork in dicts {
-                    absorb_groups(&mut *state.cast(), arenas, crew, layout, fork)?;
-                }
-            }
+            _ => unreachable!("only buffers are joined here"),
         }
     }
     Ok(())

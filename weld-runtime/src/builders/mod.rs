@@ -4,20 +4,14 @@
 //! |---|---|
 //! | `merger` | the value so far |
 //! | `vecbuilder`, `vecmerger` | a [`Buffer`] |
-//! | `dictmerger`, `groupbuilder` | a [`Dict`] |
+//! | `dictmerger`, `groupbuilder` | a [`crate::keyed::Dict`] |
 //!
 //! Generated code merges. The runtime grows, forks, combines and finishes.
 
 mod buffer;
 mod combine;
-mod dict;
-mod direct;
 mod fork;
-mod group;
 
 pub use buffer::Buffer;
-pub use combine::{combine, fill_identity};
-pub use dict::{Dict, EMPTY_DICT, EntryLayout};
-pub use direct::{DirectIndex, FieldRange, has_direct_index};
+pub use combine::{Combiner, combine, fill_identity, with_operator};
 pub use fork::{Fork, join};
-pub use group::finish_groups;

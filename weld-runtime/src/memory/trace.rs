@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use weld_data::{Fault, Type};
 
 use super::Arena;
-use crate::builders::Dict;
+use crate::keyed::Dict;
 use crate::raw::{self, RawVec};
 
 /// Each pointer followed earns this many bytes of slack, which keeps tracing linear overall.
@@ -109,9 +109,8 @@ impl Tracer<'_> {
                 } else if let Some((key, value)) = leaf.ty.as_dict() {
                     let dict = at.cast::<*const Dict>().read();
                     self.mark(dict.cast());
-                    self.mark((*dict).slots.cast());
-                    self.mark((*dict).direct.numbers.cast());
-                    self.vector(Type::structure([key, value]), (*dict).entries.contents());
+                    (*dict).index_memory().into_iter().for_each(|block| _ = self.mark(block));
+                    self.vector(Type::structure([key, value]), (*dict).contents());
                     // Dictionaries are never copied.
                     self.copy_cost = usize::MAX;
                 }

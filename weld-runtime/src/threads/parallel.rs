@@ -9,6 +9,7 @@ use super::split::Split;
 use crate::abi::{Kernel, LoopInfo};
 use crate::builders::{Buffer, Fork, combine, fill_identity, join};
 use crate::heap::Failure;
+use crate::keyed::{Share, join_shares};
 use crate::memory::Arena;
 use crate::raw::Shared;
 use crate::task::{Siblings, Task};
@@ -99,6 +100,8 @@ enum Target {
     InPlace { room: Shared, size: usize, per_row: usize, home: usize },
     /// A private state for each piece. `len` is that of a vecmerger.
     Forked { whole: Shared, len: usize },
+    /// A share of a dictmerger or a groupbuilder for each piece.
+    Keyed { whole: Shared },
 }
 
 /// The builder states of one or more consecutive pieces.
@@ -182,6 +185,10 @@ unsafe fn run_split(
                 (Target::InPlace { per_row, .. }, _) => {
                     (*state.cast::<Buffer>()).len += call.rows * per_row;
                 }
+                (Target::Keyed { .. }, _) => {
+                    let shares = pieces.iter_mut().map(|piece| piece.forks[index].as_share());
+                    join_shares(&mut shares.collect::<Vec<_>>(), &mut task.arenas, run)?;
+                }
                 _ => {
                     let forks: Vec<_> =
                         pieces[1..].iter_mut().map(|piece| piece.forks[index].handle()).collect();
@@ -218,6 +225,9 @@ unsafe fn targets(
             BuilderKind::VecMerger(..) => {
                 Target::Forked { whole: Shared::new(state), len: buffer().len }
             }
+            BuilderKind::Group(..) | BuilderKind::DictMerger(..) => {
+                Target::Keyed { whole: Shared::new(state) }
+            }
             _ => Target::Forked { whole: Shared::new(state), len: 0 },
         })
     };
@@ -241,11 +251,19 @@ impl Piece<'_> {
                 Target::Forked { len, .. } if !self.is_first => {
                     Fork::new(kind, len, &mut self.task.arenas, fork_arena)?
                 }
+                Target::Keyed { whole } => {
+                    let (home, task) = ((!self.is_first).then_some(fork_arena), &mut self.task);
+                    // SAFETY: it is the loop's builder, and only the first piece gets it itself.
+                    Fork::Keyed(unsafe {
+                        Share::new(whole.at(0).cast(), home, &mut task.arenas, task.run)?
+                    })
+                }
                 _ => Fork::Buffer(Buffer::new(fork_arena)),
             });
         }
         let mut states = Vec::with_capacity(targets.len());
-        for segment in split.segments_of(index) {
+        let segments = split.segments_of(index);
+        for segment in segments.clone() {
             let rows = split.rows_of(segment);
             states.clear();
             states.extend(targets.iter().zip(&mut self.forks).map(
@@ -262,6 +280,11 @@ impl Piece<'_> {
                     }
                     Target::Forked { whole, .. } if self.is_first => whole.at(0),
                     Target::Forked { .. } => fork.handle(),
+                    Target::Keyed { .. } => {
+                        let done = (segment - segments.start) * rows.len();
+                        fork.as_share().progress(done, segments.len() * rows.len());
+                        fork.handle()
+                    }
                 },
             ));
             // SAFETY: no other piece has these states or rows.

@@ -10,6 +10,8 @@ pub struct Facts<'a> {
     used: Vec<bool>,
     moved: Vec<bool>,
     probed: FxHashSet<Type>,
+    /// The types that the host sees, and all their parts.
+    exposed: FxHashSet<Type>,
     /// For each maximum of a value and a constant, that constant.
     floors: FxHashMap<Val, i128>,
 }
@@ -23,9 +25,11 @@ impl<'a> Facts<'a> {
             used: vec![false; count],
             moved: vec![false; count],
             probed: FxHashSet::default(),
+            exposed: FxHashSet::default(),
             floors: FxHashMap::default(),
         };
         facts.hand_on(&func.body.yields);
+        facts.expose(vec![func.result]);
         func.body.walk(&mut |stmt| {
             stmt.args.iter().for_each(|arg| facts.used[arg.index()] = true);
             stmt.regions.iter().for_each(|region| facts.hand_on(&region.yields));
@@ -36,11 +40,22 @@ impl<'a> Facts<'a> {
                     let floor = stmt.args.iter().find_map(|&arg| facts.integer(arg));
                     facts.floors.extend(floor.map(|floor| (stmt.results[0], floor)));
                 }
+                Op::Cudf { ref params, .. } => facts.expose(params.clone()),
                 Op::Iterate => facts.hand_on(&stmt.args),
                 _ => {}
             }
         });
         facts
+    }
+
+    fn expose(&mut self, mut types: Vec<Type>) {
+        while let Some(ty) = types.pop() {
+            if self.exposed.insert(ty) {
+                types.extend(ty.fields().map(|(field, _)| field).chain(ty.element()));
+                types.extend(ty.as_dict().map(|(_, value)| value));
+                types.extend(ty.as_builder().map(BuilderKind::result));
+            }
+        }
     }
 
     fn hand_on(&mut self, values: &[Val]) {
@@ -87,9 +102,9 @@ impl<'a> Facts<'a> {
         self.used[val.index()]
     }
 
-    /// Whether keys are looked up in some dictionary of this type.
-    pub fn is_probed(&self, dict: Type) -> bool {
-        self.probed.contains(&dict)
+    /// Whether keys are looked up in some dictionary of this type, or the host can get hold of one.
+    pub fn may_be_probed(&self, dict: Type) -> bool {
+        self.probed.contains(&dict) || self.exposed.contains(&dict)
     }
 
     /// Whether a new builder is a merger that keeps its name, and so can live in registers.

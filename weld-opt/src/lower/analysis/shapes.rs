@@ -69,7 +69,7 @@ pub fn widen(
     // Several registers at once hide the latency of a short chain of operations or of a table.
     let registers = match tally.operations {
         _ if is_nested && !tally.has_inner_for => 1,
-        _ if tally.has_table && tally.operations <= 24 => 8,
+        _ if tally.has_probe && tally.operations <= 48 => 8,
         _ if tally.has_table => 2,
         _ if tally.has_inner_for && tally.inner_operations <= unit.registers / 4 + 1 => 4,
         0..=6 => 4,
@@ -110,6 +110,7 @@ struct Tally {
     widest: usize,
     has_inner_for: bool,
     has_table: bool,
+    has_probe: bool,
 }
 
 /// How an operation fares on varying operands.
@@ -236,6 +237,7 @@ impl Analysis<'_> {
             tally.operations += if matches!(stmt.op, Op::Math(_)) { 4 } else { 1 };
             tally.inner_operations += usize::from(nesting.in_for);
             tally.has_table |= self.uses_table(stmt);
+            tally.has_probe |= stmt.op == Op::Probe;
             let merged = if stmt.op == Op::Merge { &stmt.args[1..] } else { &[] };
             let sizes = stmt.results.iter().chain(merged).map(|&val| self.facts.ty(val).align());
             tally.widest = sizes.fold(tally.widest, usize::max);

@@ -1,0 +1,202 @@
+//! Running a loop in the form that was compiled for this CPU's vectors.
+
+use std::arch::x86_64::*;
+use std::sync::LazyLock;
+
+use crate::raw::RawVec;
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Baseline,
+    Avx2,
+    Avx512,
+}
+
+impl Cpu {
+    pub fn host() -> Cpu {
+        macro_rules! has {
+            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        static HOST: LazyLock<Level> = LazyLock::new(|| {
+            if !has!("avx2", "bmi1", "bmi2", "popcnt") {
+                Level::Baseline
+            } else if has!("avx512f", "avx512bw", "avx512dq", "avx512vl") {
+                Level::Avx512
+            } else {
+                Level::Avx2
+            }
+        });
+        Cpu(*HOST)
+    }
+
+    /// The host's, or the one with this rank from the baseline up if that is narrower.
+    pub(super) fn at_most(rank: usize) -> Cpu {
+        Cpu([Level::Baseline, Level::Avx2, Level::Avx512][rank].min(Cpu::host().0))
+    }
+
+    /// Whatever is inlined into `work` uses this instruction set, and sees it as a constant.
+    #[inline(always)]
+    pub(super) fn run<T>(self, work: impl FnOnce(Cpu) -> T) -> T {
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+        fn with_avx512<T>(work: impl FnOnce(Cpu) -> T) -> T {
+            work(Cpu(Level::Avx512))
+        }
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        fn with_avx2<T>(work: impl FnOnce(Cpu) -> T) -> T {
+            work(Cpu(Level::Avx2))
+        }
+        #[inline(never)]
+        fn with_baseline<T>(work: impl FnOnce(Cpu) -> T) -> T {
+            work(Cpu(Level::Baseline))
+        }
+        // SAFETY: a `Cpu` is never made with a level above the host's.
+        unsafe {
+            match self.0 {
+                Level::Avx512 => with_avx512(work),
+                Level::Avx2 => with_avx2(work),
+                Level::Baseline => with_baseline(work),
+            }
+        }
+    }
+
+    /// Whether one instruction compares and selects 64-bit lanes.
+    #[inline(always)]
+    pub(super) fn selects_words(self) -> bool {
+        self.0 != Level::Baseline
+    }
+
+    /// A bit for each of the words that equals `tag` in the bits of `mask`.
+    #[inline(always)]
+    pub(super) fn matches(self, words: &[u32; 16], tag: u32, mask: u32) -> u32 {
+        let (at, tag, mask) = (words.as_ptr(), tag as i32, mask as i32);
+        // SAFETY: the CPU has the level, and all loads are within `words`.
+        unsafe {
+            match self.0 {
+                Level::Avx512 => {
+                    let all = _mm512_loadu_si512(at.cast());
+                    let masked = _mm512_and_si512(all, _mm512_set1_epi32(mask));
+                    _mm512_cmpeq_epi32_mask(masked, _mm512_set1_epi32(tag)).into()
+                }
+                Level::Avx2 => {
+                    let mut bits = 0;
+                    for first in [0, 8] {
+                        let half = _mm256_loadu_si256(at.add(first).cast());
+                        let masked = _mm256_and_si256(half, _mm256_set1_epi32(mask));
+                        let equal = _mm256_cmpeq_epi32(masked, _mm256_set1_epi32(tag));
+                        bits |= _mm256_movemask_ps(_mm256_castsi256_ps(equal)) << first;
+                    }
+                    bits as u32
+                }
+                Level::Baseline => {
+                    let equal = |first: usize| {
+                        let quarter = _mm_loadu_si128(at.add(first).cast());
+                        let masked = _mm_and_si128(quarter, _mm_set1_epi32(mask));
+                        _mm_cmpeq_epi32(masked, _mm_set1_epi32(tag))
+                    };
+                    let low = _mm_packs_epi32(equal(0), equal(4));
+                    let high = _mm_packs_epi32(equal(8), equal(12));
+                    _mm_movemask_epi8(_mm_packs_epi16(low, high)) as u32
+                }
+            }
+        }
+    }
+
+    /// Replaces each tag by the bits outside `mask` of a word of its row that [`Cpu::matches`] it.
+    /// The last word of a row, which must be outside the mask, counts as a match. Where there is a
+    /// choice, it is the greatest match or the first.
+    ///
+    /// # Safety
+    /// The rows are live.
+    #[inline(always)]
+    pub(super) unsafe fn pick_matches(self, rows: &[*mut [u32; 16]], tags: &mut [u32], mask: u32) {
+        let (mut rows, mut tags) = (rows, tags);
+        if self.0 == Level::Avx512 {
+            let (whole_rows, whole_tags);
+            ((whole_rows, rows), (whole_tags, tags)) = (rows.as_chunks(), tags.as_chunks_mut());
+            for (rows, tags) in whole_rows.iter().zip(whole_tags) {
+                // SAFETY: passed on from the caller, and the CPU has the level.
+                unsafe { pick_greatest_matches(rows, tags, mask) };
+            }
+        }
+        for (&row, tag) in rows.iter().zip(tags) {
+            // SAFETY: passed on from the caller.
+            let row = unsafe { &*row };
+            let matches = self.matches(row, *tag, mask) as u16 | 1 << 15;
+            *tag = row[matches.trailing_zeros() as usize] & !mask;
+        }
+    }
+
+    /// Fewer than 16 bytes as two words, padded with zeros.
+    ///
+    /// # Safety
+    /// The bytes are live.
+    #[inline(always)]
+    pub(super) unsafe fn load_short(self, bytes: RawVec) -> [u64; 2] {
+        // SAFETY: the CPU has the level, and only the caller's bytes are read.
+        unsafe {
+            if self.0 == Level::Avx512 {
+                let mask = _bzhi_u32(u32::MAX, bytes.len as u32) as u16;
+                let padded = _mm_maskz_loadu_epi8(mask, bytes.data.cast());
+                return std::mem::transmute::<__m128i, [u64; 2]>(padded);
+            }
+            // Loads that may overlap.
+            let (at, len) = (bytes.data, bytes.len);
+            let word = |offset: usize| at.add(offset).cast::<u64>().read_unaligned();
+            let half = |offset: usize| u64::from(at.add(offset).cast::<u32>().read_unaligned());
+            let byte = |offset: usize| u64::from(at.add(offset).read()) << (8 * offset);
+            match len {
+                8.. => [word(0), word(len - 8) >> 8 >> (8 * (15 - len))],
+                4.. => [half(0) | half(len - 4) << (8 * (len - 4)), 0],
+                1.. => [byte(0) | byte(len / 2) | byte(len - 1), 0],
+                0 => [0, 0],
+            }
+        }
+    }
+}
+
+/// Flips the bits so that a match has ones under the mask, and takes the maxima of 16 rows at once.
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn pick_greatest_matches(rows: &[*mut [u32; 16]; 16], tags: &mut [u32; 16], mask: u32) {
+    let (mask, first) = (_mm512_set1_epi32(mask as i32), tags.as_mut_ptr());
+    let last = _mm512_maskz_mov_epi32(1 << 15, mask);
+    // SAFETY: passed on from the caller. Reading tags from memory leaves the shuffle units free.
+    unsafe {
+        _mm512_storeu_si512(first.cast(), _mm512_xor_si512(_mm512_loadu_si512(first.cast()), mask));
+        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+        macro_rules! greatest {
+            (1, $at:expr) => {{
+                let flips = _mm512_or_si512(_mm512_set1_epi32(first.add($at).read() as i32), last);
+                _mm512_xor_si512(_mm512_loadu_si512(rows[$at].cast()), flips)
+            }};
+            (2, $at:expr) => {
+                greatest!(1, $at, 1, _mm512_unpacklo_epi32, _mm512_unpackhi_epi32)
+            };
+            (4, $at:expr) => {
+                greatest!(2, $at, 2, _mm512_unpacklo_epi64, _mm512_unpackhi_epi64)
+            };
+            (8, $at:expr) => {
+                greatest!(4, $at, 4, _mm512_shuffle_i32x4::<0x88>, _mm512_shuffle_i32x4::<0xdd>)
+            };
+            ($half:tt, $at:expr, $step:expr, $evens:expr, $odds:expr) => {{
+                let (left, right) = (greatest!($half, $at), greatest!($half, $at + $step));
+                _mm512_max_epu32($evens(left, right), $odds(left, right))
+            }};
+        }
+        let all = greatest!(8, 0, 8, _mm512_shuffle_i32x4::<0x88>, _mm512_shuffle_i32x4::<0xdd>);
+        _mm512_storeu_si512(first.cast(), _mm512_andnot_si512(mask, all));
+    }
+}
+
+/// Memory beyond this size is fetched for a whole batch before it is read.
+pub const CACHE_BYTES: usize = 512 << 10;
+
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: a prefetch accepts any address, and every x86-64 has it.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}

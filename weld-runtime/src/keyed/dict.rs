@@ -1,0 +1,418 @@
+//! A dictionary: its entries, and the index that suits its keys.
+
+use std::ptr;
+use std::sync::LazyLock;
+
+use weld_data::{Fault, Scalar, Type};
+
+use super::batch::{Batch, RowSet, Scratch};
+use super::buckets::{Buckets, MOST_KEYS};
+use super::dense::{Bounds, Dense, Window};
+use super::entries::{Entries, Strided};
+use super::fold::{FewPlaces, fold};
+use super::group::Log;
+use super::growth::{Forecast, Growth};
+use super::partitions::Partitions;
+use super::{Cpu, Filling, Form};
+use crate::memory::Arena;
+use crate::raw::{self, RawVec};
+use crate::task::Run;
+
+/// A dense index may take this many bytes for each key, which is two cache lines,
+const DENSE_BYTES_PER_KEY: usize = 128;
+/// or this many whatever the keys, given as many merges, since only the cells in use are touched.
+const FREE_DENSE_BYTES: usize = 512 << 10;
+
+/// The zero of every dictionary type.
+pub static EMPTY_DICT: LazyLock<Dict> = LazyLock::new(|| {
+    Dict::new(Form::of(Scalar::U8.into(), Scalar::U8.into(), Filling::Set), Cpu::host(), 0)
+});
+
+pub struct Dict {
+    pub(super) entries: Entries,
+    pub(super) index: Index,
+    pub(super) cpu: Cpu,
+    pub(super) growth: Growth,
+    few: FewPlaces,
+    window: Window,
+    pub(super) log: Log,
+    /// Where rows may go instead, while a piece of a loop that is known to join them is running.
+    pub(super) partitions: *mut Partitions,
+}
+
+// SAFETY: a dictionary changes only through `&mut`, or by the one task that owns its builder.
+unsafe impl Sync for Dict {}
+// SAFETY: as for `Sync`.
+unsafe impl Send for Dict {}
+
+pub enum Index {
+    /// It is built when it is needed.
+    None,
+    Dense(Dense),
+    Buckets(Buckets),
+}
+
+impl Dict {
+    /// The offset of the [`crate::builders::Buffer`] of entries.
+    pub const ENTRIES: usize = std::mem::offset_of!(Dict, entries.rows);
+    pub const WINDOW: usize = std::mem::offset_of!(Dict, window);
+
+    pub fn new(form: &'static Form, cpu: Cpu, home: usize) -> Dict {
+        Dict {
+            entries: Entries::new(form, home),
+            index: Index::None,
+            cpu,
+            growth: Growth::default(),
+            few: FewPlaces::NONE,
+            window: Window::NONE,
+            log: Log::new(home),
+            partitions: ptr::null_mut(),
+        }
+    }
+
+    pub fn contents(&self) -> RawVec {
+        self.entries.rows.contents()
+    }
+
+    /// The memory that a finished dictionary holds beside its entries.
+    pub fn index_memory(&self) -> [*const u8; 2] {
+        match self.index {
+            Index::None => [ptr::null(); 2],
+            Index::Dense(dense) => [dense.cells.first, dense.in_use.cast()],
+            Index::Buckets(buckets) => [buckets.first.cast(), self.entries.codes.data],
+        }
+    }
+
+    /// Merges rows as generated code has written them.
+    pub unsafe fn merge(&mut self, arenas: &mut [Arena], batch: Batch) -> Result<(), Fault> {
+        let form = self.entries.form;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if batch.len > 0 {
+                self.encode(batch);
+                let mut room = Scratch::new();
+                if let Some((numbers, fresh)) = self.merge_coded(arenas, batch, &mut room)?
+                    && form.filling == Filling::Grouped
+                {
+                    self.number_groups(numbers, fresh);
+                    let (groups, expected) = (self.places(), self.growth.expected_merges);
+                    self.log.append(arenas, form, batch, (groups, numbers), expected)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Prepares the two ways in which generated code merges into a dictmerger by itself. One is the
+    /// window. For the other, if there are no more keys than `lanes`, the batch starts with that
+    /// many rows of each key, with identities for values. Gives the number of those rows.
+    pub unsafe fn seed(&mut self, batch: Batch, lanes: usize) -> usize {
+        let (form, keys) = (self.entries.form, self.entries.len());
+        if let Index::Dense(dense) = &self.index {
+            self.window = dense.window(form, keys);
+        }
+        if keys > lanes || keys * lanes > batch.stride / 2 {
+            return 0;
+        }
+        let mut room = Scratch::new();
+        let numbers = room.collect((0..keys * lanes).map(|row| (row >> lanes.ilog2()) as u64));
+        // SAFETY: the numbers are those of entries, and the batch has room for them.
+        unsafe {
+            let seeds = self.entries.gather_keys(numbers, batch);
+            for (column, &part) in (form.key_columns..).zip(&form.parts) {
+                seeds.fill(column, numbers.iter().map(|_| form.identity(part)));
+            }
+        }
+        numbers.len()
+    }
+
+    /// Makes the rows from `first` on independent of the vectors in their keys, if need be by
+    /// merging the batch. Gives the rows that are left in it.
+    pub unsafe fn hold(
+        &mut self,
+        arenas: &mut [Arena],
+        batch: Batch,
+        first: usize,
+    ) -> Result<usize, Fault> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if batch.hold_keys(self.entries.form, first) {
+                return Ok(batch.len);
+            }
+            self.merge(arenas, batch).map(|()| 0)
+        }
+    }
+
+    unsafe fn encode(&self, batch: Batch) {
+        let form = self.entries.form;
+        if !form.vectors.is_empty() {
+            // SAFETY: passed on from the caller.
+            self.cpu.run(
+                #[inline(always)]
+                |cpu| unsafe { batch.encode(form, cpu) },
+            );
+        }
+    }
+
+    /// Adds the keys of at least one row, and for a dictmerger their values. Gives the number of
+    /// each row's place and the rows whose keys are new, unless the rows went to the partitions.
+    pub(super) unsafe fn merge_coded<'a>(
+        &mut self,
+        arenas: &mut [Arena],
+        batch: Batch,
+        room: &'a mut Scratch<u64>,
+    ) -> Result<Option<(&'a [u64], RowSet)>, Fault> {
+        // SAFETY: passed on from the caller. The partitions outlive the piece that is running.
+        unsafe {
+            let fresh = loop {
+                if let Some(partitions) = self.partitions.as_mut().filter(|it| it.is_in_use()) {
+                    self.growth.merges += batch.len;
+                    return partitions.add(batch).map(|()| None);
+                }
+                let admitted = self.cpu.run(
+                    #[inline(always)]
+                    |cpu| self.admit(cpu, arenas, batch, room),
+                );
+                match admitted? {
+                    Some(fresh) => break fresh,
+                    None => self.grow(arenas, batch)?,
+                }
+            };
+            self.growth.merges += batch.len;
+            let (form, numbers) = (self.entries.form, room.first(batch.len));
+            if let Filling::Merged(ops) = &form.filling {
+                fold(self.cpu, form, ops, batch, (self.places(), numbers), self.few);
+            }
+            Ok(Some((numbers, fresh)))
+        }
+    }
+
+    /// Leaves each row's number in `room`, unless the index cannot take the batch.
+    #[inline(always)]
+    unsafe fn admit(
+        &mut self,
+        cpu: Cpu,
+        arenas: &mut [Arena],
+        batch: Batch,
+        room: &mut Scratch<u64>,
+    ) -> Result<Option<RowSet>, Fault> {
+        let entries = &mut self.entries;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let (numbers, fresh) = match &mut self.index {
+                Index::Dense(dense) => {
+                    let cells = dense.cells(entries.form, batch, room);
+                    if self.few.cover(cells) {
+                        return Ok(Some(RowSet::default()));
+                    }
+                    let Some(fresh) = dense.admit(entries, arenas, batch, cells)? else {
+                        return Ok(None);
+                    };
+                    (&*cells, fresh)
+                }
+                Index::Buckets(buckets) if entries.len() + batch.len <= buckets.capacity() => {
+                    let (numbers, fresh) = buckets.admit(cpu, entries, arenas, batch, room)?;
+                    if self.few.cover(numbers) {
+                        return Ok(Some(fresh));
+                    }
+                    if !entries.form.vectors.is_empty() {
+                        entries.values().fetch(entries.len(), numbers);
+                    }
+                    (numbers, fresh)
+                }
+                _ => return Ok(None),
+            };
+            self.few = FewPlaces::of(numbers, entries.len());
+            Ok(Some(fresh))
+        }
+    }
+
+    /// Where the values are, by the numbers that the index gives.
+    #[inline(always)]
+    pub(super) fn places(&self) -> Strided {
+        match &self.index {
+            Index::Dense(dense) => dense.cells,
+            _ => self.entries.values(),
+        }
+    }
+
+    /// Chooses anew how to hold the keys so far, those of `batch`, and those that are to come.
+    #[cold]
+    unsafe fn grow(&mut self, arenas: &mut [Arena], batch: Batch) -> Result<(), Fault> {
+        let (form, len) = (self.entries.form, self.entries.len());
+        let forecast = self.growth.forecast(len, batch.len);
+        if forecast.soon > MOST_KEYS {
+            return Err(Fault::TooManyKeys { limit: MOST_KEYS });
+        }
+        let former = if let Index::Dense(dense) = &self.index { Some(dense.bounds) } else { None };
+        self.settle(None);
+        self.drop_index(arenas);
+
+        let (arena, size) = (&mut arenas[self.entries.rows.home], form.state_size());
+        let merges = self.growth.merges + forecast.merges_left;
+        let most = most_cells(arena, forecast.trusted_keys, merges, size);
+        // SAFETY: passed on from the caller. The partitions outlive the piece that is running.
+        unsafe {
+            let bounds = Bounds::of(&self.entries, batch, most).map(|it| it.with_slack(former));
+            if let Some(bounds) = bounds.filter(|bounds| bounds.cells(most).is_some()) {
+                self.index =
+                    Index::Dense(Dense::new(self.cpu, arena, bounds, &self.entries, size)?);
+                return self.reserve(arenas, &forecast);
+            }
+            if let Some(partitions) = self.partitions.as_mut().filter(|it| it.suit(len, &forecast))
+            {
+                return partitions.take_over(self, arenas, forecast.merges_left);
+            }
+        }
+        self.hash_keys(arenas, &forecast)
+    }
+
+    fn hash_keys(&mut self, arenas: &mut [Arena], forecast: &Forecast) -> Result<(), Fault> {
+        let (len, home) = (self.entries.len(), self.entries.rows.home);
+        let keys = self.affordable_keys(arenas, forecast).max(2 * len) + (forecast.soon - len);
+        let buckets = Buckets::new(&mut arenas[home], keys)?;
+        buckets.fill(&self.entries, None);
+        self.index = Index::Buckets(buckets);
+        self.reserve(arenas, forecast)
+    }
+
+    fn reserve(&mut self, arenas: &mut [Arena], forecast: &Forecast) -> Result<(), Fault> {
+        match self.affordable_keys(arenas, forecast).saturating_sub(self.entries.len()) {
+            0 => Ok(()),
+            more => self.entries.reserve(arenas, more),
+        }
+    }
+
+    /// How many keys to make room for. Near the memory limit, room to spare must not be the reason
+    /// that a run fails.
+    fn affordable_keys(&self, arenas: &[Arena], forecast: &Forecast) -> usize {
+        if forecast.trusted_keys == forecast.soon {
+            return forecast.soon.min(self.entries.len() + 8);
+        }
+        let budget = arenas[self.entries.rows.home].budget();
+        let spare = budget.limit().saturating_sub(budget.used()) / (16 * self.entries.form.size);
+        (forecast.trusted_keys * 5 / 4).min(spare)
+    }
+
+    /// Brings the values in the entries up to date.
+    pub(super) fn settle(&mut self, run: Option<&Run<'_>>) {
+        let (Index::Dense(dense), dict) = (&self.index, &*self) else { return };
+        // SAFETY: the dictionary is ours, and each thread has its own entries.
+        let settle = |numbers| unsafe { dense.settle(dict.cpu, &dict.entries, numbers) };
+        match run {
+            Some(run) => run.crew.share_range(
+                self.entries.len(),
+                4 * run.settings.grain.keyed.share,
+                &settle,
+            ),
+            None => settle(0..self.entries.len()),
+        }
+    }
+
+    pub(super) fn drop_index(&mut self, arenas: &mut [Arena]) {
+        let arena = &mut arenas[self.entries.rows.home];
+        match std::mem::replace(&mut self.index, Index::None) {
+            Index::None => {}
+            Index::Dense(dense) => dense.release(arena),
+            Index::Buckets(buckets) => buckets.release(arena),
+        }
+        (self.few, self.window) = (FewPlaces::NONE, Window::NONE);
+    }
+
+    /// Forgets the keys, which must be flat, but keeps the room for as many.
+    pub(super) fn clear(&mut self, arenas: &mut [Arena]) {
+        match self.index {
+            Index::Buckets(buckets) => buckets.clear(),
+            _ => self.drop_index(arenas),
+        }
+        (self.entries.rows.len, self.few, self.growth) = (0, FewPlaces::NONE, Growth::default());
+    }
+
+    /// Turns a builder into its result. Only one that `is_probed` keeps or gets an index.
+    pub fn finish(
+        &mut self,
+        arenas: &mut [Arena],
+        run: Option<&Run<'_>>,
+        is_probed: bool,
+    ) -> Result<(), Fault> {
+        if self.entries.form.filling == Filling::Grouped {
+            if let Index::Dense(_) = self.index {
+                self.drop_index(arenas);
+            }
+            self.log.finish(&self.entries, arenas, run.expect("only a run makes groups"))?;
+        }
+        self.settle(run);
+        if is_probed {
+            return self.index_for_probes(arenas, run);
+        }
+        self.drop_index(arenas);
+        self.entries.release_codes(arenas);
+        Ok(())
+    }
+
+    fn index_for_probes(
+        &mut self,
+        arenas: &mut [Arena],
+        run: Option<&Run<'_>>,
+    ) -> Result<(), Fault> {
+        let (len, home, size) =
+            (self.entries.len(), self.entries.rows.home, self.entries.form.value.size());
+        if len == 0 || matches!(self.index, Index::Dense(_)) {
+            return Ok(());
+        }
+        let (most, no_rows) = (most_cells(&arenas[home], len, len, size), Batch::EMPTY);
+        // SAFETY: an empty batch is of any form.
+        if let Some(bounds) = unsafe { Bounds::of(&self.entries, no_rows, most) } {
+            self.drop_index(arenas);
+            self.index =
+                Index::Dense(Dense::new(self.cpu, &mut arenas[home], bounds, &self.entries, size)?);
+        } else if let Index::None = self.index {
+            let buckets = Buckets::new(&mut arenas[home], len)?;
+            buckets.fill(&self.entries, run.map(|run| (&run.crew, run.settings.grain.keyed.share)));
+            self.index = Index::Buckets(buckets);
+        }
+        Ok(())
+    }
+
+    /// A finished dictionary of `count` entries, each of which `next` writes to the room that it
+    /// gets. Of those with the same key, the last gives the value.
+    ///
+    /// # Safety
+    /// `next` writes a struct of a `key` and a `value`.
+    pub unsafe fn collect(
+        arenas: &mut [Arena],
+        home: usize,
+        (key, value): (Type, Type),
+        count: usize,
+        mut next: impl FnMut(&mut [Arena], *mut u8) -> Result<(), Fault>,
+    ) -> Result<*mut Dict, Fault> {
+        let form = Form::of(key, value, Filling::Set);
+        let mut dict = Dict::new(form, Cpu::host(), home);
+        let (mut entry, mut row) = (form.blank.clone(), vec![0; form.key_columns]);
+        let (entry, mut room) = (entry.as_mut_ptr().cast::<u8>(), Scratch::new());
+        dict.growth.expected_merges = count;
+        for _ in 0..count {
+            next(arenas, entry)?;
+            row.fill(0);
+            // SAFETY: the entry is as the caller says, and the row is made from its key.
+            unsafe {
+                form.pack_key(entry, &mut row);
+                let batch = Batch { data: row.as_mut_ptr(), stride: 1, len: 1 };
+                dict.encode(batch);
+                if let Some((numbers, _)) = dict.merge_coded(arenas, batch, &mut room)? {
+                    let place = dict.places().at(numbers[0]);
+                    raw::copy(entry.add(form.value_offset), place, value.size());
+                }
+            }
+        }
+        dict.finish(arenas, None, true)?;
+        arenas[home].place(dict)
+    }
+}
+
+/// How many cells of this size a dense index may have.
+fn most_cells(arena: &Arena, keys: usize, merges: usize, size: usize) -> usize {
+    let free = FREE_DENSE_BYTES.min(merges.saturating_mul(DENSE_BYTES_PER_KEY));
+    let bytes = free.max(keys * DENSE_BYTES_PER_KEY.max(2 * size));
+    bytes.min(arena.budget().limit() / 32) / size
+}

@@ -1,0 +1,61 @@
+//! Dictionaries, and the builders that make them.
+//!
+//! Generated code only writes rows into a [`Batch`]. Each step here then runs over a whole column
+//! of it, so that the step is vectorized, has no branch on the data, and overlaps its cache misses.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `form`, `batch`, `entries` | what a key and a value look like, in a batch and in a table |
+//! | `buckets`, `dense` | the two indexes |
+//! | `dict`, `growth`, `probe` | merging, choosing an index from the keys seen, looking up |
+//! | `fold`, `group` | what becomes of the values |
+//! | `share`, `partitions`, `order` | the pieces of a parallel loop, and tables beyond the caches |
+//!
+//! Every unsafe function here needs the batches that it gets to hold live rows of the table's form.
+
+mod batch;
+mod buckets;
+mod cpu;
+mod dense;
+mod dict;
+mod entries;
+mod fold;
+mod form;
+mod group;
+mod growth;
+mod order;
+mod partitions;
+mod probe;
+mod share;
+
+pub use batch::{BATCH_ROWS, Batch};
+pub use cpu::Cpu;
+pub use dense::Window;
+pub use dict::{Dict, EMPTY_DICT};
+pub use form::{Filling, Form};
+pub use share::{Share, join_shares};
+
+/// How keyed builders divide their work.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyedGrain {
+    /// How many entries are worth another thread. The other thresholds are multiples of it.
+    share: usize,
+    cpu: Cpu,
+}
+
+impl Default for KeyedGrain {
+    fn default() -> KeyedGrain {
+        KeyedGrain { share: 1 << 13, cpu: Cpu::host() }
+    }
+}
+
+impl KeyedGrain {
+    pub fn tiny(variant: u64) -> KeyedGrain {
+        let share = [1, 1, 4, 64][(variant % 4) as usize];
+        KeyedGrain { share, cpu: Cpu::at_most((variant / 4 % 3) as usize) }
+    }
+
+    pub fn cpu(&self) -> Cpu {
+        self.cpu
+    }
+}
