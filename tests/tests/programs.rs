@@ -82,6 +82,7 @@ fn optimized_shapes() {
             ("lookups", count(Op::Lookup)),
             ("probes", count(Op::Probe)),
             ("sorts", count(Op::Sort)),
+            ("trims", count(Op::Trim)),
             ("statements", ops.len()),
         ]
     });

@@ -45,7 +45,8 @@ pub enum Op {
     /// `vec -> vec`: the same vector of scalars, which is now only read, and many times over. A
     /// vectorized loop may copy it into a layout that suits its lanes.
     Pack,
-    /// `vec -> vec`, with the region `a.., b.. -> i32`.
+    /// `vec -> vec`, with the region `a.., b.. -> i32`. With a limit as a second operand it gives
+    /// only that many elements, or all if the limit is negative.
     Sort,
     /// `dict, key.. -> found, value..`, with zeros for a missing key.
     Probe,
@@ -73,6 +74,12 @@ pub enum Op {
     NewBuilder,
     /// `builder, value.. ->`. A vecmerger fails outside its vector.
     Merge,
+    /// `vecbuilder, limit ->`, with the region of a `Sort`. It may drop the elements that such a
+    /// sort puts beyond the limit, and sort the rest. No pass follows the one that adds it.
+    Trim,
+    /// `vecbuilder -> vec`, valid until the next merge. It is empty, or holds the last element that
+    /// a `Trim` kept: a new element that does not precede that one need not be merged.
+    Cutoff,
     /// `builder -> value..`. The handle is dead afterwards.
     Finish,
 

@@ -122,7 +122,7 @@ impl<'f> Verifier<'f> {
             }
             ([body], [arrow]) => {
                 self.loop_start = start;
-                if stmt.op == Op::Sort {
+                if matches!(stmt.op, Op::Sort | Op::Trim) {
                     self.sort_start = start;
                 }
                 self.region(body, arrow)?;

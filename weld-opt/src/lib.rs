@@ -1,5 +1,6 @@
 //! Weld's optimizer: from IR to fused, vectorized kernels.
 
+mod comparator;
 mod passes;
 
 pub use passes::{FusionNotes, Optimized, Reason, Relation, Unfused, optimize, optimize_observed};

@@ -10,7 +10,8 @@ pub use crate::calls::{Call, FAILED};
 pub use crate::keyed::{BATCH_ROWS, Filling, Form};
 use crate::keyed::{Dict, Window};
 pub use crate::keys::{Relation, is_bitwise};
-pub use crate::sort::SortKey;
+use crate::sort::Merges;
+pub use crate::sort::{SortInfo, SortKey};
 pub use crate::task::Task;
 
 /// Every generated function has this signature and never unwinds.
@@ -19,7 +20,7 @@ pub use crate::task::Task;
 /// |---|---|---|---|
 /// | the program | its arguments | room for its result | unused |
 /// | a loop's kernel | captured values | the state of each builder | the rows to run |
-/// | a comparator | captured values | unused | addresses of the two elements |
+/// | a sort's merging | captured values | the merges to do | unused |
 ///
 /// The status is [`DONE`], [`FOLLOWS`], or the positive number of the site that failed.
 pub type Kernel = unsafe extern "C" fn(
@@ -31,7 +32,7 @@ pub type Kernel = unsafe extern "C" fn(
 ) -> i32;
 
 pub const DONE: i32 = 0;
-/// A comparator's status when its first element belongs after its second.
+/// The status of merging when the last merge ended with what was left of the left run.
 pub const FOLLOWS: i32 = -1;
 
 /// The arena of what the program's result can reach.
@@ -48,7 +49,16 @@ pub mod offset {
     pub const TASK_SIGNAL: usize = offset_of!(Task, signal);
     /// Points to the addresses of [`Tables::constants`].
     pub const TASK_CONSTANTS: usize = offset_of!(Task, constants);
+    pub const MERGES_LEFT: usize = offset_of!(Merges, left);
+    pub const MERGES_LEFT_BYTES: usize = offset_of!(Merges, left_bytes);
+    pub const MERGES_RIGHT: usize = offset_of!(Merges, right);
+    pub const MERGES_RIGHT_BYTES: usize = offset_of!(Merges, right_bytes);
+    pub const MERGES_OUTPUT: usize = offset_of!(Merges, output);
+    pub const MERGES_UNCHECKED_BYTES: usize = offset_of!(Merges, unchecked_bytes);
+    pub const MERGES_COUNT: usize = offset_of!(Merges, count);
     pub const BUFFER_DATA: usize = offset_of!(Buffer, data);
+    pub const BUFFER_SORTED: usize = offset_of!(Buffer, sorted);
+    pub const BUFFER_TRIM_FROM: usize = offset_of!(Buffer, trim_from);
     pub const BUFFER_LEN: usize = offset_of!(Buffer, len);
     pub const BUFFER_CAPACITY: usize = offset_of!(Buffer, capacity);
     pub const BUFFER_STREAMS: usize = offset_of!(Buffer, streams);
@@ -64,7 +74,7 @@ pub struct Tables {
     pub types: Vec<Type>,
     pub forms: Vec<&'static Form>,
     pub loops: Vec<LoopInfo>,
-    pub sorts: Vec<Vec<SortKey>>,
+    pub sorts: Vec<SortInfo>,
     /// The elements of literal vectors, in words for their alignment.
     pub constants: Vec<Box<[u64]>>,
     /// How many arenas the program uses.
@@ -82,6 +92,8 @@ pub struct LoopInfo {
     /// The rows that the kernel runs at once.
     pub lanes: usize,
     pub calls_host: bool,
+    /// Whether it trims a builder. Each piece must then find its own cutoff.
+    pub is_bounded: bool,
     /// Whether its last run was too short to repay waking a thread.
     pub was_quick: AtomicBool,
 }

@@ -12,8 +12,8 @@ use crate::abi::{Kernel, Relation};
 use crate::builders::Buffer;
 use crate::heap::Failure;
 use crate::keyed::{Batch, Dict, EMPTY_DICT};
-use crate::raw::{self, RawVec, Shared};
-use crate::sort::{Sorter, sort_by_keys};
+use crate::raw::{self, RawVec};
+use crate::sort::Sorter;
 use crate::task::Task;
 use crate::threads::{LoopCall, run_loop};
 use crate::{keys, marshal, memory, serial};
@@ -238,14 +238,14 @@ calls! {
         let (ty, input) = (task.ty(ty), RawVec { data, len }.as_slice());
         Ok(serial::deserialize(&mut task.arenas, home, ty, input, output)?)
     }
-    /// Gives the data of the sorted vector. `calls_host` is 1 if the comparator holds a `cudf`.
-    Sort(task, home: usize, comparator: Kernel, env: *const u8, calls_host: usize, data: *mut u8, len: usize, size: usize) -> *mut u8 {
-        let sorter = Sorter { comparator, env: Shared::new(env), size, calls_host: calls_host == 1 };
-        sorter.sort(task, home, RawVec { data, len })
+    /// Gives the data of the sorted vector, which is valid up to `limit`. `number` is that of the
+    /// sort in the tables. `merge` is null if its keys always give the order.
+    Sort(task, number: usize, merge: Option<Kernel>, env: *const u8, limit: usize, home: usize, data: *mut u8, len: usize) -> *mut u8 {
+        Sorter::new(task, number, merge, env).sorted(task, home, RawVec { data, len }, limit)
     }
-    /// Gives the data of the vector sorted by the keys that have this number in the tables.
-    SortByKeys(task, home: usize, keys: usize, data: *mut u8, len: usize, size: usize) -> *mut u8 {
-        Ok(sort_by_keys(task, home, &task.run.tables.sorts[keys], RawVec { data, len }, size)?)
+    /// May drop the elements that such a sort would put beyond `limit`.
+    Trim(task, number: usize, merge: Option<Kernel>, env: *const u8, limit: usize, buffer: &mut Buffer) -> () {
+        Sorter::new(task, number, merge, env).trim(task, buffer, limit)
     }
     /// Runs loop `number` of the tables. [`LoopCall`] describes the other words.
     RunLoop(task, number: usize, kernel: Kernel, splitting_kernel: Option<Kernel>, env: *const u8, states: *mut *mut u8, per_row: *const i64, rows: usize) -> () {

@@ -143,11 +143,6 @@ impl<'a> Siblings<'a> {
         }
     }
 
-    /// Whether the task that divided its work should stop. Once true, it stays true.
-    pub fn should_stop(&self) -> bool {
-        should_stop(self.run.signal, lineage(self.parent))
-    }
-
     /// A task for one of the pieces. It has one more arena than its parent, for its own use.
     pub fn task(&'a self) -> Task<'a> {
         Task {

@@ -129,14 +129,17 @@ impl<'a> Machine<'a> {
             }
             Op::Sort => {
                 let vector = first().vector().clone();
+                let limit = stmt.args.get(1).map_or(-1, |limit| self.slots[limit.index()].long());
                 let mut charge = self.memory.charge();
                 let indices = sort::sorted_indices(vector.len(), &mut charge, |a, b| {
                     self.passed.extend(vector.row(a).chain(vector.row(b)));
                     self.block(&blocks[0])?;
                     Ok(self.take_last().scalar().as_integer() > Some(0))
                 })?;
-                self.passed.push(vector.gather(indices.into_iter(), &self.memory)?.into());
+                let kept = indices.into_iter().take(limit as usize);
+                self.passed.push(vector.gather(kept, &self.memory)?.into());
             }
+            Op::Trim => {}
             _ => unreachable!("{:?} has no regions", stmt.op),
         }
         Ok(())
@@ -168,6 +171,10 @@ impl<'a> Machine<'a> {
                 out.push(rows.into());
             }
             Op::Len => out.push((args[0].vector().len() as i64).into()),
+            Op::Cutoff => {
+                let element = result_type().element().expect("the result is a vector");
+                out.push(Rows::new(element, memory)?.into());
+            }
             Op::Lookup => {
                 let vector = args[0].vector();
                 out.extend(vector.row(position(long(1), vector.len())?));

@@ -23,7 +23,8 @@ fn visit(region: &Region, values: &Values, outer: &mut Mentions, threaded: &mut 
         }
     };
     for stmt in &region.stmts {
-        stmt.args.iter().for_each(|&arg| note(arg, stmt.op == Op::Merge));
+        let survives = matches!(stmt.op, Op::Merge | Op::Trim | Op::Cutoff);
+        stmt.args.iter().for_each(|&arg| note(arg, survives));
         if stmt.regions.is_empty() {
             continue;
         }

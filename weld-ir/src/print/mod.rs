@@ -156,13 +156,20 @@ impl<'a> Printer<'a> {
         })
     }
 
+    /// The text cannot trim a builder, so that shows as a sort of nothing.
     fn sort(&mut self, stmt: &'a Stmt) -> fmt::Result {
-        let (vector, body) = (stmt.args[0], &stmt.regions[0]);
-        let element = self.func.values.ty(vector).element();
+        let (ty, body) = (self.func.values.ty(stmt.args[0]), &stmt.regions[0]);
+        let (ty, vector) = match ty.as_builder() {
+            Some(builder) => (builder.result(), format!("[]: {}", builder.result())),
+            None => (ty, self.names.of(stmt.args[0])),
+        };
         let (a, b) = body.params.split_at(body.params.len() / 2);
-        let (a, b) = (self.binding(element, a), self.binding(element, b));
-        write!(self.out, "sort({}, |{}, {}|", self.names.of(vector), a.name, b.name)?;
-        self.region(vec![a, b], body, |names| names.tuple(&body.yields))
+        let (a, b) = (self.binding(ty.element(), a), self.binding(ty.element(), b));
+        let limit = stmt.args.get(1).map(|&limit| self.names.of(limit));
+        let slice = if limit.is_some() { "slice(" } else { "" };
+        write!(self.out, "{slice}sort({vector}, |{}, {}|", a.name, b.name)?;
+        self.region(vec![a, b], body, |names| names.tuple(&body.yields))?;
+        limit.map_or(Ok(()), |limit| write!(self.out, "), 0L, {limit}"))
     }
 
     fn binding<'v>(&mut self, ty: Option<Type>, vals: &'v [Val]) -> Binding<'v> {

@@ -67,6 +67,7 @@ impl<'a> Printer<'a> {
                 (Check::KeyFound(_), Some(probe)) => self.keyed("lookup", probe)?,
                 _ => format!("assert({})", names.of(args[0])),
             },
+            Op::Cutoff => format!("[]: {}", result()),
             Op::MakeVec if args.is_empty() => format!("[]: {}", result()),
             Op::MakeVec => {
                 let element = result().element()?;
@@ -103,7 +104,7 @@ impl<'a> Printer<'a> {
                 )
             }
             Op::Finish => call("result"),
-            Op::Const(_) | Op::SameCount | Op::If | Op::For | Op::Iterate | Op::Sort => {
+            Op::Const(_) | Op::SameCount | Op::If | Op::For | Op::Iterate | Op::Sort | Op::Trim => {
                 return None;
             }
         })

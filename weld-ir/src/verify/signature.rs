@@ -92,8 +92,15 @@ impl Types {
             Op::Sort => {
                 let element = element(arg(0)?)?;
                 regions.push(Arrow { from: self.leaves([element, element]), to: vec![int] });
-                (vec![Type::vec(element)], vec![Type::vec(element)])
+                let operands = [Type::vec(element), long];
+                (operands[..args.len().min(2)].to_vec(), vec![Type::vec(element)])
             }
+            Op::Trim => {
+                let element = element(builder(arg(0)?)?.result())?;
+                regions.push(Arrow { from: self.leaves([element, element]), to: vec![int] });
+                (vec![BuilderKind::Vec(element).into(), long], vec![])
+            }
+            Op::Cutoff => (vec![BuilderKind::Vec(element(result()?)?).into()], vec![result()?]),
             Op::Probe => {
                 let (key, value) = dict(arg(0)?)?;
                 (self.leaves([arg(0)?, key]), self.leaves([boolean, value]))

@@ -193,7 +193,7 @@ impl Lower<'_> {
         for builder in self.facts.outer_builders(body) {
             let open = match (self.facts.builder(builder), self.frame.open.get(&builder)) {
                 (BuilderKind::Vec(element), open @ (None | Some(Open::Appender(_))))
-                    if !shares_inner_loops =>
+                    if !shares_inner_loops && !self.facts.is_bounded(builder) =>
                 {
                     let mut appender = match open {
                         Some(&Open::Appender(appender)) => appender,

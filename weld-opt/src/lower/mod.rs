@@ -13,6 +13,7 @@ mod keys;
 mod lanes;
 mod loops;
 mod memory;
+mod merging;
 mod outline;
 mod scalars;
 mod sort;
@@ -195,6 +196,8 @@ impl Lower<'_> {
                 self.by_lane(stmt, |this, words| this.call_host(name, params, *result, words))
             }
             Op::Sort => self.sort(stmt),
+            Op::Trim => return self.trim(stmt),
+            Op::Cutoff => self.cutoff(stmt),
         };
         self.bind(&stmt.results, &results);
     }

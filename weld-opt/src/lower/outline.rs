@@ -25,6 +25,7 @@ impl Lower<'_> {
             open_ended: is_open_ended(body),
             lanes: widening.as_ref().map_or(1, |widening| widening.lanes),
             calls_host: calls_host(body),
+            is_bounded: builders.iter().any(|&builder| self.facts.is_bounded(builder)),
             was_quick: AtomicBool::new(false),
         };
         self.report(stmt, &widening).parallel = Ok(match (info.calls_host, depth) {

@@ -63,7 +63,7 @@ impl Facts {
                     .map(|element| literal(stmt.args.len() / element.leaves().len())),
                 Op::Len => Some(Fact::Measures(self.length(stmt.args[0]))),
                 Op::SameCount => Some(Fact::Same(stmt.args[0], stmt.args[1])),
-                Op::Sort => Some(Fact::Vector(self.length(stmt.args[0]))),
+                Op::Sort if stmt.args.len() == 1 => Some(Fact::Vector(self.length(stmt.args[0]))),
                 Op::Finish => (builds.next_if(|build| build.handle == stmt.args[0]))
                     .and_then(|build| self.built_length(&build, region, &mut rhythms))
                     .map(Fact::Vector),

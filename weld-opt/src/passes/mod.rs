@@ -16,6 +16,7 @@ mod screen;
 mod shrink;
 mod simplify;
 mod sink;
+mod sorts;
 mod unroll;
 
 use rustc_hash::FxHashMap;
@@ -34,6 +35,7 @@ use screen::screen_windows;
 use shrink::shrink_stored_vectors;
 use simplify::simplify;
 use sink::sink_into_branches;
+use sorts::{bound_builders, limit_sorts, precompute_keys};
 use unroll::{unroll_counted_iterates, unroll_short_loops};
 
 /// Fusing loops brings their inner loops and filters together, which a further round then fuses.
@@ -74,8 +76,10 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
             program.run("simplify", simplify);
         }
         let new_bodies = if round < PATIENT_ROUNDS { NewBodies::Wait } else { NewBodies::Fuse };
-        // The others are for what fusion has left, and each may give it more to do.
-        let is_change = program.run("fuse", |func| fuse(func, &mut notes, new_bodies))
+        // Those after fusion are for what it has left, and each may give it more to do.
+        let is_change = program.run("sort keys", precompute_keys)
+            || program.run("sort limits", limit_sorts)
+            || program.run("fuse", |func| fuse(func, &mut notes, new_bodies))
             || program.run("groups", reduce_groups_early)
             || program.run("recompute", recompute_cheap_maps)
             || program.run("sink", sink_into_branches)
@@ -93,6 +97,7 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
         program.run("simplify", simplify);
     }
     program.run("dead code", remove_dead_code);
+    program.run("bounds", bound_builders);
     Optimized { notes: tidy(notes, &program.func), func: program.func }
 }
 

@@ -20,11 +20,16 @@ pub struct Buffer {
     pub home: usize,
     /// 1 if it is part of an output too large for the caches, which stores should then bypass.
     pub streams: usize,
+    /// Of a bounded builder: how many elements its last trim left, in order, at the start.
+    pub sorted: usize,
+    /// Of a bounded builder: below this length a trim does nothing.
+    pub trim_from: usize,
 }
 
 impl Buffer {
     pub const fn new(home: usize) -> Buffer {
-        Buffer { data: ptr::dangling_mut::<u64>().cast(), len: 0, capacity: 0, home, streams: 0 }
+        let data = ptr::dangling_mut::<u64>().cast();
+        Buffer { data, len: 0, capacity: 0, home, streams: 0, sorted: 0, trim_from: 0 }
     }
 
     pub fn contents(&self) -> RawVec {

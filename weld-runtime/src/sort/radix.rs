@@ -1,300 +1,313 @@
-//! Sorting by fields of the elements, with no comparator.
+//! A stable, parallel sort by keys, with no comparator.
 //!
-//! Each element becomes a record with one word of its key, in a form that orders as an unsigned
-//! number. Records are split by the highest bits in which their words differ, again and again.
-//! Those whose words tie then get the next word: more of a text, or the next field.
+//! One pass deals the elements into buckets in the output, by the first column of their keys. Each
+//! bucket then fits a cache and is sorted there. One that does not is dealt again.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
-use weld_data::{Fault, Leaf, Scalar, Type};
-
+use super::digits::Digits;
+use super::key::{Column, extent};
+use super::quick::sort_words;
+use super::{Elements, by_size, cached, each, prefetch, with_room};
+use crate::heap::Failure;
 use crate::memory::Arena;
-use crate::raw::{self, RawVec, Shared};
-use crate::task::{Siblings, Task};
-use crate::threads::Crew;
+use crate::raw::{self, Shared};
+use crate::task::Task;
 
-/// Up to this many records are sorted by insertion.
-const INSERTION_UP_TO: usize = 24;
-/// One pass writes to at most 2^this places, whose cache lines must fit the first-level cache.
-const MOST_DIGIT_BITS: u32 = 9;
-/// A word holds this many bytes of a text, and then the number of bytes left, up to one more.
-const TEXT_BYTES: usize = 7;
-/// What one pass costs per record, in picoseconds.
-const RECORD_COST: u64 = 2_000;
+/// What sorting an element in the cache costs, in picoseconds.
+const ELEMENT_COST: u64 = 3_000;
+/// The line that each bucket is filling, and the next, must stay in a core's caches.
+const MOST_BUCKETS: usize = 1024;
+const SAMPLES_PER_BUCKET: usize = 8;
+/// Dealing costs about as much as sorting beyond the cache does for this many buckets' elements.
+const OVERFULL: usize = 16;
+/// Enough for threads that run at different speeds to finish together.
+const PARTS_PER_THREAD: usize = 4;
+/// The words that are read at a time.
+const BLOCK: usize = 512;
 
-/// A field to sort by, in the order of the `compare` macro.
-#[derive(Clone, Copy, Debug)]
-pub struct SortKey {
-    pub field: Leaf,
-    pub descending: bool,
-}
-
-impl SortKey {
-    /// Whether a field of this type can be a key: a scalar, or bytes.
-    pub fn accepts(ty: Type) -> bool {
-        let is_byte = |element: Type| matches!(element.as_scalar(), Some(Scalar::I8 | Scalar::U8));
-        ty.as_scalar().is_some() || ty.element().is_some_and(is_byte)
-    }
-
-    /// The word of an element's key, from byte `skip` on if it is text.
-    #[inline]
-    unsafe fn word(self, element: *const u8, skip: usize) -> u64 {
-        // SAFETY: the caller passes an element, which has this field.
-        let ascending = unsafe {
-            let at = element.add(self.field.offset);
-            match self.field.ty.as_scalar() {
-                Some(scalar) => {
-                    let (bits, sign) = (
-                        raw::read_scalar(scalar, at).as_key().bits(),
-                        1 << (8 * scalar.size() - 1),
-                    );
-                    match scalar {
-                        _ if scalar.is_float() && bits & sign != 0 => bits ^ (sign | (sign - 1)),
-                        _ if scalar.is_float() || scalar.is_signed() => bits ^ sign,
-                        _ => bits,
-                    }
-                }
-                None => {
-                    let rest = &RawVec::read(at).as_slice::<u8>()[skip..];
-                    let place = |word, (index, &byte): (usize, &u8)| {
-                        word | u64::from(byte) << (8 * (TEXT_BYTES - index))
-                    };
-                    rest.iter()
-                        .take(TEXT_BYTES)
-                        .enumerate()
-                        .fold(rest.len().min(TEXT_BYTES + 1) as u64, place)
-                }
-            }
-        };
-        if self.descending { !ascending } else { ascending }
-    }
-
-    fn continues_after(self, word: u64) -> bool {
-        let left = if self.descending { !word } else { word } as u8;
-        self.field.ty.as_scalar().is_none() && usize::from(left) > TEXT_BYTES
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Record {
-    word: u64,
-    /// The element's position, or the element itself if it is its own key.
-    payload: u64,
-}
-
-/// Gives a sorted copy of `vector`, whose elements have `size` bytes, in the arena `home`.
+/// Writes the first `limit` of `input`, in the order of `column` and those after it, to `output`.
 ///
 /// # Safety
-/// The keys are fields of the elements, of types that [`SortKey::accepts`].
-pub unsafe fn sort_by_keys(
-    task: &mut Task<'_>,
-    home: usize,
-    keys: &[SortKey],
-    vector: RawVec,
-    size: usize,
-) -> Result<*mut u8, Fault> {
-    let (len, input, mut scratch) =
-        (vector.len, Shared::new(vector.data), Arena::new(task.run.budget));
-    let output = Shared::new(task.arenas[home].allocate(len, size)?);
-    let both = Shared::new(scratch.allocate(len, 2 * size_of::<Record>())?);
-    let sort = RadixSort {
-        crew: &task.run.crew,
-        siblings: &Siblings::of(task),
-        share: (task.run.settings.grain.piece_cost / RECORD_COST).max(INSERTION_UP_TO as u64)
-            as usize,
-        buffers: [both, Shared::new(both.at(len * size_of::<Record>()))],
-    };
-    let has_one_word = matches!(keys, [key] if key.field.ty.as_scalar().is_some());
-    let carries_elements = has_one_word && keys[0].field.ty.size() == size;
-    let element = |position: usize| input.at(position * size);
-
-    // SAFETY: every share has its own rows of the buffers and of the output, and the payloads are
-    // elements or their positions.
+/// The elements suit the column. The output is apart from them, and holds as many.
+#[inline]
+pub unsafe fn sort(
+    task: &Task<'_>,
+    column: Column<'_>,
+    input: Elements,
+    output: Elements,
+    limit: usize,
+) -> Result<(), Failure> {
+    let bucket_len = (task.run.settings.grain.piece_cost / ELEMENT_COST).max(1) as usize;
+    // SAFETY: passed on from the caller. The elements of a bucket tie up to its column.
     unsafe {
-        sort.crew.share_range(len, sort.share, &|rows| {
-            for row in rows {
-                let mut payload = row as u64;
-                if carries_elements {
-                    raw::copy(element(row), (&raw mut payload).cast(), size);
-                }
-                sort.record(0, row).write(Record { word: keys[0].word(element(row), 0), payload });
-            }
-        });
-        sort.by_word(0..len, 0);
-        if !has_one_word {
-            sort.break_ties(0..len, keys, &element);
+        if input.len <= OVERFULL / 2 * bucket_len {
+            return with_room(task.run.budget, cached::room_for(input.len, input.size), |room| {
+                Ok(cached::sort(task, column, input, output.at(0), limit, room)?)
+            });
         }
-        task.poll()?;
-        sort.crew.share_range(len, sort.share, &|rows| {
-            for row in rows {
-                let payload = &raw const (*sort.record(0, row)).payload;
-                let from = if carries_elements {
-                    payload.cast()
-                } else {
-                    element(*payload as usize).cast_const()
-                };
-                raw::copy(from, output.at(row * size), size);
-            }
-        });
+        let sort = RadixSort { task, output, limit, bucket_len };
+        let mut pending = sort.deal(Some(input), 0..input.len, column)?;
+        while let Some((rows, column)) = pending.pop() {
+            pending.extend(sort.deal(None, rows, column)?);
+        }
     }
-    Ok(output.at(0))
+    Ok(())
 }
 
-/// Its methods need the rows that they are given to be filled, and the caller's alone. Once the
-/// run is told to stop they leave rows in any state, so their caller must poll before it reads any.
 struct RadixSort<'a> {
-    crew: &'a Crew,
-    siblings: &'a Siblings<'a>,
-    /// The records that are worth a thread.
-    share: usize,
-    /// Sorted records end in the first.
-    buffers: [Shared; 2],
+    task: &'a Task<'a>,
+    output: Elements,
+    limit: usize,
+    /// The elements that a bucket should get.
+    bucket_len: usize,
+}
+
+/// What reading a whole column shows.
+#[derive(Clone, Copy)]
+struct Survey {
+    extent: (u64, u64),
+    is_sorted: bool,
 }
 
 impl RadixSort<'_> {
-    fn record(&self, buffer: usize, row: usize) -> *mut Record {
-        self.buffers[buffer].at(row * size_of::<Record>()).cast()
-    }
-
-    unsafe fn records<'r>(&self, buffer: usize, rows: Range<usize>) -> &'r [Record] {
-        // SAFETY: the caller's rows are filled.
+    /// Sorts `rows` of the output, or `input` into them, but for the large buckets that it gives.
+    unsafe fn deal<'c>(
+        &self,
+        input: Option<Elements>,
+        rows: Range<usize>,
+        mut column: Column<'c>,
+    ) -> Result<Vec<(Range<usize>, Column<'c>)>, Failure> {
+        let (output, len) = (self.output.part(rows.clone()), rows.len());
+        let (mut source, mut scratch) = (input.unwrap_or(output), Arena::new(self.task.run.budget));
+        let buckets = len.div_ceil(self.bucket_len).min(MOST_BUCKETS);
+        // SAFETY: passed on from the caller. A column is left only when all elements tie in it.
         unsafe {
-            RawVec { data: self.record(buffer, rows.start).cast(), len: rows.len() }.as_slice()
-        }
-    }
-
-    /// Sorts rows of buffer `from` by their words, into the first buffer.
-    unsafe fn by_word(&self, rows: Range<usize>, from: usize) {
-        // SAFETY: only these rows are touched, and each bucket is its own part of them.
-        unsafe {
-            if rows.len() <= INSERTION_UP_TO {
-                return self.insert_each(rows, from);
-            }
-            if rows.len() > self.share && self.siblings.should_stop() {
-                return;
-            }
-            let words = self.records(from, rows.clone()).iter().map(|record| record.word);
-            if words.clone().is_sorted() {
-                return self.insert_each(rows, from);
-            }
-            let (least, greatest) = words.fold((u64::MAX, 0), |(least, greatest), word| {
-                (least.min(word), greatest.max(word))
-            });
-            let bits = rows.len().ilog2().min(MOST_DIGIT_BITS);
-            let shift = ((greatest - least).ilog2() + 1).saturating_sub(bits);
-            let digit = |record: &Record| ((record.word - least) >> shift) as usize;
-            let ends = &mut [0; 1 << MOST_DIGIT_BITS][..1 << bits];
-            self.distribute(rows.clone(), from, &digit, ends);
-
-            let bucket = |digit: usize| {
-                digit.checked_sub(1).map_or(rows.start, |before| ends[before])..ends[digit]
+            let mut room = Box::new_uninit_slice(2 * SAMPLES_PER_BUCKET * buckets);
+            let (room, spare) = room.split_at_mut(SAMPLES_PER_BUCKET * buckets);
+            let digits = loop {
+                let sample = sample(column, source, room);
+                let Survey { extent, is_sorted } = match input {
+                    Some(_) if !sample.is_sorted() => {
+                        Survey { extent: extent(sample), is_sorted: false }
+                    }
+                    _ => self.survey(column, source)?,
+                };
+                let next = match extent {
+                    (least, greatest) if least == greatest => column.after(least),
+                    _ if is_sorted && column.is_last() => None,
+                    _ => {
+                        sort_words(sample, spare, usize::MAX);
+                        break Digits::new(sample, extent, buckets, len);
+                    }
+                };
+                let Some(next) = next else {
+                    input.into_iter().try_for_each(|input| self.copy(input, output))?;
+                    return Ok(Vec::new());
+                };
+                column = next;
             };
-            if rows.len() > 2 * self.share {
-                return self.crew.share(ends.len(), &|digit| self.by_word(bucket(digit), 1 - from));
+            if input.is_none() {
+                source.data = Shared::new(scratch.allocate(len, source.size)?);
+                self.copy(output, source)?;
             }
-            // Neighbouring small buckets are finished by one insertion sort, which moves little.
-            let mut unsorted = rows.start;
-            for large in (0..ends.len()).map(bucket).filter(|bucket| bucket.len() > INSERTION_UP_TO)
-            {
-                self.insert_each(unsorted..large.start, 1 - from);
-                unsorted = large.end;
-                self.by_word(large, 1 - from);
-            }
-            self.insert_each(unsorted..rows.end, 1 - from);
+            let of_each = Shared::new(scratch.allocate(len, size_of::<u16>())?);
+            let buckets = self.distribute(column, &digits, of_each, source, rows.start)?;
+            drop(scratch);
+            let most = OVERFULL * self.bucket_len;
+            let (small, large): (Vec<_>, _) = buckets.into_iter().partition(|it| it.len() <= most);
+            self.finish(column, &small)?;
+            Ok(large.into_iter().map(|rows| (rows, column)).collect())
         }
     }
 
-    /// Moves rows to the other buffer in the order of their digits, and notes where each digit ends.
+    fn parts(&self, len: usize) -> usize {
+        (self.task.run.crew.threads() * PARTS_PER_THREAD).min(len.div_ceil(self.bucket_len))
+    }
+
+    /// Shares out the rows below `len`. `work` gets the number of a part, and its rows.
+    fn each_part(
+        &self,
+        len: usize,
+        work: &(dyn Fn(&Task<'_>, usize, Range<usize>) -> Result<(), Failure> + Sync),
+    ) -> Result<(), Failure> {
+        let parts = self.parts(len);
+        let bound = |part: usize| part * len / parts;
+        each(self.task, parts, &|task, part| work(task, part, bound(part)..bound(part + 1)))
+    }
+
+    unsafe fn copy(&self, from: Elements, to: Elements) -> Result<(), Failure> {
+        self.each_part(from.len, &|_, _, rows| {
+            // SAFETY: the caller passes two places of this length, and each part has its own rows.
+            unsafe { raw::copy(from.at(rows.start), to.at(rows.start), rows.len() * from.size) };
+            Ok(())
+        })
+    }
+
+    unsafe fn survey(&self, column: Column<'_>, elements: Elements) -> Result<Survey, Failure> {
+        let nothing = Survey { extent: (u64::MAX, 0), is_sorted: true };
+        let join = |all: &mut Survey, Survey { extent: (least, greatest), is_sorted }| {
+            all.extent = (all.extent.0.min(least), all.extent.1.max(greatest));
+            all.is_sorted &= is_sorted;
+        };
+        let all = Mutex::new(nothing);
+        self.each_part(elements.len, &|task, _, rows| {
+            let (mut room, mut own) = ([MaybeUninit::uninit(); BLOCK + 1], nothing);
+            for block in blocks(rows) {
+                task.poll()?;
+                let block = elements.part(block.start.saturating_sub(1)..block.end);
+                // SAFETY: passed on from the caller.
+                let words = unsafe { column.read(block, &mut room[..block.len]) };
+                let is_sorted = own.is_sorted && words.is_sorted();
+                join(&mut own, Survey { extent: extent(words), is_sorted });
+            }
+            join(&mut all.lock().unwrap_or_else(PoisonError::into_inner), own);
+            Ok(())
+        })?;
+        Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Moves `source` to the output from row `first` on, and gives the buckets that start below
+    /// the limit. `of_each` has room for a digit of each element.
     unsafe fn distribute(
         &self,
-        rows: Range<usize>,
-        from: usize,
-        digit: &(impl Fn(&Record) -> usize + Sync),
-        ends: &mut [usize],
-    ) {
-        let (parts, digits) = (self.crew.threads().min(rows.len() / self.share).max(1), ends.len());
-        let mut several = vec![0; if parts > 1 { parts * digits } else { 0 }];
-        let counters =
-            Shared::new(if parts > 1 { several.as_mut_ptr() } else { ends.as_mut_ptr() }.cast());
-        let counter = |part: usize, digit: usize| {
-            counters.at((part * digits + digit) * size_of::<usize>()).cast::<usize>()
-        };
-        let bound = |part: usize| rows.start + part * rows.len() / parts;
-        // SAFETY: each part has its own counters, and they give every record its own place in `rows`.
-        unsafe {
-            let records = |part: usize| self.records(from, bound(part)..bound(part + 1));
-            self.crew.share(parts, &|part| {
-                records(part).iter().for_each(|record| *counter(part, digit(record)) += 1)
-            });
-            let mut start = rows.start;
-            for digit in 0..digits {
-                (0..parts).for_each(|part| start += counter(part, digit).replace(start));
-            }
-            self.crew.share(parts, &|part| {
-                for record in records(part) {
-                    let next = counter(part, digit(record));
-                    self.record(1 - from, next.replace(*next + 1)).write(*record);
-                }
-            });
-        }
-        if parts > 1 {
-            ends.copy_from_slice(&several[(parts - 1) * digits..]);
-        }
-    }
-
-    #[inline]
-    unsafe fn insert_each(&self, rows: Range<usize>, from: usize) {
-        for row in rows.clone() {
-            // SAFETY: the rows of the first buffer before this one are filled and sorted.
-            unsafe {
-                let (record, mut place) = (self.record(from, row).read(), row);
-                while place > rows.start && (*self.record(0, place - 1)).word > record.word {
-                    self.record(0, place).write(self.record(0, place - 1).read());
-                    place -= 1;
-                }
-                self.record(0, place).write(record);
-            }
-        }
-    }
-
-    /// Sorts rows that are in the order of their first words by all the further ones.
-    unsafe fn break_ties(
-        &self,
-        rows: Range<usize>,
-        keys: &[SortKey],
-        element: &(impl Fn(usize) -> *mut u8 + Sync),
-    ) {
-        // SAFETY: the payloads are positions, and text that continues has that many more bytes.
-        unsafe {
-            // A list of work, since equal texts tie for as long as they are.
-            let mut pending = vec![(rows, 0, 0)];
-            while let Some((mut rows, key, skip)) =
-                pending.pop().filter(|_| !self.siblings.should_stop())
-            {
-                while !rows.is_empty() {
-                    let records = self.records(0, rows.clone());
-                    let word = records[0].word;
-                    let tied = rows.start
-                        ..rows.start
-                            + records.iter().take_while(|record| record.word == word).count();
-                    rows.start = tied.end;
-                    let (key, skip) = if keys[key].continues_after(word) {
-                        (key, skip + TEXT_BYTES)
-                    } else {
-                        (key + 1, 0)
-                    };
-                    if tied.len() > 1 && key < keys.len() {
-                        for record in tied.clone().map(|row| &mut *self.record(0, row)) {
-                            record.word = keys[key].word(element(record.payload as usize), skip);
-                        }
-                        self.by_word(tied.clone(), 0);
-                        if self.siblings.should_stop() {
-                            return;
-                        }
-                        pending.push((tied, key, skip));
+        column: Column<'_>,
+        digits: &Digits,
+        of_each: Shared,
+        source: Elements,
+        first: usize,
+    ) -> Result<Vec<Range<usize>>, Failure> {
+        let digit = move |row: usize| of_each.at(row * size_of::<u16>()).cast::<u16>();
+        let mut counters: Vec<_> =
+            (0..self.parts(source.len)).map(|_| Mutex::new(vec![0; digits.buckets()])).collect();
+        self.each_part(source.len, &|task, part, rows| {
+            let mut counts = counters[part].lock().unwrap_or_else(PoisonError::into_inner);
+            let (counts, mut room) = (&mut counts[..], [MaybeUninit::uninit(); BLOCK]);
+            for block in blocks(rows) {
+                task.poll()?;
+                // SAFETY: each part has its own rows, and each bucket a count.
+                unsafe {
+                    let words = column.read(source.part(block.clone()), &mut room[..block.len()]);
+                    for (bucket, row) in digits.of(words).zip(block) {
+                        // Memory would otherwise be idle while a block is counted.
+                        prefetch(source.at(row + BLOCK));
+                        digit(row).write(bucket);
+                        *counts.get_unchecked_mut(usize::from(bucket)) += 1;
                     }
                 }
             }
+            Ok(())
+        })?;
+
+        let (mut buckets, mut end) = (Vec::new(), first);
+        for bucket in 0..digits.buckets() {
+            let start = end;
+            for counts in &mut counters {
+                let counts = counts.get_mut().unwrap_or_else(PoisonError::into_inner);
+                end += std::mem::replace(&mut counts[bucket], end);
+            }
+            buckets.push(start..end);
         }
+        buckets.retain(|rows| rows.start < self.limit);
+        // Unless nearly all elements can be left out, the branch costs more than moving them.
+        let needs_few = self.limit - first < source.len / 16;
+        let (moved, output) = (if needs_few { buckets.len() } else { usize::MAX }, self.output);
+
+        self.each_part(source.len, &|task, part, rows| {
+            let mut places = counters[part].lock().unwrap_or_else(PoisonError::into_inner);
+            blocks(rows).try_for_each(|block| {
+                // SAFETY: the counts give each element its own place in its bucket.
+                unsafe {
+                    scatter(
+                        source.part(block.clone()),
+                        digit(block.start),
+                        &mut places,
+                        moved,
+                        output,
+                    )
+                };
+                Ok(task.poll()?)
+            })
+        })?;
+        Ok(buckets)
     }
+
+    /// Sorts each of these buckets of the output.
+    unsafe fn finish(&self, column: Column<'_>, buckets: &[Range<usize>]) -> Result<(), Failure> {
+        let (output, limit) = (self.output, self.limit);
+        let shares = (self.task.run.crew.threads() * PARTS_PER_THREAD.pow(2)).min(buckets.len());
+        each(self.task, shares, &|task, share| {
+            let [start, end] = [share, share + 1].map(|share| share * buckets.len() / shares);
+            let longest = buckets[start..end].iter().map(Range::len).max().unwrap_or(0);
+            with_room(task.run.budget, cached::room_for(longest, output.size), |room| {
+                for rows in buckets[start..end].iter().filter(|rows| rows.len() > 1) {
+                    task.poll()?;
+                    let (bucket, limit) = (output.part(rows.clone()), limit - rows.start);
+                    // SAFETY: each bucket is its own part of the output.
+                    unsafe {
+                        cached::sort(
+                            task,
+                            column,
+                            bucket,
+                            bucket.at(0),
+                            limit.min(bucket.len),
+                            room,
+                        )?
+                    };
+                }
+                Ok(())
+            })
+        })
+    }
+}
+
+fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
+}
+
+/// The words of elements from all over, in their order. No period in the data matches its steps.
+unsafe fn sample<'a>(
+    column: Column<'_>,
+    elements: Elements,
+    room: &'a mut [MaybeUninit<u64>],
+) -> &'a mut [u64] {
+    let step = elements.len as f64 / room.len() as f64;
+    let element = |number: usize| {
+        let jitter = (number as f64 * std::f64::consts::SQRT_2).fract();
+        elements.at((((number as f64 + jitter) * step) as usize).min(elements.len - 1))
+    };
+    // SAFETY: passed on from the caller.
+    unsafe { column.read_each(room, element) }
+}
+
+/// Moves each element whose digit is below `moved` to the next place of that digit.
+unsafe fn scatter(
+    source: Elements,
+    digits: *const u16,
+    places: &mut [usize],
+    moved: usize,
+    output: Elements,
+) {
+    by_size(
+        source.size,
+        #[inline(always)]
+        |size| {
+            for row in 0..source.len {
+                // SAFETY: the caller passes a digit for each element, and a place for each digit.
+                unsafe {
+                    let digit = usize::from(*digits.add(row));
+                    if digit < moved {
+                        let place = places.get_unchecked_mut(digit);
+                        let to = output.data.at(*place * size);
+                        *place += 1;
+                        source.data.at(row * size).copy_to_nonoverlapping(to, size);
+                        // The processor's own prefetching cannot follow so many streams.
+                        prefetch(to.wrapping_add(size + 64));
+                    }
+                }
+            }
+        },
+    )
 }

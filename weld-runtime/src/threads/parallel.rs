@@ -275,7 +275,8 @@ impl Piece<'_> {
                         let streams = usize::from(
                             split.rows * per_row * size >= self.task.run.settings.grain.stream_from,
                         );
-                        *fork = Fork::Buffer(Buffer { data, len: 0, capacity, home, streams });
+                        *fork =
+                            Fork::Buffer(Buffer { data, capacity, streams, ..Buffer::new(home) });
                         fork.handle()
                     }
                     Target::Forked { whole, .. } if self.is_first => whole.at(0),

@@ -57,6 +57,7 @@ impl Split {
                 threads.min((cost / grain.piece_cost.saturating_add(fork_cost).max(1)) as usize)
             }
             None if !info.open_ended && cost < 2 * grain.piece_cost => 1,
+            None if !info.open_ended && info.is_bounded => threads,
             None => threads * PIECES_PER_THREAD,
         };
         Split { rows, segment_rows, segments, pieces: pieces.min(segments).max(1) }

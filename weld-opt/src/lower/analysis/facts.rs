@@ -9,6 +9,7 @@ pub struct Facts<'a> {
     constants: Vec<Option<Literal>>,
     used: Vec<bool>,
     moved: Vec<bool>,
+    bounded: FxHashSet<Val>,
     probed: FxHashSet<Type>,
     /// The types that the host sees, and all their parts.
     exposed: FxHashSet<Type>,
@@ -24,6 +25,7 @@ impl<'a> Facts<'a> {
             constants: vec![None; count],
             used: vec![false; count],
             moved: vec![false; count],
+            bounded: FxHashSet::default(),
             probed: FxHashSet::default(),
             exposed: FxHashSet::default(),
             floors: FxHashMap::default(),
@@ -41,6 +43,7 @@ impl<'a> Facts<'a> {
                     facts.floors.extend(floor.map(|floor| (stmt.results[0], floor)));
                 }
                 Op::Cudf { ref params, .. } => facts.expose(params.clone()),
+                Op::Trim => _ = facts.bounded.insert(stmt.args[0]),
                 Op::Iterate => facts.hand_on(&stmt.args),
                 _ => {}
             }
@@ -110,6 +113,11 @@ impl<'a> Facts<'a> {
     /// Whether a new builder is a merger that keeps its name, and so can live in registers.
     pub fn stays_in_registers(&self, builder: Val) -> bool {
         matches!(self.builder(builder), BuilderKind::Merger(..)) && !self.moved[builder.index()]
+    }
+
+    /// Whether a vecbuilder is trimmed, and so must be up to date in memory.
+    pub fn is_bounded(&self, builder: Val) -> bool {
+        self.bounded.contains(&builder)
     }
 
     /// The builders from outside that a loop's body merges into.

@@ -5,11 +5,9 @@ mod facts;
 mod lifetimes;
 mod merges;
 mod shapes;
-mod sort_keys;
 
 pub use cost::{is_open_ended, row_cost};
 pub use facts::Facts;
 pub use lifetimes::{Cleanup, Lifetimes};
 pub use merges::{Count, MergeCounts};
 pub use shapes::{MOST_INTERLEAVED, Shape, Widening, keeps_order, widen};
-pub use sort_keys::sort_keys;

@@ -214,7 +214,12 @@ impl Analysis<'_> {
                 in_for: nesting.in_for || is_for,
                 in_iterate: nesting.in_iterate || stmt.op == Op::Iterate,
             };
+            let before = (tally.gain, tally.operations);
             stmt.regions.iter().try_for_each(|region| self.weigh(region, inner, tally))?;
+            if stmt.regions.iter().flat_map(|region| &region.stmts).any(|it| it.op == Op::Trim) {
+                // Few rows get into a bounded builder.
+                (tally.gain, tally.operations) = before;
+            }
 
             if stmt.op == Op::Merge && !self.private.contains(&stmt.args[0]) {
                 let builder = self.facts.builder(stmt.args[0]);

@@ -37,7 +37,7 @@ impl Hoister<'_> {
                 Some(writer.exceeds(self.facts.unfiltered(count), 0))
             }
             (Op::For, &[count]) => Some(writer.exceeds(count, 0)),
-            (Op::Sort, &[vector]) => {
+            (Op::Sort, &[vector, ..]) => {
                 let len = writer.value(Op::Len, &[vector], Scalar::I64);
                 Some(writer.exceeds(len, 1))
             }
