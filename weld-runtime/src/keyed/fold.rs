@@ -90,7 +90,7 @@ impl Combiner for Column<'_> {
     unsafe fn apply<T: Copy>(self, op: impl Fn(T, T) -> T + Copy) {
         let Column { cpu, places, mut numbers, mut words, few, identity } = self;
         // SAFETY: the caller's places hold a `T`.
-        let combine = |number: u64, value: T| unsafe {
+        let combine = move |number: u64, value: T| unsafe {
             let place = places.at(number).cast::<T>();
             place.write(op(place.read(), value));
         };
@@ -101,7 +101,7 @@ impl Combiner for Column<'_> {
                 (numbers.as_chunks(), words.as_chunks());
             cpu.run(
                 #[inline(always)]
-                |cpu| {
+                move |cpu| {
                     if cpu.selects_words() {
                         let rows = whole_numbers.iter().zip(whole_words);
                         combine_by_place(few, rows, low_bytes(identity), op, combine);

@@ -9,11 +9,12 @@
 //! | `buckets`, `dense` | the two indexes |
 //! | `dict`, `growth`, `probe` | merging, choosing an index from the keys seen, looking up |
 //! | `fold`, `group` | what becomes of the values |
-//! | `share`, `partitions`, `order` | the pieces of a parallel loop, and tables beyond the caches |
+//! | `share`, `partitions`, `bins`, `order` | the pieces of a parallel loop, and tables beyond the caches |
 //!
 //! Every unsafe function here needs the batches that it gets to hold live rows of the table's form.
 
 mod batch;
+mod bins;
 mod buckets;
 mod cpu;
 mod dense;

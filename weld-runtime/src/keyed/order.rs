@@ -9,10 +9,11 @@ use std::sync::OnceLock;
 use weld_data::Fault;
 
 use super::batch::{BATCH_ROWS, Batch, Scratch};
+use super::bins::PARTITIONS;
 use super::buckets::MOST_KEYS;
 use super::entries::Strided;
 use super::form::WORD;
-use super::partitions::{Merger, PARTITIONS, Partitions};
+use super::partitions::{Merger, Partitions};
 use super::{Dict, Form};
 use crate::memory::Arena;
 use crate::task::Run;
@@ -39,10 +40,12 @@ pub fn collect(
     let mut stamps = 0;
     let mut sources = Vec::new();
     for piece in pieces.iter_mut() {
-        piece.close();
-        sources.push((std::mem::take(&mut piece.batches), stamps));
+        let mut bins = piece.bins.take().expect("the partitions are in use");
+        (0..PARTITIONS).try_for_each(|partition| bins.close(partition))?;
+        sources.push((bins, stamps));
         stamps += piece.stamps;
     }
+    let sources: Vec<_> = sources.iter().map(|(bins, first)| (&bins.batches, *first)).collect();
     let range_len = (8 * grain.share as u64).max(stamps / MOST_RANGES);
     let ranges = stamps.div_ceil(range_len) as usize;
 
@@ -54,7 +57,7 @@ pub fn collect(
         for partition in partitions {
             let (mut batches, firsts): (Vec<Batch>, Vec<u64>) = sources
                 .iter()
-                .flat_map(|(all, first)| all[partition].iter().map(|&batch| (batch, *first)))
+                .flat_map(|&(all, first)| all[partition].iter().map(move |&batch| (batch, first)))
                 .unzip();
             let outcome = merger.merge(&mut batches, firsts.into_iter()).map(|_| {
                 let cut = |range| merger.stamps.partition_point(|&it| it < range * range_len);
