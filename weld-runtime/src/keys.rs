@@ -12,7 +12,7 @@ use crate::raw::{self, RawVec};
 
 pub const HASH_SEED: u64 = 0x243f_6a88_85a3_08d3;
 /// 2^64 divided by the golden ratio.
-const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+pub const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// How two values compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub fn is_bitwise(ty: Type) -> bool {
 }
 
 #[inline(always)]
-pub fn mix(state: u64, word: u64) -> u64 {
+pub const fn mix(state: u64, word: u64) -> u64 {
     let product = (state ^ word).wrapping_mul(HASH_FACTOR);
     product ^ (product >> 32)
 }

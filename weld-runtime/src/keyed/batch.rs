@@ -6,8 +6,8 @@ use std::slice;
 
 use super::cpu::prefetch;
 use super::form::{Form, HELD_BYTES, KeyVector};
-use super::{Cpu, entries::Strided};
-use crate::keys::{self, HASH_SEED};
+use super::{Cpu, strided::Strided};
+use crate::keys::{self, HASH_SEED, Relation};
 use crate::raw::{self, RawVec};
 
 /// Enough to repay the start of each step and to overlap many cache misses, and few enough that
@@ -109,7 +109,7 @@ impl Batch {
                     let [low, high] = cpu.load_short(bytes);
                     [low, high | (bytes.len as u64) << 56]
                 } else if vector.is_bitwise {
-                    [keys::hash_bytes(bytes.as_slice()), LONG]
+                    [cpu.hash_bytes(bytes.as_slice()), LONG]
                 } else {
                     [keys::hash_vector(vector.element, elements), LONG]
                 };
@@ -145,6 +145,45 @@ impl Batch {
                     self.start(vector.word).add(row).write(room.expose_provenance() as u64);
                     room = room.add(HELD_BYTES);
                 }
+            }
+        }
+        true
+    }
+
+    /// Whether two rows have the same key.
+    #[inline(always)]
+    pub unsafe fn have_same_key(self, form: &Form, cpu: Cpu, row: usize, other: usize) -> bool {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let is_same = |column| self.word(column, row) == self.word(column, other);
+            (form.first_code()..form.key_columns).all(is_same)
+                && self.has_long_vectors(form, cpu, row, |vector| self.vector(vector, other))
+        }
+    }
+
+    /// Whether a row has those of the `other` vectors that its code only holds a hash of.
+    #[inline(always)]
+    pub unsafe fn has_long_vectors(
+        self,
+        form: &Form,
+        cpu: Cpu,
+        row: usize,
+        other: impl Fn(KeyVector) -> RawVec,
+    ) -> bool {
+        for &vector in &form.vectors {
+            // SAFETY: passed on from the caller, whose other vectors are live.
+            let is_same = unsafe {
+                let (own, element) = (self.vector(vector, row), vector.element);
+                if self.word(form.key_words + vector.word + 1, row) != LONG {
+                    true
+                } else if vector.is_bitwise {
+                    cpu.same_bytes(own.bytes(element), other(vector).bytes(element))
+                } else {
+                    keys::relate_vectors(element, own, other(vector), true) == Relation::Equal
+                }
+            };
+            if !is_same {
+                return false;
             }
         }
         true
@@ -233,6 +272,37 @@ impl Batches {
     }
 }
 
+/// The rows of a batch that bring a new key, in order.
+pub struct Fresh {
+    rows: [MaybeUninit<u8>; BATCH_ROWS],
+    len: usize,
+}
+
+impl Fresh {
+    #[inline(always)]
+    pub fn new() -> Fresh {
+        Fresh { rows: [MaybeUninit::uninit(); BATCH_ROWS], len: 0 }
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Takes no branch on `is_fresh`.
+    #[inline(always)]
+    pub fn push_if(&mut self, row: usize, is_fresh: bool) {
+        self.rows[self.len].write(row as u8);
+        self.len += usize::from(is_fresh);
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> &[u8] {
+        // SAFETY: a row is written before it is counted.
+        unsafe { self.rows[..self.len].assume_init_ref() }
+    }
+}
+
 /// Some rows of a batch, which it gives in order.
 #[derive(Clone, Copy, Default)]
 pub struct RowSet([u64; BATCH_ROWS / 64]);
@@ -253,15 +323,6 @@ impl RowSet {
             }
         }
         rows
-    }
-
-    pub fn len(self) -> usize {
-        self.0.iter().map(|bits| bits.count_ones() as usize).sum()
-    }
-
-    #[inline(always)]
-    pub fn insert(&mut self, row: usize) {
-        self.0[row / 64] |= 1 << (row % 64);
     }
 
     #[inline(always)]

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use weld_data::Fault;
 
-use super::batch::{ABSENT, BATCH_ROWS, Batch, LONG, RowSet, Scratch};
+use super::batch::{ABSENT, BATCH_ROWS, Batch, Fresh, LONG, RowSet, Scratch};
 use super::cpu::{CACHE_BYTES, Cpu, prefetch};
 use super::entries::Entries;
 use super::form::WORD;
@@ -112,39 +112,58 @@ impl Buckets {
             let hashes = batch.hashes(entries.form, &mut hashes);
             let numbers = self.guess(cpu, entries, batch, hashes, room);
             for row in RowSet::choose(numbers, |number| number == UNSURE).rows() {
-                numbers[row] = self.search(cpu, hashes[row], |at| entries.has_key(at, batch, row));
+                numbers[row] = self.search(
+                    cpu,
+                    hashes[row],
+                    #[inline(always)]
+                    |at| entries.has_key(cpu, at, batch, row),
+                );
             }
             numbers
         }
     }
 
-    /// The number of each row's entry, which is added if need be, and the rows that added one.
-    /// The buckets must have room for all rows.
+    /// The number of each row's entry. The rows whose keys are new become `fresh`, and get the
+    /// numbers that come next. The buckets must have room for all rows.
     #[inline(always)]
     pub unsafe fn admit<'a>(
         self,
         cpu: Cpu,
-        entries: &mut Entries,
-        arenas: &mut [Arena],
+        entries: &Entries,
         batch: Batch,
         room: &'a mut Scratch<u64>,
-    ) -> Result<(&'a [u64], RowSet), Fault> {
-        let (mut hashes, mut fresh) = (Scratch::new(), RowSet::default());
+        fresh: &mut Fresh,
+    ) -> &'a [u64] {
+        let (mut hashes, mut next) = (Scratch::new(), entries.len() as u64);
+        // The hash of one word is that of no other.
+        let is_one_word = entries.form.key_words == 1;
         // SAFETY: passed on from the caller.
         unsafe {
             let hashes = batch.hashes(entries.form, &mut hashes);
             let numbers = self.guess(cpu, entries, batch, hashes, room);
+            let (mut last_hash, mut number) = (!hashes[0], ABSENT);
             for row in RowSet::choose(numbers, |number| number >= UNSURE).rows() {
                 let hash = hashes[row];
-                let mut number = self.search(cpu, hash, |at| entries.has_key(at, batch, row));
-                if number == ABSENT {
-                    number = entries.append(arenas, batch, row)?;
-                    self.insert(hash, number, false);
-                    fresh.insert(row);
+                // In a run of one key, reading the bucket would wait for the slot just written.
+                if !(hash == last_hash
+                    && number != ABSENT
+                    && (is_one_word || entries.will_have_key(cpu, fresh, number, (batch, row))))
+                {
+                    number = self.search(
+                        cpu,
+                        hash,
+                        #[inline(always)]
+                        |at| entries.will_have_key(cpu, fresh, at, (batch, row)),
+                    );
+                    if number == ABSENT {
+                        self.insert(hash, next, false);
+                        fresh.push_if(row, true);
+                        (number, next) = (next, next + 1);
+                    }
                 }
-                numbers[row] = number;
+                (numbers[row], last_hash) = (number, hash);
             }
-            Ok((numbers, fresh))
+            numbers
         }
     }
 
@@ -194,7 +213,7 @@ impl Buckets {
         }
         if !form.vectors.is_empty() {
             // SAFETY: passed on from the caller.
-            unsafe { confirm_long_vectors(entries, batch, numbers) };
+            unsafe { confirm_long_vectors(cpu, entries, batch, numbers) };
         }
         numbers
     }
@@ -265,7 +284,7 @@ impl Buckets {
 
 /// Takes back the entries whose codes match only because two vectors have the same hash.
 #[inline(always)]
-unsafe fn confirm_long_vectors(entries: &Entries, batch: Batch, numbers: &mut [u64]) {
+unsafe fn confirm_long_vectors(cpu: Cpu, entries: &Entries, batch: Batch, numbers: &mut [u64]) {
     let form = entries.form;
     // SAFETY: passed on from the caller. Only numbers of entries are followed.
     unsafe {
@@ -284,7 +303,7 @@ unsafe fn confirm_long_vectors(entries: &Entries, batch: Batch, numbers: &mut [u
             found.rows().for_each(|row| prefetch(data.read::<*const u8>(numbers[row])));
         }
         for row in found.rows() {
-            if !entries.has_long_vectors(numbers[row], batch, row) {
+            if !entries.has_long_vectors(cpu, numbers[row], batch, row) {
                 numbers[row] = UNSURE;
             }
         }

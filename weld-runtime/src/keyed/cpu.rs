@@ -3,6 +3,7 @@
 use std::arch::x86_64::*;
 use std::sync::LazyLock;
 
+use crate::keys;
 use crate::raw::RawVec;
 
 /// An instruction set that this CPU has.
@@ -130,6 +131,26 @@ impl Cpu {
         }
     }
 
+    /// It differs between instruction sets, so a dictionary keeps to one. With AVX-512 there is no
+    /// branch on the length of up to 64 bytes, which in text is hard to predict.
+    #[inline(always)]
+    pub(super) fn hash_bytes(self, bytes: &[u8]) -> u64 {
+        match self.0 {
+            // SAFETY: the CPU has the level.
+            Level::Avx512 => unsafe { hash_blocks(bytes) },
+            _ => keys::hash_bytes(bytes),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn same_bytes(self, left: &[u8], right: &[u8]) -> bool {
+        if self.0 != Level::Avx512 || left.len() > 64 || left.len() != right.len() {
+            return left == right;
+        }
+        // SAFETY: the CPU has the level.
+        unsafe { _mm512_cmpneq_epi64_mask(load_padded(left), load_padded(right)) == 0 }
+    }
+
     /// Fewer than 16 bytes as two words, padded with zeros.
     ///
     /// # Safety
@@ -156,6 +177,38 @@ impl Cpu {
             }
         }
     }
+}
+
+/// Up to 64 bytes, padded with zeros.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,bmi2")]
+fn load_padded(bytes: &[u8]) -> __m512i {
+    let mask = _bzhi_u64(u64::MAX, bytes.len().min(64) as u32);
+    // SAFETY: the mask selects only the caller's bytes.
+    unsafe { _mm512_maskz_loadu_epi8(mask, bytes.as_ptr().cast()) }
+}
+
+/// Each of eight lanes mixes its own words, as [`keys::mix`] does, from its own seed.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,bmi2")]
+fn hash_blocks(bytes: &[u8]) -> u64 {
+    const SEEDS: [u64; 8] = {
+        let (mut seeds, mut lane) = ([0; 8], 0);
+        while lane < 8 {
+            seeds[lane] = keys::mix(keys::mix(keys::HASH_SEED, lane as u64), 0);
+            lane += 1;
+        }
+        seeds
+    };
+    let mix = |states: __m512i, words: __m512i| {
+        let factor = _mm512_set1_epi64(keys::HASH_FACTOR as i64);
+        let products = _mm512_mullo_epi64(_mm512_xor_si512(states, words), factor);
+        _mm512_xor_si512(products, _mm512_srli_epi64::<32>(products))
+    };
+    // SAFETY: they are 64 bytes.
+    let seeds = unsafe { _mm512_loadu_si512(SEEDS.as_ptr().cast()) };
+    let states = bytes.chunks(64).fold(seeds, |states, block| mix(states, load_padded(block)));
+    _mm512_reduce_add_epi64(mix(states, _mm512_set1_epi64(bytes.len() as i64))) as u64
 }
 
 /// Flips the bits so that a match has ones under the mask, and takes the maxima of 16 rows at once.

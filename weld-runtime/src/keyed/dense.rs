@@ -9,10 +9,11 @@ use std::ops::Range;
 
 use weld_data::Fault;
 
-use super::batch::{ABSENT, BATCH_ROWS, Batch, Batches, RowSet, Scratch};
+use super::batch::{ABSENT, BATCH_ROWS, Batch, Batches, Fresh, RowSet, Scratch};
 use super::cpu::{CACHE_BYTES, Cpu};
-use super::entries::{Entries, Strided};
+use super::entries::Entries;
 use super::form::{Form, MOST_DIGITS};
+use super::strided::Strided;
 use crate::memory::Arena;
 use crate::raw;
 
@@ -214,41 +215,38 @@ impl Dense {
         }
     }
 
-    /// Adds an entry for each row whose cell is not yet in use, and gives those rows. Does nothing
-    /// if a key is outside the bounds.
+    /// Takes the cells into use, and makes the rows `fresh` that are the first in theirs. Does
+    /// nothing, and tells so, if a key is outside the bounds.
     #[inline(always)]
-    pub unsafe fn admit(
-        &mut self,
-        entries: &mut Entries,
-        arenas: &mut [Arena],
-        batch: Batch,
-        cells: &[u64],
-    ) -> Result<Option<RowSet>, Fault> {
-        let (mut fresh, mut least, mut most) = (RowSet::default(), ABSENT, 0);
+    pub fn admit(&mut self, keys: usize, cells: &[u64], fresh: &mut Fresh) -> bool {
+        let (mut least, mut most) = (ABSENT, 0);
         for &cell in cells {
             (least, most) = (least.min(cell), most.max(cell));
         }
         if most == ABSENT {
-            return Ok(None);
+            return false;
         }
         self.cells.fetch(self.count, cells);
-        if self.has_no_gaps(entries.len()) && self.ends[0] <= least && most <= self.ends[1] {
-            return Ok(Some(fresh));
+        if self.has_no_gaps(keys) && self.ends[0] <= least && most <= self.ends[1] {
+            return true;
         }
-        let before = *self;
-        for row in RowSet::choose(cells, |cell| !before.is_in_use(cell)).rows() {
-            if !self.is_in_use(cells[row]) {
-                // SAFETY: passed on from the caller. The cell gets the new entry's blank value.
-                unsafe {
-                    let number = entries.append(arenas, batch, row)?;
-                    let blank = entries.values().at(number);
-                    raw::copy(blank, self.cells.at(cells[row]), self.cells.size);
-                }
-                self.occupy(cells[row]);
-                fresh.insert(row);
-            }
+        let mut dense = *self;
+        for row in RowSet::choose(cells, |cell| !dense.is_in_use(cell)).rows() {
+            fresh.push_if(row, !dense.is_in_use(cells[row]));
+            dense.occupy(cells[row]);
         }
-        Ok(Some(fresh))
+        self.ends = dense.ends;
+        true
+    }
+
+    /// Gives the cells of fresh rows the value that nothing was merged into.
+    pub fn clear_cells(&self, form: &Form, cells: &[u64], rows: &[u8]) {
+        let (places, blank) =
+            (self.cells, form.blank.as_ptr().cast::<u8>().wrapping_add(form.value_offset));
+        for &row in rows {
+            // SAFETY: they are cells, and no larger than a value.
+            unsafe { raw::copy(blank, places.at(cells[usize::from(row)]), places.size) };
+        }
     }
 
     /// The cells in use, if keys have one field and no key between them is missing.

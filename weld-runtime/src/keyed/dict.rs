@@ -5,14 +5,15 @@ use std::sync::LazyLock;
 
 use weld_data::{Fault, Scalar, Type};
 
-use super::batch::{Batch, RowSet, Scratch};
+use super::batch::{Batch, Fresh, Scratch};
 use super::buckets::{Buckets, MOST_KEYS};
 use super::dense::{Bounds, Dense, Window};
-use super::entries::{Entries, Strided};
+use super::entries::{Entries, MOST_SCANNED};
 use super::fold::{FewPlaces, fold};
 use super::group::Log;
 use super::growth::{Forecast, Growth};
 use super::partitions::Partitions;
+use super::strided::Strided;
 use super::{Cpu, Filling, Form};
 use crate::memory::Arena;
 use crate::raw::{self, RawVec};
@@ -22,6 +23,8 @@ use crate::task::Run;
 const DENSE_BYTES_PER_KEY: usize = 128;
 /// or this many whatever the keys, given as many merges, since only the cells in use are touched.
 const FREE_DENSE_BYTES: usize = 512 << 10;
+
+const CACHE_LINE: usize = 64;
 
 /// The zero of every dictionary type.
 pub static EMPTY_DICT: LazyLock<Dict> = LazyLock::new(|| {
@@ -45,8 +48,21 @@ unsafe impl Sync for Dict {}
 // SAFETY: as for `Sync`.
 unsafe impl Send for Dict {}
 
+/// Room for what becomes of each row of a batch.
+pub struct Admitted {
+    numbers: Scratch<u64>,
+    fresh: Fresh,
+}
+
+impl Admitted {
+    #[inline(always)]
+    pub fn new() -> Admitted {
+        Admitted { numbers: Scratch::new(), fresh: Fresh::new() }
+    }
+}
+
 pub enum Index {
-    /// It is built when it is needed.
+    /// It is built when it is needed, and a few entries need none.
     None,
     Dense(Dense),
     Buckets(Buckets),
@@ -90,7 +106,7 @@ impl Dict {
         unsafe {
             if batch.len > 0 {
                 self.encode(batch);
-                let mut room = Scratch::new();
+                let mut room = Admitted::new();
                 if let Some((numbers, fresh)) = self.merge_coded(arenas, batch, &mut room)?
                     && form.filling == Filling::Grouped
                 {
@@ -160,26 +176,30 @@ impl Dict {
         &mut self,
         arenas: &mut [Arena],
         batch: Batch,
-        room: &'a mut Scratch<u64>,
-    ) -> Result<Option<(&'a [u64], RowSet)>, Fault> {
+        Admitted { numbers, fresh }: &'a mut Admitted,
+    ) -> Result<Option<(&'a [u64], &'a [u8])>, Fault> {
+        fresh.clear();
         // SAFETY: passed on from the caller. The partitions outlive the piece that is running.
         unsafe {
-            let fresh = loop {
+            loop {
                 if let Some(partitions) = self.partitions.as_mut().filter(|it| it.is_in_use()) {
                     self.growth.merges += batch.len;
                     return partitions.add(batch).map(|()| None);
                 }
-                let admitted = self.cpu.run(
-                    #[inline(always)]
-                    |cpu| self.admit(cpu, arenas, batch, room),
-                );
-                match admitted? {
-                    Some(fresh) => break fresh,
-                    None => self.grow(arenas, batch)?,
+                if self.admit(batch, numbers, fresh) {
+                    break;
                 }
-            };
+                self.grow(arenas, batch)?;
+            }
             self.growth.merges += batch.len;
-            let (form, numbers) = (self.entries.form, room.first(batch.len));
+            let (form, numbers, fresh) =
+                (self.entries.form, numbers.first(batch.len), fresh.rows());
+            if !fresh.is_empty() {
+                self.entries.append(arenas, batch, fresh)?;
+                if let Index::Dense(dense) = &self.index {
+                    dense.clear_cells(form, numbers, fresh);
+                }
+            }
             if let Filling::Merged(ops) = &form.filling {
                 fold(self.cpu, form, ops, batch, (self.places(), numbers), self.few);
             }
@@ -189,42 +209,48 @@ impl Dict {
 
     /// Leaves each row's number in `room`, unless the index cannot take the batch.
     #[inline(always)]
-    unsafe fn admit(
-        &mut self,
-        cpu: Cpu,
-        arenas: &mut [Arena],
-        batch: Batch,
-        room: &mut Scratch<u64>,
-    ) -> Result<Option<RowSet>, Fault> {
-        let entries = &mut self.entries;
+    unsafe fn admit(&mut self, batch: Batch, room: &mut Scratch<u64>, fresh: &mut Fresh) -> bool {
+        let Dict { entries, few, cpu, .. } = self;
+        let (form, most_keys) = (entries.form, entries.len() + batch.len);
         // SAFETY: passed on from the caller.
         unsafe {
-            let (numbers, fresh) = match &mut self.index {
+            match &mut self.index {
+                Index::None if most_keys <= MOST_SCANNED => {
+                    _ = entries.scan(*cpu, batch, room, fresh)
+                }
                 Index::Dense(dense) => {
-                    let cells = dense.cells(entries.form, batch, room);
-                    if self.few.cover(cells) {
-                        return Ok(Some(RowSet::default()));
-                    }
-                    let Some(fresh) = dense.admit(entries, arenas, batch, cells)? else {
-                        return Ok(None);
-                    };
-                    (&*cells, fresh)
+                    return cpu.run(
+                        #[inline(always)]
+                        move |_| {
+                            let cells = dense.cells(form, batch, room);
+                            if few.cover(cells) {
+                                return true;
+                            }
+                            let fits = dense.admit(entries.len(), cells, fresh);
+                            *few = FewPlaces::of(cells, entries.len() + fresh.rows().len());
+                            fits
+                        },
+                    );
                 }
-                Index::Buckets(buckets) if entries.len() + batch.len <= buckets.capacity() => {
-                    let (numbers, fresh) = buckets.admit(cpu, entries, arenas, batch, room)?;
-                    if self.few.cover(numbers) {
-                        return Ok(Some(fresh));
-                    }
-                    if !entries.form.vectors.is_empty() {
-                        entries.values().fetch(entries.len(), numbers);
-                    }
-                    (numbers, fresh)
-                }
-                _ => return Ok(None),
-            };
-            self.few = FewPlaces::of(numbers, entries.len());
-            Ok(Some(fresh))
+                &mut Index::Buckets(buckets) if most_keys <= buckets.capacity() => cpu.run(
+                    #[inline(always)]
+                    move |cpu| {
+                        let numbers = buckets.admit(cpu, entries, batch, room, fresh);
+                        if !form.vectors.is_empty() || form.size > CACHE_LINE / 2 {
+                            entries
+                                .values()
+                                .field(form.value.size() - 1)
+                                .fetch(entries.len(), numbers);
+                        }
+                        if !few.cover(numbers) {
+                            *few = FewPlaces::of(numbers, entries.len() + fresh.rows().len());
+                        }
+                    },
+                ),
+                _ => return false,
+            }
         }
+        true
     }
 
     /// Where the values are, by the numbers that the index gives.
@@ -389,7 +415,7 @@ impl Dict {
         let form = Form::of(key, value, Filling::Set);
         let mut dict = Dict::new(form, Cpu::host(), home);
         let (mut entry, mut row) = (form.blank.clone(), vec![0; form.key_columns]);
-        let (entry, mut room) = (entry.as_mut_ptr().cast::<u8>(), Scratch::new());
+        let (entry, mut room) = (entry.as_mut_ptr().cast::<u8>(), Admitted::new());
         dict.growth.expected_merges = count;
         for _ in 0..count {
             next(arenas, entry)?;

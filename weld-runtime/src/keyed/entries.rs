@@ -2,97 +2,17 @@
 
 use weld_data::Fault;
 
-use super::batch::{Batch, LONG};
-use super::cpu::{CACHE_BYTES, prefetch};
-use super::form::{Form, WORD};
+use super::batch::{Batch, Fresh, LONG, Scratch};
+use super::cpu::Cpu;
+use super::form::{Form, KeyVector, WORD};
+use super::strided::Strided;
 use crate::builders::Buffer;
-use crate::keys::{self, Relation};
+use crate::keys;
 use crate::memory::{Arena, copy_vectors};
 use crate::raw::{self, RawVec};
 
-/// Places at regular steps, by number.
-#[derive(Clone, Copy)]
-pub struct Strided {
-    pub first: *mut u8,
-    pub size: usize,
-}
-
-// SAFETY: it is only an address. Each place that goes through one argues its own access.
-unsafe impl Send for Strided {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Strided {}
-
-macro_rules! by_size {
-    ($size:expr, $unsigned:ident => $body:expr) => {
-        match $size {
-            1 => by_size!(u8, $unsigned, $body),
-            2 => by_size!(u16, $unsigned, $body),
-            4 => by_size!(u32, $unsigned, $body),
-            _ => by_size!(u64, $unsigned, $body),
-        }
-    };
-    ($ty:ty, $unsigned:ident, $body:expr) => {{
-        type $unsigned = $ty;
-        $body
-    }};
-}
-
-impl Strided {
-    #[inline(always)]
-    pub fn at(self, number: u64) -> *mut u8 {
-        self.first.wrapping_add((number as usize).wrapping_mul(self.size))
-    }
-
-    #[inline(always)]
-    pub fn field(self, offset: usize) -> Strided {
-        Strided { first: self.first.wrapping_add(offset), ..self }
-    }
-
-    /// The place must be live, and hold a `T`.
-    #[inline(always)]
-    pub unsafe fn read<T>(self, number: u64) -> T {
-        // SAFETY: passed on from the caller.
-        unsafe { self.at(number).cast::<T>().read_unaligned() }
-    }
-
-    /// As [`Strided::read`], but never turned into a gather, which takes twice as long.
-    #[inline(always)]
-    pub unsafe fn read_word(self, number: u64) -> u64 {
-        #[repr(C, packed)]
-        struct Unaligned(u64);
-        // SAFETY: passed on from the caller.
-        unsafe { self.at(number).cast::<Unaligned>().read_volatile().0 }
-    }
-
-    /// Asks for these places, if the first `count` are too many for the caches.
-    #[inline(always)]
-    pub fn fetch(self, count: usize, numbers: &[u64]) {
-        if count * self.size > CACHE_BYTES {
-            numbers.iter().for_each(|&number| prefetch(self.at(number)));
-        }
-    }
-
-    /// Writes the low `bytes` of each word to the place of its number, which must have room.
-    #[inline(always)]
-    pub unsafe fn scatter(self, bytes: usize, words: impl Iterator<Item = (u64, u64)>) {
-        by_size!(bytes, Unsigned => for (number, word) in words {
-            // SAFETY: passed on from the caller.
-            unsafe { self.at(number).cast::<Unsigned>().write_unaligned(word as Unsigned) }
-        });
-    }
-
-    /// Fills a column from the first `bytes` of these places, which must be live.
-    #[inline(always)]
-    unsafe fn gather(self, bytes: usize, numbers: &[u64], batch: Batch, column: usize) {
-        // SAFETY: passed on from the caller.
-        unsafe {
-            by_size!(bytes, Unsigned => batch.fill(
-                column,
-                numbers.iter().map(|&number| u64::from(self.read::<Unsigned>(number))),
-            ));
-        }
-    }
-}
+/// The most entries and rows together that [`Entries::scan`] takes.
+pub const MOST_SCANNED: usize = 32;
 
 /// Entries are read and written in whole words, so a word's room always follows the last.
 pub struct Entries {
@@ -149,31 +69,79 @@ impl Entries {
 
     /// Whether an entry has the key of a row.
     #[inline(always)]
-    pub unsafe fn has_key(&self, number: u64, batch: Batch, row: usize) -> bool {
+    pub unsafe fn has_key(&self, cpu: Cpu, number: u64, batch: Batch, row: usize) -> bool {
         let first = self.form.first_code();
         // SAFETY: passed on from the caller.
         unsafe {
-            (0..self.form.key_words)
-                .all(|word| self.code(number, word) == batch.word(first + word, row))
-                && (first == 0 || self.has_long_vectors(number, batch, row))
+            for word in 0..self.form.key_words {
+                if self.code(number, word) != batch.word(first + word, row) {
+                    return false;
+                }
+            }
+            self.has_long_vectors(cpu, number, batch, row)
         }
     }
 
     /// Compares the vectors that codes only hold a hash of.
-    #[inline]
-    pub unsafe fn has_long_vectors(&self, number: u64, batch: Batch, row: usize) -> bool {
+    #[inline(always)]
+    pub unsafe fn has_long_vectors(&self, cpu: Cpu, number: u64, batch: Batch, row: usize) -> bool {
         // SAFETY: passed on from the caller.
-        self.form.vectors.iter().all(|&vector| unsafe {
-            if batch.word(self.form.key_words + vector.word + 1, row) != LONG {
-                return true;
+        unsafe {
+            let stored = |vector: KeyVector| self.places().field(WORD * vector.word).read(number);
+            batch.has_long_vectors(self.form, cpu, row, stored)
+        }
+    }
+
+    /// As [`Entries::has_key`], where the numbers past the last entry stand for the `fresh` rows.
+    #[inline(always)]
+    pub unsafe fn will_have_key(
+        &self,
+        cpu: Cpu,
+        fresh: &Fresh,
+        number: u64,
+        (batch, row): (Batch, usize),
+    ) -> bool {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match (number as usize).checked_sub(self.len()) {
+                Some(nth) => batch.have_same_key(self.form, cpu, row, fresh.rows()[nth].into()),
+                None => self.has_key(cpu, number, batch, row),
             }
-            let stored: RawVec = self.places().field(WORD * vector.word).read(number);
-            let (wanted, element) = (batch.vector(vector, row), vector.element);
-            match vector.is_bitwise {
-                true => stored.bytes(element) == wanted.bytes(element),
-                false => keys::relate_vectors(element, stored, wanted, true) == Relation::Equal,
+        }
+    }
+
+    /// The number of each row's entry, found by trying them all, which for a few is quicker than
+    /// making an index. The rows whose keys are new become `fresh`.
+    #[inline(always)]
+    pub unsafe fn scan<'a>(
+        &self,
+        cpu: Cpu,
+        batch: Batch,
+        room: &'a mut Scratch<u64>,
+        fresh: &mut Fresh,
+    ) -> &'a [u64] {
+        let (mut known, first) = ([0; MOST_SCANNED], self.form.first_code());
+        let (mut count, is_one_word) = (self.len(), self.form.key_words == 1);
+        let numbers = room.collect((0..batch.len).map(|_| 0));
+        // SAFETY: passed on from the caller.
+        unsafe {
+            (0..count).for_each(|number| known[number] = self.code(number as u64, 0));
+            for (row, &word) in batch.column(first).iter().enumerate() {
+                known[count] = word;
+                let mut number = 0;
+                while known[number] != word
+                    || !(is_one_word
+                        || number == count
+                        || self.will_have_key(cpu, fresh, number as u64, (batch, row)))
+                {
+                    number += 1;
+                }
+                fresh.push_if(row, number == count);
+                count += usize::from(number == count);
+                numbers[row] = number as u64;
             }
-        })
+        }
+        numbers
     }
 
     pub fn reserve(&mut self, arenas: &mut [Arena], more: usize) -> Result<(), Fault> {
@@ -184,80 +152,45 @@ impl Entries {
         self.rows.reserve(arenas, more + WORD.div_ceil(form.size), form.size)
     }
 
-    /// Adds a blank entry with the key of a row, and gives its number.
-    #[inline(always)]
+    /// Adds a blank entry with the key of each of these rows.
+    #[inline(never)]
     pub unsafe fn append(
         &mut self,
         arenas: &mut [Arena],
         batch: Batch,
-        row: usize,
-    ) -> Result<u64, Fault> {
-        let (form, number) = (self.form, self.len() as u64);
-        if (self.rows.capacity - self.rows.len) * form.size < form.size + WORD {
-            self.reserve(arenas, 1)?;
-        }
-        let entry = self.places().at(number);
-        // SAFETY: there is room for the entry and a word more.
+        rows: &[u8],
+    ) -> Result<(), Fault> {
+        self.reserve(arenas, rows.len())?;
+        let (form, first) = (self.form, self.len() as u64);
+        let places = Strided { first: self.places().at(first), size: form.size };
+        // SAFETY: there is room for the entries and a word more. The last word of one may reach
+        // into the next, so the first words are written last.
         unsafe {
-            let (words, key) = (entry.cast::<u64>(), batch.word(0, row));
-            if let (&[first, second], 1) = (&form.blank[..], form.key_words) {
-                words.cast::<[u64; 2]>().write_unaligned([key | first, second]);
-            } else {
-                for (word, &blank) in form.blank.iter().enumerate() {
-                    let key = if word < form.key_words { batch.word(word, row) } else { 0 };
-                    words.add(word).write_unaligned(key | blank);
-                    // This keeps a loop that is too short for it from being vectorized.
-                    std::hint::black_box(());
+            let column =
+                |column: usize| rows.iter().map(move |&row| batch.word(column, row.into()));
+            for (word, &blank) in form.blank.iter().enumerate().rev() {
+                let places = places.field(WORD * word);
+                if word < form.key_words {
+                    places.scatter(WORD, (0..).zip(column(word).map(|key| key | blank)));
+                } else {
+                    places.scatter(WORD, (0..rows.len() as u64).map(|number| (number, blank)));
                 }
             }
             if !form.vectors.is_empty() {
-                self.own_key(arenas, entry, batch, row)?;
-            }
-        }
-        self.rows.len += 1;
-        Ok(number)
-    }
-
-    /// Gives a new entry its code and its own normalized vectors, so that the originals may die.
-    unsafe fn own_key(
-        &mut self,
-        arenas: &mut [Arena],
-        entry: *mut u8,
-        batch: Batch,
-        row: usize,
-    ) -> Result<(), Fault> {
-        let form = self.form;
-        let code = self.codes.extend(arenas, 1, WORD * form.key_words)?.cast::<u64>();
-        let arena = &mut arenas[self.rows.home];
-        // SAFETY: the room for the code was just made, and the entry holds the row's live key.
-        unsafe {
-            for word in 0..form.key_words {
-                code.add(word).write(batch.word(form.key_words + word, row));
-                std::hint::black_box(());
-            }
-            if form.vectors.iter().any(|vector| !vector.is_bitwise) {
-                copy_vectors(arena, form.key, entry, &|_| true)?;
-                keys::normalize(form.key, entry);
-                return Ok(());
-            }
-            for &vector in &form.vectors {
-                let (original, size) = (batch.vector(vector, row), vector.element.size());
-                let copy = RawVec { data: arena.allocate(original.len, size)?, ..original };
-                if code.add(vector.word + 1).read() == LONG {
-                    raw::copy(original.data, copy.data, original.len * size);
-                } else if original.len > 0 {
-                    // An arena deals in whole words, and the code has them at hand.
-                    let last = (original.len * size - 1) / WORD;
-                    for word in [0, last] {
-                        copy.data
-                            .cast::<u64>()
-                            .add(word)
-                            .write(code.add(vector.word + word).read());
-                    }
+                let size = WORD * form.key_words;
+                let codes = Strided { first: self.codes.extend(arenas, rows.len(), size)?, size };
+                for word in 0..form.key_words {
+                    codes
+                        .field(WORD * word)
+                        .scatter(WORD, (0..).zip(column(form.key_words + word)));
                 }
-                copy.write(entry.add(WORD * vector.word));
+                let arena = &mut arenas[self.rows.home];
+                for number in 0..rows.len() as u64 {
+                    own_key(form, arena, places.at(number), codes.at(number).cast())?;
+                }
             }
         }
+        self.rows.len += rows.len();
         Ok(())
     }
 
@@ -299,4 +232,38 @@ impl Entries {
     pub fn release_codes(&mut self, arenas: &mut [Arena]) {
         self.codes.release(arenas, WORD * self.form.key_words);
     }
+}
+
+/// Gives a new entry its own normalized copies of its key's vectors, so that the originals may die.
+#[inline(always)]
+unsafe fn own_key(
+    form: &Form,
+    arena: &mut Arena,
+    entry: *mut u8,
+    code: *const u64,
+) -> Result<(), Fault> {
+    // SAFETY: the entry holds a live key, which has this code.
+    unsafe {
+        if form.vectors.iter().any(|vector| !vector.is_bitwise) {
+            copy_vectors(arena, form.key, entry, &|_| true)?;
+            keys::normalize(form.key, entry);
+            return Ok(());
+        }
+        for &vector in &form.vectors {
+            let (place, code) = (entry.add(WORD * vector.word), code.add(vector.word));
+            let original = RawVec::read(place);
+            let bytes = original.len * vector.element.size();
+            let data = arena.allocate(1, bytes)?;
+            if code.add(1).read() == LONG {
+                raw::copy(original.data, data, bytes);
+            } else if bytes > 0 {
+                // An arena deals in whole words, and the code has them at hand.
+                for word in [0, (bytes - 1) / WORD] {
+                    data.cast::<u64>().add(word).write(code.add(word).read());
+                }
+            }
+            RawVec { data, ..original }.write(place);
+        }
+    }
+    Ok(())
 }

@@ -4,8 +4,8 @@ use weld_data::MergeOp;
 
 use super::Cpu;
 use super::batch::{ABSENT, Batch};
-use super::entries::Strided;
 use super::form::Form;
+use super::strided::Strided;
 use crate::builders::{Combiner, with_operator};
 
 /// Rows with the same key wait for each other's stores. Up to this many keys it is faster to

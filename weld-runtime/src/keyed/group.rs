@@ -5,9 +5,10 @@ use std::slice;
 
 use weld_data::Fault;
 
-use super::batch::{Batch, RowSet};
+use super::batch::Batch;
 use super::cpu::{CACHE_BYTES, prefetch};
-use super::entries::{Entries, Strided};
+use super::entries::Entries;
+use super::strided::Strided;
 use super::{Dict, Form};
 use crate::builders::Buffer;
 use crate::memory::Arena;
@@ -26,9 +27,9 @@ pub struct Log {
 
 impl Dict {
     /// Tells the last entries, which these rows have added, their numbers.
-    pub(super) unsafe fn number_groups(&mut self, numbers: &[u64], fresh: RowSet) {
+    pub(super) unsafe fn number_groups(&mut self, numbers: &[u64], fresh: &[u8]) {
         let (places, first) = (self.places(), self.entries.len() - fresh.len());
-        let groups = fresh.rows().map(|row| numbers[row]).zip(first as u64..);
+        let groups = fresh.iter().map(|&row| numbers[usize::from(row)]).zip(first as u64..);
         // SAFETY: passed on from the caller.
         unsafe { places.scatter(size_of::<u32>(), groups) };
     }

@@ -28,6 +28,7 @@ mod order;
 mod partitions;
 mod probe;
 mod share;
+mod strided;
 
 pub use batch::{BATCH_ROWS, Batch};
 pub use cpu::Cpu;

@@ -11,16 +11,18 @@ use weld_data::Fault;
 use super::batch::{BATCH_ROWS, Batch, Scratch};
 use super::bins::PARTITIONS;
 use super::buckets::MOST_KEYS;
-use super::entries::Strided;
+use super::cpu::prefetch;
 use super::form::WORD;
 use super::partitions::{Merger, Partitions};
+use super::strided::Strided;
 use super::{Dict, Form};
 use crate::memory::Arena;
 use crate::task::Run;
 
 /// Enough for threads that run at different speeds to finish together.
 const SHARES_PER_THREAD: usize = 8;
-const MOST_RANGES: u64 = 1024;
+const MOST_RANGES: u64 = 4096;
+const RUNS_AHEAD: usize = 3;
 
 /// A partition with one row for each key. All batches but the last are full.
 struct Merged {
@@ -46,7 +48,7 @@ pub fn collect(
         stamps += piece.stamps;
     }
     let sources: Vec<_> = sources.iter().map(|(bins, first)| (&bins.batches, *first)).collect();
-    let range_len = (8 * grain.share as u64).max(stamps / MOST_RANGES);
+    let range_len = (4 * grain.share as u64).max(stamps / MOST_RANGES);
     let ranges = stamps.div_ceil(range_len) as usize;
 
     let merged: Vec<OnceLock<Result<Merged, Fault>>> =
@@ -78,11 +80,12 @@ pub fn collect(
     run.crew.share(ranges, &|range| {
         let stamps = range as u64 * range_len..(range as u64 + 1) * range_len;
         let rows = merged.iter().flat_map(|it| it.rows(it.cuts[range]..it.cuts[range + 1]));
+        let runs: Vec<_> = rows.filter(|run| run.len > 0).collect();
         let entries = entries.field(keys_before(range) * form.size);
         // SAFETY: each range has as many entries of its own, in the room just made, as it has rows.
         grain.cpu.run(
             #[inline(always)]
-            |_| unsafe { place(form, rows, stamps, entries) },
+            |_| unsafe { place(form, &runs, stamps, entries) },
         );
     });
     dict.entries.rows.len = keys_before(ranges);
@@ -91,7 +94,7 @@ pub fn collect(
 }
 
 impl Merged {
-    fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = Batch> + Clone {
+    fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = Batch> {
         (rows.start / BATCH_ROWS..rows.end.div_ceil(BATCH_ROWS)).map(move |number| {
             let (batch, first) = (self.batches[number], number * BATCH_ROWS);
             let (start, end) = (rows.start.saturating_sub(first), batch.len.min(rows.end - first));
@@ -102,18 +105,22 @@ impl Merged {
 
 /// Writes rows whose stamps are within `stamps` to `entries`, in the order of those.
 #[inline(always)]
-unsafe fn place(
-    form: &Form,
-    rows: impl Iterator<Item = Batch> + Clone,
-    stamps: Range<u64>,
-    entries: Strided,
-) {
+unsafe fn place(form: &Form, runs: &[Batch], stamps: Range<u64>, entries: Strided) {
     // SAFETY: passed on from the caller.
     let offsets = |batch: Batch| unsafe {
         batch.column(form.columns()).iter().map(|&stamp| (stamp - stamps.start) as usize)
     };
     let mut marks = vec![0u64; (stamps.end - stamps.start).div_ceil(64) as usize];
-    for batch in rows.clone() {
+    // The runs are too short for the processor to fetch ahead by itself.
+    let fetch = |number: usize, columns: Range<usize>| {
+        let Some(run) = runs.get(number + RUNS_AHEAD) else { return };
+        for column in columns {
+            (0..run.len / 8 + 2)
+                .for_each(|line| prefetch(run.start(column).wrapping_add(8 * line)));
+        }
+    };
+    for (number, &batch) in runs.iter().enumerate() {
+        fetch(number, form.columns()..form.columns() + 1);
         offsets(batch).for_each(|offset| marks[offset / 64] |= 1 << (offset % 64));
     }
     let (mut before, mut count) = (Vec::with_capacity(marks.len()), 0);
@@ -122,7 +129,10 @@ unsafe fn place(
         count += u64::from(bits.count_ones());
     }
     let mut room = Scratch::new();
-    for batch in rows {
+    (0..(count as usize * form.size).div_ceil(64))
+        .for_each(|line| prefetch(entries.first.wrapping_add(64 * line)));
+    for (number, &batch) in runs.iter().enumerate() {
+        fetch(number, 0..form.columns());
         let numbers = room.collect(offsets(batch).map(|offset| {
             let earlier = marks[offset / 64] & ((1 << (offset % 64)) - 1);
             before[offset / 64] + u64::from(earlier.count_ones())

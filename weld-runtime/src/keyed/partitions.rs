@@ -13,6 +13,7 @@ use weld_data::Fault;
 use super::batch::{BATCH_ROWS, Batch, Batches, Scratch};
 use super::bins::{Bins, PARTITIONS};
 use super::cpu::prefetch;
+use super::dict::Admitted;
 use super::entries::Entries;
 use super::form::WORD;
 use super::growth::Forecast;
@@ -184,7 +185,7 @@ impl Merger {
             return Err(Fault::Cancelled);
         }
         let Merger { table, arena, stamps, .. } = self;
-        let (columns, mut room) = (table.entries.form.columns(), Scratch::new());
+        let (columns, mut room) = (table.entries.form.columns(), Admitted::new());
         table.clear(arena);
         table.growth.expected_merges = batches.len() * BATCH_ROWS;
         stamps.clear();
@@ -198,7 +199,7 @@ impl Merger {
                     }
                 }
                 if let Some((_, fresh)) = table.merge_coded(arena, batch, &mut room)? {
-                    stamps.extend(fresh.rows().map(|row| first + batch.word(columns, row)));
+                    stamps.extend(fresh.iter().map(|&row| first + batch.word(columns, row.into())));
                 }
             }
             table.settle(None);

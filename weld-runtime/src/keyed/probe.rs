@@ -89,7 +89,7 @@ impl Dict {
                     Index::Buckets(buckets) => {
                         batch.encode(form, cpu);
                         let code = (form.first_code()..form.key_columns).map(|at| *words.add(at));
-                        let is_wanted = |number| entries.has_key(number, batch, 0);
+                        let is_wanted = |number| entries.has_key(cpu, number, batch, 0);
                         buckets.search(cpu, keys::hash_words(code), is_wanted)
                     }
                     Index::None => ABSENT,

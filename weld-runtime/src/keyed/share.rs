@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use weld_data::Fault;
 
 use super::batch::{ABSENT, Batch, Batches, RowSet, Scratch};
+use super::dict::Admitted;
 use super::fold::{FewPlaces, fold};
 use super::partitions::Partitions;
 use super::{BATCH_ROWS, Dict, Filling, order};
@@ -137,7 +138,7 @@ impl Dict {
         self.growth.restart(self.entries.len());
         self.growth.expected_merges = self.growth.merges + new.len();
         self.growth.certain_keys = if is_parallel { self.entries.len() + new.len() } else { len };
-        let (mut words, mut numbers, mut places) = (Vec::new(), Scratch::new(), Scratch::new());
+        let (mut words, mut numbers, mut places) = (Vec::new(), Scratch::new(), Admitted::new());
         let room = Batch::within(&mut words, form.columns(), new.len());
         // SAFETY: the batches are made from entries of `later`, and each has its place in `groups`.
         unsafe {
