@@ -89,12 +89,23 @@ fn program(rng: &mut Rng) -> String {
         Some((value, _)) => format!("dict[{key_type}, {value}]"),
         None => format!("dict[{key_type}, vec[{rest}]]"),
     };
-    let filled = rng
-        .choice(LOOPS)
-        .unwrap()
-        .replace("NEW", &format!("{builder}[{key_type}, {rest}]"))
-        .replace("ROW", &format!("merge(b, {{{key}, {value}}})"));
-    let used = rng.choice(USES).unwrap().replace("KEY", &key).replace("RESULT", &result);
+    let (mut new, mut row) =
+        (format!("{builder}[{key_type}, {rest}]"), format!("merge(b, {{{key}, {value}}})"));
+    let mut used = rng.choice(USES).unwrap().replace("KEY", &key).replace("RESULT", &result);
+    if rng.u8(..3) == 0 {
+        // Further builders get the same keys, and the dictmergers among them share a table.
+        let [[second, its_rest, its_value], [third, last_rest, last_value]] =
+            [(); 2].map(|()| rng.choice(VALUES).unwrap());
+        new = format!(
+            "{{{new}, {second}[{key_type}, {its_rest}], {third}[{key_type}, {last_rest}]}}"
+        );
+        row = format!(
+            "(let key = {key}; {{merge(b.$0, {{key, {value}}}), merge(b.$1, {{key, {its_value}}}),
+               merge(b.$2, {{key, {last_value}}})}})"
+        );
+        used = format!("let all = d; let d = all.$0; {{{used}, len(tovec(all.$1)), all.$2}}");
+    }
+    let filled = rng.choice(LOOPS).unwrap().replace("NEW", &new).replace("ROW", &row);
     format!("# {}\n{PRELUDE}\nlet d = result({filled});\n{used}", rng.u64(..))
 }
 

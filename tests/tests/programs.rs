@@ -33,9 +33,11 @@ fn kernel_shapes() {
     for isa in [Isa::Baseline, Isa::Avx2, Isa::Avx512] {
         assert_shapes("kernels", |text| {
             let func = weld_opt::optimize(weld_ir::parse(text).expect("the program compiles")).func;
-            let loops = weld_opt::lower(&func, isa.vector_unit()).loops;
+            let plan = weld_opt::lower(&func, isa.vector_unit());
+            let loops = &plan.loops;
             let count = |test: fn(&&LoopReport) -> bool| loops.iter().filter(test).count();
             let widest = weld_opt::lower(&func, Isa::Avx512.vector_unit()).to_string();
+            let is_keyed = |kind: &&BuilderKind| kind.result().as_dict().is_some();
             let has = |instruction: &str| usize::from(widest.contains(instruction));
             vec![
                 ("loops", loops.len()),
@@ -46,6 +48,10 @@ fn kernel_shapes() {
                 ("gathers", has("= gather ")),
                 ("compresses", has(" compress ")),
                 ("comparators", has("comparator_")),
+                (
+                    "tables",
+                    plan.tables.loops.iter().flat_map(|it| &it.builders).filter(is_keyed).count(),
+                ),
                 ("grows", has("weld.Reserve")),
             ]
         });

@@ -194,6 +194,10 @@ calls! {
     HoldKeys(task, dict: &mut Dict, data: *mut u64, stride: usize, first: usize, len: usize) -> i64 {
         Ok(dict.hold(&mut task.arenas, Batch { data, stride, len }, first)? as i64)
     }
+    /// Hands the fields of a shared table's values to `count` empty dictmergers.
+    SplitDict(task, shared: &mut Dict, members: *const *mut Dict, count: usize) -> () {
+        Ok(shared.split(slice::from_raw_parts(members, count), &mut task.arenas, task.run)?)
+    }
     /// `is_probed` is 1 if keys may be looked up in the result.
     FinishDict(task, dict: &mut Dict, is_probed: usize) -> () {
         Ok(dict.finish(&mut task.arenas, Some(task.run), is_probed == 1)?)

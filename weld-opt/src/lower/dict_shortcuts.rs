@@ -15,6 +15,9 @@ use super::dicts::{Batch, WORD};
 use super::memory::layout;
 use crate::kernel::{Conversion, Expr, Prim, Reg, Test};
 
+/// How many scalars are merged into the window in one round of its loop.
+const UNROLLED_PARTS: usize = 8;
+
 impl Lower<'_> {
     /// The rows of a seed.
     pub(super) fn seed_lanes(&self) -> usize {
@@ -95,20 +98,59 @@ impl Lower<'_> {
         let least = code.load(code.ty(key).prim, dict, offset::WINDOW_LEAST);
         let (index, count) =
             (code.word(code.sub(key, least)), code.load(Prim::I64, dict, offset::WINDOW_COUNT));
-        let are_outside = code.any(code.and(running, code.test(Test::NotAbove, count, index)));
+        let is_outside = code.test(Test::NotAbove, count, index);
+        // Where only the last rows are masked, those can take the batch, and the others need no mask.
+        let is_unrolled = self.frame.lanes.as_ref().is_some_and(|lanes| lanes.leading.is_some());
+        let are_outside = code.any(match is_unrolled {
+            true => code.or(code.not(running), is_outside),
+            false => code.and(running, is_outside),
+        });
+        let merge_lane = |this: &Self, lane: &[Reg]| {
+            let parts = scalars(form.value).zip(layout(form.value)).zip(ops);
+            for (((scalar, (prim, offset)), &op), &new) in parts.zip(&lane[1..]) {
+                let old = this.code.load(prim, lane[0], offset);
+                this.code.store(lane[0], offset, this.combine(op, scalar, old, new));
+            }
+        };
         let merge = |this: &mut Self| {
             let first = this.code.load(Prim::Address, dict, offset::WINDOW_CELLS);
-            let cells = this.code.offset(first, index, form.value.size());
-            this.each_lane(&[&[cells], value].concat(), &[], |this, lane| {
-                let parts = scalars(form.value).zip(layout(form.value)).zip(ops);
-                for (((scalar, (prim, offset)), &op), &new) in parts.zip(&lane[1..]) {
-                    let old = this.code.load(prim, lane[0], offset);
-                    this.code.store(lane[0], offset, this.combine(op, scalar, old, new));
-                }
-                Vec::new()
-            });
+            let inputs = [&[this.code.offset(first, index, form.value.size())], value].concat();
+            if is_unrolled {
+                this.every_lane(
+                    &inputs,
+                    UNROLLED_PARTS >> value.len().min(UNROLLED_PARTS).ilog2(),
+                    merge_lane,
+                );
+            } else {
+                this.each_lane(&inputs, &[], |this, lane| {
+                    merge_lane(this, lane);
+                    Vec::new()
+                });
+            }
             vec![this.code.constant(Prim::Bit.times(this.width()), 0)]
         };
         self.choose(are_outside, |_| vec![running], merge)[0]
+    }
+
+    /// Runs scalar code on the `inputs` of all lanes, whatever the mask, `unrolled` lanes in a round.
+    fn every_lane(&mut self, inputs: &[Reg], unrolled: usize, body: impl Fn(&Self, &[Reg])) {
+        let spill = |&input: &Reg| self.code.is_vector(input).then(|| self.spill_lanes(input));
+        let slots: Vec<_> = inputs.iter().map(spill).collect();
+        let (next, unrolled) = (self.code.variable(self.code.int(0)), unrolled.min(self.width()));
+        self.repeat(|this| {
+            let (code, first) = (&this.code, this.code.get(next));
+            for lane in 0..unrolled {
+                let reload = |(&input, &slot): (&Reg, &Option<Reg>)| {
+                    let prim = code.ty(input).prim;
+                    let load = |slot| {
+                        code.load(prim, code.offset(slot, first, prim.size()), lane * prim.size())
+                    };
+                    slot.map_or(input, load)
+                };
+                body(this, &inputs.iter().zip(&slots).map(reload).collect::<Vec<_>>());
+            }
+            code.set(next, code.add(first, code.size(unrolled)));
+            code.break_if(code.test(Test::Eq, code.get(next), code.size(this.width())));
+        });
     }
 }

@@ -45,7 +45,17 @@ impl Lower<'_> {
         self.contents(self.code.field(dict, offset::DICT_ENTRIES)).to_vec()
     }
 
+    /// The form of the table that a builder's name stands for while it is filled.
     fn form(&self, builder: Val) -> &'static Form {
+        let Some(table) = self.facts.shared_tables.table_of(builder) else {
+            return self.own_form(builder);
+        };
+        let forms: Vec<_> =
+            table.members.iter().map(|&(member, _)| self.own_form(member)).collect();
+        Form::shared_by(&forms)
+    }
+
+    fn own_form(&self, builder: Val) -> &'static Form {
         match self.facts.builder(builder) {
             BuilderKind::DictMerger(key, value, op) => {
                 Form::of(key, value, Filling::Merged(vec![op; value.leaves().len()]))
@@ -55,15 +65,34 @@ impl Lower<'_> {
         }
     }
 
+    /// A member of a shared table gets its result now, which stays empty until the table is split.
     pub(super) fn new_dict(&mut self, builder: Val, arena: Reg) -> Reg {
-        let (form, number) = (self.form(builder), self.output.tables.forms.len());
+        let own = self.new_table(self.own_form(builder), arena);
+        let Some(table) = self.facts.shared_tables.table_of(builder) else { return own };
+        let results = table.members.iter().filter(|&&(member, _)| member == builder);
+        results.for_each(|&(_, result)| self.bind(&[result], &[own]));
+        if table.members[0].0 == builder { self.new_table(self.form(builder), arena) } else { own }
+    }
+
+    fn new_table(&mut self, form: &'static Form, arena: Reg) -> Reg {
+        let number = self.code.size(self.output.tables.forms.len());
         self.output.tables.forms.push(form);
-        self.try_call_for_address(Call::NewDict, &[arena, self.code.size(number)])
+        self.try_call_for_address(Call::NewDict, &[arena, number])
     }
 
     pub(super) fn finish_dict(&mut self, builder: Val) -> Reg {
+        let mut dict = self.one(builder);
+        let table = self.facts.shared_tables.table_of(builder);
+        if let Some(table) = table.filter(|table| table.members[0].0 == builder) {
+            let results: Vec<_> =
+                table.members.iter().map(|&(_, result)| self.one(result)).collect();
+            self.try_call(
+                Call::SplitDict,
+                &[dict, self.pack(&results), self.code.size(results.len())],
+            );
+            dict = results[0];
+        }
         let is_probed = self.facts.may_be_probed(self.facts.builder(builder).result());
-        let dict = self.one(builder);
         self.try_call(Call::FinishDict, &[dict, self.code.int(is_probed.into())]);
         dict
     }

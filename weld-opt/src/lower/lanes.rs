@@ -149,7 +149,7 @@ impl Lower<'_> {
         });
     }
 
-    fn spill_lanes(&self, vector: Reg) -> Reg {
+    pub(super) fn spill_lanes(&self, vector: Reg) -> Reg {
         let slot = self.code.slot(self.code.ty(vector).prim.size() * self.width());
         self.code.store(slot, 0, vector);
         slot

@@ -158,7 +158,10 @@ impl Lower<'_> {
             Op::Iterate => self.iterate(stmt),
             Op::For => return self.for_loop(stmt),
             Op::NewBuilder => return self.new_builder(stmt),
-            Op::Merge => return self.merge(args[0], &args[1..]),
+            Op::Merge => match self.facts.shared_tables.operands(stmt) {
+                Some(args) => return self.merge(args[0], &args[1..]),
+                None => return,
+            },
             Op::Finish => self.finish(args[0]),
             Op::Check(check) => return self.check(*check, args),
             Op::Unary(op) => vec![self.unary(*op, self.one(args[0]))],

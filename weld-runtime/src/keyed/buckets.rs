@@ -141,7 +141,7 @@ impl Buckets {
         unsafe {
             let hashes = batch.hashes(entries.form, &mut hashes);
             let numbers = self.guess(cpu, entries, batch, hashes, room);
-            let (mut last_hash, mut number) = (!hashes[0], ABSENT);
+            let (mut last_hash, mut number) = (0, ABSENT);
             for row in RowSet::choose(numbers, |number| number >= UNSURE).rows() {
                 let hash = hashes[row];
                 // In a run of one key, reading the bucket would wait for the slot just written.

@@ -98,6 +98,16 @@ impl Form {
         })
     }
 
+    /// That of one table for several dictmergers with the same keys. Its value has a field for each.
+    pub fn shared_by(forms: &[&Form]) -> &'static Form {
+        let ops = forms.iter().flat_map(|form| match &form.filling {
+            Filling::Merged(ops) => ops.iter().copied(),
+            _ => unreachable!("only dictmergers share a table"),
+        });
+        let value = Type::structure(forms.iter().map(|form| form.value));
+        Form::of(forms[0].key, value, Filling::Merged(ops.collect()))
+    }
+
     fn new(key: Type, value: Type, filling: Filling) -> Form {
         let entry = Type::structure([key, value]);
         let (_, value_offset) = entry.fields().next_back().expect("an entry has a value");

@@ -5,10 +5,10 @@
 //!
 //! | File | Its job |
 //! |---|---|
-//! | `form`, `batch`, `entries` | what a key and a value look like, in a batch and in a table |
+//! | `form`, `batch`, `entries`, `strided` | what a key and a value look like, in a batch and in a table |
 //! | `buckets`, `dense` | the two indexes |
 //! | `dict`, `growth`, `probe` | merging, choosing an index from the keys seen, looking up |
-//! | `fold`, `group` | what becomes of the values |
+//! | `fold`, `group`, `split` | what becomes of the values |
 //! | `share`, `partitions`, `bins`, `order` | the pieces of a parallel loop, and tables beyond the caches |
 //!
 //! Every unsafe function here needs the batches that it gets to hold live rows of the table's form.
@@ -28,6 +28,7 @@ mod order;
 mod partitions;
 mod probe;
 mod share;
+mod split;
 mod strided;
 
 pub use batch::{BATCH_ROWS, Batch};

@@ -4,8 +4,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weld_data::{BuilderKind, Literal, Scalar, Type};
 use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val};
 
+use super::shared_tables::SharedTables;
+
 pub struct Facts<'a> {
     pub func: &'a Func,
+    pub shared_tables: SharedTables,
     constants: Vec<Option<Literal>>,
     used: Vec<bool>,
     moved: Vec<bool>,
@@ -22,6 +25,7 @@ impl<'a> Facts<'a> {
         let count = func.values.count();
         let mut facts = Facts {
             func,
+            shared_tables: SharedTables::of(func),
             constants: vec![None; count],
             used: vec![false; count],
             moved: vec![false; count],
@@ -122,7 +126,8 @@ impl<'a> Facts<'a> {
 
     /// The builders from outside that a loop's body merges into.
     pub fn outer_builders(&self, body: &Region) -> Vec<Val> {
-        body.captures().into_iter().filter(|&val| self.is_builder(val)).collect()
+        let is_open = |&val: &Val| self.is_builder(val) && !self.shared_tables.is_hidden(val);
+        body.captures().into_iter().filter(is_open).collect()
     }
 
     /// Whether this is an integer division whose divisor might be 0 or -1.

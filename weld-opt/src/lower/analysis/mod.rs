@@ -5,6 +5,7 @@ mod facts;
 mod lifetimes;
 mod merges;
 mod shapes;
+mod shared_tables;
 
 pub use cost::{is_open_ended, row_cost};
 pub use facts::Facts;

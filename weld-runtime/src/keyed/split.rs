@@ -1,0 +1,66 @@
+//! Parting a table that several dictmergers have shared.
+
+use weld_data::Fault;
+
+use super::Dict;
+use super::batch::{BATCH_ROWS, Batch, Batches};
+use crate::memory::Arena;
+use crate::raw;
+use crate::task::Run;
+
+impl Dict {
+    /// Gives each member all keys and its field of the values, and keeps nothing.
+    ///
+    /// # Safety
+    /// The members are empty, and the form is [`super::Form::shared_by`] theirs.
+    pub unsafe fn split(
+        &mut self,
+        members: &[*mut Dict],
+        arenas: &mut [Arena],
+        run: &Run<'_>,
+    ) -> Result<(), Fault> {
+        self.settle(Some(run));
+        self.drop_index(arenas);
+        let (shared, form, len) = (&self.entries, self.entries.form, self.entries.len());
+        for (&member, (field, offset)) in members.iter().zip(form.value.fields()) {
+            // SAFETY: passed on from the caller.
+            let entries = unsafe { &mut (*member).entries };
+            entries.reserve(arenas, len)?;
+            let has_keys = !form.key.is_flat();
+            if has_keys {
+                // Appending copies the vectors, since a member may outlive the others.
+                let (mut words, mut batches) = (Vec::new(), Batches::of(0..len));
+                let room = Batch::within(&mut words, form.key_columns, len);
+                let rows: [u8; BATCH_ROWS] = std::array::from_fn(|row| row as u8);
+                while let Some(numbers) = batches.next() {
+                    // SAFETY: they are entries, whose keys are of the member's type.
+                    unsafe {
+                        entries.append(
+                            arenas,
+                            shared.gather_keys(numbers, room),
+                            &rows[..numbers.len()],
+                        )?
+                    };
+                }
+            }
+            entries.rows.len = len;
+            let key_size = if has_keys { 0 } else { form.key.size() };
+            let (entries, fields) = (&*entries, shared.values().field(offset));
+            run.crew.share_range(len, 4 * run.settings.grain.keyed.share, &|numbers| {
+                let (keys, new_keys, values) =
+                    (shared.places(), entries.places(), entries.values());
+                let size = field.size();
+                for number in numbers.start as u64..numbers.end as u64 {
+                    // SAFETY: each thread has its own entries, in the room just made.
+                    unsafe {
+                        raw::copy(keys.at(number), new_keys.at(number), key_size);
+                        raw::copy(fields.at(number), values.at(number), size);
+                    }
+                }
+            });
+        }
+        self.entries.release_codes(arenas);
+        self.entries.rows.release(arenas, form.size);
+        Ok(())
+    }
+}
