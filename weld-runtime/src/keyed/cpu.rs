@@ -41,7 +41,7 @@ impl Cpu {
 
     /// Whatever is inlined into `work` uses this instruction set, and sees it as a constant.
     #[inline(always)]
-    pub(super) fn run<T>(self, work: impl FnOnce(Cpu) -> T) -> T {
+    pub(crate) fn run<T>(self, work: impl FnOnce(Cpu) -> T) -> T {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
         fn with_avx512<T>(work: impl FnOnce(Cpu) -> T) -> T {
             work(Cpu(Level::Avx512))
@@ -62,6 +62,11 @@ impl Cpu {
                 Level::Baseline => with_baseline(work),
             }
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_avx512(self) -> bool {
+        self.0 == Level::Avx512
     }
 
     /// Whether one instruction compares and selects 64-bit lanes.
@@ -156,7 +161,7 @@ impl Cpu {
     /// # Safety
     /// The bytes are live.
     #[inline(always)]
-    pub(super) unsafe fn load_short(self, bytes: RawVec) -> [u64; 2] {
+    pub(crate) unsafe fn load_short(self, bytes: RawVec) -> [u64; 2] {
         // SAFETY: the CPU has the level, and only the caller's bytes are read.
         unsafe {
             if self.0 == Level::Avx512 {

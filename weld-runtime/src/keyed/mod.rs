@@ -32,7 +32,7 @@ mod split;
 mod strided;
 
 pub use batch::{BATCH_ROWS, Batch};
-pub use cpu::Cpu;
+pub use cpu::{Cpu, prefetch};
 pub use dense::Window;
 pub use dict::{Dict, EMPTY_DICT};
 pub use form::{Filling, Form};

@@ -13,8 +13,9 @@ use weld_data::Fault;
 use super::encoding::Encoding;
 use super::key::{Column, extent};
 use super::quick::sort_words;
-use super::word::{Word, vectorized};
+use super::word::Word;
 use super::{Elements, by_size};
+use crate::keyed::Cpu;
 use crate::raw;
 use crate::task::Task;
 
@@ -39,8 +40,8 @@ pub unsafe fn sort(
     // SAFETY: passed on from the caller.
     unsafe {
         let is_done = column.of_whole(input.size).is_some_and(|encoding| match input.size {
-            ..=4 => sort_scalars::<u32>(encoding, input, output, limit, room),
-            _ => sort_scalars::<u64>(encoding, input, output, limit, room),
+            ..=4 => sort_scalars::<u32>(column.cpu, encoding, input, output, limit, room),
+            _ => sort_scalars::<u64>(column.cpu, encoding, input, output, limit, room),
         });
         if is_done { Ok(()) } else { sort_records(task, column, input, output, limit, room) }
     }
@@ -49,6 +50,7 @@ pub unsafe fn sort(
 /// Gives up if the words would not tell the zeros or the NaNs apart.
 #[inline]
 unsafe fn sort_scalars<W: Word>(
+    cpu: Cpu,
     encoding: Encoding,
     input: Elements,
     output: *mut u8,
@@ -59,11 +61,11 @@ unsafe fn sort_scalars<W: Word>(
     unsafe {
         let room = slice::from_raw_parts_mut(room.as_mut_ptr().cast(), room.len());
         let (words, spare) = room.split_at_mut(input.len);
-        let is_reversible = encoding.encode::<W>(input.at(0), words);
+        let is_reversible = encoding.encode::<W>(cpu, input.at(0), words);
         if is_reversible {
             let words = words.assume_init_mut();
-            sort_words(words, spare, limit);
-            encoding.decode(&words[..limit], output);
+            sort_words(cpu, words, spare, limit);
+            encoding.decode(cpu, &words[..limit], output);
         }
         is_reversible
     }
@@ -135,11 +137,8 @@ impl Records<'_> {
         let words = &mut self.words[rows.clone()];
         if !words.is_sorted() {
             // Rows beyond the limit may tie with the last before it.
-            sort_words(
-                words,
-                self.spare,
-                if next.is_some() { rows.len() } else { limit - rows.start },
-            );
+            let limit = if next.is_some() { rows.len() } else { limit - rows.start };
+            sort_words(column.cpu, words, self.spare, limit);
         }
         let Some(next) = next else { return };
         let is_tie = |pair: &[u64]| (pair[0] ^ pair[1]) >> self.position_bits == 0;
@@ -164,18 +163,21 @@ impl Records<'_> {
         let (words, mut free) = (&mut self.words[rows], all_bits);
         words.iter_mut().for_each(|word| *word &= mask);
         loop {
-            let element = |row: usize| input.at((words[row] & mask) as usize);
+            let positions = &*words;
+            let element = move |row: usize| input.at((positions[row] & mask) as usize);
             // SAFETY: passed on from the caller.
             let keys = unsafe { column.read_each(&mut self.spare[..words.len()], element) };
-            let (least, greatest) = extent(keys);
+            let (least, greatest) = extent(column.cpu, keys);
             let needed = 64 - (greatest - least).leading_zeros();
             if needed > 0 {
                 let dropped = needed.saturating_sub(free);
                 free -= needed - dropped;
                 let (place, pairs) = (self.position_bits + free, words.iter_mut().zip(&*keys));
-                vectorized(
+                column.cpu.run(
                     #[inline(always)]
-                    || pairs.for_each(|(word, key)| *word |= (key - least) >> dropped << place),
+                    move |_| {
+                        pairs.for_each(|(word, key)| *word |= (key - least) >> dropped << place)
+                    },
                 );
                 // Among fewer rows the column differs in fewer bits, and at last in none.
                 if dropped > 0 || column.is_text() {

@@ -3,7 +3,7 @@
 //! A word's leading bits within the range of all are its *bin*, and a table gives each bin its
 //! bucket. Plain leading bits would send most floats to a few buckets.
 
-use super::word::vectorized;
+use crate::keyed::Cpu;
 
 /// Skewed words get this many bins at most, of which they use few.
 const MOST_BIN_BITS: u32 = 18;
@@ -62,12 +62,12 @@ impl Digits {
 
     /// The bucket of each word. It overwrites them.
     #[inline]
-    pub fn of<'a>(&'a self, words: &'a mut [u64]) -> impl Iterator<Item = u16> {
+    pub fn of<'a>(&'a self, cpu: Cpu, words: &'a mut [u64]) -> impl Iterator<Item = u16> {
         let Digits { least, greatest, shift, ref table } = *self;
         let to_bin = |word: &mut u64| *word = ((*word).max(least).min(greatest) - least) >> shift;
-        vectorized(
+        cpu.run(
             #[inline(always)]
-            || words.iter_mut().for_each(to_bin),
+            |_| words.iter_mut().for_each(to_bin),
         );
         let table = &table[..];
         // SAFETY: the table reaches the bin of the greatest word.

@@ -4,12 +4,16 @@ use std::mem::MaybeUninit;
 
 use weld_data::Scalar;
 
-use super::word::{Mask, Register, Word, vectorized};
+use super::word::{Mask, Register, Word};
+use crate::keyed::{Cpu, prefetch};
+
+/// Memory's latency times what one core reads of one stream.
+const FETCH_AHEAD: usize = 2048;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Encoding {
     pub size: usize,
-    is_float: bool,
+    pub is_float: bool,
     /// The bits that are inverted: the sign if there is one, and all others too for descending.
     flip: u64,
 }
@@ -48,8 +52,10 @@ impl Encoding {
     pub unsafe fn gather(self, room: &mut [MaybeUninit<u64>], address: impl Fn(usize) -> *mut u8) {
         by_scalar!(self, Bits, {
             for (row, place) in room.iter_mut().enumerate() {
+                let address = address(row);
+                prefetch(address.wrapping_add(FETCH_AHEAD));
                 // SAFETY: passed on from the caller.
-                place.write(unsafe { address(row).cast::<Bits>().read() }.ordered().0 ^ self.flip);
+                place.write(unsafe { address.cast::<Bits>().read() }.ordered().0 ^ self.flip);
             }
         })
     }
@@ -57,11 +63,16 @@ impl Encoding {
     /// Fills `room` with the words of consecutive scalars, and tells whether they keep all bits.
     /// Those of a negative zero or an odd NaN do not.
     #[inline]
-    pub unsafe fn encode<W: Word>(self, scalars: *const u8, room: &mut [MaybeUninit<W>]) -> bool {
+    pub unsafe fn encode<W: Word>(
+        self,
+        cpu: Cpu,
+        scalars: *const u8,
+        room: &mut [MaybeUninit<W>],
+    ) -> bool {
         by_scalar!(self, Bits, {
-            vectorized(
+            cpu.run(
                 #[inline(always)]
-                move || {
+                move |_| {
                     let mut any_changed = false;
                     for (row, place) in room.iter_mut().enumerate() {
                         // SAFETY: passed on from the caller.
@@ -77,11 +88,11 @@ impl Encoding {
     }
 
     #[inline]
-    pub unsafe fn decode<W: Word>(self, words: &[W], scalars: *mut u8) {
+    pub unsafe fn decode<W: Word>(self, cpu: Cpu, words: &[W], scalars: *mut u8) {
         by_scalar!(self, Bits, {
-            vectorized(
+            cpu.run(
                 #[inline(always)]
-                move || {
+                move |_| {
                     for (row, &word) in words.iter().enumerate() {
                         let value = Bits::from_ordered(word.into() ^ self.flip);
                         // SAFETY: passed on from the caller.

@@ -1,14 +1,13 @@
 //! Keys as columns of words that order as unsigned numbers. A scalar is one column; text has one
 //! for every seven bytes.
 
-use std::arch::x86_64::{_mm_cvtsi128_si64, _mm_maskz_loadu_epi8};
 use std::mem::MaybeUninit;
 
 use weld_data::{Leaf, Scalar, Type};
 
+use super::Elements;
 use super::encoding::Encoding;
-use super::word::{has_avx512, vectorized};
-use super::{Elements, prefetch};
+use crate::keyed::{Cpu, prefetch};
 use crate::raw::RawVec;
 
 /// A word holds this many bytes of a text, and then the number of bytes left, up to one more.
@@ -57,11 +56,13 @@ pub struct Column<'a> {
     keys: &'a [SortKey],
     /// The bytes of a text that earlier columns hold.
     skip: usize,
+    /// What it is read and sorted with.
+    pub cpu: Cpu,
 }
 
 impl<'a> Column<'a> {
-    pub fn first(keys: &'a [SortKey]) -> Option<Column<'a>> {
-        (!keys.is_empty()).then_some(Column { keys, skip: 0 })
+    pub fn first(keys: &'a [SortKey], cpu: Cpu) -> Option<Column<'a>> {
+        (!keys.is_empty()).then_some(Column { keys, skip: 0, cpu })
     }
 
     pub fn is_text(self) -> bool {
@@ -84,7 +85,7 @@ impl<'a> Column<'a> {
         if self.is_text() && usize::from(left) > TEXT_BYTES {
             Some(Column { skip: self.skip + TEXT_BYTES, ..self })
         } else {
-            Column::first(&self.keys[1..])
+            Column::first(&self.keys[1..], self.cpu)
         }
     }
 
@@ -93,10 +94,10 @@ impl<'a> Column<'a> {
         // SAFETY: passed on from the caller. Either way fills the room.
         unsafe {
             if let Some(encoding) = self.of_whole(elements.size) {
-                encoding.encode(elements.at(0), room);
+                encoding.encode(self.cpu, elements.at(0), room);
                 return room.assume_init_mut();
             }
-            self.read_each(room, |row| elements.at(row))
+            self.read_each(room, move |row| elements.at(row))
         }
     }
 
@@ -107,58 +108,54 @@ impl<'a> Column<'a> {
         element: impl Fn(usize) -> *mut u8,
     ) -> &mut [u64] {
         let key = self.keys[0];
-        let field = |row: usize| element(row).wrapping_add(key.field.offset);
+        let field = move |row: usize| element(row).wrapping_add(key.field.offset);
         // SAFETY: passed on from the caller. Either way fills the room.
         unsafe {
             match key.encoding {
                 Some(encoding) => encoding.gather(room, field),
-                None => self.read_text(room, |row| RawVec::read(field(row))),
+                None => self.read_text(room, move |row| RawVec::read(field(row))),
             }
             room.assume_init_mut()
         }
     }
 
     unsafe fn read_text(self, room: &mut [MaybeUninit<u64>], text: impl Fn(usize) -> RawVec) {
-        let (flip, is_wide) = (if self.keys[0].descending { u64::MAX } else { 0 }, has_avx512());
-        let rest = |text: RawVec| text.data.wrapping_add(self.skip);
-        vectorized(
+        let flip = if self.keys[0].descending { u64::MAX } else { 0 };
+        let rest = move |text: RawVec| text.data.wrapping_add(self.skip);
+        self.cpu.run(
             #[inline(always)]
-            || {
+            move |cpu| {
                 // The processor does not overlap the cache misses of masked loads by itself.
                 (0..room.len().min(TEXTS_AHEAD)).for_each(|row| prefetch(rest(text(row))));
                 for row in 0..room.len() {
                     prefetch(rest(text((row + TEXTS_AHEAD).min(room.len() - 1))));
-                    let text = text(row);
+                    let (data, left) = (rest(text(row)), text(row).len - self.skip);
                     // SAFETY: text that is tied so far has the skipped bytes.
-                    let word = unsafe { text_word(rest(text), text.len - self.skip, is_wide) };
-                    room[row].write(word ^ flip);
+                    let [bytes, _] =
+                        unsafe { cpu.load_short(RawVec { data, len: left.min(TEXT_BYTES) }) };
+                    room[row].write((bytes.swap_bytes() | left.min(TEXT_BYTES + 1) as u64) ^ flip);
                 }
             },
         );
     }
 }
 
-/// With AVX-512 it has no branch on the length, which in text is hard to predict.
-#[inline(always)]
-unsafe fn text_word(text: *const u8, len: usize, has_avx512: bool) -> u64 {
-    let count = len.min(TEXT_BYTES);
-    // SAFETY: the caller passes `len` bytes, and no more are read.
-    let bytes = unsafe {
-        if has_avx512 {
-            _mm_cvtsi128_si64(_mm_maskz_loadu_epi8((1 << count) - 1, text.cast())) as u64
-        } else {
-            (0..count).fold(0, |bytes, at| bytes | u64::from(*text.add(at)) << (8 * at))
-        }
-    };
-    bytes.swap_bytes() | len.min(TEXT_BYTES + 1) as u64
-}
-
 /// The least and the greatest of some words.
 #[inline]
-pub fn extent(words: &[u64]) -> (u64, u64) {
+pub fn extent(cpu: Cpu, words: &[u64]) -> (u64, u64) {
     let widen = |(least, most): (u64, u64), &word: &u64| (least.min(word), most.max(word));
-    vectorized(
+    cpu.run(
         #[inline(always)]
-        || words.iter().fold((u64::MAX, 0), widen),
+        |_| words.iter().fold((u64::MAX, 0), widen),
+    )
+}
+
+/// Looks at all words, which is faster than stopping early unless they are far from sorted.
+#[inline]
+pub fn is_sorted(cpu: Cpu, words: &[u64]) -> bool {
+    let pairs = words.iter().zip(words.iter().skip(1));
+    cpu.run(
+        #[inline(always)]
+        |_| pairs.fold(true, |all, (first, second)| all & (first <= second)),
     )
 }

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::{Elements, each, with_room};
+use super::parts::each;
+use super::{Elements, with_room};
 use crate::abi::{FOLLOWS, Kernel};
 use crate::heap::Failure;
 use crate::raw::{self, Shared};

@@ -1,20 +1,21 @@
 //! Stable, parallel sorts: by radix where the order is that of plain fields, and else by merging.
 
 mod cached;
+mod counting;
 mod digits;
 mod encoding;
 mod key;
 mod merge;
 mod network;
+mod parts;
 mod quick;
 mod radix;
 mod word;
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use key::Column;
 pub use key::SortKey;
@@ -24,9 +25,10 @@ pub use merge::Merges;
 use crate::abi::Kernel;
 use crate::builders::Buffer;
 use crate::heap::Failure;
+use crate::keyed::Cpu;
 use crate::memory::{Arena, Budget};
 use crate::raw::{self, RawVec, Shared};
-use crate::task::{Siblings, Task};
+use crate::task::Task;
 
 /// Up to this many words of room come from the stack, so that short sorts allocate none.
 const STACK_WORDS: usize = 2048;
@@ -53,12 +55,17 @@ pub struct SortInfo {
 pub struct Sorter<'a> {
     info: &'a SortInfo,
     comparator: Option<Comparator>,
+    cpu: Cpu,
 }
 
 impl<'a> Sorter<'a> {
     pub fn new(task: &Task<'a>, number: usize, merge: Option<Kernel>, env: *const u8) -> Self {
         let comparator = merge.map(|merge| Comparator { merge, env: Shared::new(env) });
-        Sorter { info: &task.run.tables.sorts[number], comparator }
+        Sorter {
+            info: &task.run.tables.sorts[number],
+            comparator,
+            cpu: task.run.settings.grain.keyed.cpu(),
+        }
     }
 
     /// Gives the data of a sorted copy in the arena `home`. Only its first `limit` are valid.
@@ -109,11 +116,12 @@ impl<'a> Sorter<'a> {
     #[inline]
     unsafe fn sort_in_registers(self, RawVec { data, len }: RawVec, output: *mut u8) -> bool {
         let size = self.info.size;
-        let encoding = Column::first(&self.info.keys).and_then(|column| column.of_whole(size));
+        let encoding =
+            Column::first(&self.info.keys, self.cpu).and_then(|column| column.of_whole(size));
         let fits = len * size <= network::MOST_REGISTERS * size_of::<word::Register>();
         // SAFETY: the CPU has AVX-512, and the caller passes these scalars and room for them.
         unsafe {
-            match (size, encoding.is_some() && fits && word::has_avx512()) {
+            match (size, encoding.is_some() && fits && self.cpu.has_avx512()) {
                 (4, true) => network::sort::<u32>(data.cast(), output.cast(), len, encoding),
                 (8, true) => network::sort::<u64>(data.cast(), output.cast(), len, encoding),
                 _ => false,
@@ -134,7 +142,7 @@ impl<'a> Sorter<'a> {
         let output = Elements { data: Shared::new(output), ..input };
         // SAFETY: passed on from the caller.
         unsafe {
-            match (Column::first(keys), self.comparator) {
+            match (Column::first(keys, self.cpu), self.comparator) {
                 _ if input.len < 2 || limit == 0 => {
                     raw::copy(input.at(0), output.at(0), limit * size);
                     Ok(())
@@ -199,12 +207,6 @@ fn by_size(size: usize, work: impl FnOnce(usize)) {
     constants!(1 2 4 8 12 16 20 24 32 40 48 56 64)
 }
 
-#[inline(always)]
-fn prefetch(address: *const u8) {
-    // SAFETY: every x86-64 has it, and it takes any address.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-}
-
 #[inline]
 fn with_room(
     budget: &Arc<Budget>,
@@ -219,24 +221,4 @@ fn with_room(
         // SAFETY: the room was just allocated, and lives to the end of this function.
         unsafe { std::slice::from_raw_parts_mut(room.cast(), words) }
     })
-}
-
-/// Does `count` pieces of work in parallel, each in a task of its own. The first failure wins.
-fn each(
-    parent: &Task<'_>,
-    count: usize,
-    work: &(dyn Fn(&mut Task<'_>, usize) -> Result<(), Failure> + Sync),
-) -> Result<(), Failure> {
-    let siblings = Siblings::of(parent);
-    let failures = Mutex::new(Vec::new());
-    parent.run.crew.share(count, &|index| {
-        let mut task = siblings.task();
-        task.piece = index;
-        if let Err(failure) = work(&mut task, index) {
-            task.stop_later_pieces();
-            failures.lock().unwrap_or_else(PoisonError::into_inner).push((index, failure));
-        }
-    });
-    let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
-    failures.into_iter().min_by_key(|&(index, _)| index).map_or(Ok(()), |(_, failure)| Err(failure))
 }

@@ -4,13 +4,14 @@ use std::mem::MaybeUninit;
 use std::slice;
 
 use super::network::{self, MOST_REGISTERS};
-use super::word::{ALL_LANES, Word, has_avx512, leading};
+use super::word::{ALL_LANES, Word, leading};
+use crate::keyed::Cpu;
 
 /// Puts the least `limit` words in order, before the others. `spare` is overwritten.
 #[inline]
-pub fn sort_words<W: Word>(words: &mut [W], spare: &mut [MaybeUninit<W>], limit: usize) {
+pub fn sort_words<W: Word>(cpu: Cpu, words: &mut [W], spare: &mut [MaybeUninit<W>], limit: usize) {
     let len = words.len();
-    if !has_avx512() {
+    if !cpu.has_avx512() {
         return sort_portably(words, limit);
     }
     let (home, spare) = (words.as_mut_ptr(), spare[..len].as_mut_ptr().cast());
@@ -144,7 +145,7 @@ mod tests {
     #[test]
     fn words_are_sorted_up_to_the_limit() {
         fn widely<W: Word>(words: &mut [W], limit: usize) {
-            sort_words(words, &mut Box::new_uninit_slice(words.len()), limit);
+            sort_words(Cpu::host(), words, &mut Box::new_uninit_slice(words.len()), limit);
         }
         assert_sorts::<u32>(widely);
         assert_sorts::<u64>(widely);

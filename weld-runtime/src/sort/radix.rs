@@ -5,13 +5,15 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::digits::Digits;
-use super::key::{Column, extent};
+use super::key::{Column, extent, is_sorted};
+use super::parts::{BLOCK, Parts, each_block, lock, read_blocks};
 use super::quick::sort_words;
-use super::{Elements, by_size, cached, each, prefetch, with_room};
+use super::{Elements, by_size, cached, counting, with_room};
 use crate::heap::Failure;
+use crate::keyed::prefetch;
 use crate::memory::Arena;
 use crate::raw::{self, Shared};
 use crate::task::Task;
@@ -25,8 +27,6 @@ const SAMPLES_PER_BUCKET: usize = 8;
 const OVERFULL: usize = 16;
 /// Enough for threads that run at different speeds to finish together.
 const PARTS_PER_THREAD: usize = 4;
-/// The words that are read at a time.
-const BLOCK: usize = 512;
 
 /// Writes the first `limit` of `input`, in the order of `column` and those after it, to `output`.
 ///
@@ -89,17 +89,29 @@ impl RadixSort<'_> {
             let (room, spare) = room.split_at_mut(SAMPLES_PER_BUCKET * buckets);
             let digits = loop {
                 let sample = sample(column, source, room);
-                let Survey { extent, is_sorted } = match input {
-                    Some(_) if !sample.is_sorted() => {
-                        Survey { extent: extent(sample), is_sorted: false }
-                    }
-                    _ => self.survey(column, source)?,
-                };
+                let cpu = column.cpu;
+                // At first a sample's range will do, unless there is hope of a shorter way.
+                let guess = Survey { extent: extent(cpu, sample), is_sorted: sample.is_sorted() };
+                let may_count = counting::applies(column, source, guess.extent).is_some();
+                let is_exact = input.is_none() || guess.is_sorted || may_count;
+                let Survey { extent, is_sorted } =
+                    if is_exact { self.survey(column, source)? } else { guess };
                 let next = match extent {
                     (least, greatest) if least == greatest => column.after(least),
                     _ if is_sorted && column.is_last() => None,
+                    _ if let Some(encoding) = counting::applies(column, source, extent) => {
+                        let wanted = output.part(0..len.min(self.limit - rows.start));
+                        counting::sort(
+                            self.parts(len),
+                            (column, encoding),
+                            extent,
+                            source,
+                            wanted,
+                        )?;
+                        return Ok(Vec::new());
+                    }
                     _ => {
-                        sort_words(sample, spare, usize::MAX);
+                        sort_words(cpu, sample, spare, usize::MAX);
                         break Digits::new(sample, extent, buckets, len);
                     }
                 };
@@ -123,23 +135,13 @@ impl RadixSort<'_> {
         }
     }
 
-    fn parts(&self, len: usize) -> usize {
-        (self.task.run.crew.threads() * PARTS_PER_THREAD).min(len.div_ceil(self.bucket_len))
-    }
-
-    /// Shares out the rows below `len`. `work` gets the number of a part, and its rows.
-    fn each_part(
-        &self,
-        len: usize,
-        work: &(dyn Fn(&Task<'_>, usize, Range<usize>) -> Result<(), Failure> + Sync),
-    ) -> Result<(), Failure> {
-        let parts = self.parts(len);
-        let bound = |part: usize| part * len / parts;
-        each(self.task, parts, &|task, part| work(task, part, bound(part)..bound(part + 1)))
+    fn parts(&self, len: usize) -> Parts<'_> {
+        let most = self.task.run.crew.threads() * PARTS_PER_THREAD;
+        Parts { task: self.task, len, count: most.min(len.div_ceil(self.bucket_len)) }
     }
 
     unsafe fn copy(&self, from: Elements, to: Elements) -> Result<(), Failure> {
-        self.each_part(from.len, &|_, _, rows| {
+        self.parts(from.len).each(|_, _, rows| {
             // SAFETY: the caller passes two places of this length, and each part has its own rows.
             unsafe { raw::copy(from.at(rows.start), to.at(rows.start), rows.len() * from.size) };
             Ok(())
@@ -153,20 +155,21 @@ impl RadixSort<'_> {
             all.is_sorted &= is_sorted;
         };
         let all = Mutex::new(nothing);
-        self.each_part(elements.len, &|task, _, rows| {
-            let (mut room, mut own) = ([MaybeUninit::uninit(); BLOCK + 1], nothing);
-            for block in blocks(rows) {
-                task.poll()?;
-                let block = elements.part(block.start.saturating_sub(1)..block.end);
-                // SAFETY: passed on from the caller.
-                let words = unsafe { column.read(block, &mut room[..block.len]) };
-                let is_sorted = own.is_sorted && words.is_sorted();
-                join(&mut own, Survey { extent: extent(words), is_sorted });
-            }
-            join(&mut all.lock().unwrap_or_else(PoisonError::into_inner), own);
+        self.parts(elements.len).each(|task, _, rows| {
+            let (mut own, rows) = (nothing, rows.start.saturating_sub(1)..rows.end);
+            let add = |_, words: &mut [u64]| {
+                let is_sorted =
+                    own.is_sorted && own.extent.1 <= words[0] && is_sorted(column.cpu, words);
+                let ends = (words[0], words[words.len() - 1]);
+                let extent = if is_sorted { ends } else { extent(column.cpu, words) };
+                join(&mut own, Survey { extent, is_sorted });
+            };
+            // SAFETY: passed on from the caller.
+            unsafe { read_blocks(task, column, elements, rows, add)? };
+            join(&mut lock(&all), own);
             Ok(())
         })?;
-        Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Ok(*lock(&all))
     }
 
     /// Moves `source` to the output from row `first` on, and gives the buckets that start below
@@ -180,55 +183,45 @@ impl RadixSort<'_> {
         first: usize,
     ) -> Result<Vec<Range<usize>>, Failure> {
         let digit = move |row: usize| of_each.at(row * size_of::<u16>()).cast::<u16>();
-        let mut counters: Vec<_> =
-            (0..self.parts(source.len)).map(|_| Mutex::new(vec![0; digits.buckets()])).collect();
-        self.each_part(source.len, &|task, part, rows| {
-            let mut counts = counters[part].lock().unwrap_or_else(PoisonError::into_inner);
-            let (counts, mut room) = (&mut counts[..], [MaybeUninit::uninit(); BLOCK]);
-            for block in blocks(rows) {
-                task.poll()?;
-                // SAFETY: each part has its own rows, and each bucket a count.
-                unsafe {
-                    let words = column.read(source.part(block.clone()), &mut room[..block.len()]);
-                    for (bucket, row) in digits.of(words).zip(block) {
+        let parts = self.parts(source.len);
+        let counters: Vec<_> =
+            (0..parts.count).map(|_| Mutex::new(vec![0; digits.buckets()])).collect();
+        parts.each(|task, part, rows| {
+            let counts = &mut lock(&counters[part])[..];
+            // SAFETY: each part has its own rows, and each bucket a count.
+            unsafe {
+                read_blocks(task, column, source, rows, move |block, words| {
+                    for (bucket, row) in digits.of(column.cpu, words).zip(block) {
                         // Memory would otherwise be idle while a block is counted.
                         prefetch(source.at(row + BLOCK));
                         digit(row).write(bucket);
                         *counts.get_unchecked_mut(usize::from(bucket)) += 1;
                     }
-                }
+                })
             }
-            Ok(())
         })?;
 
+        let mut all_counts: Vec<_> = counters.iter().map(lock).collect();
         let (mut buckets, mut end) = (Vec::new(), first);
         for bucket in 0..digits.buckets() {
             let start = end;
-            for counts in &mut counters {
-                let counts = counts.get_mut().unwrap_or_else(PoisonError::into_inner);
+            for counts in &mut all_counts {
                 end += std::mem::replace(&mut counts[bucket], end);
             }
             buckets.push(start..end);
         }
+        drop(all_counts);
         buckets.retain(|rows| rows.start < self.limit);
         // Unless nearly all elements can be left out, the branch costs more than moving them.
         let needs_few = self.limit - first < source.len / 16;
         let (moved, output) = (if needs_few { buckets.len() } else { usize::MAX }, self.output);
 
-        self.each_part(source.len, &|task, part, rows| {
-            let mut places = counters[part].lock().unwrap_or_else(PoisonError::into_inner);
-            blocks(rows).try_for_each(|block| {
+        parts.each(|task, part, rows| {
+            let places = &mut lock(&counters[part])[..];
+            each_block(task, rows, |block| {
+                let (digits, block) = (digit(block.start), source.part(block));
                 // SAFETY: the counts give each element its own place in its bucket.
-                unsafe {
-                    scatter(
-                        source.part(block.clone()),
-                        digit(block.start),
-                        &mut places,
-                        moved,
-                        output,
-                    )
-                };
-                Ok(task.poll()?)
+                unsafe { scatter(block, digits, places, moved, output) }
             })
         })?;
         Ok(buckets)
@@ -237,12 +230,11 @@ impl RadixSort<'_> {
     /// Sorts each of these buckets of the output.
     unsafe fn finish(&self, column: Column<'_>, buckets: &[Range<usize>]) -> Result<(), Failure> {
         let (output, limit) = (self.output, self.limit);
-        let shares = (self.task.run.crew.threads() * PARTS_PER_THREAD.pow(2)).min(buckets.len());
-        each(self.task, shares, &|task, share| {
-            let [start, end] = [share, share + 1].map(|share| share * buckets.len() / shares);
-            let longest = buckets[start..end].iter().map(Range::len).max().unwrap_or(0);
+        let count = (self.task.run.crew.threads() * PARTS_PER_THREAD.pow(2)).min(buckets.len());
+        Parts { task: self.task, len: buckets.len(), count }.each(|task, _, own| {
+            let longest = buckets[own.clone()].iter().map(Range::len).max().unwrap_or(0);
             with_room(task.run.budget, cached::room_for(longest, output.size), |room| {
-                for rows in buckets[start..end].iter().filter(|rows| rows.len() > 1) {
+                for rows in buckets[own].iter().filter(|rows| rows.len() > 1) {
                     task.poll()?;
                     let (bucket, limit) = (output.part(rows.clone()), limit - rows.start);
                     // SAFETY: each bucket is its own part of the output.
@@ -261,10 +253,6 @@ impl RadixSort<'_> {
             })
         })
     }
-}
-
-fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
 }
 
 /// The words of elements from all over, in their order. No period in the data matches its steps.

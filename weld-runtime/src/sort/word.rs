@@ -123,20 +123,3 @@ pub const ALL_LANES: Mask = Mask::MAX;
 pub fn leading(count: usize) -> Mask {
     (1 << count.min(u32::LANES)) - 1
 }
-
-#[inline]
-pub fn has_avx512() -> bool {
-    // Every CPU with this part has the others that are used here.
-    is_x86_feature_detected!("avx512vl")
-}
-
-/// Runs `work`, which must be inlined to gain by it, as code for the widest vectors of this CPU.
-#[inline(always)]
-pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi2,lzcnt,popcnt")]
-    fn widely<T>(work: impl FnOnce() -> T) -> T {
-        work()
-    }
-    // SAFETY: the CPU has these instructions.
-    if has_avx512() { unsafe { widely(work) } } else { work() }
-}
