@@ -76,8 +76,8 @@ impl Encoding {
                     let mut any_changed = false;
                     for (row, place) in room.iter_mut().enumerate() {
                         // SAFETY: passed on from the caller.
-                        let (bits, is_changed) =
-                            unsafe { scalars.cast::<Bits>().add(row).read() }.ordered();
+                        let scalar = unsafe { scalars.cast::<Bits>().add(row).read() };
+                        let (bits, is_changed) = scalar.ordered();
                         place.write(W::truncate(bits ^ self.flip));
                         any_changed |= is_changed;
                     }

@@ -145,10 +145,12 @@ impl Generator {
         let order = choose!(self.dice,
             3 => format!("compare({a}, {b})"),
             1 => format!("compare({b}, {a})"),
+            1 => format!("(let order = -compare({a}, {b}); if(order == 0, 0, order * 3))"),
             1 if !holds_float(key.ty) => format!("if({a} < {b}, -7, i32({a} > {b}))"),
             2 if key.ty.as_scalar().is_some() => format!("i32(i16({a})) - i32(i16({b}))"),
         );
-        vector.written(format!("sort({vector}, |first, second| {order})"))
+        let sorted = vector.written(format!("sort({vector}, |first, second| {order})"));
+        if self.dice.percent(40) { self.slice(sorted) } else { sorted }
     }
 
     /// `zip` as a value.
