@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
+use inkwell::llvm_sys::core::LLVMContextSetDiscardValueNames;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::FileType;
 use weld_opt::Plan;
@@ -32,6 +33,8 @@ impl Object {
         namespace: Namespace,
     ) -> Result<Object, Error> {
         let (context, machine) = (Context::create(), options.isa.machine(batch.level)?);
+        // SAFETY: the context is live. Passes name what they make, which only costs time.
+        unsafe { LLVMContextSetDiscardValueNames(context.raw(), 1) };
         let unit = Unit::translate(&context, &machine, plan, &batch.functions, options, namespace)?;
         let module = &unit.module;
         if cfg!(debug_assertions) {
