@@ -1,76 +1,149 @@
-//! Seeded random nests of three loops, at sizes on both sides of where they are jammed or packed.
+//! Seeded random nests of loops, at sizes on both sides of where they are tiled.
 
 use fastrand::Rng;
 use weld::Value;
+use weld_data::{Literal, Scalar};
+use weld_ir::Op;
 use weld_tests::compiled::Compiled;
+use weld_tests::searched_seeds;
 
-/// `a` and `b` are flat and `left` and `right` in rows. With a `flaw`, `a` and one row are too short.
+/// `a` and `b` are flat, and the others in rows. All numbers are small and whole, so that floats are
+/// exact in any order.
 const PRELUDE: &str = "macro upto(n) = rangeiter(0L, n, 1L);
-    macro data(n, salt) = map(upto(n), |at| (at * 2654435761L + salt) % 101L - 50L);
-    |rows: i64, columns: i64, depth: i64, flaw: i64|
-    let a = data(rows * depth - flaw, 1L);
-    let b = data(depth * columns, 2L);
-    let left = map(upto(rows), |i| data(depth, i));
-    let right = map(upto(columns), |j| data(if(j == flaw - 1L, depth - 1L, depth), j * 7L));";
+    macro zeros(n) = vecmerger[TYPE, +](slice(start, 0L, n));
+    |rows: i64, columns: i64, depth: i64, a: vec[TYPE], b: vec[TYPE], start: vec[TYPE],
+     left: vec[vec[TYPE]], right: vec[vec[TYPE]], steps: vec[vec[TYPE]], tall: vec[vec[TYPE]]|";
+
+/// Now and then a vector is one longer or shorter than it should be.
+fn arguments(
+    rng: &mut Rng,
+    scalar: Scalar,
+    sizes @ [rows, columns, depth]: [i64; 3],
+) -> Vec<Value> {
+    let is_flawed = rng.u8(..4) == 0;
+    let mut vector = |len: i64, odds: i64| {
+        let flaw = if is_flawed && rng.i64(0..odds) == 0 { rng.i64(-1..2) } else { 0 };
+        Value::Vec(
+            (0..len + flaw).map(|_| Literal::number(scalar, rng.i64(-10..11)).into()).collect(),
+        )
+    };
+    let flat = [rows * depth, depth * columns, rows * columns].map(|len| vector(len, 2));
+    let tables = [(rows, depth), (columns, depth), (depth, columns), (depth, rows)]
+        .map(|(height, width)| Value::Vec((0..height).map(|_| vector(width, height)).collect()));
+    sizes.map(Value::from).into_iter().chain(flat).chain(tables).collect()
+}
 
 /// The outer source, the middle one, and the pairs that the innermost loop takes of `i` and `j`.
-const JAMMED: [[&str; 3]; 2] = [
+const OPERANDS: [[&str; 3]; 8] = [
     [
         "upto(rows)",
         "upto(columns)",
         "map(upto(depth), |k| {lookup(a, i * depth + k), lookup(b, k * columns + j)})",
     ],
+    [
+        "upto(rows)",
+        "upto(columns)",
+        "map(upto(depth), |k| {lookup(a, k * rows + i), lookup(b, j * depth + k)})",
+    ],
     ["upto(rows)", "right", "map(upto(depth), |k| {lookup(lookup(left, i), k), lookup(j, k)})"],
+    ["left", "upto(columns)", "map(zip(i, steps), |e| {e.$0, lookup(e.$1, j)})"],
+    ["left", "right", "zip(i, j)"],
+    ["left", "right", "zip(j, map(i, |x| x * x - lookup(i, 0L)))"],
+    ["left", "right", "zip(map(upto(len(i)), |k| lookup(i, len(i) - 1L - k)), j)"],
+    [
+        "left",
+        "upto(columns)",
+        "map(zip(i, upto(depth)), |e| {TYPE(i32(e.$0) / 3), TYPE(e.$1 * j % 5L)})",
+    ],
 ];
-const PACKED: [[&str; 3]; 2] = [["left", "right", "zip(i, j)"], ["left", "right", "zip(j, i)"]];
-
-const REDUCTIONS: [&str; 3] = [
+const REDUCTIONS: [&str; 5] = [
     "sum(map(PAIRS, |p| p.$0 * p.$1))",
-    "sum(map(filter(PAIRS, |p| p.$1 != 0L), |p| p.$0 / p.$1))",
-    "result(for(PAIRS, merger[i64, max], |m, k, p| merge(m, p.$0 - p.$1 + k)))",
+    "sum(map(PAIRS, |p| (p.$0 - p.$1) * (p.$0 - p.$1)))",
+    "sum(map(filter(PAIRS, |p| p.$1 != TYPE(0)), |p| TYPE(i32(p.$0) / i32(p.$1))))",
+    "result(for(PAIRS, merger[TYPE, max](TYPE(-30)), |m, k, p| merge(m, p.$0 - p.$1 + TYPE(k))))",
+    "(let s = result(for(PAIRS, merger[{TYPE, TYPE}, +], |m, k, p| merge(m, {p.$0 * p.$1, p.$1}))); s.$0 - s.$1)",
 ];
-const NESTS: [&str; 4] = [
+const NESTS: [&str; 9] = [
     "flatten(map(OUTER, |i| map(MIDDLE, |j| CELL)))",
     "map(OUTER, |i| map(MIDDLE, |j| CELL))",
-    "flatten(map(OUTER, |i| filter(map(MIDDLE, |j| CELL), |x| x % 3L > 0L)))",
+    "flatten(map(OUTER, |i| filter(map(MIDDLE, |j| CELL), |x| x > TYPE(3))))",
     "map(OUTER, |i| let cells = map(MIDDLE, |j| CELL); {sum(cells), slice(cells, 1L, 2L)})",
+    "map(OUTER, |i| result(for(MIDDLE, merger[TYPE, min], |m, _, j| merge(m, CELL))))",
+    "map(OUTER, |i| let cells = map(MIDDLE, |j| CELL); let least = result(for(cells, merger[TYPE, min], |m, _, x| merge(m, x)));
+       let at = result(for(cells, merger[i64, min], |m, j, x| if(x == least, merge(m, j), m))); if(len(cells) > 0L, {at, lookup(cells, at / 2L)}, {0L, least}))",
+    "map(OUTER, |i| slice(sort(map(MIDDLE, |j| CELL), |x, y| compare(x, y)), 0L, 3L))",
+    "tovec(result(for(OUTER, dictmerger[i64, i64, +], |d, row, i| for(MIDDLE, d, |e, _, j| merge(e, {i64(CELL) % 7L, row})))))",
+    "result(for(OUTER, zeros(columns), |v, _, i| for(MIDDLE, v, |w, at, j| merge(w, {at, CELL}))))",
+];
+const SCATTERS: [&str; 2] = [
+    "result(for(upto(ONE), zeros(rows * columns), |u, one, _| for(upto(TWO), u, |v, two, _| for(upto(THREE), v, |w, three, _|
+       merge(w, {i * columns + j, lookup(a, i * depth + k) * lookup(b, k * columns + j)})))))",
+    "map(left, |row| result(for(zip(row, steps), zeros(columns), |v, _, e| for(e.$1, v, |w, j, x| merge(w, {j, e.$0 * x})))))",
+];
+const TRANSPOSES: [&str; 3] = [
+    "flatten(map(upto(rows), |i| map(upto(depth), |k| lookup(a, k * rows + i))))",
+    "map(upto(rows), |i| map(tall, |row| lookup(row, i) + TYPE(i)))",
+    "flatten(map(upto(rows), |i| filter(map(upto(depth), |k| {lookup(a, k * rows + i), k}), |e| e.$0 > TYPE(0))))",
 ];
 
-fn is_reshaped(text: &str) -> bool {
-    let mut passes = Vec::new();
-    weld_opt::optimize_observed(weld_ir::parse(text).unwrap(), |pass, _| passes.push(pass));
-    passes.windows(2).any(|pair| pair == ["nests", "simplify"])
+fn is_tiled(text: &str) -> bool {
+    let func = weld_opt::optimize(weld_ir::parse(text).unwrap()).func;
+    let holds_loop = |branch: &weld_ir::Region| branch.stmts.iter().any(|stmt| stmt.op == Op::For);
+    func.body.stmts.iter().any(|stmt| stmt.op == Op::If && stmt.regions.iter().all(holds_loop))
 }
 
-/// `WELD_NESTS` sets the number of programs, for a longer search.
-fn assert_agree(forms: [[&str; 3]; 2], long: i64) {
-    let count: u64 = std::env::var("WELD_NESTS").map_or(24, |n| n.parse().expect("a number"));
-    let mut reshaped = 0;
-    for mut rng in (0..count).map(Rng::with_seed) {
-        let [outer, middle, pairs] = rng.choice(forms).unwrap();
-        let cell = rng.choice(REDUCTIONS).unwrap().replace("PAIRS", pairs);
-        let nest = rng
-            .choice(NESTS)
-            .unwrap()
-            .replace("OUTER", outer)
-            .replace("MIDDLE", middle)
-            .replace("CELL", &cell);
-        let text = format!("# {}\n{PRELUDE}\n{nest}", rng.u64(..));
-        reshaped += u64::from(is_reshaped(&text));
-        let columns = rng.choice([0, 11, 12, 17, 32, 35]).unwrap();
-        let flaw = if rng.u8(..5) == 0 { rng.i64(1..13) } else { 0 };
-        let sizes = [long + rng.i64(-1..6), columns, rng.i64(23..28), flaw];
-        Compiled::Varied.assert_agrees(&text, &sizes.map(Value::from));
+/// `draw` gives a nest, and its rows, columns and depth.
+fn assert_agree(count: u64, draw: impl Fn(&mut Rng) -> (String, [i64; 3])) {
+    let mut untiled = Vec::new();
+    for mut rng in searched_seeds(count).map(Rng::with_seed) {
+        let (nest, sizes) = draw(&mut rng);
+        let ty =
+            rng.choice([Scalar::F64, Scalar::I64, Scalar::F32, Scalar::I32, Scalar::I16]).unwrap();
+        let text = format!("# {}\n{PRELUDE}\n{nest}", rng.u64(..)).replace("TYPE", ty.name());
+        untiled.extend((!is_tiled(&text)).then_some(nest));
+        Compiled::Varied.assert_agrees(&text, &arguments(&mut rng, ty, sizes));
     }
-    assert!(reshaped > count * 3 / 4, "only {reshaped} nests were reshaped");
+    assert!(untiled.is_empty(), "not tiled: {untiled:#?}");
+}
+
+fn tall(rng: &mut Rng) -> i64 {
+    rng.choice([63, 64, 65, 70, 96, 99, 131]).unwrap()
 }
 
 #[test]
-fn jammed_nests_agree_with_the_interpreter() {
-    assert_agree(JAMMED, 256);
+fn reductions_agree_with_the_interpreter() {
+    assert_agree(40, |rng| {
+        let [outer, middle, pairs] = rng.choice(OPERANDS).unwrap();
+        let cell = rng.choice(REDUCTIONS).unwrap().replace("PAIRS", pairs);
+        let nest = rng.choice(NESTS).unwrap().replace("OUTER", outer).replace("MIDDLE", middle);
+        let [columns, depth] = [[0, 3, 4, 5, 7, 8, 10, 13], [0, 1, 2, 4, 5, 8, 9, 35]]
+            .map(|sizes| rng.choice(sizes).unwrap());
+        (nest.replace("CELL", &cell), [tall(rng), columns, depth])
+    });
 }
 
 #[test]
-fn packed_nests_agree_with_the_interpreter() {
-    assert_agree(PACKED, 64);
+fn products_in_any_order_agree_with_the_interpreter() {
+    assert_agree(12, |rng| {
+        let mut loops = [("rows", "i"), ("columns", "j"), ("depth", "k")];
+        rng.shuffle(&mut loops);
+        let (mut nest, is_flat) = (SCATTERS[1].to_owned(), rng.u8(..4) > 0);
+        if is_flat {
+            nest = loops.iter().zip(["one", "two", "three"]).fold(
+                SCATTERS[0].into(),
+                |nest, ((count, index), level)| {
+                    nest.replace(&level.to_uppercase(), count).replace(level, index)
+                },
+            );
+        }
+        let (long, short) = (tall(rng), rng.i64(3..10));
+        (nest, if is_flat { [short, long, rng.i64(0..7)] } else { [long, short, rng.i64(0..7)] })
+    });
+}
+
+#[test]
+fn transposes_agree_with_the_interpreter() {
+    assert_agree(9, |rng| {
+        (rng.choice(TRANSPOSES).unwrap().into(), [tall(rng), 1, rng.i64(15..40)])
+    });
 }

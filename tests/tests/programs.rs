@@ -52,6 +52,8 @@ fn kernel_shapes() {
                     "tables",
                     plan.tables.loops.iter().flat_map(|it| &it.builders).filter(is_keyed).count(),
                 ),
+                ("columns", has("weld.ToColumns")),
+                ("copies", has("weld.CopyBuffer")),
                 ("grows", has("weld.Reserve")),
             ]
         });
@@ -86,6 +88,8 @@ fn optimized_shapes() {
             ("stored fields", stored_leaves),
             ("branches", count(Op::If)),
             ("lookups", count(Op::Lookup)),
+            ("packs", count(Op::Pack)),
+            ("products", count(Op::Product)),
             ("probes", count(Op::Probe)),
             ("sorts", count(Op::Sort)),
             ("trims", count(Op::Trim)),

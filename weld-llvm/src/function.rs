@@ -191,6 +191,9 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                 let sign = if ty.prim.is_float() { 1 << (8 * ty.prim.size() - 1) } else { 0 };
                 self.arithmetic(Arith::Sub, ty, self.constant(ty, |_| sign), self.reg(value))?
             }
+            Expr::MulAdd(a, b, c) => {
+                self.intrinsic("llvm.fmuladd", &[llvm_type], &[a, b, c].map(|reg| self.reg(reg)))?
+            }
             Expr::Convert(how, value) => {
                 self.convert(how, self.reg(value), self.ty(value).prim, ty)?
             }

@@ -16,7 +16,7 @@ use crate::raw::{self, RawVec};
 use crate::sort::Sorter;
 use crate::task::Task;
 use crate::threads::{LoopCall, run_loop};
-use crate::{keys, marshal, memory, serial};
+use crate::{keys, marshal, memory, serial, transpose};
 
 /// What a call gives when it fails. The caller must then return the number of its site.
 pub const FAILED: i64 = -1;
@@ -111,6 +111,16 @@ calls! {
     FailBounds(_task, index: i64, len: i64) -> () {
         Err(Fault::OutOfBounds { index, len }.into())
     }
+    /// Fails unless `first + lane * stride` is inside the vector for each lane whose bit is set.
+    CheckLanes(_task, first: i64, stride: i64, running: u64, len: i64) -> () {
+        let index = |lane: u32| first.wrapping_add(stride * i64::from(lane));
+        let is_inside = |index: &i64| (0..len).contains(index);
+        if running == 0 || [running.trailing_zeros(), running.ilog2()].map(index).iter().all(is_inside) {
+            return Ok(());
+        }
+        let outside = (0..u64::BITS).filter(|lane| running >> lane & 1 == 1).map(index).find(|index| !is_inside(index));
+        outside.map_or(Ok(()), |index| Err(Fault::OutOfBounds { index, len }.into()))
+    }
     FailSlice(_task, start: i64) -> () {
         Err(Fault::NegativeSlice { start }.into())
     }
@@ -169,6 +179,15 @@ calls! {
         let mut buffer = Buffer::new(home);
         raw::copy(data, buffer.extend(&mut task.arenas, len, size)?, len * size);
         Ok(task.arenas[home].place(buffer)?)
+    }
+    /// Copies the vectors of all lanes into columns. Both addresses lead to a word for each lane.
+    ToColumns(task, home: usize, rows: *const *const u8, lens: *const usize, lanes: usize, size: usize) -> *mut u8 {
+        let (rows, lens) = (slice::from_raw_parts(rows, lanes), slice::from_raw_parts(lens, lanes));
+        Ok(transpose::to_columns(task.run.settings.grain.keyed.cpu(), &mut task.arenas[home], rows, lens, size)?)
+    }
+    /// Copies a buffer of columns into one row for each lane, beside it.
+    ToRows(task, buffer: &Buffer, lanes: usize, size: usize) -> *mut u8 {
+        Ok(transpose::to_rows(task.run.settings.grain.keyed.cpu(), &mut task.arenas[buffer.home], buffer.contents(), lanes, size)?)
     }
     /// Makes room for `rows` times `per_row` more elements of `size` bytes.
     Reserve(task, buffer: &mut Buffer, rows: usize, per_row: usize, size: usize) -> () {

@@ -15,6 +15,7 @@ mod serial;
 mod sort;
 mod task;
 mod threads;
+mod transpose;
 
 pub use heap::{Canceller, Failure, Grain, Heap, Settings};
 pub use marshal::{dict_entries, read_value};

@@ -82,6 +82,25 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
+/// As [`copy`], but the target does not go through the caches.
+pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+    const LINE: usize = 64;
+    let head = to.align_offset(LINE).min(bytes);
+    let tail = bytes - (bytes - head) % LINE;
+    // SAFETY: the three parts make up the caller's ranges, and the middle one is aligned.
+    unsafe {
+        copy(from, to, head);
+        for line in (head..tail).step_by(LINE) {
+            for offset in [0, 16, 32, 48].map(|offset| line + offset) {
+                _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+            }
+        }
+        copy(from.wrapping_add(tail), to.wrapping_add(tail), bytes - tail);
+        _mm_sfence();
+    }
+}
+
 /// Whether a type is scalars with no padding between them.
 pub fn is_packed(ty: Type) -> bool {
     ty.is_flat() && ty.leaves().iter().map(|leaf| leaf.ty.size()).sum::<usize>() == ty.size()

@@ -162,6 +162,8 @@ pub enum Expr {
     Function(usize),
     Binary(Arith, Reg, Reg),
     Compare(Test, Reg, Reg),
+    /// `a * b + c` on floats, rounded once where the target can.
+    MulAdd(Reg, Reg, Reg),
     Negate(Reg),
     Convert(Conversion, Reg),
     Select(Reg, Reg, Reg),

@@ -72,6 +72,7 @@ impl Printer<'_> {
             Expr::Function(number) => self.plan.functions[*number].name.clone(),
             Expr::Binary(op, left, right) => format!("{} {left}, {right}", word(op)),
             Expr::Compare(test, left, right) => format!("{} {left}, {right}", word(test)),
+            Expr::MulAdd(a, b, c) => format!("mul_add {a}, {b}, {c}"),
             Expr::Negate(value) => format!("negate {value}"),
             Expr::Convert(how, value) => format!("convert {} {value}", word(how)),
             Expr::Select(condition, yes, no) => format!("select {condition}, {yes}, {no}"),

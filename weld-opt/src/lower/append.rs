@@ -1,6 +1,7 @@
 //! Appending to a runtime buffer: whole vectors for a map, compressed ones for a filter.
 
 use weld_data::Type;
+use weld_ir::Val;
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
@@ -15,6 +16,8 @@ pub struct Appender {
     len: Var,
     capacity: Var,
     streams: Reg,
+    /// Whether an element is a column of the lanes' values.
+    is_columns: bool,
     /// Whether there is room for all that the current loop appends. There may be none to spare.
     pub has_room: bool,
 }
@@ -25,17 +28,26 @@ impl Lower<'_> {
         let capacity =
             self.code.variable(self.code.load(Prim::I64, buffer, offset::BUFFER_CAPACITY));
         let streams = self.code.load(Prim::I64, buffer, offset::BUFFER_STREAMS);
-        Appender { buffer, element, data, len, capacity, streams, has_room: false }
+        Appender {
+            buffer,
+            element,
+            data,
+            len,
+            capacity,
+            streams,
+            is_columns: false,
+            has_room: false,
+        }
+    }
+
+    pub(super) fn open_vecbuilder(&self, builder: Val, element: Type) -> Appender {
+        let is_columns = self.is_in_columns(builder);
+        let element = if is_columns { self.column_of(element) } else { element };
+        Appender { is_columns, ..self.open_appender(self.one(builder), element) }
     }
 
     pub(super) fn close_appender(&self, appender: Appender) {
         self.code.store(appender.buffer, offset::BUFFER_LEN, self.code.get(appender.len));
-    }
-
-    pub(super) fn append_to_buffer(&mut self, buffer: Reg, element: Type, value: &[Reg]) {
-        let appender = self.open_appender(buffer, element);
-        self.append(appender, value);
-        self.close_appender(appender);
     }
 
     /// Makes room for `rows` times `per_row` more elements.
@@ -49,6 +61,11 @@ impl Lower<'_> {
 
     /// Appends the value of each running lane.
     pub(super) fn append(&mut self, appender: Appender, value: &[Reg]) {
+        if appender.is_columns {
+            let one = self.code.int(1);
+            let end = self.advance(appender, one, one);
+            return self.code.store(end, 0, self.code.widen(value[0], self.width()));
+        }
         let lanes = self.frame.lanes.clone().filter(|_| appender.element.as_scalar().is_some());
         match lanes.map(|lanes| (lanes.leading, lanes.mask)) {
             Some((Some(count), _)) => {

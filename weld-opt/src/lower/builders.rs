@@ -5,12 +5,13 @@ use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
-use super::analysis::{Count, MergeCounts, keeps_order};
+use super::analysis::{Count, MergeCounts, Widening, keeps_order};
 use super::append::Appender;
 use super::dicts::Batch;
 use super::loops::Rows;
-use super::memory::{CACHE_BYTES, layout};
-use crate::kernel::{Arith, Expr, Prim, Reg, Test, Var};
+use super::memory::layout;
+use super::prefetch::CACHE_BYTES;
+use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test, Var};
 
 /// More elements than any memory holds, and few enough that two such counts add up safely.
 const COUNT_CEILING: i64 = 1 << 61;
@@ -58,6 +59,9 @@ impl Lower<'_> {
             self.frame.open.insert(builder, open);
             return;
         }
+        if let Some(source) = self.facts.buffer_to_reuse(stmt) {
+            return self.bind(&stmt.results, &[self.one(source)]);
+        }
         let arena = self.code.size(self.lifetimes.arena(stmt));
         let state = match self.facts.builder(builder) {
             BuilderKind::Merger(value, op) => {
@@ -67,6 +71,7 @@ impl Lower<'_> {
                 state
             }
             BuilderKind::Vec(_) => self.try_call_for_address(Call::NewBuffer, &[arena]),
+
             BuilderKind::VecMerger(element, _) => {
                 let (data, len) = self.vector(stmt.args[0]);
                 self.try_call_for_address(
@@ -110,7 +115,7 @@ impl Lower<'_> {
         (value, op)
     }
 
-    fn new_partial(&self, builder: Val, width: usize, born_under: Option<Reg>) -> Open {
+    pub(super) fn new_partial(&self, builder: Val, width: usize, born_under: Option<Reg>) -> Open {
         let (value, op) = self.merger(builder);
         let leaves = self
             .identity(value, op)
@@ -121,14 +126,14 @@ impl Lower<'_> {
 
     pub(super) fn merge(&mut self, builder: Val, value: &[Val]) {
         let BuilderKind::VecMerger(element, op) = self.facts.builder(builder) else {
-            return self.merge_parts(builder, &self.parts_of(value));
+            if !self.merge_product(builder, value) {
+                self.merge_parts(builder, &self.parts_of(value));
+            }
+            return;
         };
-        let [data, len] = match self.frame.open.get(&builder) {
-            Some(&Open::Cells { data, len }) => [data, len],
-            _ => self.contents(self.one(builder)),
-        };
+        let [data, len] = self.cells(builder);
         let (index, new) = (value[0], self.parts_of(&value[1..]));
-        self.check_index(index, len);
+        self.check_index(builder, index, len);
         if let (Some(scalar), Some(first)) =
             (element.as_scalar(), self.row_address(data, element, index))
         {
@@ -148,9 +153,56 @@ impl Lower<'_> {
         });
     }
 
-    fn merge_parts(&mut self, builder: Val, value: &[Reg]) {
+    /// The data and the length of a vecmerger.
+    pub(super) fn cells(&self, builder: Val) -> [Reg; 2] {
+        match self.frame.open.get(&builder) {
+            Some(&Open::Cells { data, len }) => [data, len],
+            _ => self.contents(self.one(builder)),
+        }
+    }
+
+    /// Adds a product to a merger without rounding it first. Tells whether that was possible.
+    fn merge_product(&mut self, builder: Val, value: &[Val]) -> bool {
+        let (Some(Open::Partial { leaves, born_under }), &[value]) =
+            (self.frame.open.get(&builder), value)
+        else {
+            return false;
+        };
+        let product = self.facts.definition(value).filter(|stmt| stmt.op == Op::Product);
+        let (Some(product), (_, MergeOp::Add)) = (product, self.merger(builder)) else {
+            return false;
+        };
+        let [left, right, old] = self.code.align([
+            self.one(product.args[0]),
+            self.one(product.args[1]),
+            self.code.get(leaves[0]),
+        ]);
+        let sum = self.code.define(self.code.ty(old), Expr::MulAdd(left, right, old));
+        self.code
+            .set(leaves[0], if self.mask() == *born_under { sum } else { self.blend(sum, old) });
+        true
+    }
+
+    pub(super) fn merge_parts(&mut self, builder: Val, value: &[Reg]) {
         match (self.facts.builder(builder), self.frame.open.get(&builder).cloned()) {
             (_, Some(Open::Staged { .. })) => self.stage(builder, value),
+            (BuilderKind::Merger(..), Some(Open::Partial { leaves, .. }))
+                if self
+                    .frame
+                    .lanes
+                    .as_ref()
+                    .is_some_and(|lanes| lanes.widening.counters.contains(&builder)) =>
+            {
+                let count = self
+                    .code
+                    .define(Prim::I64, Expr::CountOnes(self.code.mask_bits(self.all_running())));
+                for (leaf, &step) in leaves.into_iter().zip(value) {
+                    let count =
+                        self.code.convert(Conversion::Unsigned, count, self.code.ty(step).prim);
+                    self.code
+                        .set(leaf, self.code.add(self.code.get(leaf), self.code.mul(count, step)));
+                }
+            }
             (BuilderKind::Merger(ty, op), Some(Open::Partial { leaves, born_under })) => {
                 for ((scalar, leaf), &new) in scalars(ty).zip(leaves).zip(value) {
                     let old = self.code.get(leaf);
@@ -164,7 +216,9 @@ impl Lower<'_> {
             (BuilderKind::Merger(ty, op), _) => self.combine_into(ty, op, self.one(builder), value),
             (BuilderKind::Vec(_), Some(Open::Appender(appender))) => self.append(appender, value),
             (BuilderKind::Vec(element), _) => {
-                self.append_to_buffer(self.one(builder), element, value)
+                let appender = self.open_vecbuilder(builder, element);
+                self.append(appender, value);
+                self.close_appender(appender);
             }
             _ => self.merge_keyed(builder, value),
         }
@@ -197,7 +251,7 @@ impl Lower<'_> {
                 {
                     let mut appender = match open {
                         Some(&Open::Appender(appender)) => appender,
-                        _ => self.open_appender(self.one(builder), element),
+                        _ => self.open_vecbuilder(builder, element),
                     };
                     if let Some((merges, rows)) = rows
                         && let Some(count) = merges.per_row(builder)
@@ -232,12 +286,16 @@ impl Lower<'_> {
         &mut self,
         body: &Region,
         (merges, rows): (&MergeCounts, Rows),
-        width: usize,
+        (widening, width): (&Widening, usize),
         lower_loop: impl FnOnce(&mut Self),
     ) {
         let mut outer = Vec::new();
         for builder in self.facts.outer_builders(body) {
             let open = match self.facts.builder(builder) {
+                _ if widening.is_filled_by_lane(builder) => continue,
+                BuilderKind::Merger(..) if widening.counters.contains(&builder) => {
+                    self.new_partial(builder, 1, None)
+                }
                 BuilderKind::Merger(..) => self.new_partial(builder, width, None),
                 kind if keeps_order(kind) && merges.sites(builder) > 1 => {
                     let underneath = self.frame.open.get(&builder).cloned().map(Box::new);
@@ -255,14 +313,41 @@ impl Lower<'_> {
         self.close(outer);
     }
 
+    /// Widens the mergers of a loop further, to all its lanes.
+    pub(super) fn with_mergers_widened(
+        &mut self,
+        body: &Region,
+        widening: &Widening,
+        lower_loop: impl FnOnce(&mut Self),
+    ) {
+        let mut outer = Vec::new();
+        for builder in self.facts.outer_builders(body) {
+            let is_merger = matches!(self.facts.builder(builder), BuilderKind::Merger(..));
+            if is_merger
+                && !widening.counters.contains(&builder)
+                && widening.tail_lanes != Some(widening.lanes)
+            {
+                let open = self.new_partial(builder, widening.lanes, None);
+                outer.push((builder, self.frame.open.insert(builder, open)));
+            }
+        }
+        lower_loop(self);
+        self.close(outer);
+    }
+
     /// Hands what was merged into each builder on to the state that it had before.
     fn close(&mut self, outer: Vec<(Val, Option<Open>)>) {
         for (builder, before) in outer {
             let was_open = before.is_some();
+            let lanes = match &before {
+                Some(Open::Partial { leaves, .. }) => self.code.ty(self.code.get(leaves[0])).lanes,
+                _ => 1,
+            };
             match self.reopen(builder, before) {
                 Some(Open::Partial { leaves, .. }) => {
                     let (value, op) = self.merger(builder);
-                    let reduce = |(scalar, leaf)| self.reduce(op, scalar, self.code.get(leaf));
+                    let reduce =
+                        |(scalar, leaf)| self.reduce_to(lanes, op, scalar, self.code.get(leaf));
                     self.merge_parts(
                         builder,
                         &scalars(value).zip(leaves).map(reduce).collect::<Vec<_>>(),
@@ -283,9 +368,9 @@ impl Lower<'_> {
         }
     }
 
-    /// Combines all lanes, pairwise.
-    pub(super) fn reduce(&self, op: MergeOp, scalar: Scalar, mut value: Reg) -> Reg {
-        while self.code.is_vector(value) {
+    /// Combines lanes pairwise, until this many are left.
+    fn reduce_to(&self, lanes: usize, op: MergeOp, scalar: Scalar, mut value: Reg) -> Reg {
+        while self.code.ty(value).lanes > lanes {
             let ty = self.code.ty(value);
             let half = |first: usize| match ty.lanes {
                 2 => self.code.lane(value, self.code.size(first)),

@@ -107,6 +107,9 @@ impl Lower<'_> {
         let results: Vec<_> =
             types.iter().map(|&ty| self.code.variable(self.code.constant(ty, 0))).collect();
         let take = |this: &mut Self, branch: &Region| {
+            if this.branch_runs_by_lane(branch) {
+                return this.branch_by_lane(branch);
+            }
             this.region(branch);
             this.parts_of(&branch.yields)
         };
@@ -136,13 +139,17 @@ impl Lower<'_> {
                     );
                 }
             };
-            if self.can_run_on_no_lanes(branch) {
+            if !self.branch_runs_by_lane(branch) && self.can_run_on_no_lanes(branch) {
                 side(self);
             } else {
                 self.when(self.code.any(mask), side);
             }
         }
         self.get_all(&results)
+    }
+
+    fn branch_runs_by_lane(&self, branch: &Region) -> bool {
+        self.frame.lanes.as_ref().is_some_and(|lanes| lanes.widening.branch_runs_by_lane(branch))
     }
 
     /// Whether running a branch under an empty mask is harmless, and cheaper than a test.
@@ -180,7 +187,7 @@ impl Lower<'_> {
         let state_type = || Type::structure(stmt.results.iter().map(|&val| self.facts.ty(val)));
         let (cleanup, signal) = (self.lifetimes.cleanup(stmt), self.signal());
 
-        // Lanes stop one by one, and each keeps its last state.
+        // Lanes stop one by one, and each keeps what is used of its last state.
         let unfinished = self.is_vector(again).then(|| self.code.variable(self.all_running()));
         let round = |this: &mut Self| {
             let old = this.get_all(&state);
@@ -189,7 +196,14 @@ impl Lower<'_> {
             let mut new = this.parts_of(next);
             let mut again = this.one(again);
             if let Some(unfinished) = unfinished {
-                new.iter_mut().zip(old).for_each(|(new, old)| *new = this.blend(*new, old));
+                let is_kept = stmt.results.iter().flat_map(|&val| {
+                    std::iter::repeat_n(this.facts.is_used(val), this.prims_of(&[val]).len())
+                });
+                for ((new, old), _) in
+                    new.iter_mut().zip(old).zip(is_kept).filter(|&(_, is_kept)| is_kept)
+                {
+                    *new = this.blend(*new, old);
+                }
                 again = this.running(again);
                 this.code.set(unfinished, again);
             }

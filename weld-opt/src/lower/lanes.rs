@@ -12,17 +12,26 @@ use crate::kernel::{Expr, Prim, Reg, Test, Ty};
 #[derive(Clone)]
 pub struct Lanes {
     pub widening: Rc<Widening>,
+    pub width: usize,
     /// The lanes that are running, if not all.
     pub mask: Option<Reg>,
     /// Their number, if they are known to be the first ones.
     pub leading: Option<Reg>,
-    /// Whether the loop runs over a long range, so that fetching ahead pays.
+    /// Whether the loop runs over a long range.
     pub is_long: bool,
+    pub inside: Inside,
+}
+
+/// Whether the indices that were checked for the whole run are known to be inside their vectors.
+#[derive(Clone, Copy)]
+pub enum Inside {
+    Surely,
+    If(Reg),
 }
 
 impl Lower<'_> {
     pub(super) fn width(&self) -> usize {
-        self.frame.lanes.as_ref().map_or(1, |lanes| lanes.widening.lanes)
+        self.frame.lanes.as_ref().map_or(1, |lanes| lanes.width)
     }
 
     pub(super) fn mask(&self) -> Option<Reg> {

@@ -5,9 +5,13 @@ use std::rc::Rc;
 use weld_ir::{BinaryOp, Op, Region, Stmt};
 
 use super::Lower;
-use super::analysis::{MergeCounts, Widening, is_open_ended, widen};
-use super::lanes::Lanes;
-use crate::kernel::{LoopReport, Prim, Reg, Test};
+use super::analysis::{Lookahead, MergeCounts, Widening, is_open_ended, widen};
+use super::lanes::{Inside, Lanes};
+use super::runs::Run;
+use crate::kernel::{LoopReport, Prim, Reg, Test, Var};
+
+/// How many rows of a vectorized loop that has no inner one run between two looks at the stop signal.
+const ROWS_PER_POLL: usize = 1 << 18;
 
 /// Some or all of a loop's rows.
 #[derive(Clone, Copy)]
@@ -17,6 +21,18 @@ pub struct Rows {
     /// Whether they are a kernel's share. The runtime has then made room in the vecbuilders whose
     /// length is known, and looks at the stop signal between shares.
     pub is_share: bool,
+}
+
+/// A loop that is being written.
+struct Loop<'a> {
+    stmt: &'a Stmt,
+    rows: Rows,
+    /// The first row that has not run.
+    next: Var,
+    /// The stop signal, if it must poll.
+    signal: Option<Reg>,
+    /// What to fetch ahead, and before which row.
+    lookahead: Option<(Lookahead<'a>, Reg)>,
 }
 
 impl Lower<'_> {
@@ -52,64 +68,125 @@ impl Lower<'_> {
     pub(super) fn run_rows(&mut self, stmt: &Stmt, rows: Rows, widening: Option<Widening>) {
         let body = &stmt.regions[0];
         let merges = MergeCounts::of(body);
-        let index = self.code.variable(rows.low);
         let ends_soon = !is_open_ended(body) && (rows.is_share || walks_a_vector(body));
-        let signal = (!ends_soon).then(|| self.signal());
-        let step = |this: &mut Self, first: Reg, width: usize| {
-            this.bind(&body.params, &[first]);
-            this.region(body);
-            if width > 1 {
-                this.flush_staged(body);
-            }
-            this.reset_arena(stmt);
-            this.code.set(index, this.code.add(first, this.code.size(width)));
-        };
-        // Runs a round for as long as `least` rows are left, and passes it their number.
-        let rounds = |this: &mut Self, least: usize, round: &dyn Fn(&mut Self, Reg, Reg)| {
-            this.repeat(|this| {
-                let first = this.code.get(index);
-                let left = this.code.sub(rows.high, first);
-                this.code.break_if(this.code.test(Test::Lt, left, this.code.size(least)));
-                round(this, first, left);
-                if let Some(signal) = signal {
-                    this.poll(signal);
-                }
-            });
-        };
-
+        let (next, mut signal) =
+            (self.code.variable(rows.low), (!ends_soon).then(|| self.signal()));
+        let signal_between_runs = signal.take_if(|_| widening.is_some() && !is_open_ended(body));
         self.with_builders_open(body, Some((&merges, rows)), |this| {
+            let width = widening.as_ref().map_or(1, |widening| widening.lanes);
+            let lookahead = rows.is_share.then(|| Lookahead::of(this.facts, body));
+            let lookahead = lookahead.filter(|it| !it.targets.is_empty()).map(|lookahead| {
+                let end = this.lookahead_end(&lookahead, rows.high, width);
+                (lookahead, end)
+            });
+            let state = Loop { stmt, rows, next, signal, lookahead };
             let Some(widening) = widening.map(Rc::new) else {
-                return rounds(this, 1, &|this, first, _| step(this, first, 1));
-            };
-            let width = widening.lanes;
-            let vector_step = |this: &mut Self, first: Reg, leading: Reg, mask: Option<Reg>| {
-                let lanes = Lanes {
-                    widening: widening.clone(),
-                    mask,
-                    leading: Some(leading),
-                    is_long: rows.is_share,
-                };
-                this.with_lanes(Some(lanes), |this| step(this, first, width));
-            };
-            let masked_step = |this: &mut Self, first: Reg, left: Reg| {
-                let leading = this.code.unsigned_min(left, this.code.size(width));
-                // Comparing elements as wide as the masked ones gives the mask in the form they need.
-                let lane = Prim::integer(this.unit.bytes / widening.lanes_per_register);
-                let mask = this.code.leading_mask(leading, lane.times(width));
-                vector_step(this, first, leading, Some(mask));
-            };
-            this.with_builders_widened(body, (&merges, rows), width, |this| {
-                if !widening.peels_tail {
-                    return rounds(this, 1, &masked_step);
-                }
-                rounds(this, width, &|this, first, _| {
-                    vector_step(this, first, this.code.size(width), None)
+                return this.rounds(&state, rows.high, 1, |this, first, _| {
+                    this.step(&state, first, None);
+                    this.code.int(1)
                 });
-                let first = this.code.get(index);
-                let left = this.code.sub(rows.high, first);
-                this.when(this.code.is_nonzero(left), |this| masked_step(this, first, left));
+            };
+            let tail = widening.tail_lanes.unwrap_or(widening.lanes);
+            this.with_builders_widened(body, (&merges, rows), (&widening, tail), |this| {
+                if !widening.runs.has_cuts && signal_between_runs.is_none() {
+                    return this.vector_run(&state, &widening, rows.high);
+                }
+                this.repeat(|this| {
+                    let (code, first) = (&this.code, this.code.get(next));
+                    code.break_if(code.test(Test::Le, rows.high, first));
+                    let most =
+                        code.unsigned_min(code.sub(rows.high, first), code.size(ROWS_PER_POLL));
+                    let high = if signal_between_runs.is_some() {
+                        code.add(first, most)
+                    } else {
+                        rows.high
+                    };
+                    this.vector_run(&state, &widening, high);
+                    if let Some(signal) = signal_between_runs {
+                        this.poll(signal);
+                    }
+                });
             });
         });
+    }
+
+    /// Runs the rows of the next run, which ends by `high`: whole vectors first, if they have their own code.
+    fn vector_run(&mut self, state: &Loop, widening: &Rc<Widening>, high: Reg) {
+        let body = &state.stmt.regions[0];
+        let run = self.start_run(&widening.runs, body.params[0], self.code.get(state.next), high);
+        let step = |this: &mut Self, first: Reg, width: usize, leading: Reg, mask: Option<Reg>| {
+            let inside = if mask.is_some() { Inside::If(run.is_inside) } else { Inside::Surely };
+            let (widening, is_long) = (widening.clone(), state.rows.is_share);
+            let lanes = Lanes { widening, width, mask, leading: Some(leading), is_long, inside };
+            this.step(state, first, Some((lanes, &run)));
+            leading
+        };
+        if widening.tail_lanes.is_some() {
+            let (code, width) = (&self.code, widening.lanes);
+            let fills = code.test(Test::Le, code.size(width), code.sub(run.end, run.first));
+            self.when(code.and(run.is_inside, fills), |this| {
+                this.with_mergers_widened(body, widening, |this| {
+                    this.rounds(state, run.end, width, |this, first, _| {
+                        step(this, first, width, this.code.size(width), None)
+                    });
+                });
+            });
+        }
+        let width = widening.tail_lanes.unwrap_or(widening.lanes);
+        self.rounds(state, run.end, 1, |this, first, left| {
+            let leading = this.code.unsigned_min(left, this.code.size(width));
+            // Comparing elements as wide as the masked ones gives the mask in the form they need.
+            let lane = Prim::integer(this.unit.bytes / widening.lanes_per_register);
+            let mask = this.code.leading_mask(leading, lane.times(width));
+            step(this, first, width, leading, Some(mask))
+        });
+    }
+
+    /// Runs a round for as long as `least` rows are left before `end`. It gets the first of them and
+    /// their number, and gives how many it has run.
+    fn rounds(
+        &mut self,
+        state: &Loop,
+        end: Reg,
+        least: usize,
+        round: impl FnOnce(&mut Self, Reg, Reg) -> Reg,
+    ) {
+        self.repeat(|this| {
+            let first = this.code.get(state.next);
+            let left = this.code.sub(end, first);
+            this.code.break_if(this.code.test(Test::Lt, left, this.code.size(least)));
+            let done = round(this, first, left);
+            this.code.set(state.next, this.code.add(first, done));
+            if let Some(signal) = state.signal {
+                this.poll(signal);
+            }
+        });
+    }
+
+    /// Runs the body once, for the row `first` or for lanes that start there.
+    fn step(&mut self, state: &Loop, first: Reg, vector: Option<(Lanes, &Run)>) {
+        let body = &state.stmt.regions[0];
+        if let Some(share) = &mut self.frame.share {
+            share.fetched.clear();
+        }
+        if let Some((lookahead, end)) = &state.lookahead {
+            let width = vector.as_ref().map_or(1, |(lanes, _)| lanes.width);
+            let is_wanted = self.code.test(Test::Lt, first, *end);
+            self.when(is_wanted, |this| this.look_ahead(lookahead, body, first, width));
+        }
+        match vector {
+            Some((lanes, run)) => self.with_lanes(Some(lanes.clone()), |this| {
+                this.bind(&body.params, &[first]);
+                this.advance_settled(&lanes.widening.runs, run, first);
+                this.region(body);
+                this.flush_staged(body);
+            }),
+            None => {
+                self.bind(&body.params, &[first]);
+                self.region(body);
+            }
+        }
+        self.reset_arena(state.stmt);
     }
 }
 

@@ -5,13 +5,7 @@ use weld_ir::Val;
 
 use super::analysis::MOST_INTERLEAVED;
 use super::{Lower, parts};
-use crate::kernel::{CACHE_LINE, Expr, Inst, Prim, Reg, Test};
-
-/// A table larger than this is likely to miss a core's own caches.
-pub const CACHE_BYTES: usize = 256 << 10;
-
-/// Memory's latency times what one core reads of one stream: 100 ns at 20 GB/s.
-const FETCH_AHEAD: usize = 2048;
+use crate::kernel::{Expr, Inst, Prim, Reg, Test};
 
 /// Each register of a value, with its offset in memory.
 pub fn layout(ty: Type) -> impl Iterator<Item = (Prim, usize)> {
@@ -73,28 +67,10 @@ impl Lower<'_> {
         slot
     }
 
-    /// Asks for what a later iteration will read of a row. The processor's own prefetching falls
-    /// behind when loads are masked, or come in bursts between other work.
-    pub(super) fn fetch_ahead(&self, first: Reg, element_size: usize) {
-        if self.is_long_loop() && element_size <= CACHE_LINE {
-            for offset in (0..element_size * self.width()).step_by(CACHE_LINE) {
-                self.code.push(Inst::Prefetch(self.code.field(first, FETCH_AHEAD + offset)));
-            }
-        }
-    }
-
-    /// Asks for the memory at each running lane's address, so that the cache misses overlap.
-    pub(super) fn fetch_each(&mut self, addresses: Reg) {
-        self.each_lane(&[addresses], &[], |this, address| {
-            this.code.push(Inst::Prefetch(address[0]));
-            Vec::new()
-        });
-    }
-
-    /// Binds the used leaves of consecutive values, the first of them at `first`.
-    pub(super) fn load_rows_into(&mut self, leaves: &[Val], ty: Type, first: Reg) {
+    /// Binds the used leaves of values that lie `stride` values apart, the first of them at `first`.
+    pub(super) fn load_rows_into(&mut self, leaves: &[Val], ty: Type, first: Reg, stride: usize) {
         let (values, fields) = self.used_fields(leaves, ty);
-        let (width, size) = (self.width(), ty.size());
+        let (width, size) = (self.width(), stride * ty.size());
         let gather = |this: &mut Self| {
             this.load_fields(&fields, this.code.offset(first, this.ramp(this.code.int(0), 1), size))
         };
@@ -105,7 +81,8 @@ impl Lower<'_> {
                 self.if_all_running(gather, |this| {
                     let pick = |&(prim, offset): &(Prim, usize)| {
                         let (start, step) = (offset / prim.size(), size / prim.size());
-                        let all = this.code.load(prim.times(width * step), first, 0);
+                        let lanes = (width - 1) * step + ty.size() / prim.size();
+                        let all = this.code.load(prim.times(lanes), first, 0);
                         this.code
                             .define(prim.times(width), Expr::Lanes { vector: all, start, step })
                     };

@@ -6,22 +6,26 @@
 mod analysis;
 mod append;
 mod builders;
+mod columns;
 mod control;
 mod dict_shortcuts;
 mod dicts;
 mod keys;
 mod lanes;
+mod lone;
 mod loops;
 mod memory;
 mod merging;
 mod outline;
+mod prefetch;
+mod runs;
 mod scalars;
 mod sort;
 mod vectors;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weld_data::{Type, TypeKind};
 use weld_ir::{BinaryOp, Func, Op, Region, Span, Stmt, Val};
 use weld_runtime::abi::{Call, DONE, FAILED, Tables};
@@ -118,10 +122,22 @@ struct Frame {
     values: FxHashMap<Val, Vec<Reg>>,
     /// The builders whose state is in variables for now.
     open: FxHashMap<Val, Open>,
+    /// The data of each vector that a vectorized loop holds in columns.
+    columns: FxHashMap<Val, Reg>,
+    /// Set inside a kernel.
+    share: Option<Share>,
     /// Set inside a vectorized loop.
     lanes: Option<Lanes>,
     /// How many more levels of loops may be shared out among threads.
     parallel_depth: usize,
+}
+
+/// The loop of which a kernel runs a share.
+struct Share {
+    index: Val,
+    captures: FxHashSet<Val>,
+    /// The vectors that the round being written has fetched ahead.
+    fetched: FxHashSet<Val>,
 }
 
 /// The words that hold a leaf, eight bytes apart in memory: a vector is its data and its length.
@@ -140,7 +156,11 @@ impl Lower<'_> {
         for stmt in &region.stmts {
             let slots = self.code.slots_lent();
             self.span = stmt.span;
-            self.statement(stmt);
+            match self.frame.lanes.as_ref().map(|lanes| &lanes.widening) {
+                Some(widening) if widening.runs.settles(stmt) => self.check_settled(stmt),
+                Some(widening) if widening.runs_by_lane(stmt) => self.statement_by_lane(stmt),
+                _ => self.statement(stmt),
+            }
             self.code.return_slots(slots);
             if let Some(arena) = self.lifetimes.dies_with(stmt) {
                 self.code.call(Call::Reset, &[self.code.size(arena)]);
@@ -162,6 +182,7 @@ impl Lower<'_> {
                 Some(args) => return self.merge(args[0], &args[1..]),
                 None => return,
             },
+            Op::Finish if self.is_in_columns(args[0]) => self.finish_columns(stmt),
             Op::Finish => self.finish(args[0]),
             Op::Check(check) => return self.check(*check, args),
             Op::Unary(op) => vec![self.unary(*op, self.one(args[0]))],
@@ -181,7 +202,7 @@ impl Lower<'_> {
             Op::Len => vec![self.vector(args[0]).1],
             Op::Lookup | Op::Element => return self.element(stmt),
             Op::Slice => self.slice(args),
-            Op::Pack => self.parts(args[0]),
+            Op::Pack => self.pack_vector(stmt),
             Op::SameCount => vec![self.same_count(args)],
             Op::Probe => self.probe(args[0], &args[1..]),
             Op::Text(bytes) => self.text(bytes),

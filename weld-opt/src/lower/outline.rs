@@ -8,7 +8,7 @@ use weld_runtime::abi::{Call, DONE, LoopInfo, ROWS_THAT_FILL_THE_CORES};
 
 use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, widen};
 use super::loops::Rows;
-use super::{Frame, Lower, PARALLEL_DEPTH, is_glue};
+use super::{Frame, Lower, PARALLEL_DEPTH, Share, is_glue};
 use crate::kernel::{Emitter, Expr, Function, Prim, Reg};
 
 const WORD: usize = 8;
@@ -23,7 +23,8 @@ impl Lower<'_> {
             builders: builders.iter().map(|&builder| self.facts.builder(builder)).collect(),
             row_cost: row_cost(self.facts, body, speedup as u64).max(1),
             open_ended: is_open_ended(body),
-            lanes: widening.as_ref().map_or(1, |widening| widening.lanes),
+            lanes: (widening.as_ref().ok().filter(|widening| !widening.is_mostly_by_lane))
+                .map_or(1, |widening| widening.lanes),
             calls_host: calls_host(body),
             is_bounded: builders.iter().any(|&builder| self.facts.is_bounded(builder)),
             was_quick: AtomicBool::new(false),
@@ -76,6 +77,12 @@ impl Lower<'_> {
         let is_glue = parallel_depth > 0 && is_glue(&stmt.regions[0]);
         self.outline(kind, is_glue, &stmt.regions[0], |this| {
             this.frame.parallel_depth = parallel_depth;
+            let body = &stmt.regions[0];
+            this.frame.share = Some(Share {
+                index: body.params[0],
+                captures: body.captures().into_iter().collect(),
+                fetched: Default::default(),
+            });
             this.unpack(builders, Function::DATA);
             this.run_rows(
                 stmt,

@@ -31,7 +31,8 @@ impl Lower<'_> {
             BinaryOp::Or => Arith::Or,
             BinaryOp::Xor => Arith::Xor,
             BinaryOp::Div | BinaryOp::Rem if self.facts.is_checked_division(stmt) => {
-                return self.checked_division(op, scalar, left, right);
+                self.check_divisor(scalar, left, right);
+                return self.divide(op, scalar, left, right);
             }
             BinaryOp::Div | BinaryOp::Rem => division(op, scalar),
             BinaryOp::Min => {
@@ -57,17 +58,21 @@ impl Lower<'_> {
         self.code.binary(arith, left, right)
     }
 
-    fn checked_division(
+    pub(super) fn check_divisor(&mut self, scalar: Scalar, dividend: Reg, divisor: Reg) {
+        self.require_or(self.code.is_nonzero(divisor), &[dividend], |this, dividend| {
+            let words = [this.type_number(scalar.into()), this.code.word(dividend[0])];
+            this.code.call(Call::FailDivision, &words);
+        });
+    }
+
+    /// An integer quotient or remainder, which is anything for a divisor of 0.
+    pub(super) fn divide(
         &mut self,
         op: BinaryOp,
         scalar: Scalar,
         dividend: Reg,
         divisor: Reg,
     ) -> Reg {
-        self.require_or(self.code.is_nonzero(divisor), &[dividend], |this, dividend| {
-            let words = [this.type_number(scalar.into()), this.code.word(dividend[0])];
-            this.code.call(Call::FailDivision, &words);
-        });
         let code = &self.code;
         // The machine traps on MIN / -1, and on the zeros that lanes which are not running may hold.
         let is_minus_one = match scalar.is_signed() {

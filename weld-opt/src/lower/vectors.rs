@@ -7,7 +7,8 @@ use weld_ir::{Op, Stmt, Val};
 use weld_runtime::abi::{Call, RESULT_ARENA, offset};
 
 use super::Lower;
-use super::analysis::Shape;
+use super::analysis::{MOST_INTERLEAVED, Shape};
+use super::lanes::{Inside, Lanes};
 use super::memory::layout;
 use crate::kernel::{Expr, Function, Prim, Reg, Test};
 
@@ -16,15 +17,28 @@ impl Lower<'_> {
         let (vector, index) = (stmt.args[0], stmt.args[1]);
         let ((data, len), element) = (self.vector(vector), self.facts.element(vector));
         if stmt.op == Op::Lookup {
-            self.check_index(index, len);
+            self.check_index(vector, index, len);
         }
-        match self.row_address(data, element, index) {
-            Some(first) => {
-                self.fetch_ahead(first, element.size());
-                self.load_rows_into(&stmt.results, element, first);
+        if self.is_in_columns(vector) {
+            return self.read_columns(stmt);
+        }
+        match self.shape(index) {
+            Shape::Affine(stride @ 1..)
+                if stride as usize <= MOST_INTERLEAVED && !self.code.is_vector(data) =>
+            {
+                let first = self.code.offset(data, self.held(index)[0], element.size());
+                self.fetch_ahead(stmt, first, stride as usize * element.size() * self.width());
+                self.load_rows_into(&stmt.results, element, first, stride as usize);
             }
-            None => {
+            _ => {
                 let address = self.code.offset(data, self.one(index), element.size());
+                let is_next_row =
+                    self.frame.share.as_ref().is_some_and(|share| {
+                        share.index == index && share.captures.contains(&vector)
+                    });
+                if is_next_row && self.width() == 1 {
+                    self.fetch_ahead(stmt, address, element.size());
+                }
                 self.load_into(&stmt.results, element, address);
             }
         }
@@ -36,20 +50,41 @@ impl Lower<'_> {
         is_row.then(|| self.code.offset(data, self.held(index)[0], element.size()))
     }
 
-    pub(super) fn check_index(&mut self, index: Val, len: Reg) {
-        let check_lanes = |this: &mut Self| {
-            let index = this.one(index);
-            this.require(this.code.test(Test::Below, index, len), Call::FailBounds, &[index, len]);
+    /// `container` is a vector or a vecmerger.
+    pub(super) fn check_index(&mut self, container: Val, index: Val, len: Reg) {
+        let check = |this: &mut Self| match this.shape(index) {
+            Shape::Affine(stride) if !this.code.is_vector(len) => {
+                let running = this.code.mask_bits(this.all_running());
+                this.try_call(
+                    Call::CheckLanes,
+                    &[this.held(index)[0], this.code.int(stride), running, len],
+                );
+            }
+            _ => {
+                let index = this.one(index);
+                this.require(
+                    this.code.test(Test::Below, index, len),
+                    Call::FailBounds,
+                    &[index, len],
+                );
+            }
         };
-        let (Shape::Affine(stride), false) = (self.shape(index), self.code.is_vector(len)) else {
-            return check_lanes(self);
+        let lanes = self.frame.lanes.as_ref();
+        let is_inside = match (
+            lanes.filter(|lanes| lanes.widening.runs.bounds(container, index)),
+            self.shape(index),
+        ) {
+            (Some(Lanes { inside: Inside::Surely, .. }), _) => return,
+            (Some(&Lanes { inside: Inside::If(is_inside), .. }), _) => is_inside,
+            // If the first and the last lane are inside, all are.
+            (None, Shape::Affine(stride)) if !self.code.is_vector(len) => {
+                let (code, first) = (&self.code, self.held(index)[0]);
+                let last = code.add(first, code.int(stride * (self.width() as i64 - 1)));
+                code.and(code.test(Test::Below, first, len), code.test(Test::Below, last, len))
+            }
+            _ => return check(self),
         };
-        // If the first and the last lane are inside, all are.
-        let (code, first) = (&self.code, self.held(index)[0]);
-        let last = code.add(first, code.int(stride * (self.width() as i64 - 1)));
-        let are_inside =
-            code.and(code.test(Test::Below, first, len), code.test(Test::Below, last, len));
-        self.rarely(code.not(are_inside), check_lanes);
+        self.rarely(self.code.not(is_inside), check);
     }
 
     pub(super) fn slice(&mut self, args: &[Val]) -> Vec<Reg> {

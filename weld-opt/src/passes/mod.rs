@@ -28,7 +28,7 @@ use fuse::{NewBodies, fuse};
 use groups::reduce_groups_early;
 use hoist::{Guarded, hoist};
 use lengths::forward_lengths;
-use nests::reshape_nests;
+use nests::tile_nests;
 pub use notes::{FusionNotes, Reason, Relation, Unfused};
 use recompute::recompute_cheap_maps;
 use screen::screen_windows;
@@ -93,7 +93,7 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
     program.run("dead code", remove_dead_code);
     program.run("hoist", |func| hoist(func, Guarded::Everything));
     program.run("simplify", simplify);
-    if program.run("nests", |func| reshape_nests(func, &mut notes)) {
+    if program.run("nests", |func| tile_nests(func, &mut notes)) {
         program.run("simplify", simplify);
     }
     program.run("dead code", remove_dead_code);

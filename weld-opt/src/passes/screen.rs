@@ -48,7 +48,7 @@ fn screen_loop(body: &mut Region, values: &mut Values, renames: &mut Renames) {
             continue;
         };
         let mut out = Writer { values, stmts: &mut body.stmts, span: stmt.span };
-        let mut answer = equals(&mut out, window, word);
+        let mut answer = equals(&mut out, window, word, body.params[0]);
         if stmt.op == Op::Compare(CompareOp::Ne) {
             answer = out.value(Op::Unary(UnaryOp::Not), &[answer], Scalar::Bool);
         }
@@ -56,7 +56,7 @@ fn screen_loop(body: &mut Region, values: &mut Values, renames: &mut Renames) {
     }
 }
 
-fn equals(out: &mut Writer, window: &Stmt, word: Val) -> Val {
+fn equals(out: &mut Writer, window: &Stmt, word: Val, index: Val) -> Val {
     let (text, start) = (window.args[0], window.args[1]);
     let element = out.values.ty(text).element().expect("a text is a vector");
     let ([zero, one, two], no) =
@@ -66,12 +66,15 @@ fn equals(out: &mut Writer, window: &Stmt, word: Val) -> Val {
         (out.binary(BinaryOp::Sub, text_len, len), out.compare(CompareOp::Eq, len, zero));
     let offsets = [zero, out.binary(BinaryOp::Div, len, two), out.binary(BinaryOp::Sub, len, one)];
     let (fits, has_elements) = (out.compare(CompareOp::Le, start, last_start), out.exceeds(len, 0));
-    let is_testable = out.binary(BinaryOp::And, fits, has_elements);
+    let mut is_testable = out.binary(BinaryOp::And, fits, has_elements);
+    if start != index {
+        let is_natural = out.compare(CompareOp::Le, zero, start);
+        is_testable = out.binary(BinaryOp::And, is_testable, is_natural);
+    }
     let passes = out.branch(is_testable, is_empty, |out| {
         let tests = offsets.map(|offset| {
             let position = out.binary(BinaryOp::Add, start, offset);
-            // Checked, so that a negative start fails here if this runs before the slice.
-            let found = out.value(Op::Lookup, &[text, position], element);
+            let found = out.value(Op::Element, &[text, position], element);
             let wanted = out.value(Op::Element, &[word, offset], element);
             out.compare(CompareOp::Eq, found, wanted)
         });

@@ -43,6 +43,9 @@ impl Buffer {
     /// Makes room for `more` elements. A first request is met exactly, and later ones by doubling.
     #[inline]
     pub fn reserve(&mut self, arenas: &mut [Arena], more: usize, size: usize) -> Result<(), Fault> {
+        if self.capacity == 0 && more >= FIRST_CAPACITY {
+            (self.data, self.capacity) = (arenas[self.home].allocate(more, size)?, more);
+        }
         if more > self.capacity - self.len { self.grow(arenas, more, size) } else { Ok(()) }
     }
 
@@ -65,12 +68,23 @@ impl Buffer {
     }
 
     fn grow(&mut self, arenas: &mut [Arena], more: usize, size: usize) -> Result<(), Fault> {
-        let arena = &mut arenas[self.home];
-        let needed = self.len.saturating_add(more);
         let doubled = (2 * self.capacity).max(FIRST_CAPACITY);
-        // Near the memory limit, room to spare must not be the reason that a run fails.
-        let spare = arena.budget().limit().saturating_sub(arena.budget().used()) / size;
-        let capacity = needed.max(doubled.min(needed.midpoint(spare)));
+        let spare = doubled.saturating_sub(self.len.saturating_add(more));
+        self.grow_by(&mut arenas[self.home], more, spare, size)
+    }
+
+    /// Makes room for `more` elements, and for `spare` others if the memory limit is far.
+    pub(super) fn grow_by(
+        &mut self,
+        arena: &mut Arena,
+        more: usize,
+        spare: usize,
+        size: usize,
+    ) -> Result<(), Fault> {
+        let needed = self.len.saturating_add(more);
+        // Near the limit, room to spare must not be the reason that a run fails.
+        let free = arena.budget().limit().saturating_sub(arena.budget().used()) / size;
+        let capacity = needed.max(needed.saturating_add(spare).min(needed.midpoint(free)));
         // SAFETY: `data` has this capacity and size, and is replaced here.
         self.data = unsafe { arena.enlarge(self.data, [self.len, self.capacity, capacity], size)? };
         self.capacity = capacity;

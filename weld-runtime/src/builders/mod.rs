@@ -9,9 +9,11 @@
 //! Generated code merges. The runtime grows, forks, combines and finishes.
 
 mod buffer;
+mod collect;
 mod combine;
 mod fork;
 
 pub use buffer::Buffer;
+pub use collect::Collector;
 pub use combine::{Combiner, combine, fill_identity, with_operator};
-pub use fork::{Fork, join};
+pub use fork::{Fork, join_cells};

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use weld_data::Fault;
 
-use super::block::{Block, Budget, spoil};
+use super::block::{Block, Budget, CACHE_LINE, spoil};
 use crate::raw;
 
 const WORD: usize = 8;
+/// From this size on, room starts on a cache line, so that no vector register straddles two.
+const ALIGNED_FROM: usize = 256;
 const FIRST_CHUNK: usize = 256;
 const LARGEST_CHUNK: usize = 64 << 10;
 /// Anything larger has its own block, and so can be freed alone.
@@ -63,10 +65,13 @@ impl Arena {
         if bytes > LARGEST_BUMP {
             return self.add_block(bytes);
         }
-        if bytes > self.end.addr() - self.cursor.addr() {
+        let padding =
+            if bytes >= ALIGNED_FROM { self.cursor.addr().wrapping_neg() % CACHE_LINE } else { 0 };
+        let mut start = self.cursor.wrapping_add(padding);
+        if padding + bytes > self.end.addr() - self.cursor.addr() {
             self.start_chunk(bytes)?;
+            start = self.cursor;
         }
-        let start = self.cursor;
         self.cursor = start.wrapping_add(bytes);
         Ok(start)
     }

@@ -9,7 +9,7 @@ use weld_data::Fault;
 
 use super::usable_memory;
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// From this size on, the system allocator returns freed memory and faults it in again.
 const POOLED_FROM: usize = 128 << 10;

@@ -50,9 +50,24 @@ struct Job {
     /// The job of which a share posted this one.
     parent: Option<Arc<Job>>,
     count: usize,
-    claimed: AtomicUsize,
+    /// The shares that are not claimed. Each thread starts on a block of its own.
+    blocks: Box<[Block]>,
     done: AtomicUsize,
     panicked: AtomicBool,
+}
+
+struct Block {
+    next: AtomicUsize,
+    end: usize,
+}
+
+/// Which thread starts on which shares.
+#[derive(Clone, Copy)]
+pub enum Order {
+    /// All take the first that is left.
+    InTurn,
+    /// Each takes the same part as in the last loop, which may still be in its cache.
+    ByBlock,
 }
 
 // SAFETY: `work` is `Sync`, and is called only for a claimed share, while its owner waits.
@@ -71,7 +86,11 @@ impl Crew {
 
     /// Calls `work` with each number below `count`, starting them in order.
     pub fn share(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        self.share_from(0, count, work);
+        self.share_from(0, count, Order::InTurn, work);
+    }
+
+    pub fn share_in(&self, order: Order, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        self.share_from(0, count, order, work);
     }
 
     /// Calls `work` with parts of `0..len` that have `step` numbers each, but for the last.
@@ -82,6 +101,7 @@ impl Crew {
     /// As [`Crew::share`], for work of unknown length. If it was quick last time, it starts alone.
     pub fn share_if_slow(
         &self,
+        order: Order,
         count: usize,
         was_quick: &AtomicBool,
         work: &(dyn Fn(usize) + Sync),
@@ -93,26 +113,33 @@ impl Crew {
                 next += 1;
             }
         }
-        self.share_from(next, count, work);
+        self.share_from(next, count, order, work);
         was_quick.store(start.elapsed() < WAKE_TIME, Relaxed);
     }
 
-    fn share_from(&self, first: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
+    fn share_from(&self, first: usize, count: usize, order: Order, work: &(dyn Fn(usize) + Sync)) {
         if self.threads == 1 || count - first < 2 {
             return (first..count).for_each(work);
         }
+        let blocks = match order {
+            Order::InTurn => 1,
+            Order::ByBlock => self.threads.min(count),
+        };
+        let edge = |block: usize| (block * count / blocks).max(first);
         let job = Arc::new(Job {
             // SAFETY: only the lifetime changes. This function returns once all shares are done.
             work: unsafe { std::mem::transmute::<&_, &'static (dyn Fn(usize) + Sync)>(work) },
             parent: CURRENT.with_borrow(Clone::clone),
             count,
-            claimed: AtomicUsize::new(first),
+            blocks: (0..blocks)
+                .map(|block| Block { next: edge(block).into(), end: edge(block + 1) })
+                .collect(),
             done: AtomicUsize::new(first),
             panicked: AtomicBool::new(false),
         });
         let board = self.board.get_or_init(Arc::default);
         board.post(&job, self.threads - 1);
-        board.work_on(&job);
+        board.work_on(&job, 0);
         board.wait_for(&job);
         assert!(!job.panicked.load(Relaxed), "a share of parallel work panicked");
     }
@@ -142,13 +169,13 @@ impl Board {
         }
     }
 
-    fn work_on(&self, job: &Arc<Job>) {
+    /// The owner starts with the first block, so it never runs a share while an earlier one waits.
+    fn work_on(&self, job: &Arc<Job>, own_block: usize) {
         let outer = CURRENT.replace(Some(job.clone()));
-        loop {
-            let share = job.claimed.fetch_add(1, Relaxed);
-            if share >= job.count {
-                return CURRENT.set(outer);
-            }
+        let (earlier, later) = job.blocks.split_at(own_block % job.blocks.len());
+        for share in
+            later.iter().chain(earlier).flat_map(|block| std::iter::from_fn(|| block.claim()))
+        {
             // SAFETY: this share is claimed and not done, so the owner is still waiting.
             let work = AssertUnwindSafe(|| unsafe { (*job.work)(share) });
             if panic::catch_unwind(work).is_err() {
@@ -158,6 +185,7 @@ impl Board {
                 self.announce(&self.lock());
             }
         }
+        CURRENT.set(outer);
     }
 
     /// A helper's life: it leaves once there has been no work for a while.
@@ -168,7 +196,7 @@ impl Board {
             let open = state.open_jobs().next().cloned();
             if let Some(job) = open {
                 drop(state);
-                self.work_on(&job);
+                self.work_on(&job, rayon_core::current_thread_index().map_or(0, |index| index + 1));
                 has_waited = false;
             } else if has_waited {
                 state.helpers -= 1;
@@ -191,7 +219,7 @@ impl Board {
             let nested = state.open_jobs().find(|open| open.is_nested_in(job)).cloned();
             if let Some(nested) = nested {
                 drop(state);
-                self.work_on(&nested);
+                self.work_on(&nested, 0);
             } else if has_spun {
                 drop(self.changed.wait(state));
             } else {
@@ -216,7 +244,15 @@ impl Board {
 
 impl BoardState {
     fn open_jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
-        self.jobs.iter().filter(|job| job.claimed.load(Relaxed) < job.count)
+        self.jobs
+            .iter()
+            .filter(|job| job.blocks.iter().any(|block| block.next.load(Relaxed) < block.end))
+    }
+}
+
+impl Block {
+    fn claim(&self) -> Option<usize> {
+        Some(self.next.fetch_add(1, Relaxed)).filter(|&share| share < self.end)
     }
 }
 

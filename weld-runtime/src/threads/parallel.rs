@@ -1,18 +1,19 @@
 //! Runs a loop's kernel over its rows: fill privately, then combine in row order.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use weld_data::BuilderKind;
 
-use super::split::Split;
+use super::crew::Order;
+use super::split::{Split, States};
 use crate::abi::{Kernel, LoopInfo};
-use crate::builders::{Buffer, Fork, combine, fill_identity, join};
+use crate::builders::{Buffer, Collector, Fork, combine, fill_identity, join_cells};
 use crate::heap::Failure;
 use crate::keyed::{Share, join_shares};
 use crate::memory::Arena;
 use crate::raw::Shared;
-use crate::task::{Siblings, Task};
+use crate::task::{Run, Siblings, Task};
 
 /// The most rows between two looks at the stop signal.
 const ROWS_PER_CALL: usize = 1 << 18;
@@ -41,7 +42,7 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
         _ => (call.kernel, info.lanes),
     };
 
-    let mut keyed_bytes = None;
+    let (mut keyed_bytes, mut collected_bytes) = (None, 0);
     for ((&kind, &state), &per_row) in info.builders.iter().zip(&*call.states).zip(call.per_row) {
         // SAFETY: the state of a vecbuilder or a vecmerger is a buffer, which is ours to fill.
         let buffer = || unsafe { &mut *state.cast::<Buffer>() };
@@ -50,6 +51,7 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
                 let count = rows.saturating_mul(per_row as usize);
                 buffer().reserve(&mut task.arenas, count, element.size())?;
             }
+            BuilderKind::Vec(element) if per_row < 0 => collected_bytes += element.size(),
             BuilderKind::Vec(_) | BuilderKind::Merger(..) => {}
             BuilderKind::VecMerger(element, _) => {
                 *keyed_bytes.get_or_insert(0) += buffer().len * element.size();
@@ -61,7 +63,14 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
     }
 
     let threads = task.threads_for(info.calls_host);
-    let split = Split::new(info, rows, lanes, threads, keyed_bytes, &settings.grain);
+    let split = Split::new(
+        info,
+        rows,
+        lanes,
+        threads,
+        States { keyed_bytes, collected_bytes },
+        &settings.grain,
+    );
     let outer_breadth = std::mem::replace(&mut task.breadth, breadth);
     // SAFETY: passed on from the caller.
     let outcome = unsafe {
@@ -92,29 +101,31 @@ unsafe fn run_rows(
 }
 
 /// Where the pieces of a loop put what they merge into one builder.
-#[derive(Clone, Copy)]
 enum Target {
     /// A merger's partial values, one for each segment.
     Partials { first: Shared, size: usize },
     /// The room of a vecbuilder whose length is known, which each segment fills in place.
     InPlace { room: Shared, size: usize, per_row: usize, home: usize },
-    /// A private state for each piece. `len` is that of a vecmerger.
-    Forked { whole: Shared, len: usize },
+    /// The vecbuilder itself, for a loop of one piece.
+    Whole(Shared),
+    /// Any other vecbuilder.
+    Collected(Box<Collector>),
+    /// A vecmerger of this length for the first piece, and a copy for each of the others.
+    Cells { whole: Shared, len: usize },
     /// A share of a dictmerger or a groupbuilder for each piece.
     Keyed { whole: Shared },
 }
 
-/// The builder states of one or more consecutive pieces.
-struct Piece<'a> {
+/// What runs pieces. It is used again for later ones, unless the loop has keyed builders.
+struct Worker<'a> {
     task: Task<'a>,
     forks: Vec<Fork>,
-    /// Whether it merges straight into the loop's own builders.
-    is_first: bool,
-    failure: Option<Failure>,
+    states: Vec<*mut u8>,
+    first_piece: usize,
 }
 
-// SAFETY: a piece owns its forks and the arenas that they point into.
-unsafe impl Send for Piece<'_> {}
+// SAFETY: a worker owns its forks and the arenas that they point into.
+unsafe impl Send for Worker<'_> {}
 
 unsafe fn run_split(
     task: &mut Task<'_>,
@@ -126,47 +137,62 @@ unsafe fn run_split(
     let (info, run, env) = (call.info, task.run, Shared::new(call.env));
     let mut scratch = Arena::new(run.budget);
     // SAFETY: passed on from the caller.
-    let targets = unsafe { targets(call, split, &mut scratch)? };
+    let targets = unsafe { targets(call, split, run, &mut scratch)? };
 
     let siblings = Siblings::of(task);
     let own_arenas = Mutex::new(std::mem::take(&mut task.arenas));
-    let finished: Vec<Mutex<Option<Piece>>> = (0..split.pieces).map(|_| Mutex::default()).collect();
-    let slot = |index: usize| finished[index].lock().unwrap_or_else(PoisonError::into_inner);
+    let (idle, failed) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
     let work = |index: usize| {
-        // Going on where a finished neighbour stopped saves a copy, but follows the timing.
-        let neighbour = (index > 0 && !is_keyed)
-            .then(|| slot(index - 1).take_if(|piece| piece.failure.is_none()))
-            .flatten();
-        let mut piece = neighbour.unwrap_or_else(|| {
+        let rested = (!is_keyed && index > 0).then(|| lock(&idle).pop()).flatten();
+        let mut worker = rested.unwrap_or_else(|| {
             let mut task = siblings.task();
             if index == 0 {
-                let mut own = own_arenas.lock().unwrap_or_else(PoisonError::into_inner);
-                task.arenas = std::mem::take(&mut own);
+                task.arenas
+                    .iter_mut()
+                    .zip(&mut *lock(&own_arenas))
+                    .for_each(|(its, own)| std::mem::swap(its, own));
             }
-            Piece { task, forks: Vec::new(), is_first: index == 0, failure: None }
+            Worker { task, forks: Vec::new(), states: Vec::new(), first_piece: index }
         });
-        piece.task.piece = index;
+        worker.task.piece = index;
         // SAFETY: the targets are this loop's, and each piece has its own segments.
-        let outcome = unsafe { piece.run(info, kernel, env.at(0), &targets, split, index) };
+        let outcome = unsafe { worker.run(info, kernel, env.at(0), &targets, split, index) };
         // SAFETY: every x86-64 has it. It orders the stores that bypassed the caches.
         unsafe { std::arch::x86_64::_mm_sfence() };
-        piece.failure = outcome.inspect_err(|_| piece.task.stop_later_pieces()).err();
-        *slot(index) = Some(piece);
+        match outcome {
+            Ok(()) => lock(&idle).push(worker),
+            Err(failure) => {
+                worker.task.stop_later_pieces();
+                lock(&failed).push((index, failure, worker));
+            }
+        }
     };
+    let is_collected = targets.iter().any(|target| matches!(target, Target::Collected(_)));
+    let order = if is_collected { Order::InTurn } else { Order::ByBlock };
     if info.open_ended {
-        run.crew.share_if_slow(split.pieces, &info.was_quick, &work);
+        run.crew.share_if_slow(order, split.pieces, &info.was_quick, &work);
     } else {
-        run.crew.share(split.pieces, &work);
+        run.crew.share_in(order, split.pieces, &work);
     }
 
-    let mut pieces: Vec<Piece> = (0..split.pieces).filter_map(|index| slot(index).take()).collect();
-    task.arenas = std::mem::take(&mut pieces[0].task.arenas);
-    if let Some(failure) = pieces.iter_mut().find_map(|piece| piece.failure.take()) {
+    let (mut workers, mut failed) =
+        (std::mem::take(&mut *lock(&idle)), std::mem::take(&mut *lock(&failed)));
+    failed.sort_by_key(|&(index, ..)| index);
+    let (failures, stopped): (Vec<_>, Vec<_>) =
+        failed.into_iter().map(|(_, failure, worker)| (failure, worker)).unzip();
+    workers.extend(stopped);
+    workers.sort_by_key(|worker| worker.first_piece);
+    task.arenas = std::mem::take(&mut lock(&own_arenas));
+    task.arenas
+        .iter_mut()
+        .zip(&mut workers[0].task.arenas)
+        .for_each(|(own, its)| std::mem::swap(own, its));
+    if let Some(failure) = failures.into_iter().next() {
         return Err(failure);
     }
-    // The last arena of a piece, which holds its forks, has no counterpart and dies with it.
-    for piece in &mut pieces[1..] {
-        task.arenas.iter_mut().zip(&mut piece.task.arenas).for_each(|(own, its)| own.absorb(its));
+    // The last arena of a worker, which holds its forks, has no counterpart and dies with it.
+    for worker in &mut workers[1..] {
+        task.arenas.iter_mut().zip(&mut worker.task.arenas).for_each(|(own, its)| own.absorb(its));
     }
     for (index, (&kind, target)) in info.builders.iter().zip(targets).enumerate() {
         let state = call.states[index];
@@ -186,23 +212,33 @@ unsafe fn run_split(
                     (*state.cast::<Buffer>()).len += call.rows * per_row;
                 }
                 (Target::Keyed { .. }, _) => {
-                    let shares = pieces.iter_mut().map(|piece| piece.forks[index].as_share());
+                    let shares = workers.iter_mut().map(|worker| worker.forks[index].as_share());
                     join_shares(&mut shares.collect::<Vec<_>>(), &mut task.arenas, run)?;
                 }
-                _ => {
-                    let forks: Vec<_> =
-                        pieces[1..].iter_mut().map(|piece| piece.forks[index].handle()).collect();
-                    join(kind, state, &forks, &mut task.arenas, &run.crew)?;
+                (Target::Collected(collector), _) => {
+                    collector.finish(&mut *state.cast(), &mut task.arenas)?
                 }
+                (Target::Cells { .. }, BuilderKind::VecMerger(element, op)) => {
+                    let parts = workers[1..]
+                        .iter_mut()
+                        .map(|worker| Shared::new(worker.forks[index].as_buffer().data));
+                    join_cells(element, op, &*state.cast(), &parts.collect::<Vec<_>>(), &run.crew);
+                }
+                _ => {}
             }
         }
     }
     Ok(())
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 unsafe fn targets(
     call: &LoopCall<'_>,
     split: &Split,
+    run: &Run<'_>,
     scratch: &mut Arena,
 ) -> Result<Vec<Target>, Failure> {
     let builders = call.info.builders.iter().zip(&*call.states).zip(call.per_row);
@@ -223,18 +259,28 @@ unsafe fn targets(
                 home: buffer().home,
             },
             BuilderKind::VecMerger(..) => {
-                Target::Forked { whole: Shared::new(state), len: buffer().len }
+                Target::Cells { whole: Shared::new(state), len: buffer().len }
             }
             BuilderKind::Group(..) | BuilderKind::DictMerger(..) => {
                 Target::Keyed { whole: Shared::new(state) }
             }
-            _ => Target::Forked { whole: Shared::new(state), len: 0 },
+            BuilderKind::Vec(_) if split.pieces == 1 => Target::Whole(Shared::new(state)),
+            BuilderKind::Vec(element) => {
+                let (stream_from, arena) = (run.settings.grain.stream_from, Arena::new(run.budget));
+                Target::Collected(Box::new(Collector::new(
+                    buffer(),
+                    element.size(),
+                    split.pieces,
+                    stream_from,
+                    arena,
+                )))
+            }
         })
     };
     builders.map(target).collect()
 }
 
-impl Piece<'_> {
+impl Worker<'_> {
     unsafe fn run(
         &mut self,
         info: &LoopInfo,
@@ -245,14 +291,14 @@ impl Piece<'_> {
         index: usize,
     ) -> Result<(), Failure> {
         self.task.poll()?;
-        let fork_arena = self.task.arenas.len() - 1;
+        let (fork_arena, is_first) = (self.task.arenas.len() - 1, self.first_piece == 0);
         for (&kind, target) in info.builders.iter().zip(targets).skip(self.forks.len()) {
-            self.forks.push(match *target {
-                Target::Forked { len, .. } if !self.is_first => {
-                    Fork::new(kind, len, &mut self.task.arenas, fork_arena)?
+            self.forks.push(match (target, kind) {
+                (&Target::Cells { len, .. }, BuilderKind::VecMerger(element, op)) if !is_first => {
+                    Fork::cells(element, op, len, &mut self.task.arenas, fork_arena)?
                 }
-                Target::Keyed { whole } => {
-                    let (home, task) = ((!self.is_first).then_some(fork_arena), &mut self.task);
+                (Target::Keyed { whole }, _) => {
+                    let (home, task) = ((!is_first).then_some(fork_arena), &mut self.task);
                     // SAFETY: it is the loop's builder, and only the first piece gets it itself.
                     Fork::Keyed(unsafe {
                         Share::new(whole.at(0).cast(), home, &mut task.arenas, task.run)?
@@ -261,7 +307,7 @@ impl Piece<'_> {
                 _ => Fork::Buffer(Buffer::new(fork_arena)),
             });
         }
-        let mut states = Vec::with_capacity(targets.len());
+        let states = &mut self.states;
         let segments = split.segments_of(index);
         for segment in segments.clone() {
             let rows = split.rows_of(segment);
@@ -279,8 +325,9 @@ impl Piece<'_> {
                             Fork::Buffer(Buffer { data, capacity, streams, ..Buffer::new(home) });
                         fork.handle()
                     }
-                    Target::Forked { whole, .. } if self.is_first => whole.at(0),
-                    Target::Forked { .. } => fork.handle(),
+                    Target::Whole(whole) => whole.at(0),
+                    Target::Cells { whole, .. } if is_first => whole.at(0),
+                    Target::Cells { .. } | Target::Collected(_) => fork.handle(),
                     Target::Keyed { .. } => {
                         let done = (segment - segments.start) * rows.len();
                         fork.as_share().progress(done, segments.len() * rows.len());
@@ -289,7 +336,13 @@ impl Piece<'_> {
                 },
             ));
             // SAFETY: no other piece has these states or rows.
-            unsafe { run_rows(&mut self.task, kernel, env, &mut states, rows)? };
+            unsafe { run_rows(&mut self.task, kernel, env, states, rows)? };
+        }
+        for (target, fork) in targets.iter().zip(&mut self.forks) {
+            if let Target::Collected(collector) = target {
+                // SAFETY: the fork is this vecbuilder's, and every worker outlives the collector.
+                unsafe { collector.hand_in(index, fork.as_buffer())? };
+            }
         }
         Ok(())
     }

@@ -15,8 +15,18 @@ const MOST_SEGMENTS: usize = 1024;
 const PIECES_PER_THREAD: usize = 16;
 /// What a byte of a vecmerger's copy costs to fill and to combine, in picoseconds.
 const FORK_COST_PER_BYTE: u64 = 100;
+/// What a piece may append to vecbuilders and still have in its core's cache.
+const COLLECTED_BYTES: usize = 128 << 10;
 /// How far a guessed cost may fall short. Needless pieces cost little, and missing ones much.
 const OPEN_ENDED_MARGIN: u64 = 256;
+
+/// What a loop's builders ask of its pieces.
+pub struct States {
+    /// The size of the state that a piece copies, if the loop has keyed builders.
+    pub keyed_bytes: Option<usize>,
+    /// The size of one element of each vecbuilder whose length is not known.
+    pub collected_bytes: usize,
+}
 
 pub struct Split {
     pub rows: usize,
@@ -26,13 +36,12 @@ pub struct Split {
 }
 
 impl Split {
-    /// `keyed_bytes` is the size of the state that a piece copies, if the loop has keyed builders.
     pub fn new(
         info: &LoopInfo,
         rows: usize,
         lanes: usize,
         threads: usize,
-        keyed_bytes: Option<usize>,
+        States { keyed_bytes, collected_bytes }: States,
         grain: &Grain,
     ) -> Split {
         let worth_a_segment = (grain.segment_cost / info.row_cost.max(1)) as usize;
@@ -49,7 +58,11 @@ impl Split {
 
         let margin = if info.open_ended { OPEN_ENDED_MARGIN } else { 1 };
         let cost = info.row_cost.saturating_mul(margin).saturating_mul(rows as u64);
+        let to_stay_cached = rows.saturating_mul(collected_bytes) / COLLECTED_BYTES;
         let pieces = match keyed_bytes {
+            None if !info.is_bounded && to_stay_cached > threads * PIECES_PER_THREAD => {
+                to_stay_cached
+            }
             _ if threads == 1 => 1,
             Some(bytes) => {
                 let fork_cost = (bytes as u64).saturating_mul(FORK_COST_PER_BYTE);

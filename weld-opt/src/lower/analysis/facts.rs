@@ -13,6 +13,13 @@ pub struct Facts<'a> {
     used: Vec<bool>,
     moved: Vec<bool>,
     bounded: FxHashSet<Val>,
+    definitions: Vec<Option<&'a Stmt>>,
+    /// How often each value is used other than to read it or its length.
+    whole_uses: Vec<u32>,
+    is_read: Vec<bool>,
+    /// The vector of each builder that keeps its name.
+    results: FxHashMap<Val, Val>,
+    reused: FxHashMap<Val, Val>,
     probed: FxHashSet<Type>,
     /// The types that the host sees, and all their parts.
     exposed: FxHashSet<Type>,
@@ -30,6 +37,11 @@ impl<'a> Facts<'a> {
             used: vec![false; count],
             moved: vec![false; count],
             bounded: FxHashSet::default(),
+            definitions: vec![None; count],
+            whole_uses: vec![0; count],
+            is_read: vec![false; count],
+            results: FxHashMap::default(),
+            reused: FxHashMap::default(),
             probed: FxHashSet::default(),
             exposed: FxHashSet::default(),
             floors: FxHashMap::default(),
@@ -39,6 +51,7 @@ impl<'a> Facts<'a> {
         func.body.walk(&mut |stmt| {
             stmt.args.iter().for_each(|arg| facts.used[arg.index()] = true);
             stmt.regions.iter().for_each(|region| facts.hand_on(&region.yields));
+            facts.define(stmt);
             match stmt.op {
                 Op::Const(literal) => facts.constants[stmt.results[0].index()] = Some(literal),
                 Op::Probe => _ = facts.probed.insert(func.values.ty(stmt.args[0])),
@@ -49,10 +62,47 @@ impl<'a> Facts<'a> {
                 Op::Cudf { ref params, .. } => facts.expose(params.clone()),
                 Op::Trim => _ = facts.bounded.insert(stmt.args[0]),
                 Op::Iterate => facts.hand_on(&stmt.args),
+                Op::Finish => _ = facts.results.insert(stmt.args[0], stmt.results[0]),
                 _ => {}
             }
         });
+        facts.find_reuse(&func.body);
         facts
+    }
+
+    fn define(&mut self, stmt: &'a Stmt) {
+        let params = stmt.regions.iter().flat_map(|region| &region.params);
+        stmt.results
+            .iter()
+            .chain(params)
+            .for_each(|val| self.definitions[val.index()] = Some(stmt));
+        match stmt.op {
+            Op::Element | Op::Lookup | Op::Pack => self.is_read[stmt.args[0].index()] = true,
+            Op::Len => {}
+            _ => stmt.args.iter().for_each(|arg| self.whole_uses[arg.index()] += 1),
+        }
+    }
+
+    /// Only outside `for` loops, whose builders may be held in other ways.
+    fn find_reuse(&mut self, region: &Region) {
+        let mut finished = FxHashMap::default();
+        for stmt in &region.stmts {
+            match (&stmt.op, &stmt.args[..]) {
+                (Op::Finish, &[builder]) => _ = finished.insert(stmt.results[0], builder),
+                (Op::NewBuilder, &[vector])
+                    if self.whole_uses[vector.index()] == 1
+                        && !self.is_read[vector.index()]
+                        && !self.is_moved(vector) =>
+                {
+                    self.reused
+                        .extend(finished.get(&vector).map(|&source| (stmt.results[0], source)));
+                }
+                (Op::If | Op::Iterate, _) => {
+                    stmt.regions.iter().for_each(|inner| self.find_reuse(inner))
+                }
+                _ => {}
+            }
+        }
     }
 
     fn expose(&mut self, mut types: Vec<Type>) {
@@ -105,6 +155,39 @@ impl<'a> Facts<'a> {
             .is_some_and(|floor| floor >= bound as i128)
     }
 
+    /// The statement that has this value as a result, or as a parameter of its region.
+    pub fn definition(&self, val: Val) -> Option<&'a Stmt> {
+        self.definitions[val.index()]
+    }
+
+    pub fn is_index(&self, val: Val) -> bool {
+        self.definition(val).is_some_and(|stmt| stmt.op == Op::For)
+    }
+
+    /// Whether a value is yielded, or passed to an `iterate`.
+    pub fn is_moved(&self, val: Val) -> bool {
+        self.moved[val.index()]
+    }
+
+    /// Whether this is a vecbuilder of scalars whose vector is only read, element by element.
+    pub fn builds_scratch(&self, builder: Val) -> bool {
+        let is_only_read =
+            |&vector: &Val| self.whole_uses[vector.index()] == 0 && !self.is_moved(vector);
+        matches!(self.builder(builder), BuilderKind::Vec(element) if element.as_scalar().is_some())
+            && !self.is_moved(builder)
+            && self.results.get(&builder).is_some_and(is_only_read)
+    }
+
+    /// The builder whose finished buffer a new vecmerger takes over, since nothing else reads it.
+    pub fn buffer_to_reuse(&self, new: &Stmt) -> Option<Val> {
+        self.reused.get(&new.results[0]).copied()
+    }
+
+    pub fn uses_table(&self, stmt: &Stmt) -> bool {
+        stmt.op == Op::Probe
+            || (stmt.op == Op::Merge && self.builder(stmt.args[0]).result().as_dict().is_some())
+    }
+
     pub fn is_used(&self, val: Val) -> bool {
         self.used[val.index()]
     }
@@ -141,8 +224,10 @@ impl<'a> Facts<'a> {
     pub fn allocates(&self, stmt: &Stmt) -> bool {
         match stmt.op {
             Op::MakeVec => stmt.args.iter().any(|&arg| self.constant(arg).is_none()),
-            Op::NewBuilder => !self.stays_in_registers(stmt.results[0]),
-            Op::Sort | Op::Serialize(_) => true,
+            Op::NewBuilder => {
+                !self.stays_in_registers(stmt.results[0]) && self.buffer_to_reuse(stmt).is_none()
+            }
+            Op::Sort | Op::Pack | Op::Serialize(_) => true,
             Op::Deserialize(ty) => !ty.is_flat(),
             _ => false,
         }

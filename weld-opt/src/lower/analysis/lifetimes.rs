@@ -247,6 +247,9 @@ impl Graph<'_> {
         match stmt.op {
             Op::Select => args[1..].iter().for_each(|&arg| self.alias(&[arg], results)),
             Op::Slice | Op::Pack | Op::ToVec | Op::Finish => self.alias(args, results),
+            Op::NewBuilder if self.facts.buffer_to_reuse(stmt).is_some() => {
+                self.alias(args, results)
+            }
             Op::Lookup | Op::Element | Op::Probe | Op::Sort => {
                 results.iter().for_each(|&part| self.outlives(contents(args[0]), contents(part)));
             }

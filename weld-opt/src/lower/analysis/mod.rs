@@ -2,13 +2,21 @@
 
 mod cost;
 mod facts;
+mod fates;
 mod lifetimes;
+mod lookahead;
 mod merges;
+mod runs;
 mod shapes;
 mod shared_tables;
+mod widening;
 
 pub use cost::{is_open_ended, row_cost};
 pub use facts::Facts;
+pub use fates::MOST_INTERLEAVED;
 pub use lifetimes::{Cleanup, Lifetimes};
+pub use lookahead::Lookahead;
 pub use merges::{Count, MergeCounts};
-pub use shapes::{MOST_INTERLEAVED, Shape, Widening, keeps_order, widen};
+pub use runs::{Bound, Runs};
+pub use shapes::Shape;
+pub use widening::{Widening, keeps_order, widen};

@@ -1,22 +1,22 @@
-//! Decides whether to vectorize a loop, and how each value then differs from lane to lane.
-//!
-//! Any loop of a nest can be the vectorized one. The outermost is chosen whose inner loops run
-//! alike in all lanes and read memory in order; else the choice moves inward.
+//! How each value of a vectorized loop differs from lane to lane, and what its body then costs.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use weld_data::{BuilderKind, Scalar};
-use weld_ir::{BinaryOp, MathFn, Op, Region, Stmt, Val};
+use std::ptr;
 
-use super::Facts;
+use rustc_hash::FxHashSet;
+use weld_data::BuilderKind;
+use weld_ir::{Op, Region, Stmt, Val};
+
+use super::fates::{Fate, cycles};
+use super::runs::linear_stride;
+use super::{Facts, MergeCounts, Widening, keeps_order};
 use crate::kernel::VectorUnit;
 
-/// A mask must fit a word.
-const MOST_LANES: usize = 64;
-/// Larger strides count as varying, so that a stride times the lanes cannot overflow.
-const LARGEST_STRIDE: u64 = 1 << 32;
-
-/// A field of consecutive structs is shuffled out of them if it is at least one part in this many.
-pub const MOST_INTERLEAVED: usize = 4;
+/// A guess at the rounds of an inner loop.
+const ROUNDS: i64 = 8;
+/// The cycles per row that it takes to leave the lanes and come back, before any operands.
+const LONE_LOSS: i64 = 2;
+/// A body with more vecbuilders than this holds none in columns, since each may cost a new analysis.
+const MOST_COLUMNS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -27,283 +27,398 @@ pub enum Shape {
     Varying,
 }
 
-/// How a loop is vectorized.
-pub struct Widening {
-    pub lanes: usize,
-    /// How many of its widest values fit a register.
-    pub lanes_per_register: usize,
-    /// Whether it pays to have the body twice: without masks, and with them for the last rows.
-    pub peels_tail: bool,
-    shapes: FxHashMap<Val, Shape>,
+/// The work of a region.
+#[derive(Default)]
+pub struct Tally {
+    /// Roughly the cycles per row that vectorizing saves.
+    pub gain: i64,
+    pub operations: usize,
+    cycles: usize,
+    /// The size of the widest varying value.
+    pub widest: usize,
+    /// The most that any innermost loop which runs in step needs.
+    pub inner: Option<InnerLoop>,
+    /// Why some loop runs by lane.
+    pub lone_loop: Option<&'static str>,
+    /// Whether some operation outside inner loops goes through the lanes one at a time.
+    goes_by_lane: bool,
+    /// Whether a loop that runs in step reads memory that is consecutive across the lanes.
+    pub reads_across: bool,
+    pub builds_vectors: bool,
+    pub has_table: bool,
+    pub has_probe: bool,
 }
 
-impl Widening {
-    pub fn shape(&self, val: Val) -> Shape {
-        self.shapes.get(&val).copied().unwrap_or(Shape::Uniform)
+#[derive(Clone, Copy)]
+pub struct InnerLoop {
+    /// How many varying values it keeps from round to round.
+    pub live: usize,
+    pub cycles: usize,
+    pub widest: usize,
+}
+
+impl Tally {
+    fn add(&mut self, other: Tally) {
+        self.gain = self.gain.saturating_add(other.gain);
+        self.operations += other.operations;
+        self.cycles += other.cycles;
+        self.widest = self.widest.max(other.widest);
+        self.inner = [self.inner, other.inner].into_iter().flatten().reduce(|a, b| InnerLoop {
+            live: a.live.max(b.live),
+            cycles: a.cycles.max(b.cycles),
+            widest: a.widest.max(b.widest),
+        });
+        self.lone_loop = self.lone_loop.or(other.lone_loop);
+        self.goes_by_lane |= other.goes_by_lane;
+        self.reads_across |= other.reads_across;
+        self.builds_vectors |= other.builds_vectors;
+        self.has_table |= other.has_table;
+        self.has_probe |= other.has_probe;
     }
 }
 
-/// Whether a builder must see merges in order. A dictmerger's entries are in that order.
-pub fn keeps_order(builder: BuilderKind) -> bool {
-    !matches!(builder, BuilderKind::Merger(..) | BuilderKind::VecMerger(..))
-}
-
-/// Plans to vectorize the loop with this body, or says why not. `is_nested` tells that the loop is
-/// started again and again, and may be short.
-pub fn widen(
-    facts: &Facts,
-    body: &Region,
-    unit: VectorUnit,
-    is_nested: bool,
-) -> Result<Widening, &'static str> {
-    let shapes = FxHashMap::from_iter([(body.params[0], Shape::Affine(1))]);
-    let widening = Widening { lanes: 0, lanes_per_register: 0, peels_tail: false, shapes };
-    let mut analysis = Analysis { facts, unit, widening, private: FxHashSet::default() };
-    analysis.classify(body)?;
-    let mut tally = Tally::default();
-    analysis.weigh(body, Nesting::default(), &mut tally)?;
-    if tally.gain <= 0 {
-        return Err("too little of its work can be done on all lanes at once");
-    }
-
-    // Several registers at once hide the latency of a short chain of operations or of a table.
-    let registers = match tally.operations {
-        _ if is_nested && !tally.has_inner_for => 1,
-        _ if tally.has_probe && tally.operations <= 48 => 8,
-        _ if tally.has_table => 2,
-        _ if tally.has_inner_for && tally.inner_operations <= unit.registers / 4 + 1 => 4,
-        0..=6 => 4,
-        7..=24 => 2,
-        _ => 1,
-    };
-    let lanes_per_register = unit.bytes / tally.widest.max(1);
-    let lanes = (lanes_per_register * registers).min(MOST_LANES);
-    let is_worth_a_copy = match tally.has_inner_for {
-        true => registers == 4,
-        false => !tally.has_table && !body.any(&|stmt| stmt.op == Op::Iterate),
-    };
-    let peels_tail = is_worth_a_copy && tally.operations <= 24;
-    Ok(Widening { lanes, lanes_per_register, peels_tail, ..analysis.widening })
-}
-
-struct Analysis<'a> {
-    facts: &'a Facts<'a>,
-    unit: VectorUnit,
-    widening: Widening,
-    /// Mergers made inside the loop, of which each lane has its own.
+pub struct Analysis<'a> {
+    pub(super) facts: &'a Facts<'a>,
+    pub(super) unit: VectorUnit,
+    pub(super) widening: Widening,
+    body: &'a Region,
+    /// The builders made inside the loop, of which each lane has its own.
     private: FxHashSet<Val>,
+    /// Builders that were taken to fill their columns in step, but do not.
+    out_of_step: Vec<Val>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Nesting {
-    in_for: bool,
-    in_iterate: bool,
+    in_loop: bool,
+    is_masked: bool,
 }
 
-#[derive(Default)]
-struct Tally {
-    /// Roughly the cycles per row that vectorizing saves.
-    gain: i64,
-    operations: usize,
-    inner_operations: usize,
-    /// The size of the widest varying value.
-    widest: usize,
-    has_inner_for: bool,
-    has_table: bool,
-    has_probe: bool,
-}
+type Outcome = Result<Tally, &'static str>;
 
-/// How an operation fares on varying operands.
-enum Fate {
-    /// It works on whole registers, and saves this many cycles per row.
-    Widened(i64),
-    /// It goes through the lanes one at a time, in hardware or not, and loses this many.
-    ByLane(i64),
-}
+impl<'a> Analysis<'a> {
+    /// Completes `widening`, but for its widths.
+    pub fn of(
+        facts: &'a Facts,
+        body: &'a Region,
+        unit: VectorUnit,
+        mut widening: Widening,
+    ) -> Result<(Widening, Tally), &'static str> {
+        let made = body.stmts.iter().filter(|stmt| stmt.op == Op::NewBuilder);
+        let mut columns: Vec<_> =
+            made.map(|stmt| stmt.results[0]).filter(|&val| facts.builds_scratch(val)).collect();
+        if columns.len() > MOST_COLUMNS {
+            columns.clear();
+        }
+        loop {
+            widening = Widening {
+                runs: widening.runs,
+                counters: widening.counters,
+                columns: columns.iter().copied().collect(),
+                ..Widening::default()
+            };
+            widening.shapes.insert(body.params[0], Shape::Affine(1));
+            let mut analysis = Analysis {
+                facts,
+                unit,
+                widening,
+                body,
+                private: FxHashSet::default(),
+                out_of_step: Vec::new(),
+            };
+            let tally = analysis.region(body, Nesting::default())?;
+            widening = analysis.widening;
+            if analysis.out_of_step.is_empty() {
+                return Ok((widening, tally));
+            }
+            columns.retain(|builder| !analysis.out_of_step.contains(builder));
+        }
+    }
 
-impl Analysis<'_> {
-    fn shape(&self, val: Val) -> Shape {
+    pub(super) fn shape(&self, val: Val) -> Shape {
         self.widening.shape(val)
     }
 
-    fn differs(&self, val: Val) -> bool {
+    pub(super) fn differs(&self, val: Val) -> bool {
         self.shape(val) != Shape::Uniform
     }
 
-    fn vary(&mut self, val: Val) {
-        self.widening.shapes.insert(val, Shape::Varying);
+    fn vary(&mut self, values: &[Val]) {
+        self.widening.shapes.extend(values.iter().map(|&val| (val, Shape::Varying)));
     }
 
-    fn classify(&mut self, region: &Region) -> Result<(), &'static str> {
+    /// Whether each lane has its own handle of this builder.
+    fn has_handles(&self, val: Val) -> bool {
+        self.private.contains(&val)
+            && !self.facts.stays_in_registers(val)
+            && !self.widening.columns.contains(&val)
+    }
+
+    fn region(&mut self, region: &Region, nesting: Nesting) -> Outcome {
+        let mut tally = Tally::default();
         for stmt in &region.stmts {
-            match stmt.op {
-                Op::NewBuilder if self.facts.stays_in_registers(stmt.results[0]) => {
-                    self.private.insert(stmt.results[0]);
-                    self.vary(stmt.results[0]);
-                }
-                _ if stmt.results.iter().any(|&val| self.facts.is_builder(val)) => {
-                    return Err("each iteration builds a vector or dictionary of its own");
-                }
-                Op::Sort => return Err("each iteration sorts"),
-                Op::For if self.differs(stmt.args[0]) => {
-                    return Err("the length of an inner loop differs from row to row");
-                }
-                Op::For => self.classify(&stmt.regions[0])?,
-                Op::If => {
-                    stmt.regions.iter().try_for_each(|branch| self.classify(branch))?;
-                    for (position, &result) in stmt.results.iter().enumerate() {
-                        let yields = stmt.regions.iter().map(|branch| branch.yields[position]);
-                        if yields.chain([stmt.args[0]]).any(|val| self.differs(val)) {
-                            self.vary(result);
-                        }
+            tally.add(self.statement(stmt, nesting)?);
+        }
+        Ok(tally)
+    }
+
+    fn statement(&mut self, stmt: &Stmt, nesting: Nesting) -> Outcome {
+        let first = stmt.args.first().copied();
+        let is_columns = first.is_some_and(|first| self.widening.columns.contains(&first));
+        if self.widening.runs.settles(stmt) {
+            let stride = self.widening.runs.stride(stmt.results[0]).filter(|&stride| stride != 0);
+            self.widening
+                .shapes
+                .extend(stride.map(|stride| (stmt.results[0], Shape::Affine(stride))));
+            return Ok(Tally::default());
+        }
+        match stmt.op {
+            Op::NewBuilder => return self.new_builder(stmt),
+            _ if stmt.results.iter().any(|&val| self.facts.is_builder(val)) => {
+                return Err("each iteration builds a vector or dictionary of its own");
+            }
+            Op::Sort => return self.by_lane(stmt, nesting, "each iteration sorts"),
+            Op::For => {
+                return self
+                    .inner_for(stmt, nesting)
+                    .or_else(|reason| self.by_lane(stmt, nesting, reason));
+            }
+            Op::If => return self.branch(stmt, nesting),
+            Op::Iterate => return self.iterate(stmt, nesting),
+            _ if first.is_some_and(|first| self.has_handles(first)) => {
+                return self.lone(stmt, nesting);
+            }
+            Op::Merge if is_columns && nesting.is_masked => self.out_of_step.extend(first),
+            Op::Merge if nesting.in_loop && self.is_outer_and_ordered(stmt.args[0]) => {
+                return Err("an inner loop merges into a builder that keeps the order");
+            }
+            Op::Finish | Op::Pack
+                if is_columns || (stmt.op == Op::Pack && self.differs(stmt.args[0])) =>
+            {
+                self.vary(&stmt.results);
+                self.widening.columns.insert(stmt.results[0]);
+            }
+            // Past the check, both are the one that is uniform.
+            Op::SameCount if !stmt.args.iter().all(|&count| self.differs(count)) => {}
+            _ if stmt.args.iter().any(|&arg| self.differs(arg)) => {
+                let stride = |val: Val| match self.shape(val) {
+                    Shape::Uniform => Some(0),
+                    Shape::Affine(stride) => Some(stride),
+                    Shape::Varying => None,
+                };
+                match linear_stride(self.facts, stmt, stride) {
+                    Some(stride) => {
+                        _ = self.widening.shapes.insert(stmt.results[0], Shape::Affine(stride))
                     }
+                    None => self.vary(&stmt.results),
                 }
-                Op::Iterate => self.classify_iterate(stmt)?,
-                // Past the check, both are the one that is uniform.
-                Op::SameCount if !stmt.args.iter().all(|&count| self.differs(count)) => {}
-                _ if stmt.args.iter().any(|&arg| self.differs(arg)) => {
-                    let shape = self.affine(stmt).unwrap_or(Shape::Varying);
-                    self.widening.shapes.extend(stmt.results.iter().map(|&result| (result, shape)));
-                }
-                _ => {}
+            }
+            _ => {}
+        }
+        Ok(self.weigh(stmt, nesting))
+    }
+
+    fn is_outer_and_ordered(&self, val: Val) -> bool {
+        self.facts.is_builder(val)
+            && !self.private.contains(&val)
+            && keeps_order(self.facts.builder(val))
+    }
+
+    fn new_builder(&mut self, stmt: &Stmt) -> Outcome {
+        let builder = stmt.results[0];
+        self.private.insert(builder);
+        if self.facts.stays_in_registers(builder) {
+            self.vary(&[builder]);
+            return Ok(Tally::default());
+        }
+        let tally = match self.facts.builder(builder) {
+            _ if self.widening.columns.contains(&builder) => Tally::default(),
+            BuilderKind::Vec(_) | BuilderKind::VecMerger(..) if !self.facts.is_moved(builder) => {
+                self.lone(stmt, Nesting::default())?
+            }
+            _ => return Err("each iteration builds a vector or dictionary of its own"),
+        };
+        Ok(Tally { builds_vectors: true, ..tally })
+    }
+
+    fn branch(&mut self, stmt: &Stmt, nesting: Nesting) -> Outcome {
+        let is_masked = self.differs(stmt.args[0]);
+        let mut tally = Tally::default();
+        for branch in &stmt.regions {
+            let own = self
+                .region(branch, Nesting { is_masked: nesting.is_masked || is_masked, ..nesting })?;
+            let is_pure = || {
+                !branch.any(&|inner| {
+                    !inner.regions.is_empty()
+                        || inner.args.iter().any(|&arg| self.facts.is_builder(arg))
+                })
+            };
+            if branch.stmts.iter().any(|inner| inner.op == Op::Trim) {
+                // Few rows get into a bounded builder.
+                tally.add(Tally { gain: 0, operations: 0, ..own });
+            } else if is_masked
+                && own.goes_by_lane
+                && own.gain < -LONE_LOSS
+                && !own.has_table
+                && is_pure()
+            {
+                // The lanes that do not take it then cost nothing.
+                self.widening.lone_branches.insert(ptr::from_ref(branch));
+                self.need_in_rows(&branch.captures());
+                tally.add(Tally { gain: own.gain / 2, goes_by_lane: true, ..Tally::default() });
+            } else {
+                tally.add(own);
             }
         }
-        Ok(())
+        for (position, &result) in stmt.results.iter().enumerate() {
+            if is_masked || stmt.regions.iter().any(|branch| self.differs(branch.yields[position]))
+            {
+                self.vary(&[result]);
+            }
+        }
+        tally.add(self.weigh(stmt, nesting));
+        Ok(tally)
     }
 
     /// The state is uniform only if all of it is, and all lanes stop together.
-    fn classify_iterate(&mut self, stmt: &Stmt) -> Result<(), &'static str> {
+    fn iterate(&mut self, stmt: &Stmt, nesting: Nesting) -> Outcome {
         let body = &stmt.regions[0];
         if body.any(&|inner| self.facts.allocates(inner)) {
             return Err("an inner iterate allocates memory");
         }
         let makes_merger = body.any(&|inner| inner.op == Op::NewBuilder);
         if makes_merger || stmt.inputs().iter().any(|&val| self.differs(val)) {
-            body.params.iter().chain(&stmt.results).for_each(|&val| self.vary(val));
+            self.vary(&body.params);
+            self.vary(&stmt.results);
         }
-        self.classify(body)
+        let tally = self.region(body, Nesting { in_loop: true, is_masked: true })?;
+        let mut tally = self.in_step(stmt, tally);
+        tally.add(self.weigh(stmt, nesting));
+        Ok(tally)
     }
 
-    fn affine(&self, stmt: &Stmt) -> Option<Shape> {
-        let (Op::Binary(op), &[left, right]) = (&stmt.op, &stmt.args[..]) else { return None };
-        let stride = |val: Val| match self.shape(val) {
-            Shape::Uniform => Some(0),
-            Shape::Affine(stride) => Some(i128::from(stride)),
-            Shape::Varying => None,
-        };
-        let scaled = |val: Val, by: Val| Some(stride(val)? * self.facts.integer(by)?);
-        let stride = match op {
-            BinaryOp::Add => stride(left)? + stride(right)?,
-            BinaryOp::Sub => stride(left)? - stride(right)?,
-            BinaryOp::Mul => scaled(left, right).or_else(|| scaled(right, left))?,
-            _ => return None,
-        };
-        (stride.unsigned_abs() <= LARGEST_STRIDE.into()).then_some(Shape::Affine(stride as i64))
-    }
-
-    fn weigh(
-        &self,
-        region: &Region,
-        nesting: Nesting,
-        tally: &mut Tally,
-    ) -> Result<(), &'static str> {
-        for stmt in &region.stmts {
-            let is_for = stmt.op == Op::For;
-            tally.has_inner_for |= is_for;
-            let inner = Nesting {
-                in_for: nesting.in_for || is_for,
-                in_iterate: nesting.in_iterate || stmt.op == Op::Iterate,
-            };
-            let before = (tally.gain, tally.operations);
-            stmt.regions.iter().try_for_each(|region| self.weigh(region, inner, tally))?;
-            if stmt.regions.iter().flat_map(|region| &region.stmts).any(|it| it.op == Op::Trim) {
-                // Few rows get into a bounded builder.
-                (tally.gain, tally.operations) = before;
-            }
-
-            if stmt.op == Op::Merge && !self.private.contains(&stmt.args[0]) {
-                let builder = self.facts.builder(stmt.args[0]);
-                if keeps_order(builder) && (nesting.in_for || nesting.in_iterate) {
-                    return Err("an inner loop merges into a builder that keeps the order");
-                }
-            } else if !stmt.args.iter().any(|&arg| self.differs(arg))
-                || stmt.results.iter().any(|&result| matches!(self.shape(result), Shape::Affine(_)))
-            {
-                continue;
-            }
-            let gain = match self.fate(stmt) {
-                Fate::Widened(gain) => gain,
-                Fate::ByLane(_) if nesting.in_for => {
-                    return Err("an inner loop would reach different memory in each lane");
-                }
-                Fate::ByLane(loss) => -loss,
-            };
-            tally.gain += if nesting.in_for || nesting.in_iterate { 8 * gain } else { gain };
-            tally.operations += if matches!(stmt.op, Op::Math(_)) { 4 } else { 1 };
-            tally.inner_operations += usize::from(nesting.in_for);
-            tally.has_table |= self.uses_table(stmt);
-            tally.has_probe |= stmt.op == Op::Probe;
-            let merged = if stmt.op == Op::Merge { &stmt.args[1..] } else { &[] };
-            let sizes = stmt.results.iter().chain(merged).map(|&val| self.facts.ty(val).align());
-            tally.widest = sizes.fold(tally.widest, usize::max);
+    fn inner_for(&mut self, stmt: &Stmt, nesting: Nesting) -> Outcome {
+        if self.differs(stmt.args[0]) {
+            return Err("the length of an inner loop differs from row to row");
         }
-        Ok(())
+        if stmt.inputs().into_iter().any(|val| self.has_handles(val)) {
+            return Err("each iteration builds a vector or dictionary of its own");
+        }
+        let tally = self.region(&stmt.regions[0], Nesting { in_loop: true, ..nesting })?;
+        // Beside a deeper loop that runs in step, such work is a small part.
+        if tally.goes_by_lane && tally.inner.is_none() {
+            return Err("an inner loop would reach different memory in each lane");
+        }
+        Ok(self.in_step(stmt, tally))
     }
 
-    fn uses_table(&self, stmt: &Stmt) -> bool {
-        stmt.op == Op::Probe
-            || (stmt.op == Op::Merge
-                && self.facts.builder(stmt.args[0]).result().as_dict().is_some())
-    }
-
-    fn fate(&self, stmt: &Stmt) -> Fate {
-        let (facts, args) = (self.facts, &stmt.args[..]);
-        let is_scalar = |&val: &Val| facts.ty(val).as_scalar().is_some();
-        let words = |values: &[Val]| {
-            values.iter().map(|&val| facts.ty(val).size().div_ceil(8) as i64).sum::<i64>()
+    /// From the tally of a loop's body to that of the loop.
+    fn in_step(&self, stmt: &Stmt, body: Tally) -> Tally {
+        let leaves = |val: Val| match self.facts.ty(val).as_builder() {
+            Some(BuilderKind::Merger(value, _)) => value.leaves().len(),
+            _ => usize::from(self.differs(val) && !self.widening.columns.contains(&val)),
         };
-        let is_consecutive = |index: Val| self.shape(index) == Shape::Affine(1);
-        match stmt.op {
-            Op::Element | Op::Lookup => {
-                let used: Vec<_> =
-                    stmt.results.iter().copied().filter(|&val| facts.is_used(val)).collect();
-                let size = facts.element(args[0]).size();
-                let is_dense =
-                    used.iter().all(|&val| size <= MOST_INTERLEAVED * facts.ty(val).align());
-                if is_dense && !self.differs(args[0]) && is_consecutive(args[1]) {
-                    return Fate::Widened(i64::from(
-                        stmt.results.len() == 1 && is_scalar(&stmt.results[0]),
-                    ));
-                }
-                Fate::ByLane(words(&used) * if self.unit.gathers_from.is_some() { 1 } else { 2 })
+        let live = stmt.regions[0]
+            .captures()
+            .into_iter()
+            .chain(stmt.results.iter().copied())
+            .map(leaves)
+            .sum();
+        let own = InnerLoop { live, cycles: body.cycles, widest: body.widest };
+        Tally {
+            gain: body.gain.saturating_mul(ROUNDS),
+            inner: body.inner.or(Some(own)),
+            goes_by_lane: false,
+            ..body
+        }
+    }
+
+    /// Runs a loop or a sort by lane, which `reason` keeps from running in step.
+    fn by_lane(&mut self, stmt: &Stmt, nesting: Nesting, reason: &'static str) -> Outcome {
+        // A later row must not run forever ahead of an earlier one's error.
+        if stmt.regions[0].any(&|inner| inner.op == Op::Iterate) {
+            return Err(reason);
+        }
+        Ok(Tally { lone_loop: Some(reason), ..self.lone(stmt, nesting).map_err(|_| reason)? })
+    }
+
+    fn lone(&mut self, stmt: &Stmt, nesting: Nesting) -> Outcome {
+        let inputs = stmt.inputs();
+        let ordered: Vec<_> =
+            inputs.iter().copied().filter(|&val| self.is_outer_and_ordered(val)).collect();
+        if !ordered.is_empty() {
+            // The merges of a row stay together only if this statement makes them all at once.
+            let (all, own) = (MergeCounts::of(self.body), MergeCounts::of(&stmt.regions[0]));
+            if nesting.in_loop || ordered.iter().any(|&val| all.sites(val) != own.sites(val)) {
+                return Err("an inner loop merges into a builder that keeps the order");
             }
-            // Hashing is widened, and the lanes' cache misses overlap.
-            _ if self.uses_table(stmt) => Fate::ByLane(-1),
-            Op::Merge => match facts.builder(args[0]) {
-                BuilderKind::Merger(..) => Fate::Widened(2),
-                BuilderKind::Vec(element) if element.as_scalar().is_some() => Fate::Widened(1),
-                BuilderKind::VecMerger(element, _)
-                    if element.as_scalar().is_some() && is_consecutive(args[1]) =>
-                {
-                    Fate::Widened(3)
+        }
+        self.widening.filled_by_lane.extend(ordered);
+        self.widening.lone_stmts.insert(ptr::from_ref(stmt));
+        self.need_in_rows(&inputs);
+        self.vary(&stmt.results);
+        let operands = inputs.iter().filter(|&&val| self.differs(val)).count();
+        Ok(Tally {
+            gain: -LONE_LOSS - operands as i64,
+            operations: operands,
+            goes_by_lane: true,
+            ..Tally::default()
+        })
+    }
+
+    /// Notes that code which runs by lane uses these values.
+    fn need_in_rows(&mut self, values: &[Val]) {
+        for &val in values.iter().filter(|val| self.widening.columns.contains(val)) {
+            match self.facts.is_builder(val) {
+                true => self.out_of_step.push(val),
+                false => {
+                    let pack = self.facts.definition(val).filter(|stmt| stmt.op == Op::Pack);
+                    self.widening
+                        .needed_in_rows
+                        .extend(pack.map(|pack| pack.args[0]).into_iter().chain([val]));
                 }
-                _ => Fate::ByLane(2 * words(&args[1..])),
-            },
-            // A scalar branch on data is often mispredicted.
-            Op::If => Fate::Widened(4),
-            Op::Math(MathFn::Sqrt) => Fate::Widened(4),
-            Op::Math(_) | Op::Binary(BinaryOp::Pow) => Fate::Widened(20),
-            Op::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)) => match facts.scalar(args[0]) {
-                Scalar::I64 | Scalar::U64 => Fate::Widened(-1),
-                scalar if scalar.is_float() && op == BinaryOp::Rem => Fate::Widened(-1),
-                _ => Fate::Widened(3),
-            },
-            Op::Compare(_) | Op::Order if is_scalar(&args[0]) => Fate::Widened(1),
-            Op::Unary(_) | Op::Binary(_) | Op::Cast | Op::Select | Op::Slice | Op::Check(_) => {
-                Fate::Widened(1)
             }
-            Op::Len | Op::SameCount | Op::Finish | Op::Iterate => Fate::Widened(0),
-            _ => Fate::ByLane(words(args) + words(&stmt.results)),
+        }
+    }
+
+    /// The tally of a statement, apart from its regions.
+    fn weigh(&self, stmt: &Stmt, nesting: Nesting) -> Tally {
+        let is_affine = |&val: &Val| matches!(self.shape(val), Shape::Affine(_));
+        let is_merge = stmt.op == Op::Merge;
+        if !(is_merge || stmt.args.iter().any(|&arg| self.differs(arg)))
+            || stmt.results.iter().any(is_affine)
+        {
+            return Tally::default();
+        }
+        let (gain, goes_by_lane) = match self.fate(stmt) {
+            Fate::Widened(gain) => (gain, false),
+            Fate::ByLane(loss) => (-loss, true),
+        };
+        let operands = match stmt.op {
+            Op::Merge if self.widening.counters.contains(&stmt.args[0]) => &[],
+            // The index of a vecmerger is often affine, and so in no vector register.
+            Op::Merge if is_affine(&stmt.args[1]) && stmt.args.len() > 2 => &stmt.args[2..],
+            Op::Merge => &stmt.args[1..],
+            Op::Compare(_) | Op::Cast => &stmt.args[..],
+            _ => &[],
+        };
+        let is_read = matches!(stmt.op, Op::Element | Op::Lookup) && is_affine(&stmt.args[1]);
+        Tally {
+            gain,
+            operations: if matches!(stmt.op, Op::Math(_)) { 4 } else { 1 },
+            cycles: cycles(stmt),
+            widest: stmt
+                .results
+                .iter()
+                .chain(operands)
+                .map(|&val| self.facts.ty(val).align())
+                .max()
+                .unwrap_or(0),
+            goes_by_lane,
+            reads_across: stmt.op == Op::Pack || (nesting.in_loop && is_read && !goes_by_lane),
+            has_table: self.facts.uses_table(stmt),
+            has_probe: stmt.op == Op::Probe,
+            ..Tally::default()
         }
     }
 }

@@ -1,139 +1,186 @@
-//! Reshapes nests of three loops whose innermost reads the same memory for every outer row.
+//! Tiles nests of loops, so that the outer one can be vectorized and memory is read once for many rows.
 //!
-//! The middle loop is the one to be vectorized. Each reshaping pays only for some sizes, so the
-//! nest is kept in both forms and the sizes choose between them at run time.
+//! A tile is as many outer rows as there are lanes. [`pack`] copies what they read into columns,
+//! [`jam`] runs several middle rows against them at once, and [`split`] takes out what would keep
+//! the lanes from running in step. [`interchange`] first brings other orders of the loops into form.
+//!
+//! That pays only for some sizes, so the nest is kept in both forms and a test chooses at run time.
 
+mod axes;
+mod draft;
+mod interchange;
 mod jam;
 mod pack;
+mod split;
 
-use rustc_hash::FxHashSet;
-use weld_data::Scalar;
-use weld_ir::{BinaryOp, Func, Op, Region, Span, Stmt, Val, Values};
+use rustc_hash::FxHashMap;
+use weld_data::BuilderKind;
+use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val, Values};
 use weld_runtime::abi::ROWS_THAT_FILL_THE_CORES;
 
 use super::FusionNotes;
-use super::edit::{Renames, Writer, plain, size};
+use super::edit::{Writer, plain, size};
+use axes::{Axes, MIDDLE, OUTER};
+use draft::Draft;
 
 /// The most statements of a nest that is copied.
-const LARGEST_NEST: usize = 96;
+const LARGEST_NEST: usize = 256;
+const FEWEST_ROWS: i64 = ROWS_THAT_FILL_THE_CORES as i64;
+/// The longest vector that each lane gets a copy of: 32 MiB of doubles for 32 lanes.
+const LONGEST_COLUMNS: i64 = 1 << 17;
+/// The rows of a shorter transpose stay in the first-level cache without help.
+const SHORTEST_TRANSPOSED: i64 = 16;
 
-/// Tells whether any nest was reshaped.
-pub fn reshape_nests(func: &mut Func, notes: &mut FusionNotes) -> bool {
-    let before = func.values.count();
-    reshape_within(&mut func.body, &mut func.values, notes);
-    func.values.count() > before
+/// Tells whether any nest was tiled.
+pub fn tile_nests(func: &mut Func, notes: &mut FusionNotes) -> bool {
+    tile_within(&mut func.body, &mut func.values, notes)
 }
 
-fn reshape_within(region: &mut Region, values: &mut Values, notes: &mut FusionNotes) {
+fn tile_within(region: &mut Region, values: &mut Values, notes: &mut FusionNotes) -> bool {
+    let mut is_change = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
-        let (span, mut reshaped) = (stmt.span, Region::default());
-        let pays = Nest::of(&stmt).and_then(|nest| {
-            let mut fork = Fork {
-                values,
-                notes,
-                span,
-                before: &mut region.stmts,
-                reshaped: &mut reshaped.stmts,
-            };
-            jam::jam(&nest, &mut fork).or_else(|| pack::pack(&nest, &mut fork))
-        });
-        let Some(pays) = pays else {
-            stmt.regions.iter_mut().for_each(|inner| reshape_within(inner, values, notes));
+        let Some(draft) = is_nest(&stmt).then(|| tile(&stmt, values)).flatten() else {
+            stmt.regions
+                .iter_mut()
+                .for_each(|inner| is_change |= tile_within(inner, values, notes));
             region.stmts.push(stmt);
             continue;
         };
-        let regions = vec![reshaped, Region { stmts: vec![stmt], ..Region::default() }];
+        is_change = true;
+        let span = stmt.span;
+        let (pays, tiled) = draft.finish(&mut Writer { values, stmts: &mut region.stmts, span });
+        copy_notes(&stmt, &tiled, notes);
+        let regions = vec![tiled, Region { stmts: vec![stmt], ..Region::default() }];
         region.stmts.push(Stmt { regions, ..plain(Op::If, vec![pays], Vec::new(), span) });
     }
+    is_change
 }
 
-/// A small loop whose rows all end.
-struct Nest<'a> {
-    count: Val,
-    body: &'a Region,
-    /// What the body captures.
-    outside: FxHashSet<Val>,
+/// Whether this is a small loop that holds another, and whose rows all end: a row must not get to
+/// run forever ahead of an earlier one's error.
+fn is_nest(stmt: &Stmt) -> bool {
+    stmt.op == Op::For
+        && loops(&stmt.regions[0]).next().is_some()
+        && size(stmt) <= LARGEST_NEST
+        && !stmt.regions[0].any(&|inner| matches!(inner.op, Op::Iterate | Op::Cudf { .. }))
 }
 
-impl<'a> Nest<'a> {
-    fn of(stmt: &'a Stmt) -> Option<Nest<'a>> {
-        let body = stmt.regions.first().filter(|_| stmt.op == Op::For)?;
-        let is_deep = loops(body).any(|middle| loops(&middle.regions[0]).next().is_some());
-        // A row must not get to run forever ahead of an earlier one's error.
-        let may_not_end =
-            |inner: &Stmt| matches!(inner.op, Op::Iterate | Op::Sort | Op::Cudf { .. });
-        (is_deep && size(stmt) <= LARGEST_NEST && !body.any(&may_not_end)).then(|| Nest {
-            count: stmt.args[0],
-            body,
-            outside: body.captures().into_iter().collect(),
-        })
-    }
-
-    /// The loops of a region that are equally long in every row.
-    fn fixed_loops(&self, region: &'a Region) -> impl Iterator<Item = &'a Stmt> {
-        loops(region).filter(|stmt| self.outside.contains(&stmt.args[0]))
-    }
-}
-
-/// Where a reshaping writes: the test of the sizes, and the form that it guards.
-struct Fork<'a> {
-    values: &'a mut Values,
-    notes: &'a mut FusionNotes,
-    span: Span,
-    before: &'a mut Vec<Stmt>,
-    reshaped: &'a mut Vec<Stmt>,
-}
-
-impl Fork<'_> {
-    fn before(&mut self) -> Writer<'_> {
-        Writer { values: self.values, stmts: self.before, span: self.span }
-    }
-
-    fn reshaped(&mut self) -> Writer<'_> {
-        Writer { values: self.values, stmts: self.reshaped, span: self.span }
-    }
-
-    /// Whether each count is at least its bound.
-    fn all_reach(&mut self, bounds: &[(Val, i64)]) -> Val {
-        let mut writer = self.before();
-        let always = writer.constant(true);
-        bounds.iter().fold(always, |all, &(count, bound)| {
-            let reaches = writer.exceeds(count, bound - 1);
-            writer.value(Op::Binary(BinaryOp::And), &[all, reaches], Scalar::Bool)
-        })
-    }
-
-    /// Notes that the renamed loops of `body` stand for the same loops of the source.
-    fn copy_notes(&mut self, body: &Region, renames: &Renames) {
-        let mut indices = body.params.clone();
-        body.walk(&mut |stmt| {
-            indices.extend(stmt.regions.iter().flat_map(|region| &region.params))
+fn tile(nest: &Stmt, values: &mut Values) -> Option<Draft> {
+    let draft = Draft::new(nest, values);
+    let places = [None].into_iter().chain(loops(draft.body()).map(Some));
+    let mut drafts: Vec<_> =
+        places.filter_map(|place| interchange::interchange(&draft, place, values)).collect();
+    drafts.push(draft.clone());
+    let product = drafts.iter().find_map(|draft| {
+        let mut places = loops(draft.body()).flat_map(|middle| {
+            loops(&draft.body().stmts[middle].regions[0]).map(move |inner| (middle, inner))
         });
-        for index in indices {
-            let spans = self.notes.loops.get(&index).cloned();
-            self.notes.loops.extend(spans.map(|spans| (renames.get(index), spans)));
+        places.find_map(|(middle, inner)| tile_reduction(draft.clone(), middle, inner, values))
+    });
+    product.or_else(|| {
+        loops(draft.body()).find_map(|middle| tile_transpose(draft.clone(), middle, values))
+    })
+}
+
+/// For `for i { for j { s = reduce over k of f(x(i, k), y(j, k)); ... } }`, by the positions of the loops.
+fn tile_reduction(
+    mut draft: Draft,
+    middle: usize,
+    inner: usize,
+    values: &mut Values,
+) -> Option<Draft> {
+    let around = &draft.body().stmts[middle];
+    let (body, reduction) = (&around.regions[0], &around.regions[0].stmts[inner]);
+    let (index, inner_index) = (body.params[0], reduction.regions[0].params[0]);
+    let mergers = builders(reduction, values);
+    let finishes =
+        body.stmts.iter().filter(|stmt| stmt.op == Op::Finish && mergers.contains(&stmt.args[0]));
+    let cells: Vec<_> = finishes.clone().flat_map(|stmt| stmt.results.clone()).collect();
+    let is_merger =
+        |&val: &Val| matches!(values.ty(val).as_builder(), Some(BuilderKind::Merger(..)));
+    if !mergers.iter().all(is_merger)
+        || finishes.count() < mergers.len().max(1)
+        || reduction.regions[0].any(&|stmt| matches!(stmt.op, Op::For | Op::Sort))
+    {
+        return None;
+    }
+    let stays_in_step = runs_in_step(&draft, around, values);
+
+    let [middle_count, inner_count] = draft.fix_counts([index, inner_index], values)?;
+    draft.require_between(middle_count, jam::ROWS, i64::MAX, values);
+    draft.require_between(inner_count, 1, LONGEST_COLUMNS, values);
+    pack::pack_rows(&mut draft, [index, inner_index], values)?;
+    let mut index = index;
+    if !stays_in_step {
+        draft.require_between(middle_count, 0, LONGEST_COLUMNS, values);
+        index = split::split_off(&mut draft, index, &cells, values)?;
+    }
+    jam::jam(&mut draft, index, values);
+    Some(draft)
+}
+
+/// For `for i { for j { merge(out, f(a[j * n + i])) } }`, whose reads are consecutive across `i` alone.
+fn tile_transpose(mut draft: Draft, middle: usize, values: &mut Values) -> Option<Draft> {
+    let stmt = &draft.body().stmts[middle];
+    let (body, index) = (&stmt.regions[0], stmt.regions[0].params[0]);
+    let axes = Axes::of(&draft.nest, &[index], values);
+    let is_across = |read: &&Stmt| {
+        axes.reads_along(read, OUTER, values)
+            && axes.of_stmt(read) & MIDDLE != 0
+            && !axes.reads_along(read, MIDDLE, values)
+    };
+    let reads: Vec<_> = body.stmts.iter().filter(is_across).map(|read| read.results[0]).collect();
+    if reads.is_empty() || runs_in_step(&draft, stmt, values) {
+        return None;
+    }
+    let [count] = draft.fix_counts([index], values)?;
+    draft.require_between(count, SHORTEST_TRANSPOSED, LONGEST_COLUMNS, values);
+    split::split_off(&mut draft, index, &reads, values)?;
+    Some(draft)
+}
+
+/// Whether the merges of a middle loop may come from many outer rows at once, and in any order.
+fn runs_in_step(draft: &Draft, middle: &Stmt, values: &Values) -> bool {
+    let shared = builders(&draft.nest, values);
+    builders(middle, values).iter().all(|builder| match values.ty(*builder).as_builder() {
+        Some(BuilderKind::VecMerger(..)) => shared.contains(builder),
+        kind => matches!(kind, Some(BuilderKind::Merger(..))),
+    })
+}
+
+/// The builders from outside that a statement uses.
+fn builders(stmt: &Stmt, values: &Values) -> Vec<Val> {
+    stmt.inputs().into_iter().filter(|&val| super::edit::is_builder(values, val)).collect()
+}
+
+/// The positions of the loops of a region.
+fn loops(region: &Region) -> impl Iterator<Item = usize> {
+    (0..region.stmts.len()).filter(|&at| region.stmts[at].op == Op::For)
+}
+
+fn is_read(stmt: &Stmt) -> bool {
+    matches!(stmt.op, Op::Element | Op::Lookup)
+}
+
+/// `factor * other + addend`
+fn scale_and_add(out: &mut Writer, factor: Val, other: Val, addend: Val) -> Val {
+    let product = out.binary(BinaryOp::Mul, factor, other);
+    out.binary(BinaryOp::Add, product, addend)
+}
+
+/// Notes that each loop of `tiled` stands for the same loops of the source as the one it came from.
+fn copy_notes(nest: &Stmt, tiled: &Region, notes: &mut FusionNotes) {
+    let mut sources = FxHashMap::default();
+    nest.walk(&mut |stmt| {
+        if stmt.op == Op::For {
+            sources.extend(
+                notes.loops.get(&stmt.regions[0].params[0]).map(|spans| (stmt.span, spans.clone())),
+            );
         }
-    }
-
-    /// Ends the reshaped form with its outer loop, which the test has shown to be long. Saying so
-    /// in its count spares lowering the kernels for a short one.
-    fn finish(&mut self, count: Val, body: Region) {
-        let mut writer = self.reshaped();
-        let long = writer.constant(ROWS_THAT_FILL_THE_CORES as i64);
-        let count = arithmetic(&mut writer, BinaryOp::Max, count, long);
-        self.reshaped.push(for_loop(self.span, count, body.params[0], body.stmts));
-    }
-}
-
-fn loops(region: &Region) -> impl Iterator<Item = &Stmt> {
-    region.stmts.iter().filter(|stmt| stmt.op == Op::For)
-}
-
-fn for_loop(span: Span, count: Val, index: Val, stmts: Vec<Stmt>) -> Stmt {
-    let regions = vec![Region { params: vec![index], stmts, yields: Vec::new() }];
-    Stmt { regions, ..plain(Op::For, vec![count], Vec::new(), span) }
-}
-
-fn arithmetic(writer: &mut Writer, op: BinaryOp, left: Val, right: Val) -> Val {
-    writer.value(Op::Binary(op), &[left, right], Scalar::I64)
+    });
+    tiled.walk(&mut |stmt| {
+        if let (Op::For, Some(spans)) = (&stmt.op, sources.get(&stmt.span)) {
+            notes.loops.insert(stmt.regions[0].params[0], spans.clone());
+        }
+    });
 }

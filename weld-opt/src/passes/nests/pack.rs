@@ -1,141 +1,136 @@
-//! Packing: transposes a small table of rows that a nest reads again and again.
+//! Packing: what the innermost loop reads of an outer row is gathered once, before the middle loop.
 //!
-//! before: `for i { for m { row = rows[m]; for j in same(n, len(row)) { ... row[j] ... } } }`
-//! after:  `packed = [rows[m][j] for j, for m];
-//!          for i { for m { row = rows[m]; for j in same(n, len(row)) { ... packed[j * k + m] ... } } }`
+//! before: `for i { for j { for k { a[i * n + k] * y(j, k) } } }`
+//! after:  `for i { row = pack(slice(a, i * n, n)); for j { for k { row[k] * y(j, k) } } }`
 //!
-//! The middle loop then reads consecutive memory and can be vectorized, where before the innermost
-//! was, with a reduction across lanes for every row. True because `n` is the same for all `m`: a
-//! row gets past the check only if it is as long as the first.
+//! True when the inner loops run at least once, and are equally long in every row.
 
-use weld_data::{BuilderKind, Scalar, Type};
-use weld_ir::{BinaryOp, CompareOp, Op, Region, Stmt, Val, Values};
-use weld_runtime::abi::ROWS_THAT_FILL_THE_CORES;
+use weld_data::{BuilderKind, MergeOp, Scalar};
+use weld_ir::{BinaryOp, Op, Region, Stmt, Val, Values};
 
-use super::super::edit::{Renames, Writer, each_region, only_if, plain};
-use super::{Fork, Nest, arithmetic, for_loop, loops};
+use super::super::edit::{Writer, plain};
+use super::super::facts::{holds, is_trivial};
+use super::axes::{Axes, INNER, MIDDLE, OUTER, slice};
+use super::draft::{Draft, position_of};
+use super::is_read;
+use super::split::store_each;
 
-/// Fewer rows would leave most lanes idle.
-const FEWEST_ROWS: i64 = 12;
-/// The copy should stay in the second-level cache.
-const MOST_ELEMENTS: i64 = 1 << 16;
+/// Takes the indices of the middle and the innermost loop. Fails unless the innermost loop then
+/// reads packed rows, and nothing else of an outer row.
+pub fn pack_rows(draft: &mut Draft, indices: [Val; 2], values: &mut Values) -> Option<()> {
+    let axes = Axes::of(&draft.nest, &indices, values);
+    let at = draft.position(indices[0]);
+    let middle = &mut draft.nest.regions[0].stmts[at].regions[0];
+    let inner_at = position_of(middle, indices[1]);
+    let (mut inner, mut before) = (middle.stmts[inner_at].clone(), Vec::new());
+    let mut out = Writer { values, stmts: &mut before, span: inner.span };
+    let (count, mut packed) = (inner.args[0], Vec::new());
+    let is_of_row = |stmt: &Stmt| axes.of_stmt(stmt) == OUTER | INNER;
+    let own: Vec<_> = inner.regions[0].stmts.iter().map(is_of_row).collect();
 
-/// The reads of a table that can be packed.
-struct Reads {
-    rows: Val,
-    row_count: Val,
-    /// The index of the middle loop, its row, and the index of the innermost loop.
-    row_index: Val,
-    row: Val,
-    column: Val,
-}
-
-/// Gives the condition under which the packed form is to run.
-pub fn pack(nest: &Nest, fork: &mut Fork) -> Option<Val> {
-    let reads =
-        nest.fixed_loops(nest.body).find_map(|middle| reads_of(nest, middle, fork.values))?;
-    let (pays, columns) = test_sizes(nest, &reads, fork);
-    let packed = transpose(&reads, columns, &mut fork.reshaped());
-
-    let (mut body, mut renames) = (nest.body.clone(), Renames::default());
-    renames.refresh_within(&mut body, fork.values);
-    fork.copy_notes(nest.body, &renames);
-    let [row_index, row, column] =
-        [reads.row_index, reads.row, reads.column].map(|val| renames.get(val));
-    each_region(&mut body, &mut |region| {
-        for mut stmt in std::mem::take(&mut region.stmts) {
-            if stmt.op == Op::Element && stmt.args == [row, column] {
-                let mut writer =
-                    Writer { values: fork.values, stmts: &mut region.stmts, span: stmt.span };
-                let start = arithmetic(&mut writer, BinaryOp::Mul, column, reads.row_count);
-                stmt.args = vec![packed, arithmetic(&mut writer, BinaryOp::Add, start, row_index)];
-            }
-            region.stmts.push(stmt);
+    for position in (0..own.len()).filter(|&position| own[position]) {
+        let read = &inner.regions[0].stmts[position];
+        if axes.reads_along(read, INNER, out.values) {
+            let start = slice(&[middle, &inner.regions[0]], &indices[1..], &read.args, out.values);
+            packed.push(pack_consecutive(read, &start, count, &mut out));
+            let read = &mut inner.regions[0].stmts[position];
+            (read.op, read.args) = (Op::Element, vec![packed[packed.len() - 1], indices[1]]);
         }
-    });
-    fork.finish(nest.count, body);
-    Some(pays)
+    }
+    let is_work = |stmt: &Stmt| {
+        !is_trivial(stmt, out.values) && !(is_read(stmt) && packed.contains(&stmt.args[0]))
+    };
+    if inner.regions[0].stmts.iter().zip(&own).any(|(stmt, &is_own)| is_own && is_work(stmt)) {
+        packed = pack_computed(&mut inner, &own, middle, &mut out)?;
+    }
+
+    let reads_row = |read: &Stmt| is_read(read) && !packed.contains(&read.args[0]);
+    let is_scattered = |stmt: &Stmt| axes.of_stmt(stmt) & OUTER != 0 && holds(stmt, &reads_row);
+    let body = &mut inner.regions[0];
+    let is_repeated =
+        body.stmts.iter().any(|stmt| !stmt.results.is_empty() && axes.of_stmt(stmt) & MIDDLE != 0);
+    if packed.is_empty() || !is_repeated || body.stmts.iter().any(is_scattered) {
+        return None;
+    }
+    contract_products(body, values);
+    middle.stmts[inner_at] = inner;
+    draft.nest.regions[0].stmts.splice(at..at, before);
+    Some(())
 }
 
-fn reads_of(nest: &Nest, middle: &Stmt, values: &Values) -> Option<Reads> {
-    let body = &middle.regions[0];
-    let (row_index, invariant) = (body.params[0], body.captures());
-    let definition = |val: Val, op: Op| {
+/// `start` gives the vector and the position of a read, from the index of its loop.
+fn pack_consecutive(read: &Stmt, start: &Region, count: Val, out: &mut Writer) -> Val {
+    let (zero, one) = (out.constant(0i64), out.constant(1i64));
+    let &[vector, first] = &out.inline(start, &[zero])[..] else {
+        unreachable!("a read has two operands")
+    };
+    if read.op == Op::Lookup {
+        let end = out.binary(BinaryOp::Add, first, count);
+        for position in [first, out.binary(BinaryOp::Sub, end, one)] {
+            let element = out.values.fresh(out.values.ty(read.results[0]));
+            out.stmts.push(plain(Op::Lookup, vec![vector, position], vec![element], read.span));
+        }
+    }
+    let ty = out.values.ty(vector);
+    let row = out.value(Op::Slice, &[vector, first, count], ty);
+    out.value(Op::Pack, &[row], ty)
+}
+
+/// Moves the flagged statements to a loop of their own, which stores what the others use of them.
+fn pack_computed(
+    inner: &mut Stmt,
+    own: &[bool],
+    middle: &Region,
+    out: &mut Writer,
+) -> Option<Vec<Val>> {
+    let (body, index) = (&inner.regions[0], inner.regions[0].params[0]);
+    let pick = |wanted: bool| {
         body.stmts
             .iter()
-            .find(|stmt| stmt.op == op && stmt.results == [val])
-            .map(|stmt| &stmt.args[..])
+            .zip(own)
+            .filter(move |&(_, &is_own)| is_own == wanted)
+            .map(|(stmt, _)| stmt)
     };
-    loops(body).find_map(|inner| {
-        let &[left, right] = definition(inner.args[0], Op::SameCount)? else { return None };
-        let (len, _) = [(left, right), (right, left)]
-            .into_iter()
-            .find(|(_, other)| invariant.contains(other))?;
-        let (row, column) = (definition(len, Op::Len)?[0], inner.regions[0].params[0]);
-        let &[rows, at] = definition(row, Op::Element)? else { return None };
-        values.ty(row).element()?.as_scalar()?;
-        let is_read =
-            inner.regions[0].any(&|stmt| stmt.op == Op::Element && stmt.args == [row, column]);
-        (is_read && at == row_index && nest.outside.contains(&rows)).then_some(Reads {
-            rows,
-            row_count: middle.args[0],
-            row_index,
-            row,
-            column,
-        })
-    })
-}
-
-/// Whether packing pays, and the length of the first row if it may.
-fn test_sizes(nest: &Nest, reads: &Reads, fork: &mut Fork) -> (Val, Val) {
-    let is_long = fork.all_reach(&[
-        (nest.count, ROWS_THAT_FILL_THE_CORES as i64),
-        (reads.row_count, FEWEST_ROWS),
-    ]);
-    let (mut writer, mut first_row) = (fork.before(), Region::default());
-    let [zero, one, most] = [0, 1, MOST_ELEMENTS].map(|number| writer.constant(number));
-    let mut inside =
-        Writer { values: writer.values, stmts: &mut first_row.stmts, span: writer.span };
-    let row = inside.value(Op::Lookup, &[reads.rows, zero], inside.values.ty(reads.row));
-    first_row.yields = vec![inside.value(Op::Len, &[row], Scalar::I64)];
-    let columns = writer.values.fresh(Scalar::I64.into());
-    let regions = vec![first_row, Region { yields: vec![zero], ..Region::default() }];
-    writer.stmts.push(Stmt { regions, ..plain(Op::If, vec![is_long], vec![columns], writer.span) });
-
-    let divisor = arithmetic(&mut writer, BinaryOp::Max, reads.row_count, one);
-    let most_columns = arithmetic(&mut writer, BinaryOp::Div, most, divisor);
-    let fits = writer.value(Op::Compare(CompareOp::Le), &[columns, most_columns], Scalar::Bool);
-    (writer.value(Op::Binary(BinaryOp::And), &[is_long, fits], Scalar::Bool), columns)
-}
-
-/// A row that is too short is padded. The nest fails before it reads that row's part.
-fn transpose(reads: &Reads, columns: Val, writer: &mut Writer) -> Val {
-    let row_type = writer.values.ty(reads.row);
-    let element = row_type.element().expect("a row is a vector");
-    let builder = writer.value(Op::NewBuilder, &[], Type::from(BuilderKind::Vec(element)));
-    let count = arithmetic(writer, BinaryOp::Mul, columns, reads.row_count);
-
-    let (position, span, mut stmts) =
-        (writer.values.fresh(Scalar::I64.into()), writer.span, Vec::new());
-    let mut body = Writer { values: writer.values, stmts: &mut stmts, span };
-    let [column, row_index] = [BinaryOp::Div, BinaryOp::Rem]
-        .map(|op| arithmetic(&mut body, op, position, reads.row_count));
-    let row = body.value(Op::Lookup, &[reads.rows, row_index], row_type);
-    let len = body.value(Op::Len, &[row], Scalar::I64);
-    let is_inside = body.value(Op::Compare(CompareOp::Lt), &[column, len], Scalar::Bool);
-    let (padding, [read, value]) =
-        (body.zero(element), [(); 2].map(|()| body.values.fresh(element)));
-    let mut choice = only_if(
-        is_inside,
-        true,
-        vec![plain(Op::Element, vec![row, column], vec![read], span)],
-        span,
+    let (mut moved, kept) = (
+        Region { stmts: pick(true).cloned().collect(), ..Region::default() },
+        Region { stmts: pick(false).cloned().collect(), ..Region::default() },
     );
-    (choice.regions[0].yields, choice.regions[1].yields, choice.results) =
-        (vec![read], vec![padding], vec![value]);
-    body.stmts.push(choice);
-    body.merge(builder, &[value]);
+    let used = kept.captures();
+    let stored: Vec<_> = pick(true)
+        .flat_map(|stmt| &stmt.results)
+        .copied()
+        .filter(|val| used.contains(val))
+        .collect();
+    let mut rows = slice(&[middle, &kept], &[index], &moved.captures(), out.values);
+    rows.stmts.append(&mut moved.stmts);
+    rows.yields = stored.clone();
 
-    writer.stmts.push(for_loop(span, count, position, stmts));
-    writer.value(Op::Finish, &[builder], Type::vec(element))
+    let (vectors, _) = store_each(&rows, inner.args[0], out)?;
+    let packed: Vec<_> = vectors
+        .iter()
+        .map(|&vector| out.value(Op::Pack, &[vector], out.values.ty(vector)))
+        .collect();
+    let reads = stored
+        .iter()
+        .zip(&packed)
+        .map(|(&val, &row)| plain(Op::Element, vec![row, index], vec![val], inner.span));
+    inner.regions[0].stmts = reads.chain(kept.stmts).collect();
+    Some(packed)
+}
+
+/// Lets each product that is added to a merger skip its rounding.
+fn contract_products(body: &mut Region, values: &Values) {
+    let is_sum = |builder: Val| match values.ty(builder).as_builder() {
+        Some(BuilderKind::Merger(ty, op)) => {
+            op == MergeOp::Add && ty.as_scalar().is_some_and(Scalar::is_float)
+        }
+        _ => false,
+    };
+    let sums = body.stmts.iter().filter(|stmt| stmt.op == Op::Merge && is_sum(stmt.args[0]));
+    let terms: Vec<_> = sums.map(|merge| merge.args[1]).collect();
+    for stmt in &mut body.stmts {
+        if stmt.op == Op::Binary(BinaryOp::Mul) && terms.contains(&stmt.results[0]) {
+            stmt.op = Op::Product;
+        }
+    }
 }

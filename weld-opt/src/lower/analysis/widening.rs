@@ -1,0 +1,163 @@
+//! Decides whether to vectorize a loop, and how widely.
+//!
+//! Any loop of a nest can be the vectorized one. The outermost is chosen that gains from it. An
+//! inner loop then runs *in step*, with all lanes together, or else *by lane*, and is vectorized
+//! itself.
+
+use std::ptr;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use weld_data::{BuilderKind, MergeOp, Scalar};
+use weld_ir::{Op, Region, Stmt, Val};
+
+use super::shapes::{Analysis, Shape, Tally};
+use super::{Facts, Runs};
+use crate::kernel::VectorUnit;
+
+/// A mask must fit a word.
+const MOST_LANES: usize = 64;
+/// The cycles per row that vectorizing must save to be worth loops that run by lane.
+const GAIN_OVER_LONE_LOOPS: i64 = 40;
+/// Bounds on the instructions of an innermost loop and of a whole body, for the time to compile.
+const MOST_INNER_INSTRUCTIONS: usize = 96;
+const MOST_INSTRUCTIONS: usize = 400;
+
+/// How a loop is vectorized.
+#[derive(Default)]
+pub struct Widening {
+    pub lanes: usize,
+    /// How many of its widest values fit a register.
+    pub lanes_per_register: usize,
+    /// If it pays to have the body twice, the lanes of the copy that has masks and runs the last rows.
+    pub tail_lanes: Option<usize>,
+    /// Whether most of its work is in loops that run by lane, so that idle lanes cost little.
+    pub is_mostly_by_lane: bool,
+    pub runs: Runs,
+    /// Mergers that only count lanes, and so need no value for each.
+    pub counters: FxHashSet<Val>,
+    /// Vecbuilders and vectors of the body that hold the same element of all lanes side by side.
+    pub columns: FxHashSet<Val>,
+    /// Those of the vectors that are needed lane by lane too.
+    pub needed_in_rows: FxHashSet<Val>,
+    pub(super) shapes: FxHashMap<Val, Shape>,
+    pub(super) lone_stmts: FxHashSet<*const Stmt>,
+    pub(super) lone_branches: FxHashSet<*const Region>,
+    /// The builders that statements which run by lane merge into.
+    pub(super) filled_by_lane: FxHashSet<Val>,
+}
+
+impl Widening {
+    pub fn shape(&self, val: Val) -> Shape {
+        self.shapes.get(&val).copied().unwrap_or(Shape::Uniform)
+    }
+
+    pub fn runs_by_lane(&self, stmt: &Stmt) -> bool {
+        self.lone_stmts.contains(&ptr::from_ref(stmt))
+    }
+
+    pub fn branch_runs_by_lane(&self, branch: &Region) -> bool {
+        self.lone_branches.contains(&ptr::from_ref(branch))
+    }
+
+    pub fn is_filled_by_lane(&self, builder: Val) -> bool {
+        self.filled_by_lane.contains(&builder)
+    }
+}
+
+/// Whether a builder must see merges in order. A dictmerger's entries are in that order.
+pub fn keeps_order(builder: BuilderKind) -> bool {
+    !matches!(builder, BuilderKind::Merger(..) | BuilderKind::VecMerger(..))
+}
+
+/// Plans to vectorize the loop with this body, or says why not. `is_nested` tells that the loop is
+/// started again and again, and may be short.
+pub fn widen(
+    facts: &Facts,
+    body: &Region,
+    unit: VectorUnit,
+    is_nested: bool,
+) -> Result<Widening, &'static str> {
+    let start = Widening {
+        runs: Runs::of(facts, body),
+        counters: counters(facts, body),
+        ..Widening::default()
+    };
+    let (widening, tally) = Analysis::of(facts, body, unit, start)?;
+    if tally.builds_vectors && !tally.reads_across {
+        return Err("each iteration builds a vector or dictionary of its own");
+    }
+    let is_mostly_by_lane = tally.lone_loop.is_some() && tally.inner.is_none();
+    match tally.lone_loop {
+        Some(reason) if tally.gain < GAIN_OVER_LONE_LOOPS && !tally.reads_across => {
+            return Err(reason);
+        }
+        _ if tally.gain <= 0 => {
+            return Err("too little of its work can be done on all lanes at once");
+        }
+        _ => {}
+    }
+
+    let widest = tally.inner.map_or(0, |inner| inner.widest);
+    let widest = if widest > 0 { widest } else { tally.widest.max(1) };
+    let lanes_per_register = unit.bytes / widest;
+
+    let registers = registers(&tally, unit, tally.widest / widest);
+    let is_worth_a_copy = match tally.inner {
+        Some(_) => registers == 4 && !body.any(&|stmt| stmt.op == Op::Iterate),
+        None => !tally.has_table,
+    };
+    let has_copy = is_worth_a_copy
+        && tally.operations <= 40
+        && widening.lone_stmts.is_empty()
+        && widening.lone_branches.is_empty();
+    let most = match tally.inner {
+        None if is_nested && has_copy => 2,
+        None if is_nested || is_mostly_by_lane => 1,
+        _ => usize::MAX,
+    };
+    Ok(Widening {
+        lanes: (lanes_per_register * registers.min(most)).min(MOST_LANES),
+        lanes_per_register,
+        tail_lanes: has_copy.then_some(lanes_per_register),
+        is_mostly_by_lane,
+        ..widening
+    })
+}
+
+/// Several registers at once hide the latency of a short chain of operations or of a table.
+/// Values outside the innermost loops take `spread` times as many.
+fn registers(tally: &Tally, unit: VectorUnit, spread: usize) -> usize {
+    if let Some(inner) = tally.inner.filter(|_| !tally.has_table) {
+        let fits = |registers: &usize| {
+            registers * inner.live <= unit.registers * 3 / 4
+                && registers * inner.cycles <= MOST_INNER_INSTRUCTIONS
+                && registers * spread * tally.operations <= MOST_INSTRUCTIONS
+        };
+        return [4, 2].into_iter().find(fits).unwrap_or(1);
+    }
+    match tally.operations {
+        0..=48 if tally.has_probe => 8,
+        _ if tally.has_table => 2,
+        0..=6 => 4,
+        7..=24 => 2,
+        _ => 1,
+    }
+}
+
+/// The outer mergers that only add integer constants.
+fn counters(facts: &Facts, body: &Region) -> FxHashSet<Val> {
+    if body.any(&|stmt| stmt.op == Op::For) {
+        return FxHashSet::default();
+    }
+    let adds =
+        |&builder: &Val| matches!(facts.builder(builder), BuilderKind::Merger(_, MergeOp::Add));
+    let mut counters: FxHashSet<_> = facts.outer_builders(body).into_iter().filter(adds).collect();
+    let is_step =
+        |&val: &Val| facts.constant(val).is_some_and(|step| Scalar::is_integer(step.scalar()));
+    body.walk(&mut |stmt| {
+        if stmt.op == Op::Merge && !stmt.args[1..].iter().all(is_step) {
+            counters.remove(&stmt.args[0]);
+        }
+    });
+    counters
+}

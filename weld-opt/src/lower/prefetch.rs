@@ -1,0 +1,103 @@
+//! Asks for memory before a loop needs it.
+
+use weld_ir::{Op, Region, Stmt, Val};
+
+use super::Lower;
+use super::analysis::Lookahead;
+use crate::kernel::{CACHE_LINE, Inst, Reg, Test};
+
+/// A table larger than this is likely to miss a core's own caches.
+pub const CACHE_BYTES: usize = 256 << 10;
+/// Up to this size, the misses of a table that the processor overlaps by itself are enough.
+const LOOKAHEAD_BYTES: usize = 2 << 20;
+/// Memory's latency times what one core reads: 150 ns at 25 GB/s.
+const FETCH_AHEAD: usize = 4096;
+/// That latency over the time of a row that has its data.
+const ROWS_AHEAD: usize = 128;
+
+impl Lower<'_> {
+    /// Asks for what later rows will read after the `bytes` at `first`, unless the kernel has seen that
+    /// memory. The processor's own prefetching falls behind when loads are masked, or come in bursts.
+    pub(super) fn fetch_ahead(&mut self, read: &Stmt, first: Reg, bytes: usize) {
+        let (Some(share), &[vector, index]) = (&mut self.frame.share, &read.args[..]) else {
+            return;
+        };
+        let is_new = match share.captures.contains(&vector) {
+            true => index == share.index || !self.facts.is_index(index),
+            false => self.facts.definition(vector).is_none_or(|stmt| stmt.op != Op::Finish),
+        };
+        if is_new && self.facts.element(vector).size() <= CACHE_LINE && share.fetched.insert(vector)
+        {
+            let vectors =
+                share.captures.iter().filter(|&&val| self.facts.ty(val).element().is_some());
+            let is_one_of_many = index == share.index && vectors.count() > 2;
+            let ahead = if is_one_of_many { FETCH_AHEAD / 2 } else { FETCH_AHEAD };
+            for offset in (0..bytes).step_by(CACHE_LINE) {
+                self.code.push(Inst::Prefetch(self.code.field(first, ahead + offset)));
+            }
+        }
+    }
+
+    /// Asks for the memory at each running lane's address, so that the cache misses overlap.
+    pub(super) fn fetch_each(&mut self, addresses: Reg) {
+        self.each_lane(&[addresses], &[], |this, address| {
+            this.code.push(Inst::Prefetch(address[0]));
+            Vec::new()
+        });
+    }
+
+    /// The row before which a loop is to call [`Lower::look_ahead`]: 0 if its tables are small.
+    pub(super) fn lookahead_end(&self, lookahead: &Lookahead, high: Reg, width: usize) -> Reg {
+        let is_large =
+            lookahead.targets.iter().fold(self.code.literal(false.into()), |any, &(table, _)| {
+                let (_, len, size) = self.table(table);
+                self.code.or(
+                    any,
+                    self.code.test(Test::Below, self.code.size(LOOKAHEAD_BYTES / size), len),
+                )
+            });
+        let end = self.code.sub(high, self.code.size(ROWS_AHEAD + width));
+        self.code.select(is_large, end, self.code.int(0))
+    }
+
+    /// Asks for what `width` rows will reach in the tables, well after the row `first`.
+    pub(super) fn look_ahead(
+        &mut self,
+        lookahead: &Lookahead,
+        body: &Region,
+        first: Reg,
+        width: usize,
+    ) {
+        let fetch = |this: &mut Self, row: Reg| {
+            let share = this.frame.share.take();
+            this.bind(&body.params, &[row]);
+            lookahead.slice.iter().for_each(|stmt| this.statement(stmt));
+            for &(table, index) in &lookahead.targets {
+                let (data, _, size) = this.table(table);
+                this.code.push(Inst::Prefetch(this.code.offset(data, this.one(index), size)));
+            }
+            this.frame.share = share;
+        };
+        let first = self.code.add(first, self.code.size(ROWS_AHEAD));
+        if width == 1 {
+            return fetch(self, first);
+        }
+        let (row, end) = (self.code.variable(first), self.code.add(first, self.code.size(width)));
+        self.repeat(|this| {
+            let now = this.code.get(row);
+            this.code.break_if(this.code.test(Test::Eq, now, end));
+            fetch(this, now);
+            this.code.set(row, this.code.add(now, this.code.int(1)));
+        });
+    }
+
+    /// The data, the length and the element size of a vector or a vecmerger.
+    pub(super) fn table(&self, table: Val) -> (Reg, Reg, usize) {
+        let Some(builder) = self.facts.ty(table).as_builder() else {
+            let (data, len) = self.vector(table);
+            return (data, len, self.facts.element(table).size());
+        };
+        let [data, len] = self.cells(table);
+        (data, len, builder.result().element().map_or(1, |element| element.size()))
+    }
+}

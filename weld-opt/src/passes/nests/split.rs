@@ -1,0 +1,75 @@
+//! Splits a middle loop in two: one stores some of its values, and the other does the rest.
+//!
+//! before: `for j { s = f(i, j); merge(out, g(s)) }`
+//! after:  `for j { merge(t, f(i, j)) }; for j { merge(out, g(t[j])) }`
+//!
+//! The first can then run for many outer rows in step, whatever order the second must keep.
+
+use weld_data::{BuilderKind, Type};
+use weld_ir::{Op, Region, Stmt, Val, Values};
+
+use super::super::edit::{Writer, is_builder, plain, retain_flagged};
+use super::axes::{needed_for, slice};
+use super::draft::Draft;
+
+/// Splits the loop that has `index`, and gives the index of the one that stores `stored`.
+pub fn split_off(
+    draft: &mut Draft,
+    index: Val,
+    stored: &[Val],
+    values: &mut Values,
+) -> Option<Val> {
+    let at = draft.position(index);
+    let stmts = &mut draft.nest.regions[0].stmts;
+    let (count, span, body) = (stmts[at].args[0], stmts[at].span, &mut stmts[at].regions[0]);
+    let first = slice(&[body], &[index], stored, values);
+    if first.captures().into_iter().any(|val| is_builder(values, val)) {
+        return None;
+    }
+    let mut before = Vec::new();
+    let (vectors, first_index) =
+        store_each(&first, count, &mut Writer { values, stmts: &mut before, span })?;
+
+    // What the first loop has run cannot fail again, so the second keeps only what it needs of that.
+    let mut has_run = needed_for(&body.stmts.iter().collect::<Vec<_>>(), stored, values);
+    let stays: Vec<_> = body
+        .stmts
+        .iter()
+        .map(|stmt| !stmt.results.iter().any(|val| stored.contains(val)))
+        .collect();
+    retain_flagged(&mut body.stmts, &stays);
+    retain_flagged(&mut has_run, &stays);
+    let others = body.stmts.iter().zip(&has_run).filter(|&(_, &has_run)| !has_run);
+    let roots: Vec<_> = others.flat_map(|(stmt, _)| stmt.inputs()).collect();
+    let is_needed = needed_for(&body.stmts.iter().collect::<Vec<&Stmt>>(), &roots, values);
+    let kept: Vec<_> = is_needed
+        .into_iter()
+        .zip(has_run)
+        .map(|(is_needed, has_run)| is_needed || !has_run)
+        .collect();
+    retain_flagged(&mut body.stmts, &kept);
+    let reads = stored
+        .iter()
+        .zip(vectors)
+        .map(|(&val, vector)| plain(Op::Element, vec![vector, index], vec![val], span));
+    body.stmts.splice(..0, reads);
+    stmts.splice(at..at, before);
+    Some(first_index)
+}
+
+/// Runs a region for each index below `count`, and stores each scalar that it yields in a vector.
+/// Gives those and the loop's index.
+pub fn store_each(region: &Region, count: Val, out: &mut Writer) -> Option<(Vec<Val>, Val)> {
+    let elements = region.yields.iter().map(|&val| out.values.ty(val).as_scalar().map(Type::from));
+    let kinds: Vec<_> =
+        elements.map(|element| element.map(BuilderKind::Vec)).collect::<Option<_>>()?;
+    let builders: Vec<_> = kinds.iter().map(|&kind| out.value(Op::NewBuilder, &[], kind)).collect();
+    let index = out.for_loop(count, |out, index| {
+        for (val, &builder) in out.inline(region, &[index]).into_iter().zip(&builders) {
+            out.merge(builder, &[val]);
+        }
+    });
+    let finish =
+        |(builder, kind): (Val, BuilderKind)| out.value(Op::Finish, &[builder], kind.result());
+    Some((builders.into_iter().zip(kinds).map(finish).collect(), index))
+}
