@@ -9,22 +9,25 @@
 //! the next, which about one in a thousand does. Where no slot matches the count stands in, and it
 //! looks like a slot exactly if the bucket has overflowed.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use weld_data::Fault;
 
-use super::batch::{ABSENT, BATCH_ROWS, Batch, Fresh, LONG, RowSet, Scratch};
+use super::batch::{ABSENT, Batch, Batches, Fresh, LONG, RowSet, Rows, Scratch};
 use super::cpu::{CACHE_BYTES, Cpu, prefetch};
 use super::entries::Entries;
 use super::form::WORD;
 use crate::keys;
 use crate::memory::Arena;
-use crate::threads::Crew;
+use crate::task::Run;
 
 pub const MOST_KEYS: usize = (1 << 31) - 16;
 const SLOTS: usize = 15;
 /// With more, full buckets cost more in mispredicted branches than the index saves in memory.
 const KEYS_PER_BUCKET: usize = 8;
+/// A table that has outgrown its forecast by no more than this is not yet worth building again.
+const MOST_KEYS_PER_BUCKET: usize = 10;
 const FIRST_NUMBER: u32 = SLOTS as u32 + 1;
 const TAKEN: u32 = 1 << 31;
 /// In place of an entry's number, for a key that needs a closer look.
@@ -34,7 +37,8 @@ type Bucket = [u32; SLOTS + 1];
 
 #[derive(Clone, Copy)]
 pub struct Buckets {
-    pub first: *mut Bucket,
+    pub memory: *mut u8,
+    first: *mut Bucket,
     count: usize,
     /// The bits of a slot that are not the number.
     tag_bits: u32,
@@ -47,10 +51,10 @@ impl Buckets {
     /// Empty buckets with room for this many keys.
     pub fn new(arena: &mut Arena, keys: usize) -> Result<Buckets, Fault> {
         let count = keys.clamp(1, MOST_KEYS).div_ceil(KEYS_PER_BUCKET);
-        let first = arena.allocate(count, size_of::<Bucket>())?.cast();
-        let tag_bits =
-            !((count as u32 * KEYS_PER_BUCKET as u32 + FIRST_NUMBER).next_power_of_two() - 1);
-        let buckets = Buckets { first, count, tag_bits };
+        let memory = arena.allocate(count + 1, size_of::<Bucket>())?;
+        let first = memory.map_addr(|start| start.next_multiple_of(size_of::<Bucket>())).cast();
+        let mut buckets = Buckets { memory, first, count, tag_bits: 0 };
+        buckets.tag_bits = !((buckets.capacity() as u32 + FIRST_NUMBER).next_power_of_two() - 1);
         buckets.clear();
         Ok(buckets)
     }
@@ -61,40 +65,63 @@ impl Buckets {
     }
 
     pub fn release(self, arena: &mut Arena) {
-        arena.release(self.first.cast(), self.count, size_of::<Bucket>());
+        arena.release(self.memory, self.count + 1, size_of::<Bucket>());
     }
 
     pub fn capacity(self) -> usize {
-        self.count * KEYS_PER_BUCKET
+        (self.count * MOST_KEYS_PER_BUCKET).min(MOST_KEYS)
     }
 
     /// Adds all entries, for which the buckets must have room.
-    pub fn fill(self, entries: &Entries, threads: Option<(&Crew, usize)>) {
-        let fill = |numbers: std::ops::Range<usize>, is_shared: bool| {
-            let mut room = Scratch::new();
-            for first in numbers.clone().step_by(BATCH_ROWS) {
-                let batch = first..numbers.end.min(first + BATCH_ROWS);
-                let hashes = room.collect(batch.map(|number| {
-                    // SAFETY: it is the number of an entry.
-                    let code = |word: usize| unsafe { entries.code(number as u64, word) };
-                    let hash = match entries.form.key_words {
-                        1 => keys::hash_words([code(0)]),
-                        words => keys::hash_words((0..words).map(code)),
-                    };
-                    prefetch(self.bucket(self.home(hash)));
-                    hash
-                }));
-                for (number, &hash) in (first as u64..).zip(&*hashes) {
-                    self.insert(hash, number, is_shared);
-                }
-            }
+    pub fn fill(self, cpu: Cpu, entries: &Entries, run: Option<&Run<'_>>) {
+        let fill = |numbers: Range<usize>, is_shared: bool| {
+            cpu.run(
+                #[inline(always)]
+                move |cpu| self.fill_with(cpu, entries, numbers, is_shared),
+            )
         };
-        match threads {
+        match run.map(|run| (&run.crew, run.settings.grain.keyed.share)) {
             Some((crew, share)) if crew.threads() > 1 && entries.len() > 8 * share => {
                 crew.share_range(entries.len(), share, &|numbers| fill(numbers, true));
             }
             _ => fill(0..entries.len(), false),
         }
+    }
+
+    #[inline(always)]
+    fn fill_with(self, cpu: Cpu, entries: &Entries, numbers: Range<usize>, is_shared: bool) {
+        let (mut batches, mut states, mut words) =
+            (Batches::of(numbers), Scratch::new(), Scratch::new());
+        while let Some(numbers) = batches.next() {
+            let hashes = states.collect(numbers.iter().map(|_| keys::HASH_SEED));
+            for word in 0..entries.form.key_words {
+                let (places, mask) =
+                    (entries.code_places().field(WORD * word), entries.code_mask(word));
+                // SAFETY: they are numbers of entries.
+                let words =
+                    words.collect(numbers.iter().map(|&at| unsafe { places.read_word(at) }));
+                hashes
+                    .iter_mut()
+                    .zip(words)
+                    .for_each(|(hash, word)| *hash = keys::mix(*hash, *word & mask));
+            }
+            hashes.iter_mut().for_each(|hash| *hash = keys::spread(*hash));
+            if self.is_large() {
+                hashes.iter().for_each(|&hash| prefetch(self.bucket(self.home(hash))));
+            }
+            for (&number, &hash) in numbers.iter().zip(&*hashes) {
+                if is_shared {
+                    self.insert_shared(hash, number)
+                } else {
+                    self.insert(cpu, hash, number)
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_large(self) -> bool {
+        self.count * size_of::<Bucket>() > CACHE_BYTES / 2
     }
 
     /// The number of each row's entry, or [`ABSENT`].
@@ -134,36 +161,74 @@ impl Buckets {
         room: &'a mut Scratch<u64>,
         fresh: &mut Fresh,
     ) -> &'a [u64] {
-        let (mut hashes, mut next) = (Scratch::new(), entries.len() as u64);
-        // The hash of one word is that of no other.
-        let is_one_word = entries.form.key_words == 1;
+        let mut hashes = Scratch::new();
         // SAFETY: passed on from the caller.
         unsafe {
             let hashes = batch.hashes(entries.form, &mut hashes);
             let numbers = self.guess(cpu, entries, batch, hashes, room);
-            let (mut last_hash, mut number) = (0, ABSENT);
-            for row in RowSet::choose(numbers, |number| number >= UNSURE).rows() {
-                let hash = hashes[row];
-                // In a run of one key, reading the bucket would wait for the slot just written.
-                if !(hash == last_hash
-                    && number != ABSENT
-                    && (is_one_word || entries.will_have_key(cpu, fresh, number, (batch, row))))
-                {
-                    number = self.search(
+            let rows = RowSet::choose(numbers, |number| number >= UNSURE).rows();
+            let (len, rows) = (entries.len() as u64, (rows, hashes, &mut *numbers));
+            if entries.form.key_words == 1 {
+                let (places, mask, keys) = (entries.places(), entries.code_mask(0), batch.start(0));
+                self.add_missing(
+                    cpu,
+                    len,
+                    rows,
+                    fresh,
+                    #[inline(always)]
+                    move |fresh, number, row| {
+                        *keys.add(row)
+                            == match number.checked_sub(len) {
+                                Some(nth) => *keys.add(fresh.rows()[nth as usize].into()),
+                                None => places.read_word(number) & mask,
+                            }
+                    },
+                );
+            } else {
+                self.add_missing(
+                    cpu,
+                    len,
+                    rows,
+                    fresh,
+                    #[inline(always)]
+                    |fresh, number, row| entries.will_have_key(cpu, fresh, number, (batch, row)),
+                );
+            }
+            numbers
+        }
+    }
+
+    /// Settles the numbers of these rows one by one. `has_key` takes a number and a row.
+    #[inline(always)]
+    fn add_missing(
+        self,
+        cpu: Cpu,
+        mut next: u64,
+        (rows, hashes, numbers): (Rows, &[u64], &mut [u64]),
+        fresh: &mut Fresh,
+        has_key: impl Fn(&Fresh, u64, usize) -> bool,
+    ) {
+        let mut last = (0, ABSENT);
+        for row in rows {
+            let hash = hashes[row];
+            // In a run of one key, reading the bucket would wait for the slot just written.
+            if hash != last.0 || last.1 == ABSENT || !has_key(fresh, last.1, row) {
+                last = (
+                    hash,
+                    self.search(
                         cpu,
                         hash,
                         #[inline(always)]
-                        |at| entries.will_have_key(cpu, fresh, at, (batch, row)),
-                    );
-                    if number == ABSENT {
-                        self.insert(hash, next, false);
-                        fresh.push_if(row, true);
-                        (number, next) = (next, next + 1);
-                    }
+                        |number| has_key(fresh, number, row),
+                    ),
+                );
+                if last.1 == ABSENT {
+                    self.insert(cpu, hash, next);
+                    fresh.push_if(row, true);
+                    (last.1, next) = (next, next + 1);
                 }
-                (numbers[row], last_hash) = (number, hash);
             }
-            numbers
+            numbers[row] = last.1;
         }
     }
 
@@ -182,7 +247,7 @@ impl Buckets {
         }
         let (mut homes, mut tags) = (Scratch::new(), Scratch::new());
         let homes = homes.collect(hashes.iter().map(|&hash| self.bucket(self.home(hash))));
-        if self.count * size_of::<Bucket>() > CACHE_BYTES / 2 {
+        if self.is_large() {
             homes.iter().for_each(|&bucket| prefetch(bucket));
         }
         let slots = tags.collect(hashes.iter().map(|&hash| self.tag(hash)));
@@ -242,23 +307,39 @@ impl Buckets {
     }
 
     #[inline(always)]
-    fn insert(self, hash: u64, number: u64, is_shared: bool) {
+    fn insert(self, cpu: Cpu, hash: u64, number: u64) {
+        let mut position = self.home(hash);
+        loop {
+            // SAFETY: it is one of the buckets, which this thread has to itself.
+            let bucket = unsafe { &mut *self.bucket(position) };
+            if (bucket[SLOTS] as usize) < SLOTS {
+                return cpu.push_front(bucket, self.slot(hash, number));
+            }
+            bucket[SLOTS] += 1;
+            position = self.next(position);
+        }
+    }
+
+    /// As [`Buckets::insert`], while other threads do this too.
+    #[inline(always)]
+    fn insert_shared(self, hash: u64, number: u64) {
         let mut position = self.home(hash);
         // SAFETY: only words of the buckets are touched, and the count gives each slot out once.
         unsafe {
             loop {
                 let slots = self.bucket(position).cast::<u32>();
-                let count = slots.add(SLOTS);
-                let free = match is_shared {
-                    true => AtomicU32::from_ptr(count).fetch_add(1, Relaxed),
-                    false => count.replace(count.read() + 1),
-                } as usize;
+                let free = AtomicU32::from_ptr(slots.add(SLOTS)).fetch_add(1, Relaxed) as usize;
                 if free < SLOTS {
-                    return slots.add(free).write(self.tag(hash) | (number as u32 + FIRST_NUMBER));
+                    return slots.add(free).write(self.slot(hash, number));
                 }
                 position = self.next(position);
             }
         }
+    }
+
+    #[inline(always)]
+    fn slot(self, hash: u64, number: u64) -> u32 {
+        self.tag(hash) | (number as u32 + FIRST_NUMBER)
     }
 
     #[inline(always)]

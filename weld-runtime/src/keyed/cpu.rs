@@ -136,6 +136,24 @@ impl Cpu {
         }
     }
 
+    /// Puts `word` first and moves the others up, but for the last, which it counts up instead.
+    /// Where it stores does not depend on what it loads, so later loads need not wait for it.
+    #[inline(always)]
+    pub(super) fn push_front(self, words: &mut [u32; 16], word: u32) {
+        if self.0 == Level::Avx512 {
+            // SAFETY: the CPU has the level, and the words are 64 bytes.
+            unsafe {
+                let old = _mm512_loadu_si512(words.as_ptr().cast());
+                let moved = _mm512_alignr_epi32::<15>(old, _mm512_set1_epi32(word as i32));
+                let new = _mm512_mask_add_epi32(moved, 1 << 15, old, _mm512_set1_epi32(1));
+                _mm512_storeu_si512(words.as_mut_ptr().cast(), new);
+            }
+        } else {
+            words.copy_within(..14, 1);
+            (words[0], words[15]) = (word, words[15] + 1);
+        }
+    }
+
     /// It differs between instruction sets, so a dictionary keeps to one. With AVX-512 there is no
     /// branch on the length of up to 64 bytes, which in text is hard to predict.
     #[inline(always)]

@@ -95,7 +95,7 @@ impl Dict {
         match self.index {
             Index::None => [ptr::null(); 2],
             Index::Dense(dense) => [dense.cells.first, dense.in_use.cast()],
-            Index::Buckets(buckets) => [buckets.first.cast(), self.entries.codes.data],
+            Index::Buckets(buckets) => [buckets.memory, self.entries.codes.data],
         }
     }
 
@@ -297,7 +297,7 @@ impl Dict {
         let (len, home) = (self.entries.len(), self.entries.rows.home);
         let keys = self.affordable_keys(arenas, forecast).max(2 * len) + (forecast.soon - len);
         let buckets = Buckets::new(&mut arenas[home], keys)?;
-        buckets.fill(&self.entries, None);
+        buckets.fill(self.cpu, &self.entries, None);
         self.index = Index::Buckets(buckets);
         self.reserve(arenas, forecast)
     }
@@ -394,7 +394,7 @@ impl Dict {
                 Index::Dense(Dense::new(self.cpu, &mut arenas[home], bounds, &self.entries, size)?);
         } else if let Index::None = self.index {
             let buckets = Buckets::new(&mut arenas[home], len)?;
-            buckets.fill(&self.entries, run.map(|run| (&run.crew, run.settings.grain.keyed.share)));
+            buckets.fill(self.cpu, &self.entries, run);
             self.index = Index::Buckets(buckets);
         }
         Ok(())

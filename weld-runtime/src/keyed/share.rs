@@ -121,7 +121,8 @@ impl Dict {
         let groups = Shared::new(groups);
         let group_here = |number: u64| groups.at(number as usize * size_of::<u32>()).cast::<u32>();
 
-        let step = run.settings.grain.keyed.share;
+        // The threads are still awake from the loop, so smaller shares than usual repay them.
+        let step = run.settings.grain.keyed.share.div_ceil(4);
         let is_parallel = run.crew.threads() > 1 && len >= 2 * step;
         let mut new: Vec<OnceLock<Vec<u32>>> = Vec::new();
         new.resize_with(if is_parallel { len.div_ceil(step) } else { 0 }, OnceLock::new);
