@@ -7,7 +7,7 @@ use weld_data::{BuilderKind, Type};
 
 use crate::builders::Buffer;
 pub use crate::calls::{Call, FAILED};
-pub use crate::keyed::{BATCH_ROWS, Filling, Form};
+pub use crate::keyed::{BATCH_ROWS, Filling, Form, MOST_PROBED_WORDS};
 use crate::keyed::{Dict, Window};
 pub use crate::keys::{Relation, is_bitwise};
 use crate::sort::Merges;

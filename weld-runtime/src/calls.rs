@@ -11,7 +11,7 @@ use weld_data::{Fault, Literal, Type, counts};
 use crate::abi::{Kernel, Relation};
 use crate::builders::Buffer;
 use crate::heap::Failure;
-use crate::keyed::{Batch, Dict, EMPTY_DICT};
+use crate::keyed::{BATCH_ROWS, Batch, Dict, EMPTY_DICT};
 use crate::raw::{self, RawVec};
 use crate::sort::Sorter;
 use crate::task::Task;
@@ -221,10 +221,15 @@ calls! {
     FinishDict(task, dict: &mut Dict, is_probed: usize) -> () {
         Ok(dict.finish(&mut task.arenas, Some(task.run), is_probed == 1)?)
     }
-    /// Looks up the keys of those of `width` rows whose bits are in `lanes`, and writes the address
-    /// of each row's value, or null. Never fails.
-    Probe(_task, dict: &Dict, data: *mut u64, width: usize, lanes: u64, addresses: *mut u64) -> () {
-        dict.probe(Batch { data, stride: width, len: width }, lanes, addresses);
+    /// See [`Dict::probe`]. All columns are `width` words apart. Never fails.
+    ProbeLanes(_task, dict: &Dict, data: *mut u64, width: usize, lanes: u64, words: u64, answers: *mut u64) -> () {
+        let keys = Batch { data, stride: width, len: width };
+        dict.probe(keys, Some(lanes), words, Batch { data: answers, ..keys });
+        Ok(())
+    }
+    /// See [`Dict::probe`]. The keys are in a batch of full size. Never fails.
+    ProbeBatch(_task, dict: &Dict, data: *mut u64, len: usize, words: u64, answers: *mut u64, stride: usize) -> () {
+        dict.probe(Batch { data, stride: BATCH_ROWS, len }, None, words, Batch { data: answers, stride, len });
         Ok(())
     }
     /// Gives the address of the value of one key, or null. Never fails.

@@ -13,7 +13,7 @@ use super::Lower;
 use super::builders::scalars;
 use super::dicts::{Batch, WORD};
 use super::memory::layout;
-use crate::kernel::{Conversion, Expr, Prim, Reg, Test};
+use crate::kernel::{Expr, Prim, Reg, Test};
 
 /// How many scalars are merged into the window in one round of its loop.
 const UNROLLED_PARTS: usize = 8;
@@ -69,8 +69,7 @@ impl Lower<'_> {
             for (column, ((scalar, &op), &new)) in (form.key_columns..).zip(parts) {
                 let address = batch.column(code, row, column);
                 let words = code.load(Prim::I64.times(lanes), address, 0);
-                let bits = code.convert(Conversion::Unsigned, words, Prim::integer(scalar.size()));
-                let old = code.convert(Conversion::Bits, bits, scalar.into());
+                let old = this.low_part(words, scalar.into());
                 let total = (0..width).step_by(lanes).fold(old, |old, start| {
                     let merged = this.combine(op, scalar, old, piece(new, start));
                     code.select(piece(has_key, start), merged, old)

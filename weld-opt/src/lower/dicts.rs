@@ -1,14 +1,14 @@
-//! Dictionaries and keyed builders. Generated code writes keys and values to a batch on the stack,
+//! Keyed builders. Generated code writes keys and values to a batch on the stack,
 //! in the columns that [`Form`] draws, and the runtime does the rest for the whole batch.
 
 use weld_data::{BuilderKind, Type};
 use weld_ir::{Op, Region, Val};
 use weld_runtime::abi::{BATCH_ROWS, Call, Filling, Form, offset};
 
+use super::Lower;
 use super::builders::Open;
 use super::memory::layout;
-use super::{Lower, parts};
-use crate::kernel::{Conversion, Emitter, Expr, Inst, Prim, Reg, Test, Var};
+use crate::kernel::{Emitter, Expr, Inst, Prim, Reg, Test, Var};
 
 pub const WORD: usize = 8;
 /// A batch of wide rows is shorter, so that it stays in the first cache.
@@ -209,55 +209,5 @@ impl Lower<'_> {
         }
         let count = || code.define(Prim::I64, Expr::CountOnes(code.mask_bits(mask)));
         code.set(batch.len, code.add(len, leading.unwrap_or_else(count)));
-    }
-
-    pub(super) fn probe(&mut self, dict: Val, key: &[Val]) -> Vec<Reg> {
-        let (key_type, value) = self.facts.ty(dict).as_dict().expect("the value is a dictionary");
-        let (dict, key) = (self.one(dict), self.key_words(key_type, &self.parts_of(key)));
-        let columns = Form::of(key_type, value, Filling::Set).key_columns;
-        let write_key = |this: &Self, key: &[Reg]| {
-            let (code, width) = (&this.code, this.width());
-            let room = code.slot(WORD * columns * width);
-            for (column, &word) in key.iter().enumerate() {
-                code.store(room, WORD * column * width, code.widen(word, width));
-            }
-            room
-        };
-        if self.code.is_vector(dict) || !key.iter().any(|&word| self.code.is_vector(word)) {
-            let outputs: Vec<_> =
-                [Prim::Bit].into_iter().chain(layout(value).map(|(prim, _)| prim)).collect();
-            return self.map_lanes(&[&[dict], &key[..]].concat(), &outputs, |this, lane| {
-                let address =
-                    this.code.call(Call::ProbeOne, &[lane[0], write_key(this, &lane[1..])]);
-                this.value_if_found(value, address)
-            });
-        }
-        let (code, width) = (&self.code, self.width());
-        let (lanes, addresses) = (code.mask_bits(self.all_running()), code.slot(WORD * width));
-        code.call(Call::Probe, &[dict, write_key(self, &key), code.size(width), lanes, addresses]);
-        self.value_if_found(value, code.load(Prim::I64.times(width), addresses, 0))
-    }
-
-    /// Whether an address is not null, and then the value there, or else zero.
-    fn value_if_found(&mut self, ty: Type, address: Reg) -> Vec<Reg> {
-        let found = self.code.is_nonzero(address);
-        let address = self.code.convert(Conversion::Bits, address, Prim::Address);
-        let load = |this: &mut Self| this.load_value(ty, address);
-        let mut value = match self.code.is_vector(address) {
-            true => self.with_mask(found, load),
-            false => self.choose(found, load, |this| {
-                layout(ty).map(|(prim, _)| this.code.constant(prim, 0)).collect()
-            }),
-        };
-        let mut first = 0;
-        for leaf in ty.leaves() {
-            if leaf.ty.as_dict().is_some() {
-                let empty = self.code.call(Call::EmptyDict, &[]);
-                let empty = self.code.convert(Conversion::Bits, empty, Prim::Address);
-                value[first] = self.code.select(found, value[first], empty);
-            }
-            first += parts(leaf.ty).len();
-        }
-        [vec![found], value].concat()
     }
 }

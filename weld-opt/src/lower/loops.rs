@@ -7,6 +7,7 @@ use weld_ir::{BinaryOp, Op, Region, Stmt};
 use super::Lower;
 use super::analysis::{Lookahead, MergeCounts, Widening, is_open_ended, widen};
 use super::lanes::{Inside, Lanes};
+use super::probes::Early;
 use super::runs::Run;
 use crate::kernel::{LoopReport, Prim, Reg, Test, Var};
 
@@ -33,6 +34,7 @@ struct Loop<'a> {
     signal: Option<Reg>,
     /// What to fetch ahead, and before which row.
     lookahead: Option<(Lookahead<'a>, Reg)>,
+    early: Option<Early<'a>>,
 }
 
 impl Lower<'_> {
@@ -79,7 +81,9 @@ impl Lower<'_> {
                 let end = this.lookahead_end(&lookahead, rows.high, width);
                 (lookahead, end)
             });
-            let state = Loop { stmt, rows, next, signal, lookahead };
+            let is_long = rows.is_share && this.frame.parallel_depth == 0;
+            let early = is_long.then(|| this.plan_early_probes(body, rows.high)).flatten();
+            let state = Loop { stmt, rows, next, signal, lookahead, early };
             let Some(widening) = widening.map(Rc::new) else {
                 return this.rounds(&state, rows.high, 1, |this, first, _| {
                     this.step(&state, first, None);
@@ -169,8 +173,14 @@ impl Lower<'_> {
         if let Some(share) = &mut self.frame.share {
             share.fetched.clear();
         }
+        let width = vector.as_ref().map_or(1, |(lanes, _)| lanes.width);
+        if let Some(early) = &state.early {
+            self.probe_early(early, body, first, width);
+            self.with_lanes(vector.as_ref().map(|(lanes, _)| lanes.clone()), |this| {
+                this.take_early_answers(early, first, |_| true)
+            });
+        }
         if let Some((lookahead, end)) = &state.lookahead {
-            let width = vector.as_ref().map_or(1, |(lanes, _)| lanes.width);
             let is_wanted = self.code.test(Test::Lt, first, *end);
             self.when(is_wanted, |this| this.look_ahead(lookahead, body, first, width));
         }

@@ -18,6 +18,7 @@ mod memory;
 mod merging;
 mod outline;
 mod prefetch;
+mod probes;
 mod runs;
 mod scalars;
 mod sort;
@@ -124,6 +125,8 @@ struct Frame {
     open: FxHashMap<Val, Open>,
     /// The data of each vector that a vectorized loop holds in columns.
     columns: FxHashMap<Val, Reg>,
+    /// The first results of the lookups that the kernel makes ahead.
+    answered: Vec<Val>,
     /// Set inside a kernel.
     share: Option<Share>,
     /// Set inside a vectorized loop.
@@ -204,7 +207,7 @@ impl Lower<'_> {
             Op::Slice => self.slice(args),
             Op::Pack => self.pack_vector(stmt),
             Op::SameCount => vec![self.same_count(args)],
-            Op::Probe => self.probe(args[0], &args[1..]),
+            Op::Probe => return self.probe(stmt),
             Op::Text(bytes) => self.text(bytes),
             Op::ToVec => self.by_lane(stmt, |this, words| this.entries(words[0])),
             Op::MakeVec if !self.facts.allocates(stmt) => self.constant_vec(stmt),

@@ -12,7 +12,7 @@ use weld_data::Fault;
 use super::batch::{ABSENT, BATCH_ROWS, Batch, Batches, Fresh, RowSet, Scratch};
 use super::cpu::{CACHE_BYTES, Cpu};
 use super::entries::Entries;
-use super::form::{Form, MOST_DIGITS};
+use super::form::{Form, MOST_DIGITS, WORD};
 use super::strided::Strided;
 use crate::memory::Arena;
 use crate::raw;
@@ -111,7 +111,7 @@ impl Dense {
         size: usize,
     ) -> Result<Dense, Fault> {
         let count = bounds.cells(MOST_CELLS).expect("the bounds are narrow");
-        let cells = Strided { first: arena.allocate(count, size)?, size };
+        let cells = Strided { first: arena.allocate(1, count * size + WORD)?, size };
         let in_use = arena.allocate(count.div_ceil(64), size_of::<u64>())?.cast::<u64>();
         let mut dense = Dense { bounds, cells, count, in_use, ends: [ABSENT, 0] };
         // SAFETY: the room was just allocated, and each entry has a cell of its own.
@@ -127,7 +127,7 @@ impl Dense {
     }
 
     pub fn release(&self, arena: &mut Arena) {
-        arena.release(self.cells.first, self.count, self.cells.size);
+        arena.release(self.cells.first, 1, self.count * self.cells.size + WORD);
         arena.release(self.in_use.cast(), self.count.div_ceil(64), size_of::<u64>());
     }
 

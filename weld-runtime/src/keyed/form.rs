@@ -51,6 +51,8 @@ pub struct Form {
     pub(super) vectors: Vec<KeyVector>,
     /// Empty unless the keys can have a dense index.
     pub(super) digits: Vec<Digit>,
+    /// A bit for each of the first words of a value that points to a vector's elements.
+    pub(super) value_pointers: u64,
     /// An entry that nothing was merged into, with zeros for its key.
     pub(super) blank: Vec<u64>,
 }
@@ -140,6 +142,8 @@ impl Form {
             last_word: u64::MAX >> (8 * (WORD * key_words - key.size())),
             vectors: key.leaves().iter().filter_map(vector).collect(),
             digits: digits(key).unwrap_or_default(),
+            value_pointers: (value.leaves().iter().filter_map(vector))
+                .fold(0, |bits, it| bits | 1u64.unbounded_shl(it.word as u32)),
             blank,
         }
     }

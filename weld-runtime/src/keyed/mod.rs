@@ -36,6 +36,7 @@ pub use cpu::{Cpu, prefetch};
 pub use dense::Window;
 pub use dict::{Dict, EMPTY_DICT};
 pub use form::{Filling, Form};
+pub use probe::MOST_PROBED_WORDS;
 pub use share::{Share, join_shares};
 
 /// How keyed builders divide their work.

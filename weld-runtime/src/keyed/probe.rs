@@ -3,9 +3,17 @@
 use std::ptr;
 
 use super::batch::{ABSENT, Batch, RowSet, Scratch};
+use super::cpu::prefetch;
 use super::dict::Index;
+use super::form::WORD;
+use super::strided::read_word;
 use super::{Cpu, Dict};
 use crate::keys;
+
+/// The longest value that [`Dict::probe`] gives words of.
+pub const MOST_PROBED_WORDS: usize = 64;
+
+static ZEROS: [u64; MOST_PROBED_WORDS] = [0; MOST_PROBED_WORDS];
 
 impl Dict {
     /// The number of each row's place, or [`ABSENT`].
@@ -31,48 +39,54 @@ impl Dict {
         }
     }
 
-    /// Gives the address of the value, or null, for each of the rows whose bits are in `lanes`,
-    /// and null for the others. The batch has at most 64 rows, and only the columns of the key.
-    pub unsafe fn probe(&self, mut batch: Batch, lanes: u64, addresses: *mut u64) {
-        let (form, width) = (self.entries.form, batch.len);
-        // SAFETY: passed on from the caller.
+    /// Looks up rows that have only the columns of their keys. The first column of `answers` gets
+    /// 1 where the key is found, and the next get the `words` of its value that have a bit there,
+    /// or zeros. With `lanes`, there are up to 64 rows, and those without a bit are not looked at.
+    pub unsafe fn probe(&self, mut batch: Batch, lanes: Option<u64>, words: u64, answers: Batch) {
+        let (form, missing) = (self.entries.form, ZEROS.as_ptr().cast::<u8>());
+        // SAFETY: passed on from the caller. A word's room follows the last of any values.
         self.cpu.run(
             #[inline(always)]
-            |cpu| unsafe {
-                batch.len = if self.entries.len() == 0 { 0 } else { lanes.count_ones() as usize };
-                let are_leading = lanes & lanes.wrapping_add(1) == 0;
-                let running = || RowSet::of_bits(lanes).rows();
-                for word in (0..form.key_words).filter(|_| !are_leading && batch.len > 0) {
-                    let column = batch.start(word);
-                    running()
-                        .enumerate()
-                        .for_each(|(to, from)| *column.add(to) = *column.add(from));
+            move |cpu| unsafe {
+                let scattered = lanes.filter(|lanes| lanes & lanes.wrapping_add(1) != 0);
+                batch.len = lanes.map_or(batch.len, |lanes| lanes.count_ones() as usize);
+                if self.entries.len() == 0 {
+                    batch.len = 0;
+                } else if let Some(lanes) = scattered {
+                    for column in (0..form.key_words).map(|word| batch.start(word)) {
+                        let moves = RowSet::of_bits(lanes).rows().enumerate();
+                        moves.for_each(|(to, from)| *column.add(to) = *column.add(from));
+                    }
                 }
-                if batch.len < width {
-                    addresses.write_bytes(0, width);
+                let (mut numbers, mut addresses, places) =
+                    (Scratch::new(), Scratch::new(), self.places());
+                let addresses = addresses.collect((0..answers.len).map(|_| missing));
+                if batch.len > 0 {
+                    batch.encode(form, cpu);
+                    let found =
+                        self.find(cpu, batch, &mut numbers).iter().map(|&number| match number {
+                            ABSENT => missing,
+                            _ => places.at(number).cast_const(),
+                        });
+                    match scattered {
+                        Some(lanes) => (RowSet::of_bits(lanes).rows().zip(found))
+                            .for_each(|(lane, at)| addresses[lane] = at),
+                        None => addresses.iter_mut().zip(found).for_each(|(room, at)| *room = at),
+                    }
                 }
-                if batch.len == 0 {
-                    return;
-                }
-                batch.encode(form, cpu);
-                let (places, mut room) = (self.places(), Scratch::new());
-                let numbers = self.find(cpu, batch, &mut room);
-                let address = |&number: &u64| match number {
-                    ABSENT => 0,
-                    _ => places.at(number).expose_provenance() as u64,
-                };
-                if are_leading {
-                    Batch { data: addresses, ..batch }.fill(0, numbers.iter().map(address));
-                } else {
-                    running()
-                        .zip(&*numbers)
-                        .for_each(|(lane, at)| *addresses.add(lane) = address(at));
+                answers.fill(0, addresses.iter().map(|&at| u64::from(at != missing)));
+                for (column, word) in (1..).zip(RowSet::of_bits(words).rows()) {
+                    answers
+                        .fill(column, addresses.iter().map(|&at| read_word(at.add(WORD * word))));
+                    if form.value_pointers >> word & 1 == 1 {
+                        answers.column(column).iter().for_each(|&data| prefetch(data as *const u8));
+                    }
                 }
             },
         );
     }
 
-    /// As [`Dict::probe`] for one row, whose columns are one word each.
+    /// The address of the value, or null, for one row whose columns are one word each.
     pub unsafe fn probe_one(&self, words: *mut u64) -> *mut u8 {
         let (entries, batch) = (&self.entries, Batch { data: words, stride: 1, len: 1 });
         let form = entries.form;

@@ -48,13 +48,10 @@ impl Strided {
         unsafe { self.at(number).cast::<T>().read_unaligned() }
     }
 
-    /// As [`Strided::read`], but never turned into a gather, which takes twice as long.
     #[inline(always)]
     pub unsafe fn read_word(self, number: u64) -> u64 {
-        #[repr(C, packed)]
-        struct Unaligned(u64);
         // SAFETY: passed on from the caller.
-        unsafe { self.at(number).cast::<Unaligned>().read_volatile().0 }
+        unsafe { read_word(self.at(number)) }
     }
 
     /// Asks for these places, if the first `count` are too many for the caches.
@@ -85,4 +82,13 @@ impl Strided {
             ));
         }
     }
+}
+
+/// Reads eight live bytes. It is never turned into a gather, which takes twice as long.
+#[inline(always)]
+pub unsafe fn read_word(at: *const u8) -> u64 {
+    #[repr(C, packed)]
+    struct Unaligned(u64);
+    // SAFETY: passed on from the caller.
+    unsafe { at.cast::<Unaligned>().read_volatile().0 }
 }

@@ -1,6 +1,7 @@
 //! What lowering works out about the IR before it writes code.
 
 mod cost;
+mod early_probes;
 mod facts;
 mod fates;
 mod lifetimes;
@@ -12,6 +13,7 @@ mod shared_tables;
 mod widening;
 
 pub use cost::{is_open_ended, row_cost};
+pub use early_probes::{EarlyProbe, early_probes};
 pub use facts::Facts;
 pub use fates::MOST_INTERLEAVED;
 pub use lifetimes::{Cleanup, Lifetimes};

@@ -46,7 +46,7 @@ pub struct Tally {
     pub reads_across: bool,
     pub builds_vectors: bool,
     pub has_table: bool,
-    pub has_probe: bool,
+    pub probes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ impl Tally {
         self.reads_across |= other.reads_across;
         self.builds_vectors |= other.builds_vectors;
         self.has_table |= other.has_table;
-        self.has_probe |= other.has_probe;
+        self.probes += other.probes;
     }
 }
 
@@ -417,7 +417,7 @@ impl<'a> Analysis<'a> {
             goes_by_lane,
             reads_across: stmt.op == Op::Pack || (nesting.in_loop && is_read && !goes_by_lane),
             has_table: self.facts.uses_table(stmt),
-            has_probe: stmt.op == Op::Probe,
+            probes: usize::from(stmt.op == Op::Probe),
             ..Tally::default()
         }
     }

@@ -11,7 +11,7 @@ use weld_data::{BuilderKind, MergeOp, Scalar};
 use weld_ir::{Op, Region, Stmt, Val};
 
 use super::shapes::{Analysis, Shape, Tally};
-use super::{Facts, Runs};
+use super::{Facts, Runs, early_probes};
 use crate::kernel::VectorUnit;
 
 /// A mask must fit a word.
@@ -82,7 +82,8 @@ pub fn widen(
         counters: counters(facts, body),
         ..Widening::default()
     };
-    let (widening, tally) = Analysis::of(facts, body, unit, start)?;
+    let (widening, mut tally) = Analysis::of(facts, body, unit, start)?;
+    tally.probes = tally.probes.saturating_sub(early_probes(facts, body).len());
     if tally.builds_vectors && !tally.reads_across {
         return Err("each iteration builds a vector or dictionary of its own");
     }
@@ -136,7 +137,7 @@ fn registers(tally: &Tally, unit: VectorUnit, spread: usize) -> usize {
         return [4, 2].into_iter().find(fits).unwrap_or(1);
     }
     match tally.operations {
-        0..=48 if tally.has_probe => 8,
+        0..=48 if tally.probes > 0 => 8,
         _ if tally.has_table => 2,
         0..=6 => 4,
         7..=24 => 2,
