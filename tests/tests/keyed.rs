@@ -129,7 +129,7 @@ fn run(body: &str, settings: Settings, sizes: [i64; 2]) -> Result<Value, String>
 }
 
 const SPARSE_SUMS: &str = "tovec(result(for(upto(n), dictmerger[i64, f64, +],
-    |b, _, i| merge(b, {i % m * 6364136223846793005L, 1.0 / f64(i + 1L)}))))";
+    |b, _, i| merge(b, {(mix(i) + i / 1000003L) % m * 6364136223846793005L, 1.0 / f64(i + 1L)}))))";
 
 #[test]
 fn partitioned_floats_repeat_at_one_thread_count() {
@@ -140,7 +140,7 @@ fn partitioned_floats_repeat_at_one_thread_count() {
     });
 }
 
-/// The keys look all new at first, and the rows would take over 100 MB if they were all set aside.
+/// The rows would take over 100 MB if they were all set aside.
 #[test]
 fn partitions_take_memory_by_keys_and_not_by_rows() {
     let settings =

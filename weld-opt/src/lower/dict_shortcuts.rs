@@ -6,14 +6,14 @@
 //!
 //! Neither adds a key, so the order of first merges is that of the rows in the batch.
 
-use weld_data::MergeOp;
+use weld_data::{MergeOp, Scalar};
 use weld_runtime::abi::{Filling, Form, offset};
 
 use super::Lower;
 use super::builders::scalars;
 use super::dicts::{Batch, WORD};
 use super::memory::layout;
-use crate::kernel::{Expr, Prim, Reg, Test};
+use crate::kernel::{Conversion, Emitter, Expr, Prim, Reg, Test};
 
 /// How many scalars are merged into the window in one round of its loop.
 const UNROLLED_PARTS: usize = 8;
@@ -93,60 +93,88 @@ impl Lower<'_> {
         key: Reg,
         value: &[Reg],
     ) -> Reg {
-        let (code, running) = (&self.code, self.all_running());
+        let (code, running, width) = (&self.code, self.all_running(), self.width());
         let least = code.load(code.ty(key).prim, dict, offset::WINDOW_LEAST);
-        let (index, count) =
-            (code.word(code.sub(key, least)), code.load(Prim::I64, dict, offset::WINDOW_COUNT));
-        let is_outside = code.test(Test::NotAbove, count, index);
-        // Where only the last rows are masked, those can take the batch, and the others need no mask.
-        let is_unrolled = self.frame.lanes.as_ref().is_some_and(|lanes| lanes.leading.is_some());
-        let are_outside = code.any(match is_unrolled {
-            true => code.or(code.not(running), is_outside),
-            false => code.and(running, is_outside),
-        });
-        let merge_lane = |this: &Self, lane: &[Reg]| {
-            let parts = scalars(form.value).zip(layout(form.value)).zip(ops);
-            for (((scalar, (prim, offset)), &op), &new) in parts.zip(&lane[1..]) {
-                let old = this.code.load(prim, lane[0], offset);
-                this.code.store(lane[0], offset, this.combine(op, scalar, old, new));
+        let index = code.word(code.sub(key, least));
+        let is_outside =
+            code.test(Test::NotAbove, code.load(Prim::I64, dict, offset::WINDOW_COUNT), index);
+        // All lanes are merged, which takes no branch on the mask. So where few are running, or only
+        // the last rows are masked, the batch is quicker.
+        let is_whole = self.frame.lanes.as_ref().is_some_and(|lanes| lanes.leading.is_some());
+        let is_unfit = match is_whole {
+            true => code.any(code.or(code.not(running), is_outside)),
+            false => {
+                let count = code.define(Prim::I64, Expr::CountOnes(code.mask_bits(running)));
+                code.or(
+                    code.any(code.and(running, is_outside)),
+                    code.test(Test::Lt, count, code.size(width / 2)),
+                )
             }
         };
         let merge = |this: &mut Self| {
-            let first = this.code.load(Prim::Address, dict, offset::WINDOW_CELLS);
-            let inputs = [&[this.code.offset(first, index, form.value.size())], value].concat();
-            if is_unrolled {
-                this.every_lane(
-                    &inputs,
-                    UNROLLED_PARTS >> value.len().min(UNROLLED_PARTS).ilog2(),
-                    merge_lane,
-                );
-            } else {
-                this.each_lane(&inputs, &[], |this, lane| {
-                    merge_lane(this, lane);
-                    Vec::new()
+            let (code, size) = (&this.code, form.value.size());
+            let first = code.load(Prim::Address, dict, offset::WINDOW_CELLS);
+            let cells = code.offset(first, index, size);
+            if is_whole {
+                // Starting from the key in memory, the addresses of the stores are known early.
+                let how = if form.key.as_scalar().is_some_and(Scalar::is_signed) {
+                    Conversion::Signed
+                } else {
+                    Conversion::Unsigned
+                };
+                let origin =
+                    code.offset(first, code.negate(code.convert(how, least, Prim::I64)), size);
+                this.merge_every_lane(form, ops, &[&[key], value].concat(), true, |code, key| {
+                    code.offset(origin, code.convert(how, key, Prim::I64), size)
                 });
+            } else {
+                let idle = code.offset(code.slot(size * width), this.ramp(code.int(0), 1), size);
+                let inputs = [&[code.select(running, cells, idle)], value].concat();
+                this.merge_every_lane(form, ops, &inputs, false, |_, cell| cell);
             }
-            vec![this.code.constant(Prim::Bit.times(this.width()), 0)]
+            vec![this.code.constant(Prim::Bit.times(width), 0)]
         };
-        self.choose(are_outside, |_| vec![running], merge)[0]
+        self.choose(is_unfit, |_| vec![running], merge)[0]
     }
 
-    /// Runs scalar code on the `inputs` of all lanes, whatever the mask, `unrolled` lanes in a round.
-    fn every_lane(&mut self, inputs: &[Reg], unrolled: usize, body: impl Fn(&Self, &[Reg])) {
-        let spill = |&input: &Reg| self.code.is_vector(input).then(|| self.spill_lanes(input));
-        let slots: Vec<_> = inputs.iter().map(spill).collect();
-        let (next, unrolled) = (self.code.variable(self.code.int(0)), unrolled.min(self.width()));
+    /// Merges each lane's value, which follows the input that `cell` turns into its address. If all
+    /// are running, those that were read from a vector are read again instead of being spilled.
+    fn merge_every_lane(
+        &mut self,
+        form: &Form,
+        ops: &[MergeOp],
+        inputs: &[Reg],
+        are_all_running: bool,
+        cell: impl Fn(&Emitter, Reg) -> Reg,
+    ) {
+        let in_memory = |&input: &Reg| {
+            let source = self.frame.row_sources.get(&input.0).filter(|_| are_all_running);
+            self.code
+                .is_vector(input)
+                .then(|| source.copied().unwrap_or_else(|| self.spill_lanes(input)))
+        };
+        let rows: Vec<_> = inputs.iter().map(in_memory).collect();
+        let unrolled = (UNROLLED_PARTS >> ops.len().min(UNROLLED_PARTS).ilog2()).min(self.width());
+        let next = self.code.variable(self.code.int(0));
         self.repeat(|this| {
             let (code, first) = (&this.code, this.code.get(next));
             for lane in 0..unrolled {
-                let reload = |(&input, &slot): (&Reg, &Option<Reg>)| {
+                let mut inputs = inputs.iter().zip(&rows).map(|(&input, row)| {
                     let prim = code.ty(input).prim;
-                    let load = |slot| {
-                        code.load(prim, code.offset(slot, first, prim.size()), lane * prim.size())
+                    let load = |row| {
+                        code.load(prim, code.offset(row, first, prim.size()), lane * prim.size())
                     };
-                    slot.map_or(input, load)
-                };
-                body(this, &inputs.iter().zip(&slots).map(reload).collect::<Vec<_>>());
+                    row.map_or(input, load)
+                });
+                let cell = cell(code, inputs.next().expect("there is a key"));
+                let parts = scalars(form.value).zip(layout(form.value)).zip(ops);
+                for (((scalar, (prim, offset)), &op), new) in parts.zip(inputs) {
+                    code.store(
+                        cell,
+                        offset,
+                        this.combine(op, scalar, code.load(prim, cell, offset), new),
+                    );
+                }
             }
             code.set(next, code.add(first, code.size(unrolled)));
             code.break_if(code.test(Test::Eq, code.get(next), code.size(this.width())));

@@ -75,7 +75,11 @@ impl Lower<'_> {
             this.load_fields(&fields, this.code.offset(first, this.ramp(this.code.int(0), 1), size))
         };
         let regs = match fields[..] {
-            [(prim, _)] if prim.size() == size => vec![self.load_row(prim, first)],
+            [(prim, _)] if prim.size() == size => {
+                let row = self.load_row(prim, first);
+                self.frame.row_sources.insert(row.0, first);
+                vec![row]
+            }
             _ if fields.iter().all(|(prim, _)| size <= MOST_INTERLEAVED * prim.size()) => {
                 // Whole registers are read, and shuffled apart.
                 self.if_all_running(gather, |this| {

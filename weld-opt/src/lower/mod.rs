@@ -125,6 +125,8 @@ struct Frame {
     open: FxHashMap<Val, Open>,
     /// The data of each vector that a vectorized loop holds in columns.
     columns: FxHashMap<Val, Reg>,
+    /// By the number of a register that was loaded from consecutive elements, their address.
+    row_sources: FxHashMap<usize, Reg>,
     /// The first results of the lookups that the kernel makes ahead.
     answered: Vec<Val>,
     /// Set inside a kernel.

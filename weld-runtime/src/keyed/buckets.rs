@@ -72,8 +72,8 @@ impl Buckets {
         (self.count * MOST_KEYS_PER_BUCKET).min(MOST_KEYS)
     }
 
-    /// Adds all entries, for which the buckets must have room.
-    pub fn fill(self, cpu: Cpu, entries: &Entries, run: Option<&Run<'_>>) {
+    /// Adds the entries from `first` on, for which the buckets must have room.
+    pub fn fill(self, cpu: Cpu, entries: &Entries, first: usize, run: Option<&Run<'_>>) {
         let fill = |numbers: Range<usize>, is_shared: bool| {
             cpu.run(
                 #[inline(always)]
@@ -81,10 +81,11 @@ impl Buckets {
             )
         };
         match run.map(|run| (&run.crew, run.settings.grain.keyed.share)) {
-            Some((crew, share)) if crew.threads() > 1 && entries.len() > 8 * share => {
-                crew.share_range(entries.len(), share, &|numbers| fill(numbers, true));
+            Some((crew, share)) if crew.threads() > 1 && entries.len() - first > 4 * share => {
+                let fill = |part: Range<usize>| fill(first + part.start..first + part.end, true);
+                crew.share_range(entries.len() - first, share, &fill);
             }
-            _ => fill(0..entries.len(), false),
+            _ => fill(first..entries.len(), false),
         }
     }
 

@@ -285,8 +285,7 @@ impl Dict {
                     Index::Dense(Dense::new(self.cpu, arena, bounds, &self.entries, size)?);
                 return self.reserve(arenas, &forecast);
             }
-            if let Some(partitions) = self.partitions.as_mut().filter(|it| it.suit(len, &forecast))
-            {
+            if let Some(partitions) = self.partitions.as_mut().filter(|it| it.suit(&forecast)) {
                 return partitions.take_over(self, arenas, forecast.merges_left);
             }
         }
@@ -294,12 +293,23 @@ impl Dict {
     }
 
     fn hash_keys(&mut self, arenas: &mut [Arena], forecast: &Forecast) -> Result<(), Fault> {
-        let (len, home) = (self.entries.len(), self.entries.rows.home);
+        let len = self.entries.len();
         let keys = self.affordable_keys(arenas, forecast).max(2 * len) + (forecast.soon - len);
-        let buckets = Buckets::new(&mut arenas[home], keys)?;
-        buckets.fill(self.cpu, &self.entries, None);
-        self.index = Index::Buckets(buckets);
+        self.build_buckets(keys, arenas, None)?;
         self.reserve(arenas, forecast)
+    }
+
+    /// Gives a dictionary without an index one with room for this many keys.
+    pub(super) fn build_buckets(
+        &mut self,
+        keys: usize,
+        arenas: &mut [Arena],
+        run: Option<&Run<'_>>,
+    ) -> Result<(), Fault> {
+        let buckets = Buckets::new(&mut arenas[self.entries.rows.home], keys)?;
+        buckets.fill(self.cpu, &self.entries, 0, run);
+        self.index = Index::Buckets(buckets);
+        Ok(())
     }
 
     fn reserve(&mut self, arenas: &mut [Arena], forecast: &Forecast) -> Result<(), Fault> {
@@ -393,9 +403,7 @@ impl Dict {
             self.index =
                 Index::Dense(Dense::new(self.cpu, &mut arenas[home], bounds, &self.entries, size)?);
         } else if let Index::None = self.index {
-            let buckets = Buckets::new(&mut arenas[home], len)?;
-            buckets.fill(self.cpu, &self.entries, run);
-            self.index = Index::Buckets(buckets);
+            self.build_buckets(len, arenas, run)?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use weld_data::Fault;
 
-use super::batch::{Batch, Fresh, LONG, Scratch};
+use super::batch::{BATCH_ROWS, Batch, Fresh, LONG, Scratch};
 use super::cpu::Cpu;
 use super::form::{Form, KeyVector, WORD};
 use super::strided::Strided;
@@ -192,6 +192,31 @@ impl Entries {
         }
         self.rows.len += rows.len();
         Ok(())
+    }
+
+    /// Adds an entry for each of these of `other`, whose keys are of the same type, for the caller
+    /// to fill. Keys that hold vectors need copies of those, so they are filled here. Gives the
+    /// bytes at the start of each entry that are.
+    pub unsafe fn append_keys(
+        &mut self,
+        arenas: &mut [Arena],
+        other: &Entries,
+        mut numbers: impl ExactSizeIterator<Item = u64>,
+    ) -> Result<usize, Fault> {
+        self.reserve(arenas, numbers.len())?;
+        if self.form.vectors.is_empty() {
+            self.rows.len += numbers.len();
+            return Ok(0);
+        }
+        let (mut words, mut some) = (Vec::new(), Scratch::new());
+        let room = Batch::within(&mut words, self.form.key_columns, numbers.len());
+        let rows: [u8; BATCH_ROWS] = std::array::from_fn(|row| row as u8);
+        while numbers.len() > 0 {
+            let some = some.collect(numbers.by_ref().take(BATCH_ROWS));
+            // SAFETY: passed on from the caller.
+            unsafe { self.append(arenas, other.gather_keys(some, room), &rows[..some.len()])? };
+        }
+        Ok(self.form.key.size())
     }
 
     /// Makes the keys and codes of these entries the rows of `room`.

@@ -10,8 +10,6 @@ pub struct Growth {
     pub merges: usize,
     /// How many merges there will be in all, as far as the running loop can tell.
     pub expected_merges: usize,
-    /// How many keys there will be at least.
-    pub certain_keys: usize,
     /// The keys and the merges at the last forecast.
     earlier: (usize, usize),
 }
@@ -42,8 +40,7 @@ impl Growth {
         let at_this_rate = keys as f64 + merges_left as f64 * new as f64 / merges.max(1) as f64;
         let soon = keys + rows;
         let keys = soon.max(stock.min(at_this_rate) as usize);
-        let trusted = keys.min(TRUSTED_KEYS.max(TRUSTED_GROWTH * soon));
-        let trusted_keys = trusted.max(self.certain_keys);
+        let trusted_keys = keys.min(TRUSTED_KEYS.max(TRUSTED_GROWTH * soon));
         Forecast {
             soon,
             keys,

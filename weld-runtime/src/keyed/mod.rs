@@ -9,10 +9,11 @@
 //! | `buckets`, `dense` | the two indexes |
 //! | `dict`, `growth`, `probe` | merging, choosing an index from the keys seen, looking up |
 //! | `fold`, `group`, `split` | what becomes of the values |
-//! | `share`, `partitions`, `bins`, `order` | the pieces of a parallel loop, and tables beyond the caches |
+//! | `share`, `absorb`, `partitions`, `bins`, `order` | the pieces of a parallel loop, and tables beyond the caches |
 //!
 //! Every unsafe function here needs the batches that it gets to hold live rows of the table's form.
 
+mod absorb;
 mod batch;
 mod bins;
 mod buckets;

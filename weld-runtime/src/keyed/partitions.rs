@@ -70,13 +70,14 @@ impl Partitions {
         WORD * (self.form.columns() + 1)
     }
 
-    /// Whether a builder with `keys` so far would do better here.
-    pub fn suit(&self, keys: usize, forecast: &Forecast) -> bool {
+    /// Whether a builder would do better here. A key that comes only once is better off in the
+    /// buckets, where it misses the cache once and its entry is already in order.
+    pub fn suit(&self, forecast: &Forecast) -> bool {
         let rows = 4 * forecast.keys + 2 * PARTITIONS * BATCH_ROWS;
         matches!(self.form.filling, Filling::Merged(_))
             && self.form.vectors.is_empty()
             && forecast.is_mostly_new
-            && forecast.merges_left >= 2 * keys
+            && forecast.merges_left >= 2 * forecast.keys
             && forecast.keys * (self.form.size + INDEX_BYTES) >= TABLE_FROM * self.grain.share
             && rows.saturating_mul(2 * self.row_bytes()) <= self.memory
     }

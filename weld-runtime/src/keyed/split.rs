@@ -3,7 +3,6 @@
 use weld_data::Fault;
 
 use super::Dict;
-use super::batch::{BATCH_ROWS, Batch, Batches};
 use crate::memory::Arena;
 use crate::raw;
 use crate::task::Run;
@@ -25,26 +24,10 @@ impl Dict {
         for (&member, (field, offset)) in members.iter().zip(form.value.fields()) {
             // SAFETY: passed on from the caller.
             let entries = unsafe { &mut (*member).entries };
-            entries.reserve(arenas, len)?;
-            let has_keys = !form.key.is_flat();
-            if has_keys {
-                // Appending copies the vectors, since a member may outlive the others.
-                let (mut words, mut batches) = (Vec::new(), Batches::of(0..len));
-                let room = Batch::within(&mut words, form.key_columns, len);
-                let rows: [u8; BATCH_ROWS] = std::array::from_fn(|row| row as u8);
-                while let Some(numbers) = batches.next() {
-                    // SAFETY: they are entries, whose keys are of the member's type.
-                    unsafe {
-                        entries.append(
-                            arenas,
-                            shared.gather_keys(numbers, room),
-                            &rows[..numbers.len()],
-                        )?
-                    };
-                }
-            }
-            entries.rows.len = len;
-            let key_size = if has_keys { 0 } else { form.key.size() };
+            // SAFETY: they are the numbers of entries.
+            let copied =
+                unsafe { entries.append_keys(arenas, shared, (0..len).map(|it| it as u64))? };
+            let key_size = form.key.size() - copied;
             let (entries, fields) = (&*entries, shared.values().field(offset));
             run.crew.share_range(len, 4 * run.settings.grain.keyed.share, &|numbers| {
                 let (keys, new_keys, values) =

@@ -138,6 +138,7 @@ fn registers(tally: &Tally, unit: VectorUnit, spread: usize) -> usize {
     }
     match tally.operations {
         0..=48 if tally.probes > 0 => 8,
+        0..=8 if tally.has_table => 4,
         _ if tally.has_table => 2,
         0..=6 => 4,
         7..=24 => 2,
