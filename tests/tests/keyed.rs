@@ -72,8 +72,10 @@ const LOOPS: [&str; 8] = [
 ];
 
 /// What becomes of the dictionary `d`, where `KEY` is that of row `i`.
-const USES: [&str; 6] = [
+const USES: [&str; 8] = [
     "tovec(d)",
+    "map(upto(n), |i| let first = optlookup(d, KEY); let i = i + i64(first.$0) * n; optlookup(d, KEY).$1)",
+    "flatten(map(upto(n + 99L), |i| map(upto(i64(keyexists(d, KEY)) + i % 2L), |j| i + j)))",
     "d",
     "{tovec(d), map(rangeiter(n / 2L, n + 70L, 1L), |i| optlookup(d, KEY))}",
     "map(upto(2L * n), |i| mix(i) % 3L > 0L && keyexists(d, KEY))",

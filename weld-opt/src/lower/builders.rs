@@ -271,7 +271,8 @@ impl Lower<'_> {
                 (BuilderKind::DictMerger(..) | BuilderKind::Group(..), None)
                     if !shares_inner_loops =>
                 {
-                    Open::Batch(self.open_batch(builder, body))
+                    let Some(batch) = self.open_batch(builder, body) else { continue };
+                    Open::Batch(batch)
                 }
                 _ => continue,
             };

@@ -13,6 +13,7 @@ use crate::kernel::{Emitter, Expr, Inst, Prim, Reg, Test, Var};
 pub const WORD: usize = 8;
 /// A batch of wide rows is shorter, so that it stays in the first cache.
 const BATCH_BYTES: usize = 32 << 10;
+const MOST_COLUMNS: usize = 256;
 const MOST_LANES: usize = 64;
 
 /// Merges that the runtime has not yet seen.
@@ -97,13 +98,15 @@ impl Lower<'_> {
         dict
     }
 
-    /// A batch for all that a loop merges.
-    pub(super) fn open_batch(&self, builder: Val, body: &Region) -> Batch {
+    /// A batch for all that a loop merges, unless its rows are so wide that it might not fit the stack.
+    pub(super) fn open_batch(&self, builder: Val, body: &Region) -> Option<Batch> {
         let form = self.form(builder);
         let allocates =
             || body.any(&|stmt| self.facts.allocates(stmt) || matches!(stmt.op, Op::Cudf { .. }));
         let capacity = (BATCH_BYTES / (WORD * form.columns())).clamp(MOST_LANES, BATCH_ROWS);
-        self.new_batch(builder, 1 << capacity.ilog2(), !form.key.is_flat() && allocates())
+        (form.columns() <= MOST_COLUMNS).then(|| {
+            self.new_batch(builder, 1 << capacity.ilog2(), !form.key.is_flat() && allocates())
+        })
     }
 
     fn new_batch(&self, builder: Val, capacity: usize, holds_keys: bool) -> Batch {

@@ -8,10 +8,12 @@ use std::sync::OnceLock;
 
 use weld_data::Fault;
 
-use super::batch::{ABSENT, BATCH_ROWS, Batch, Batches, RowSet, Scratch};
+use super::batch::{ABSENT, BATCH_ROWS, Batch};
 use super::buckets::MOST_KEYS;
-use super::dict::{Admitted, Index};
+use super::dict::Admitted;
 use super::fold::{FewPlaces, fold};
+use super::index::Index;
+use super::scratch::{Batches, RowSet, Scratch};
 use super::strided::Strided;
 use super::{Dict, Filling};
 use crate::memory::Arena;

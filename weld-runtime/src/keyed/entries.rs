@@ -2,9 +2,10 @@
 
 use weld_data::Fault;
 
-use super::batch::{BATCH_ROWS, Batch, Fresh, LONG, Scratch};
+use super::batch::{BATCH_ROWS, Batch, LONG};
 use super::cpu::Cpu;
 use super::form::{Form, KeyVector, WORD};
+use super::scratch::{Fresh, Scratch};
 use super::strided::Strided;
 use crate::builders::Buffer;
 use crate::keys;

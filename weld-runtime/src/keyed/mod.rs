@@ -3,13 +3,15 @@
 //! Generated code only writes rows into a [`Batch`]. Each step here then runs over a whole column
 //! of it, so that the step is vectorized, has no branch on the data, and overlaps its cache misses.
 //!
-//! | File | Its job |
+//! | Files | Their job |
 //! |---|---|
-//! | `form`, `batch`, `entries`, `strided` | what a key and a value look like, in a batch and in a table |
-//! | `buckets`, `dense` | the two indexes |
-//! | `dict`, `growth`, `probe` | merging, choosing an index from the keys seen, looking up |
+//! | `form`, `batch`, `entries` | what a key and a value look like, in a batch and in a table |
+//! | `dict`, `probe` | merging and looking up |
+//! | `index`, `growth`, `buckets`, `dense` | choosing an index from the keys seen, and the two kinds |
 //! | `fold`, `group`, `split` | what becomes of the values |
-//! | `share`, `absorb`, `partitions`, `bins`, `order` | the pieces of a parallel loop, and tables beyond the caches |
+//! | `share`, `absorb` | the pieces of a parallel loop |
+//! | `partitions`, `bins`, `order` | tables beyond the caches |
+//! | `cpu`, `scratch`, `strided` | tools for loops over columns |
 //!
 //! Every unsafe function here needs the batches that it gets to hold live rows of the table's form.
 
@@ -25,9 +27,11 @@ mod fold;
 mod form;
 mod group;
 mod growth;
+mod index;
 mod order;
 mod partitions;
 mod probe;
+mod scratch;
 mod share;
 mod split;
 mod strided;

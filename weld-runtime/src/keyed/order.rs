@@ -8,12 +8,13 @@ use std::sync::OnceLock;
 
 use weld_data::Fault;
 
-use super::batch::{BATCH_ROWS, Batch, Scratch};
+use super::batch::{BATCH_ROWS, Batch};
 use super::bins::PARTITIONS;
 use super::buckets::MOST_KEYS;
 use super::cpu::prefetch;
 use super::form::WORD;
 use super::partitions::{Merger, Partitions};
+use super::scratch::Scratch;
 use super::strided::Strided;
 use super::{Dict, Form};
 use crate::memory::Arena;

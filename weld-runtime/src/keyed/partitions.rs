@@ -10,13 +10,14 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use weld_data::Fault;
 
-use super::batch::{BATCH_ROWS, Batch, Batches, Scratch};
+use super::batch::{BATCH_ROWS, Batch};
 use super::bins::{Bins, PARTITIONS};
 use super::cpu::prefetch;
 use super::dict::Admitted;
 use super::entries::Entries;
 use super::form::WORD;
 use super::growth::Forecast;
+use super::scratch::{Batches, Scratch};
 use super::{Dict, Filling, Form, KeyedGrain};
 use crate::memory::{Arena, Budget};
 use crate::task::{CANCELLED, Run};
@@ -116,10 +117,12 @@ impl Partitions {
         let (form, stamp) = (self.form, self.stamps);
         let bins = self.bins.as_mut().expect("it is in use");
         // SAFETY: passed on from the caller.
-        self.grain.cpu.run(
-            #[inline(always)]
-            move |_| unsafe { bins.add(batch, batch.hashes(form, &mut Scratch::new()), stamp) },
-        )?;
+        unsafe {
+            self.grain.cpu.run(
+                #[inline(always)]
+                move |_| bins.add(batch, batch.hashes(form, &mut Scratch::new()), stamp),
+            )?;
+        }
         self.stamps += batch.len as u64;
         self.rows += batch.len;
         if self.rows >= self.review_at { self.review() } else { Ok(()) }

@@ -2,10 +2,11 @@
 
 use std::ptr;
 
-use super::batch::{ABSENT, Batch, RowSet, Scratch};
+use super::batch::{ABSENT, Batch};
 use super::cpu::prefetch;
-use super::dict::Index;
 use super::form::WORD;
+use super::index::Index;
+use super::scratch::{RowSet, Scratch};
 use super::strided::read_word;
 use super::{Cpu, Dict};
 use crate::keys;

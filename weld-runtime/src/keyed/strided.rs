@@ -73,6 +73,7 @@ impl Strided {
 
     /// Fills a column from the first `bytes` of these places, which must be live.
     #[inline(always)]
+    #[allow(clippy::useless_conversion)]
     pub unsafe fn gather(self, bytes: usize, numbers: &[u64], batch: Batch, column: usize) {
         // SAFETY: passed on from the caller.
         unsafe {
