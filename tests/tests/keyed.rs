@@ -4,6 +4,8 @@
 use fastrand::Rng;
 use weld::{Context, Grain, Input, Module, Settings, Value};
 use weld_tests::compiled::Compiled;
+use weld_tests::engine::Interpreter;
+use weld_tests::{Engine, Outcome};
 
 const PRELUDE: &str = "macro upto(n) = rangeiter(0L, n, 1L);
     macro mix(k) = ((k * k % 1000003L * 2654435761L + k * 977L) % 1000003L);
@@ -14,23 +16,24 @@ const PRELUDE: &str = "macro upto(n) = rangeiter(0L, n, 1L);
 const SPREADS: [&str; 9] = [
     "mix(i) % m",
     "mix(i) % m - m / 2L",
+    "if(i % 211L == 210L, i * i * i, mix(i) % m)",
     "i % m",
     "i * m / n",
     "-(i / 40L)",
     "mix(i) % (mix(i + 7L) % m + 1L)",
     "if(i < n / 2L, mix(i) % 3L, mix(i))",
     "if(i < n / 2L, mix(i), i % 2L)",
-    "if(i % 211L == 210L, i * i * i, mix(i) % m)",
 ];
 
-/// A type, and the key that has the number `k`.
-const KEYS: [[&str; 2]; 16] = [
+/// A type, and the key that has the number `k`: five close together, seven scattered, and vectors.
+const KEYS: [[&str; 2]; 17] = [
     ["i64", "k"],
-    ["i64", "k * 6364136223846793005L"],
     ["i64", "9223372036854775805L + k"],
     ["u64", "u64(k)"],
-    ["i32", "i32(k * 2654435761L)"],
     ["i8", "i8(k)"],
+    ["u16", "u16(k + 32760L)"],
+    ["i64", "k * 6364136223846793005L"],
+    ["i32", "i32(k * 2654435761L)"],
     ["f64", "f64(k) * 0.0 / f64(k % 5L) + f64(k / 3L)"],
     ["{i16, bool, u32}", "{i16(k / 6L), k % 2L == 0L, u32(k % 3L)}"],
     ["{u8, u8, u8}", "{u8(k * 97L), u8(k / 7L * 89L), u8(k / 61L * 83L)}"],
@@ -61,7 +64,7 @@ const VALUES: [[&str; 3]; 9] = [
 
 /// Ways to fill the builder `NEW`, where `ROW` merges row `i` into `b`.
 const LOOPS: [&str; 8] = [
-    "for(upto(n), NEW, |b, _, i| ROW)",
+    "for(sort(map(upto(n), |i| i), |x, y| compare(y, x)), NEW, |b, _, i| ROW)",
     "for(upto(n), NEW, |b, _, i| ROW)",
     "for(upto(n), NEW, |b, _, i| if(mix(i + 1L) % 4L > 0L, ROW, b))",
     "for(upto(n / 2L), NEW, |b, _, j| let i = j; let b = ROW; let i = n - j; if(j % 3L > 0L, ROW, b))",
@@ -83,10 +86,20 @@ const USES: [&str; 8] = [
     "let e = deserialize[RESULT](serialize(d)); {e, map(upto(n + 9L), |i| optlookup(e, KEY))}",
 ];
 
-fn program(rng: &mut Rng) -> String {
-    let [key_type, key] = rng.choice(KEYS).unwrap();
-    let key = format!("(let k = {}; {key})", rng.choice(SPREADS).unwrap());
-    let [builder, rest, value] = rng.choice(VALUES).unwrap();
+/// What a program is drawn from.
+struct Family {
+    keys: &'static [[&'static str; 2]],
+    spreads: &'static [&'static str],
+    values: &'static [[&'static str; 3]],
+    loops: &'static [&'static str],
+    rows: &'static [i64],
+    key_counts: &'static [i64],
+}
+
+fn program(family: &Family, rng: &mut Rng) -> String {
+    let [key_type, key] = *rng.choice(family.keys).unwrap();
+    let key = format!("(let k = {}; {key})", rng.choice(family.spreads).unwrap());
+    let [builder, rest, value] = *rng.choice(family.values).unwrap();
     let result = match rest.rsplit_once(", ").filter(|_| builder == "dictmerger") {
         Some((value, _)) => format!("dict[{key_type}, {value}]"),
         None => format!("dict[{key_type}, vec[{rest}]]"),
@@ -107,20 +120,57 @@ fn program(rng: &mut Rng) -> String {
         );
         used = format!("let all = d; let d = all.$0; {{{used}, len(tovec(all.$1)), all.$2}}");
     }
-    let filled = rng.choice(LOOPS).unwrap().replace("NEW", &new).replace("ROW", &row);
+    let filled = rng.choice(family.loops).unwrap().replace("NEW", &new).replace("ROW", &row);
     format!("# {}\n{PRELUDE}\nlet d = result({filled});\n{used}", rng.u64(..))
 }
 
 /// `WELD_KEYED` sets the number of programs, for a longer search.
-#[test]
-fn keyed_builders_agree_with_the_interpreter() {
-    let count: u64 = std::env::var("WELD_KEYED").map_or(160, |n| n.parse().expect("a number"));
+fn assert_agree(family: Family, count: u64) {
+    let count = std::env::var("WELD_KEYED").map_or(count, |n| n.parse().expect("a number"));
     for mut rng in (0..count).map(Rng::with_seed) {
-        let text = program(&mut rng);
-        let rows = rng.choice([1, 70, 700, 3000, 3000]).unwrap() + rng.i64(0..70);
-        let keys = rng.choice([1, 3, 5, 40, 600, 100_000]).unwrap();
+        let text = program(&family, &mut rng);
+        let rows = rng.choice(family.rows).unwrap() + rng.i64(0..70);
+        let keys = *rng.choice(family.key_counts).unwrap();
         Compiled::Varied.assert_agrees(&text, &[rows, keys].map(Value::from));
     }
+}
+
+const ANY: Family = Family {
+    keys: &KEYS,
+    spreads: &SPREADS,
+    values: &VALUES,
+    loops: &LOOPS,
+    rows: &[1, 70, 700, 2000],
+    key_counts: &[1, 3, 5, 40, 600, 100_000],
+};
+const DICTMERGERS: &[[&str; 3]] = VALUES.split_at(6).0;
+
+#[test]
+fn any_keyed_builders_agree_with_the_interpreter() {
+    assert_agree(ANY, 80);
+}
+
+#[test]
+fn seeds_and_windows_agree_with_the_interpreter() {
+    let family = Family {
+        keys: KEYS.split_at(5).0,
+        spreads: SPREADS.split_at(4).0,
+        values: DICTMERGERS,
+        loops: LOOPS.split_at(3).0,
+        rows: &[1500],
+        key_counts: &[2, 4, 8, 9, 20, 70],
+    };
+    assert_agree(family, 32);
+}
+
+#[test]
+fn partitions_agree_with_the_interpreter() {
+    let keys = KEYS.split_at(12).0.split_at(5).1;
+    let spreads = SPREADS.split_at(2).0;
+    assert_agree(
+        Family { keys, spreads, values: DICTMERGERS, rows: &[2500], key_counts: &[90, 300], ..ANY },
+        24,
+    );
 }
 
 fn run(body: &str, settings: Settings, sizes: [i64; 2]) -> Result<Value, String> {
@@ -149,4 +199,34 @@ fn partitions_take_memory_by_keys_and_not_by_rows() {
         Settings { threads: Some(1), memory_limit: Some(96 << 20), ..Settings::default() };
     let keys = run(&format!("len({SPARSE_SUMS})"), settings, [4_500_000, 200_000]);
     assert_eq!(keys, Ok(200_000i64.into()));
+}
+
+/// The short inner loops fill the outer loop's partitions, and the long ones are shared out.
+#[test]
+fn an_inner_loop_comes_after_the_rows_that_were_set_aside() {
+    let body = "tovec(result(for(upto(m), dictmerger[i64, i64, +], |b, _, j|
+        for(upto(if(j % 30L == 29L, n, 9L)), b, |b, _, i| merge(b, {mix(j * 9L + i) % (j / 29L * 40L + 40L) * 6364136223846793005L, i})))))";
+    let sizes = [500, 60];
+    let expected = Interpreter::PLAIN.run(&format!("{PRELUDE} {body}"), &sizes.map(Value::from));
+    let Outcome::Value(expected) = &expected[0].outcome else { panic!("the program runs") };
+    for threads in [1, 2] {
+        let settings =
+            Settings { threads: Some(threads), grain: Grain::tiny(31), memory_limit: None };
+        assert_eq!(run(body, settings, sizes).as_ref(), Ok(expected));
+    }
+}
+
+#[test]
+fn keys_and_values_straight_from_vectors_go_through_the_window() {
+    for key in ["i8", "u8", "i16", "u32", "i64", "u64"] {
+        let text = format!(
+            "|keys: vec[i64], xs: vec[f64]| let keys = sort(map(keys, |k| {key}(k)), |a, b| 0);
+             result(for(zip(keys, xs), dictmerger[{key}, f64, +], |b, i, e| merge(b, e)))"
+        );
+        for least in [-30, 90] {
+            let keys = Value::Vec((0..2000i64).map(|i| (least + i * 7 % 30).into()).collect());
+            let xs = Value::Vec((0..2000).map(|i| f64::from(i).into()).collect());
+            Compiled::Varied.assert_agrees(&text, &[keys, xs]);
+        }
+    }
 }
