@@ -7,7 +7,7 @@ use weld_data::Type;
 use weld_ir::{Op, Region, Stmt};
 use weld_runtime::abi::{BATCH_ROWS, Call, Filling, Form, MOST_PROBED_WORDS};
 
-use super::analysis::{EarlyProbe, early_probes};
+use super::analysis::{EarlyProbe, Shape, early_probes};
 use super::dicts::WORD;
 use super::memory::layout;
 use super::{Lower, parts};
@@ -154,7 +154,9 @@ impl Lower<'_> {
 
     /// Binds the results that are used, from columns that are `stride` words apart.
     fn read_answers(&mut self, stmt: &Stmt, answers: Reg, stride: usize) {
-        let (words, width) = (self.used_words(stmt), self.width());
+        // A key such as `(i + 1) - i` is the same in all lanes.
+        let width = if self.shape(stmt.results[0]) == Shape::Uniform { 1 } else { self.width() };
+        let words = self.used_words(stmt);
         let column = |this: &Self, column: usize| {
             this.code.load(Prim::I64.times(width), answers, WORD * column * stride)
         };

@@ -8,7 +8,7 @@ use super::form::{Form, HELD_BYTES, KeyVector};
 use super::scratch::Scratch;
 use super::{Cpu, strided::Strided};
 use crate::keys::{self, HASH_SEED, Relation};
-use crate::raw::{self, RawVec};
+use crate::raw::RawVec;
 
 /// Enough to repay the start of each step and to overlap many cache misses, and few enough that
 /// all columns stay in the first cache.
@@ -129,7 +129,7 @@ impl Batch {
     /// Copies the vectors in the keys of the rows from `first` on to the room after the columns,
     /// so that the originals may die. Tells whether they all fit.
     #[inline(always)]
-    pub unsafe fn hold_keys(self, form: &Form, first: usize) -> bool {
+    pub unsafe fn hold_keys(self, form: &Form, cpu: Cpu, first: usize) -> bool {
         let mut room =
             self.start(form.columns()).cast::<u8>().wrapping_add(first * form.held_bytes());
         for row in first..self.len {
@@ -141,7 +141,7 @@ impl Batch {
                     if !vector.is_bitwise || bytes > HELD_BYTES {
                         return false;
                     }
-                    raw::copy(original.data, room, bytes);
+                    cpu.copy_block(original.bytes(vector.element), &mut *room.cast());
                     self.start(vector.word).add(row).write(room.expose_provenance() as u64);
                     room = room.add(HELD_BYTES);
                 }

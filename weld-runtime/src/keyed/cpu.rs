@@ -1,6 +1,7 @@
 //! Running a loop in the form that was compiled for this CPU's vectors.
 
 use std::arch::x86_64::*;
+use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 
 use crate::keys;
@@ -172,6 +173,17 @@ impl Cpu {
         }
         // SAFETY: the CPU has the level.
         unsafe { _mm512_cmpneq_epi64_mask(load_padded(left), load_padded(right)) == 0 }
+    }
+
+    /// Copies up to 64 bytes to the start of `room`.
+    #[inline(always)]
+    pub(super) fn copy_block(self, bytes: &[u8], room: &mut [MaybeUninit<u8>; 64]) {
+        if self.0 == Level::Avx512 {
+            // SAFETY: the CPU has the level, and the room is that of a register.
+            unsafe { _mm512_storeu_si512(room.as_mut_ptr().cast(), load_padded(bytes)) };
+        } else {
+            room[..bytes.len()].write_copy_of_slice(bytes);
+        }
     }
 
     /// Fewer than 16 bytes as two words, padded with zeros.

@@ -200,7 +200,8 @@ impl Dense {
     /// The cell if it is in use, and else [`ABSENT`].
     #[inline(always)]
     pub fn find(&self, cell: u64) -> u64 {
-        if self.is_in_use(if cell == ABSENT { 0 } else { cell }) { cell } else { ABSENT }
+        // All bits of `ABSENT` are set. A branch here would be taken at random.
+        cell | (self.use_of(cell.min(self.count as u64 - 1)) ^ 1).wrapping_neg()
     }
 
     /// Replaces the cells that are not in use by [`ABSENT`].
@@ -269,8 +270,13 @@ impl Dense {
 
     #[inline(always)]
     fn is_in_use(&self, cell: u64) -> bool {
+        self.use_of(cell) == 1
+    }
+
+    #[inline(always)]
+    fn use_of(&self, cell: u64) -> u64 {
         // SAFETY: it is one of the cells.
-        unsafe { self.in_use.add(cell as usize / 64).read() >> (cell % 64) & 1 == 1 }
+        unsafe { self.in_use.add(cell as usize / 64).read() >> (cell % 64) & 1 }
     }
 
     #[inline(always)]

@@ -20,8 +20,6 @@ use crate::memory::Arena;
 use crate::raw::{self, RawVec};
 use crate::task::Run;
 
-const CACHE_LINE: usize = 64;
-
 /// The zero of every dictionary type.
 pub static EMPTY_DICT: LazyLock<Dict> = LazyLock::new(|| {
     Dict::new(Form::of(Scalar::U8.into(), Scalar::U8.into(), Filling::Set), Cpu::host(), 0)
@@ -119,7 +117,9 @@ impl Dict {
         if let Index::Dense(dense) = &self.index {
             self.window = dense.window(form, keys);
         }
-        if keys > lanes || keys * lanes > batch.stride / 2 {
+        // Seeds take a pass over the lanes for each key, and the window a step for each part.
+        let prefers_window = self.window.count > lanes / 2 && form.parts.len() <= 2;
+        if prefers_window || keys > lanes || keys * lanes > batch.stride / 2 {
             return 0;
         }
         let mut room = Scratch::new();
@@ -144,7 +144,11 @@ impl Dict {
     ) -> Result<usize, Fault> {
         // SAFETY: passed on from the caller.
         unsafe {
-            if batch.hold_keys(self.entries.form, first) {
+            let form = self.entries.form;
+            if self.cpu.run(
+                #[inline(always)]
+                move |cpu| batch.hold_keys(form, cpu, first),
+            ) {
                 return Ok(batch.len);
             }
             self.merge(arenas, batch).map(|()| 0)
@@ -228,11 +232,7 @@ impl Dict {
                     #[inline(always)]
                     move |cpu| {
                         let numbers = buckets.admit(cpu, entries, batch, room, fresh);
-                        // Comparing has fetched the value too, unless it is in another cache line.
-                        if !form.vectors.is_empty() || !CACHE_LINE.is_multiple_of(form.size) {
-                            let ends = entries.values().field(form.state_size() - 1);
-                            ends.fetch(entries.len(), numbers);
-                        }
+                        entries.fetch_values(numbers, form.state_size());
                         if !few.cover(numbers) {
                             *few = FewPlaces::of(numbers, entries.len() + fresh.rows().len());
                         }

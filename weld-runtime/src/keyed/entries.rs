@@ -12,6 +12,7 @@ use crate::keys;
 use crate::memory::{Arena, copy_vectors};
 use crate::raw::{self, RawVec};
 
+const CACHE_LINE: usize = 64;
 /// The most entries and rows together that [`Entries::scan`] takes.
 pub const MOST_SCANNED: usize = 32;
 
@@ -66,6 +67,14 @@ impl Entries {
     pub unsafe fn code(&self, number: u64, word: usize) -> u64 {
         // SAFETY: passed on from the caller.
         unsafe { self.code_places().field(WORD * word).read::<u64>(number) & self.code_mask(word) }
+    }
+
+    /// Asks for the first `bytes` of these values, unless comparing their keys has brought those.
+    #[inline(always)]
+    pub fn fetch_values(&self, numbers: &[u64], bytes: usize) {
+        if !self.form.vectors.is_empty() || !CACHE_LINE.is_multiple_of(self.form.size) {
+            self.values().field(bytes - 1).fetch(self.len(), numbers);
+        }
     }
 
     /// Whether an entry has the key of a row.

@@ -34,7 +34,11 @@ impl Dict {
                     dense.find_all(self.entries.len(), cells);
                     cells
                 }
-                Index::Buckets(buckets) => buckets.find(cpu, &self.entries, batch, room),
+                Index::Buckets(buckets) => {
+                    let numbers = buckets.find(cpu, &self.entries, batch, room);
+                    self.entries.fetch_values(numbers, self.entries.form.value.size());
+                    numbers
+                }
                 Index::None => room.collect((0..batch.len).map(|_| ABSENT)),
             }
         }
