@@ -133,9 +133,9 @@ impl Partitions {
     fn review(&mut self) -> Result<(), Fault> {
         let mut merger = Merger::new(self.form, self.grain, &self.budget, self.signal);
         let rows_of = |batches: &[Batch]| batches.iter().map(|batch| batch.len).sum::<usize>();
-        let is_large =
-            self.rows * self.row_bytes() > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
-        let shrinking = if is_large { 2 } else { 5 };
+        // Each key is added anew, which costs as much as several rows. But so does fresh memory.
+        let is_large = self.rows * self.row_bytes() > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
+        let percent_left = if is_large { 40 } else { 20 };
         let bins = self.bins.as_mut().expect("it is in use");
         // What was merged at an earlier review would look as if it had few repeats.
         let sample = (self.stamps / BATCH_ROWS as u64) as usize % PARTITIONS;
@@ -147,7 +147,7 @@ impl Partitions {
             let after = rows_of(batches);
             bins.reuse(spare);
             self.rows -= before - after;
-            if partition == sample && shrinking * after > before {
+            if partition == sample && 100 * after > percent_left * before {
                 self.review_at = self.rows * 3 / 2;
                 return Ok(());
             }

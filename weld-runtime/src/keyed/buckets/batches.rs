@@ -1,6 +1,6 @@
 //! Finding all keys of a batch: a guess for each without a branch, and a search for the few others.
 
-use super::{Buckets, FIRST_NUMBER};
+use super::{Bucket, Buckets, FIRST_NUMBER};
 use crate::keyed::batch::{ABSENT, Batch, LONG};
 use crate::keyed::cpu::{CACHE_BYTES, Cpu, prefetch};
 use crate::keyed::entries::Entries;
@@ -119,6 +119,22 @@ impl Buckets {
         }
     }
 
+    /// Asks for what the searches will read: all entries that match, and the bucket after a full one.
+    #[inline(always)]
+    fn fetch_for_searches(self, cpu: Cpu, entries: &Entries, hashes: &[u64], numbers: &[u64]) {
+        for row in RowSet::choose(numbers, |number| number == UNSURE).rows() {
+            let home = self.home(hashes[row]);
+            prefetch(self.bucket(self.next(home)));
+            // SAFETY: it is one of the buckets.
+            let bucket = unsafe { &*self.bucket(home) };
+            let matches = cpu.matches(bucket, self.tag(hashes[row]), self.tag_bits);
+            for slot in RowSet::of_bits(matches.into()).rows() {
+                let number = (bucket[slot] & !self.tag_bits) - FIRST_NUMBER;
+                prefetch(entries.code_places().at(number.into()));
+            }
+        }
+    }
+
     /// Tries only one slot that matches in each row's own bucket.
     #[inline(always)]
     unsafe fn guess<'a>(
@@ -166,6 +182,9 @@ impl Buckets {
         if !form.vectors.is_empty() {
             // SAFETY: passed on from the caller.
             unsafe { confirm_long_vectors(cpu, entries, batch, numbers) };
+        }
+        if self.count * size_of::<Bucket>() > 4 * CACHE_BYTES {
+            self.fetch_for_searches(cpu, entries, hashes, numbers);
         }
         numbers
     }
