@@ -1,6 +1,8 @@
 //! Seeded random keyed builders and lookups, with keys that reach each index, the partitions, and
 //! every change from one to another.
 
+use std::collections::HashMap;
+
 use fastrand::Rng;
 use weld::{Context, Grain, Input, Module, Settings, Value};
 use weld_tests::compiled::Compiled;
@@ -228,5 +230,39 @@ fn keys_and_values_straight_from_vectors_go_through_the_window() {
             let xs = Value::Vec((0..2000).map(|i| f64::from(i).into()).collect());
             Compiled::Varied.assert_agrees(&text, &[keys, xs]);
         }
+    }
+}
+
+/// At this size the usual grain partitions, streams the rows past the caches and ranks in parallel.
+#[test]
+fn a_large_table_has_its_sums_in_the_order_of_first_merges() {
+    let (rows, keys) = (1_600_000i64, 200_000);
+    let (mut numbers, mut expected) = (HashMap::new(), Vec::<[i64; 2]>::new());
+    for i in 0..rows {
+        let mixed = (i * i % 1000003 * 2654435761 + i * 977) % 1000003;
+        let key = ((mixed + i) % keys).wrapping_mul(6364136223846793005);
+        let number = *numbers.entry(key).or_insert(expected.len());
+        expected.resize(numbers.len(), [key, 0]);
+        expected[number][1] += i;
+    }
+    let expected = expected.iter().map(|entry| Value::Struct(entry.map(Value::from).to_vec()));
+    let body = "tovec(result(for(upto(n), dictmerger[i64, i64, +],
+        |b, _, i| merge(b, {(mix(i) + i) % m * 6364136223846793005L, i}))))";
+    let settings = Settings { threads: Some(2), ..Settings::default() };
+    assert!(run(body, settings, [rows, keys]) == Ok(Value::Vec(expected.collect())));
+}
+
+/// Such rows get a shorter batch, or none, and their lookups go one by one.
+#[test]
+fn wide_values_agree_with_the_interpreter() {
+    for fields in [40, 70, 260] {
+        let (types, values) = (vec!["i64"; fields].join(", "), vec!["i"; fields].join(", "));
+        let text = format!(
+            "{PRELUDE} let d = result(for(upto(n), dictmerger[i64, {{{types}}}, max],
+               |b, _, i| merge(b, {{mix(i) % m, {{{values}}}}})));
+             {{d, map(upto(n), |i| optlookup(d, i).$1.${})}}",
+            fields - 1
+        );
+        Compiled::Varied.assert_agrees(&text, &[300i64, 50].map(Value::from));
     }
 }

@@ -134,7 +134,8 @@ impl Partitions {
         let mut merger = Merger::new(self.form, self.grain, &self.budget, self.signal);
         let rows_of = |batches: &[Batch]| batches.iter().map(|batch| batch.len).sum::<usize>();
         // Each key is added anew, which costs as much as several rows. But so does fresh memory.
-        let is_large = self.rows * self.row_bytes() > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
+        let is_large =
+            self.rows * self.row_bytes() > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
         let percent_left = if is_large { 40 } else { 20 };
         let bins = self.bins.as_mut().expect("it is in use");
         // What was merged at an earlier review would look as if it had few repeats.
