@@ -85,10 +85,10 @@ pub struct Tables {
 #[derive(Debug)]
 pub struct LoopInfo {
     pub builders: Vec<BuilderKind>,
-    /// An estimate of one row's time, in picoseconds.
-    pub row_cost: u64,
-    /// Whether a row's time depends on the data, which makes `row_cost` a guess.
+    /// Whether a row's time depends on the data.
     pub open_ended: bool,
+    /// Whether even the loop's arguments do not tell that time.
+    pub cost_is_guessed: bool,
     /// The rows that the kernel runs at once.
     pub lanes: usize,
     pub calls_host: bool,

@@ -4,16 +4,12 @@ use std::arch::x86_64::*;
 
 use weld_data::Fault;
 
-use crate::keyed::{Cpu, prefetch};
+use crate::keyed::Cpu;
 use crate::memory::Arena;
 use crate::raw::RawVec;
 
 /// Rows are taken this many elements at a time, so that the lines in use stay in the first cache.
 const STRIP: usize = 64;
-/// The next lanes' rows are fetched ahead if all have at most this many bytes. Longer rows are
-/// streams that the processor follows by itself.
-const MOST_FETCHED: usize = 16 << 10;
-const CACHE_LINE: usize = 64;
 
 /// Element `k` of row `lane` goes to `k * lanes + lane`. Short rows are padded with zeros.
 ///
@@ -33,7 +29,6 @@ pub unsafe fn to_columns(
     // SAFETY: there is room for the longest row in every lane, and each is read to its own length.
     unsafe {
         if is_even {
-            fetch_next(rows, len * size);
             transpose(cpu, size, |lane| rows[lane], [lanes, len], columns, lanes);
             return Ok(columns);
         }
@@ -61,19 +56,6 @@ pub unsafe fn to_rows(
     // SAFETY: both sides have `len` times `lanes` scalars.
     unsafe { transpose(cpu, size, column, [len, lanes], rows, len) };
     Ok(rows)
-}
-
-/// Rows mostly lie at regular steps, and so do those of the lanes that come next.
-fn fetch_next(rows: &[*const u8], bytes: usize) {
-    let &[first, second, ..] = rows else { return };
-    if rows.len() * bytes <= MOST_FETCHED {
-        let ahead = second.addr().wrapping_sub(first.addr()).wrapping_mul(rows.len());
-        for row in rows {
-            for offset in (0..bytes).step_by(CACHE_LINE) {
-                prefetch(row.wrapping_add(ahead).wrapping_add(offset));
-            }
-        }
-    }
 }
 
 /// Writes element `across` of `row(down)` to `across * stride + down` of `target`.

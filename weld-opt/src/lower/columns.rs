@@ -7,7 +7,15 @@ use weld_runtime::abi::Call;
 
 use super::Lower;
 use super::analysis::Shape;
-use crate::kernel::{Prim, Reg};
+use crate::kernel::{CACHE_LINE, Conversion, Inst, Prim, Reg, Var};
+
+#[derive(Clone, Copy)]
+pub struct Columns {
+    data: Reg,
+    /// Where the rows of the next lanes are likely to be: the next line to fetch, and their end.
+    /// Fetched a line at each read, they arrive without holding up the arithmetic.
+    next_rows: Option<(Var, Reg)>,
+}
 
 impl Lower<'_> {
     pub(super) fn is_in_columns(&self, val: Val) -> bool {
@@ -23,7 +31,7 @@ impl Lower<'_> {
     pub(super) fn finish_columns(&mut self, stmt: &Stmt) -> Vec<Reg> {
         let (buffer, vector) = (self.one(stmt.args[0]), stmt.results[0]);
         let ([columns, len], size) = (self.contents(buffer), self.facts.element(vector).size());
-        self.frame.columns.insert(vector, columns);
+        self.frame.columns.insert(vector, Columns { data: columns, next_rows: None });
         if !self
             .frame
             .lanes
@@ -50,21 +58,33 @@ impl Lower<'_> {
         self.parts(source)
     }
 
-    fn transpose(&mut self, pack: &Stmt) -> Reg {
+    fn transpose(&mut self, pack: &Stmt) -> Columns {
         let (data, len) = self.vector(pack.args[0]);
+        let (code, tile) = (&self.code, self.width() * self.facts.element(pack.args[0]).size());
+        let [first, first_len] = [data, len].map(|part| code.lane(part, code.int(0)));
+        let address = |tiles: usize| {
+            code.convert(Conversion::Bits, code.offset(first, first_len, tiles * tile), Prim::I64)
+        };
+        let next_rows = Some((code.variable(address(1)), address(2)));
         let [data, lens] =
             [data, self.blend(len, self.code.int(0))].map(|part| self.spill_lanes(part));
         let sizes =
             [self.lifetimes.arena(pack), self.width(), self.facts.element(pack.args[0]).size()];
         let [arena, lanes, size] = sizes.map(|word| self.code.size(word));
-        self.try_call_for_address(Call::ToColumns, &[arena, data, lens, lanes, size])
+        let data = self.try_call_for_address(Call::ToColumns, &[arena, data, lens, lanes, size]);
+        Columns { data, next_rows }
     }
 
     /// Binds the element that a statement reads of a vector in columns.
     pub(super) fn read_columns(&mut self, read: &Stmt) {
         let (columns, index) = (self.frame.columns[&read.args[0]], read.args[1]);
         let (element, width) = (self.facts.element(read.args[0]), self.width());
-        let column = self.code.offset(columns, self.one(index), width * element.size());
+        if let Some((next, end)) = columns.next_rows {
+            let (code, line) = (&self.code, self.code.get(next));
+            code.push(Inst::Prefetch(code.convert(Conversion::Bits, line, Prim::Address)));
+            code.set(next, code.unsigned_min(code.add(line, code.size(CACHE_LINE)), end));
+        }
+        let column = self.code.offset(columns.data, self.one(index), width * element.size());
         if self.shape(index) == Shape::Uniform {
             let prim = Prim::from(self.facts.scalar(read.results[0]));
             return self.bind(&read.results, &[self.code.load(prim.times(width), column, 0)]);

@@ -110,7 +110,14 @@ impl Lower<'_> {
             if this.branch_runs_by_lane(branch) {
                 return this.branch_by_lane(branch);
             }
+            let fetched = this.frame.share.as_ref().map(|share| share.fetched.clone());
             this.region(branch);
+            // Rows that go another way must fetch for themselves.
+            this.frame
+                .share
+                .iter_mut()
+                .zip(fetched)
+                .for_each(|(share, before)| share.fetched = before);
             this.parts_of(&branch.yields)
         };
         if !self.code.is_vector(condition) {

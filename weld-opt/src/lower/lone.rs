@@ -38,6 +38,8 @@ impl Lower<'_> {
         let held: Vec<_> = varying.iter().map(|&val| (val, self.held(val))).collect();
         let open: Vec<_> =
             mergers.iter().map(|&val| (val, self.frame.open[&val].clone())).collect();
+        // A loop that runs in step has read these rows, and fetched the next.
+        let share = self.frame.share.take_if(|_| !self.frame.columns.is_empty());
         let mut regs = self.each_lane(&self.parts_of(&varying), &outputs, |this, lane| {
             this.bind(&varying, lane);
             for &merger in &mergers {
@@ -49,6 +51,7 @@ impl Lower<'_> {
             regs.extend(mergers.iter().flat_map(|&merger| this.finish(merger)).collect::<Vec<_>>());
             regs
         });
+        self.frame.share = self.frame.share.take().or(share);
         self.frame.values.extend(held);
         self.frame.open.extend(open);
         for &merger in mergers.iter().rev() {

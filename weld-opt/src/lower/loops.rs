@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use weld_ir::{BinaryOp, Op, Region, Stmt};
+use rustc_hash::FxHashSet;
+use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
 
 use super::Lower;
 use super::analysis::{Lookahead, MergeCounts, Widening, is_open_ended, widen};
@@ -35,6 +36,8 @@ struct Loop<'a> {
     /// What to fetch ahead, and before which row.
     lookahead: Option<(Lookahead<'a>, Reg)>,
     early: Option<Early<'a>>,
+    /// The vectors that earlier loops of the same outer row have fetched.
+    fetched: FxHashSet<Val>,
 }
 
 impl Lower<'_> {
@@ -83,7 +86,10 @@ impl Lower<'_> {
             });
             let is_long = rows.is_share && this.frame.parallel_depth == 0;
             let early = is_long.then(|| this.plan_early_probes(body, rows.high)).flatten();
-            let state = Loop { stmt, rows, next, signal, lookahead, early };
+
+            let fetched =
+                this.frame.share.as_ref().map(|share| share.fetched.clone()).unwrap_or_default();
+            let state = Loop { stmt, rows, next, signal, lookahead, early, fetched };
             let Some(widening) = widening.map(Rc::new) else {
                 return this.rounds(&state, rows.high, 1, |this, first, _| {
                     this.step(&state, first, None);
@@ -171,7 +177,7 @@ impl Lower<'_> {
     fn step(&mut self, state: &Loop, first: Reg, vector: Option<(Lanes, &Run)>) {
         let body = &state.stmt.regions[0];
         if let Some(share) = &mut self.frame.share {
-            share.fetched.clear();
+            share.fetched.clone_from(&state.fetched);
         }
         let width = vector.as_ref().map_or(1, |(lanes, _)| lanes.width);
         if let Some(early) = &state.early {

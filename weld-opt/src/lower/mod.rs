@@ -33,6 +33,7 @@ use weld_runtime::abi::{Call, DONE, FAILED, Tables};
 
 use self::analysis::{Facts, Lifetimes, Shape};
 use self::builders::Open;
+use self::columns::Columns;
 use self::lanes::Lanes;
 use crate::kernel::{Conversion, Emitter, Function, LoopReport, Plan, Prim, Reg, Test, VectorUnit};
 
@@ -123,12 +124,13 @@ struct Frame {
     values: FxHashMap<Val, Vec<Reg>>,
     /// The builders whose state is in variables for now.
     open: FxHashMap<Val, Open>,
-    /// The data of each vector that a vectorized loop holds in columns.
-    columns: FxHashMap<Val, Reg>,
+
     /// By the number of a register that was loaded from consecutive elements, their address.
     row_sources: FxHashMap<usize, Reg>,
     /// The first results of the lookups that the kernel makes ahead.
     answered: Vec<Val>,
+    /// The vectors that a vectorized loop holds in columns.
+    columns: FxHashMap<Val, Columns>,
     /// Set inside a kernel.
     share: Option<Share>,
     /// Set inside a vectorized loop.

@@ -6,10 +6,10 @@ use weld_data::BuilderKind;
 use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, DONE, LoopInfo, ROWS_THAT_FILL_THE_CORES};
 
-use super::analysis::{MergeCounts, Widening, is_open_ended, row_cost, widen};
+use super::analysis::{Cost, MergeCounts, Widening, has_known_counts, is_open_ended, widen};
 use super::loops::Rows;
 use super::{Frame, Lower, PARALLEL_DEPTH, Share, is_glue};
-use crate::kernel::{Emitter, Expr, Function, Prim, Reg};
+use crate::kernel::{Arith, Emitter, Expr, Function, Prim, Reg};
 
 const WORD: usize = 8;
 
@@ -19,10 +19,11 @@ impl Lower<'_> {
         let builders = self.facts.outer_builders(body);
         let widening = widen(self.facts, body, self.unit, false);
         let speedup = widening.as_ref().map_or(1, |widening| widening.lanes_per_register.min(8));
+        let (cost, is_known) = (Cost::of(self.facts, body, speedup as u64), has_known_counts(body));
         let info = LoopInfo {
             builders: builders.iter().map(|&builder| self.facts.builder(builder)).collect(),
-            row_cost: row_cost(self.facts, body, speedup as u64).max(1),
             open_ended: is_open_ended(body),
+            cost_is_guessed: !is_known,
             lanes: (widening.as_ref().ok().filter(|widening| !widening.is_mostly_by_lane))
                 .map_or(1, |widening| widening.lanes),
             calls_host: calls_host(body),
@@ -56,14 +57,29 @@ impl Lower<'_> {
         let per_row = self.pack(&per_row.collect::<Vec<_>>());
         let states: Vec<_> = builders.iter().map(|&builder| self.lend_state(builder)).collect();
         let (env, rows) = (self.pack(&self.parts_of(&self.captured(body))), self.one(stmt.args[0]));
+        let row_cost = if is_known {
+            self.evaluate_cost(&cost)
+        } else {
+            self.code.constant(Prim::I64, cost.guess())
+        };
         self.try_call(
             Call::RunLoop,
-            &[number, kernel, splitting_kernel, env, self.pack(&states), per_row, rows],
+            &[number, kernel, splitting_kernel, env, self.pack(&states), per_row, rows, row_cost],
         );
         builders
             .iter()
             .zip(states)
             .for_each(|(&builder, state)| self.take_back_state(builder, state));
+    }
+
+    fn evaluate_cost(&self, cost: &Cost) -> Reg {
+        let code = &self.code;
+        let capped = |time: Reg| code.unsigned_min(time, code.int(1 << 61));
+        cost.loops.iter().fold(code.constant(Prim::I64, cost.fixed), |sum, (count, round)| {
+            let time =
+                code.binary(Arith::SaturatingMul, self.one(*count), self.evaluate_cost(round));
+            capped(code.add(sum, capped(time)))
+        })
     }
 
     fn kernel(

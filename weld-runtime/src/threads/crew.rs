@@ -4,24 +4,27 @@
 //! shares that a helper has begun. So sharing costs one wake-up call, where a rayon scope would
 //! wait for a sleeping worker, and a run never uses more threads than it was given.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
 
-/// About what waking a sleeping thread takes. Shorter work is done alone, and a thread that runs
-/// out of work looks for more for this long before it sleeps.
+/// About what waking a sleeping thread takes. Shorter work is done alone, and a thread that waits
+/// for others spins for this long before it sleeps.
 const WAKE_TIME: Duration = Duration::from_micros(40);
+/// How long a helper stays awake for the next loop or the next run.
+const LINGER_TIME: Duration = Duration::from_millis(1);
 /// Generated code may keep large frames, and a C function that it calls may too.
 const STACK_BYTES: usize = 16 << 20;
 
 thread_local! {
  /// The job that this thread is working on.
  static CURRENT: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
+    static IS_LINGERING: Cell<bool> = const { Cell::new(false) };
 }
 
 pub struct Crew {
@@ -42,6 +45,8 @@ struct BoardState {
     /// Oldest first.
     jobs: Vec<Arc<Job>>,
     helpers: usize,
+    /// Waking costs a system call even if no one waits.
+    sleepers: usize,
 }
 
 struct Job {
@@ -150,9 +155,11 @@ impl Board {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn announce(&self, _held: &MutexGuard<'_, BoardState>) {
+    fn announce(&self, state: &MutexGuard<'_, BoardState>) {
         self.events.fetch_add(1, Relaxed);
-        self.changed.notify_all();
+        if state.sleepers > 0 {
+            self.changed.notify_all();
+        }
     }
 
     fn post(self: &Arc<Board>, job: &Arc<Job>, most_helpers: usize) {
@@ -165,7 +172,11 @@ impl Board {
         drop(state);
         for _ in 0..wanted {
             let board = self.clone();
-            pool.spawn(move || board.help());
+            pool.spawn(move || {
+                board.help();
+                drop(board);
+                linger();
+            });
         }
     }
 
@@ -188,22 +199,14 @@ impl Board {
         CURRENT.set(outer);
     }
 
-    /// A helper's life: it leaves once there has been no work for a while.
+    /// A helper's life: it leaves when there is no work.
     fn help(&self) {
-        let mut has_waited = false;
+        let own_block = rayon_core::current_thread_index().map_or(0, |index| index + 1);
         loop {
             let mut state = self.lock();
-            let open = state.open_jobs().next().cloned();
-            if let Some(job) = open {
-                drop(state);
-                self.work_on(&job, rayon_core::current_thread_index().map_or(0, |index| index + 1));
-                has_waited = false;
-            } else if has_waited {
-                state.helpers -= 1;
-                return;
-            } else {
-                has_waited = !self.spin(state);
-            }
+            let Some(job) = state.open_jobs().next().cloned() else { return state.helpers -= 1 };
+            drop(state);
+            self.work_on(&job, own_block);
         }
     }
 
@@ -221,7 +224,8 @@ impl Board {
                 drop(state);
                 self.work_on(&nested, 0);
             } else if has_spun {
-                drop(self.changed.wait(state));
+                state.sleepers += 1;
+                self.changed.wait(state).unwrap_or_else(PoisonError::into_inner).sleepers -= 1;
             } else {
                 has_spun = !self.spin(state);
             }
@@ -261,6 +265,21 @@ impl Job {
         std::iter::successors(self.parent.as_ref(), |job| job.parent.as_ref())
             .any(|job| Arc::ptr_eq(job, outer))
     }
+}
+
+/// Keeps a thread of the pool awake, and running whatever is spawned, until it has been idle a while.
+fn linger() {
+    if IS_LINGERING.replace(true) {
+        return;
+    }
+    let mut idle_since = Instant::now();
+    while idle_since.elapsed() < LINGER_TIME {
+        match rayon_core::yield_now() {
+            Some(Yield::Executed) => idle_since = Instant::now(),
+            _ => std::thread::yield_now(),
+        }
+    }
+    IS_LINGERING.set(false);
 }
 
 /// The process's pool, with at least `threads` threads. None if the system refuses them.

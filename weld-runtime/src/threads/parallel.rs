@@ -29,16 +29,19 @@ pub struct LoopCall<'a> {
     /// For each vecbuilder, how many elements every row adds. Negative if that varies.
     pub per_row: &'a [i64],
     pub rows: usize,
+    /// An estimate of one row's time, in picoseconds.
+    pub row_cost: u64,
 }
 
 /// # Safety
 /// The kernels belong to `info`, and expect this environment and these builders.
 pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Failure> {
-    let LoopCall { info, rows, .. } = call;
+    let LoopCall { info, rows, row_cost, .. } = call;
     let settings = task.run.settings;
     let breadth = task.breadth.saturating_mul(rows);
+    let is_brief = !info.cost_is_guessed && row_cost < settings.grain.piece_cost;
     let (kernel, lanes) = match call.splitting_kernel {
-        Some(kernel) if breadth < settings.grain.split_inner_below => (kernel, 1),
+        Some(kernel) if breadth < settings.grain.split_inner_below && !is_brief => (kernel, 1),
         _ => (call.kernel, info.lanes),
     };
 
@@ -63,14 +66,8 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
     }
 
     let threads = task.threads_for(info.calls_host);
-    let split = Split::new(
-        info,
-        rows,
-        lanes,
-        threads,
-        States { keyed_bytes, collected_bytes },
-        &settings.grain,
-    );
+    let split =
+        Split::new(&call, lanes, threads, States { keyed_bytes, collected_bytes }, &settings.grain);
     let outer_breadth = std::mem::replace(&mut task.breadth, breadth);
     // SAFETY: passed on from the caller.
     let outcome = unsafe {

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use crate::abi::LoopInfo;
+use super::LoopCall;
 use crate::heap::Grain;
 
 const MOST_SEGMENTS: usize = 1024;
@@ -37,18 +37,17 @@ pub struct Split {
 
 impl Split {
     pub fn new(
-        info: &LoopInfo,
-        rows: usize,
+        &LoopCall { info, rows, row_cost, .. }: &LoopCall<'_>,
         lanes: usize,
         threads: usize,
         States { keyed_bytes, collected_bytes }: States,
         grain: &Grain,
     ) -> Split {
-        let worth_a_segment = (grain.segment_cost / info.row_cost.max(1)) as usize;
+        let worth_a_segment = (grain.segment_cost / row_cost.max(1)) as usize;
         // Where the cost is a guess, a single row may be most of the work.
-        let least_rows = if info.open_ended { 1 } else { worth_a_segment };
+        let least_rows = if info.cost_is_guessed { 1 } else { worth_a_segment };
         let mut segment_rows = rows.div_ceil(MOST_SEGMENTS).max(least_rows).max(1);
-        if info.open_ended {
+        if info.cost_is_guessed {
             segment_rows = segment_rows.max(worth_a_segment.min(rows / 64));
         }
         if grain.whole_vectors {
@@ -56,8 +55,8 @@ impl Split {
         }
         let segments = rows.div_ceil(segment_rows);
 
-        let margin = if info.open_ended { OPEN_ENDED_MARGIN } else { 1 };
-        let cost = info.row_cost.saturating_mul(margin).saturating_mul(rows as u64);
+        let margin = if info.cost_is_guessed { OPEN_ENDED_MARGIN } else { 1 };
+        let cost = row_cost.saturating_mul(margin).saturating_mul(rows as u64);
         let to_stay_cached = rows.saturating_mul(collected_bytes) / COLLECTED_BYTES;
         let pieces = match keyed_bytes {
             None if !info.is_bounded && to_stay_cached > threads * PIECES_PER_THREAD => {
@@ -69,8 +68,8 @@ impl Split {
                 let fork_cost = if grain.whole_vectors { fork_cost } else { 0 };
                 threads.min((cost / grain.piece_cost.saturating_add(fork_cost).max(1)) as usize)
             }
-            None if !info.open_ended && cost < 2 * grain.piece_cost => 1,
-            None if !info.open_ended && info.is_bounded => threads,
+            None if !info.cost_is_guessed && cost < 2 * grain.piece_cost => 1,
+            None if !info.cost_is_guessed && info.is_bounded => threads,
             None => threads * PIECES_PER_THREAD,
         };
         Split { rows, segment_rows, segments, pieces: pieces.min(segments).max(1) }

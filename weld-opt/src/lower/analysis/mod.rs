@@ -12,7 +12,7 @@ mod shapes;
 mod shared_tables;
 mod widening;
 
-pub use cost::{is_open_ended, row_cost};
+pub use cost::{Cost, has_known_counts, is_open_ended};
 pub use early_probes::{EarlyProbe, early_probes};
 pub use facts::Facts;
 pub use fates::MOST_INTERLEAVED;
