@@ -161,6 +161,25 @@ fn a_fused_chain_stores_nothing() {
     assert_eq!(run(&module, settings, 20_000_000), Ok(49_999_995_000_000i64.into()));
 }
 
+#[test]
+fn tiling_takes_no_memory_that_the_limit_lacks() {
+    let module = compile(
+        "|n: i64| let a = deserialize[vec[f64]](serialize(map(upto(3L * n), |i| 1.0)));
+         sum(flatten(map(upto(n / 200L), |i| map(upto(n / 200L), |j| sum(map(upto(n), |k| lookup(a, i + k) * lookup(a, 2L * k + j)))))))",
+    );
+    let settings = Settings { memory_limit: Some(2 << 20), ..on(7) };
+    assert_eq!(run(&module, settings, 12_800), Ok((64.0 * 64.0 * 12_800.0).into()));
+}
+
+#[test]
+fn a_filter_takes_little_more_memory_than_its_result() {
+    let module = compile("|n: i64| lookup(filter(upto(n), |i| i % 2L == 0L), n / 4L)");
+    for threads in [1, 2] {
+        let settings = Settings { memory_limit: Some(8 * 3_000_000), ..on(threads) };
+        assert_eq!(run(&module, settings, 4_000_000), Ok(2_000_000i64.into()));
+    }
+}
+
 /// Only a second thread inside the same inner loop lets the first go on.
 #[test]
 fn the_inner_loop_is_shared_when_the_outer_has_one_row() {

@@ -34,7 +34,13 @@ fn arguments(
 }
 
 /// The outer source, the middle one, and the pairs that the innermost loop takes of `i` and `j`.
-const OPERANDS: [[&str; 3]; 8] = [
+const OPERANDS: [[&str; 3]; 10] = [
+    [
+        "upto(rows)",
+        "upto(columns)",
+        "zip(iter(a, i * depth, i * depth + depth, 1L), iter(b, j, depth * columns, columns))",
+    ],
+    ["upto(rows)", "upto(columns)", "zip(slice(a, i * depth, depth), slice(b, j * depth, depth))"],
     [
         "upto(rows)",
         "upto(columns)",
@@ -80,14 +86,32 @@ const SCATTERS: [&str; 2] = [
        merge(w, {i * columns + j, lookup(a, i * depth + k) * lookup(b, k * columns + j)})))))",
     "map(left, |row| result(for(zip(row, steps), zeros(columns), |v, _, e| for(e.$1, v, |w, j, x| merge(w, {j, e.$0 * x})))))",
 ];
-const TRANSPOSES: [&str; 3] = [
+const SWEEPS: [&str; 4] = [
+    "map(upto(columns), |j| sum(iter(b, j, depth * columns, columns)))",
+    "map(upto(columns), |j| result(for(steps, merger[{TYPE, TYPE}, min]({TYPE(j), TYPE(3)}), |m, k, row| let x = lookup(row, j); if(x > TYPE(0), merge(m, {x, TYPE(k)}), m))))",
+    "filter(map(upto(columns), |j| let column = map(upto(depth), |k| lookup(b, k * columns + j)); let total = sum(column); sum(map(column, |x| max(x, total)))), |x| x > TYPE(9))",
+    "sum(map(upto(columns), |j| sum(map(zip(steps, upto(depth)), |e| lookup(e.$0, j) * lookup(a, e.$1)))))",
+];
+/// The first two have a constant count only in the variant for a short depth.
+const SHORT_ROWS: [&str; 4] = [
+    "flatten(map(upto(rows), |i| let row = slice(a, i * depth, depth); map(row, |x| x - sum(row))))",
+    "map(upto(rows), |i| {TYPE(i), sum(map(iter(a, i * depth, i * depth + depth, 1L), |x| x * x))})",
+    "map(left, |row| sum(map(zip(row, upto(3L)), |e| e.$0 * TYPE(e.$1))))",
+    "flatten(map(upto(rows), |i| map(right, |c| sum(map(zip(slice(a, i * 3L, 3L), c), |e| e.$0 * e.$1)))))",
+];
+const TRANSPOSES: [&str; 4] = [
+    "flatten(map(upto(rows), |i| map(iter(a, i, rows * depth, rows), |x| x)))",
     "flatten(map(upto(rows), |i| map(upto(depth), |k| lookup(a, k * rows + i))))",
     "map(upto(rows), |i| map(tall, |row| lookup(row, i) + TYPE(i)))",
     "flatten(map(upto(rows), |i| filter(map(upto(depth), |k| {lookup(a, k * rows + i), k}), |e| e.$0 > TYPE(0))))",
 ];
 
 fn is_tiled(text: &str) -> bool {
-    let func = weld_opt::optimize(weld_ir::parse(text).unwrap()).func;
+    let mut func = weld_ir::parse(text).unwrap();
+    if text.contains("# short") {
+        weld_opt::specialize(&mut func, &[(2, 3)]);
+    }
+    let func = weld_opt::optimize(func).func;
     let holds_loop = |branch: &weld_ir::Region| branch.stmts.iter().any(|stmt| stmt.op == Op::For);
     func.body.stmts.iter().any(|stmt| stmt.op == Op::If && stmt.regions.iter().all(holds_loop))
 }
@@ -146,4 +170,31 @@ fn transposes_agree_with_the_interpreter() {
     assert_agree(9, |rng| {
         (rng.choice(TRANSPOSES).unwrap().into(), [tall(rng), 1, rng.i64(15..40)])
     });
+}
+
+#[test]
+fn column_reductions_agree_with_the_interpreter() {
+    assert_agree(16, |rng| (rng.choice(SWEEPS).unwrap().into(), [1, rng.i64(3..20), tall(rng)]));
+}
+
+#[test]
+fn short_rows_agree_with_the_interpreter() {
+    assert_agree(16, |rng| {
+        let nest = format!("{} # short", rng.choice(SHORT_ROWS).unwrap());
+        (nest, [tall(rng), 5, rng.choice([2, 3, 3, 3, 4, 9]).unwrap()])
+    });
+}
+
+#[test]
+fn an_interchange_keeps_the_sign_of_a_zero() {
+    let nest =
+        SCATTERS[0].replace("ONE", "rows").replace("TWO", "depth").replace("THREE", "columns");
+    let nest = nest.replace("one", "i").replace("two", "k").replace("three", "j");
+    let text = format!("{PRELUDE} map({nest}, |x| 1.0 / x)").replace("TYPE", "f64");
+    let mut args = arguments(&mut Rng::with_seed(0), Scalar::F64, [4, 64, 4]);
+    for (arg, number) in args[3..].iter_mut().zip([-1.0, 0.0, -0.0]) {
+        *arg = Value::Vec(vec![number.into(); 256]);
+    }
+    assert!(is_tiled(&text));
+    Compiled::each_width().for_each(|engine| engine.assert_agrees(&text, &args));
 }

@@ -199,6 +199,16 @@ impl MergeOp {
             MergeOp::Max => scalar.least(),
         }
     }
+
+    /// What changes nothing when it is combined with a value. For a float sum that is the negative
+    /// zero, since adding the positive one would lose the sign of a zero.
+    pub fn neutral(self, scalar: Scalar) -> Literal {
+        if self == MergeOp::Add && scalar.is_float() {
+            Literal::float(scalar, -0.0)
+        } else {
+            self.identity(scalar)
+        }
+    }
 }
 
 impl fmt::Display for MergeOp {

@@ -60,6 +60,8 @@ pub enum Op {
     /// paths that the program takes.
     Cudf { name: Arc<str>, params: Vec<Type>, result: Type },
 
+    /// `-> bytes`: the run's memory limit. It may only choose between forms that give the same value.
+    MemoryLimit,
     /// `a, b -> a`. Fails unless the two counts are equal. A loop that relies on that must take
     /// its count from the result, which keeps it behind the check.
     SameCount,
@@ -70,7 +72,8 @@ pub enum Op {
     /// `length, start, shape, strides -> count`. Fails as [`weld_data::counts::grid`] does.
     GridCount,
 
-    /// `-> builder`, or `vec -> vecmerger`. A merger's first value is an ordinary merge.
+    /// `-> builder`, `vec -> vecmerger`, or `value.. -> merger`, which starts from that value in place
+    /// of the identity. The first value that a program gives a merger is an ordinary merge.
     NewBuilder,
     /// `builder, value.. ->`. A vecmerger fails outside its vector.
     Merge,

@@ -213,6 +213,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Expr::Lanes { vector, start, step } => {
                 self.shuffle(self.reg(vector), None, (start..).step_by(step).take(ty.lanes))?
             }
+            Expr::Interleave(ref vectors) => self.interleave(vectors)?,
             Expr::MaskBits(mask) => self.mask_bits(self.reg(mask))?.into(),
             Expr::TrailingZeros(value) => self.intrinsic(
                 "llvm.cttz",

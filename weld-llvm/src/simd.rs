@@ -31,6 +31,21 @@ impl<'ctx> Translator<'ctx, '_> {
         Ok(self.builder.build_shuffle_vector(first, second, lanes.into_vector_value(), "")?.into())
     }
 
+    /// Takes two, three or four vectors.
+    pub fn interleave(&self, vectors: &[Reg]) -> Result<Value<'ctx>, Error> {
+        let (count, lanes) = (vectors.len(), self.ty(vectors[0]).lanes);
+        let join = |pair: &[Reg]| {
+            self.shuffle(
+                self.reg(pair[0]),
+                pair.get(1).map(|&second| self.reg(second)),
+                0..2 * lanes,
+            )
+        };
+        let halves: Vec<_> = vectors.chunks(2).map(join).collect::<Result<_, _>>()?;
+        let order = (0..count * lanes).map(|at| at % count * lanes + at / count);
+        self.shuffle(halves[0], halves.get(1).copied(), order)
+    }
+
     pub fn mask_bits(&self, mask: Value<'ctx>) -> Result<IntValue<'ctx>, Error> {
         let lanes = std::num::NonZero::new(mask.into_vector_value().get_type().get_size());
         let packed = self.unit.context.custom_width_int_type(lanes.expect("a vector has lanes"));

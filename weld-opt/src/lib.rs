@@ -3,7 +3,10 @@
 mod comparator;
 mod passes;
 
-pub use passes::{FusionNotes, Optimized, Reason, Relation, Unfused, optimize, optimize_observed};
+pub use passes::{
+    Dimension, FusionNotes, Optimized, Reason, Relation, SHORT, Unfused, dimensions, optimize,
+    optimize_observed, specialize,
+};
 
 pub mod kernel;
 mod lower;

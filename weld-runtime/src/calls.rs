@@ -150,6 +150,9 @@ calls! {
         Ok(counts::grid(len, start, layout[0].as_slice(), layout[1].as_slice())?)
     }
 
+    MemoryLimit(task) -> i64 {
+        Ok(task.run.budget.limit().try_into().unwrap_or(i64::MAX))
+    }
     Allocate(task, home: usize, bytes: usize) -> *mut u8 {
         Ok(task.arenas[home].allocate(1, bytes)?)
     }

@@ -52,6 +52,7 @@ pub struct Grain {
     pub(crate) garbage: usize,
     /// The bytes from which a map's output would leave the caches before it is read again.
     pub(crate) stream_from: usize,
+    long_from: usize,
     pub(crate) keyed: KeyedGrain,
 }
 
@@ -64,12 +65,18 @@ impl Default for Grain {
             whole_vectors: true,
             garbage: 128 << 10,
             stream_from: 24 << 20,
+            long_from: 1 << 19,
             keyed: KeyedGrain::default(),
         }
     }
 }
 
 impl Grain {
+    /// The elements of input from which a run is worth compiling a variant of its program.
+    pub fn long_from(&self) -> usize {
+        self.long_from
+    }
+
     /// Divides even the shortest loops, so that small tests reach every path of the runtime.
     /// `variant` picks one of many such divisions.
     pub fn tiny(variant: u64) -> Grain {
@@ -80,6 +87,7 @@ impl Grain {
             whole_vectors: false,
             garbage: 0,
             stream_from: 0,
+            long_from: [0, usize::MAX][(variant / 32 % 2) as usize],
             keyed: KeyedGrain::tiny(variant >> 32),
         }
     }
@@ -111,7 +119,7 @@ impl Canceller {
         self.0.load(Relaxed) & CANCELLED != 0
     }
 
-    /// Forgets any earlier request, as the start of a run does.
+    /// Forgets any earlier request. A run that starts without this is cancelled by one.
     pub fn reset(&self) {
         self.0.store(0, Relaxed);
     }
@@ -180,7 +188,6 @@ impl Heap {
         arguments: *const u8,
         result: Type,
     ) -> Result<*const u8, Failure> {
-        self.canceller.reset();
         let constants: Vec<_> =
             tables.constants.iter().map(|words| Shared::new(words.as_ptr().cast())).collect();
         let budget = self.results.budget().clone();

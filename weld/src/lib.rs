@@ -34,6 +34,7 @@ mod module;
 mod options;
 mod pipeline;
 mod typed;
+mod variants;
 mod view;
 
 pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};

@@ -10,6 +10,7 @@ use crate::compiled::Compiled;
 use crate::guard::{on_large_stack, without_panics};
 use crate::interpreted::Interpreted;
 use crate::pipeline::{self, Record};
+use crate::variants::Variants;
 use crate::{
     Argument, Context, Data, Error, ErrorKind, Explanation, Input, Options, Output, Phase, Shape,
     Stage, View,
@@ -41,7 +42,7 @@ pub struct Module {
 }
 
 pub(crate) enum Engine {
-    Compiled(Compiled),
+    Compiled(Compiled, Option<Box<Variants>>),
     Interpreted(Interpreted),
 }
 
@@ -161,7 +162,9 @@ impl Module {
         // SAFETY: passed on from the caller.
         without_panics(|| unsafe {
             match &self.engine {
-                Engine::Compiled(compiled) => compiled.run(context, &self.source, arguments),
+                Engine::Compiled(compiled, variants) => {
+                    compiled.run(variants.as_deref(), context, &self.source, arguments)
+                }
                 Engine::Interpreted(interpreted) => {
                     interpreted.run(context, &self.source, self.arguments, arguments)
                 }

@@ -11,6 +11,7 @@ use crate::compiled::Compiled;
 use crate::cudf::Addresses;
 use crate::interpreted::Interpreted;
 use crate::module::{Engine, Module};
+use crate::variants::Variants;
 use crate::{Error, ErrorKind, Explanation, Options, Stage};
 
 /// A step of compilation.
@@ -58,8 +59,9 @@ pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
     // Before optimizing, so that a call that is removed must resolve too.
     let c_functions = options.c_functions.resolve_all(&func).map_err(rejected)?;
 
-    let mut notes = FusionNotes::default();
+    let (mut notes, mut checked) = (FusionNotes::default(), None);
     if options.optimize.unwrap_or(!options.interpret) {
+        checked = Variants::candidate(&func);
         weld_opt::Optimized { func, notes } =
             pipeline.time(Phase::Optimize, || weld_opt::optimize(func));
         pipeline.inspect(Stage::Optimized, &func)?;
@@ -69,10 +71,29 @@ pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
     let engine = if options.interpret {
         Engine::Interpreted(Interpreted::new(func, c_functions).map_err(rejected)?)
     } else {
-        Engine::Compiled(pipeline.generate(&func, &notes, &c_functions)?)
+        let compiled = pipeline.generate(&func, &notes, &c_functions)?;
+        Engine::Compiled(
+            compiled,
+            checked
+                .and_then(|checked| Variants::new(checked, &func, options, c_functions))
+                .map(Box::new),
+        )
     };
     let record = pipeline.record;
     Ok(Module::new(source, params, result, engine, record))
+}
+
+/// Compiles a program that has been checked before. Needs a large stack.
+pub fn compile_variant(
+    func: Func,
+    source: &Source,
+    options: &Options,
+    c_functions: &Addresses,
+) -> Result<Compiled, Error> {
+    let mut pipeline = Pipeline { options, source, record: Record::default() };
+    let weld_opt::Optimized { func, notes } =
+        pipeline.time(Phase::Optimize, || weld_opt::optimize(func));
+    pipeline.generate(&func, &notes, c_functions)
 }
 
 impl Pipeline<'_> {

@@ -32,7 +32,10 @@ impl Builder {
             }
             BuilderKind::Merger(value, op) => {
                 let mut total = Rows::new(value, memory)?;
-                push_identity(&mut total, op)?;
+                match operands {
+                    [] => push_identity(&mut total, op)?,
+                    start => total.push(start.iter().cloned())?,
+                }
                 Builder::Merger(total, op)
             }
             BuilderKind::DictMerger(key, value, op) => {

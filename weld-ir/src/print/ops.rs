@@ -85,11 +85,15 @@ impl<'a> Printer<'a> {
             Op::Cudf { name, params, result } => {
                 format!("cudf[{name}, {result}]({})", names.pack_all(params.iter().copied(), args))
             }
+            Op::MemoryLimit => constants::scalar(i64::MAX.into()),
             Op::RangeCount => call("range_count"),
             Op::StridedCount => call("strided_count"),
             Op::GridCount => call("grid_count"),
             Op::NewBuilder => match result().as_builder()? {
                 BuilderKind::VecMerger(..) => call(&result().to_string()),
+                BuilderKind::Merger(value, _) if !args.is_empty() => {
+                    format!("{}({})", result(), names.pack(value, args))
+                }
                 BuilderKind::Vec(element) if names.hides_builders => format!("appender[{element}]"),
                 BuilderKind::Group(key, value) if names.hides_builders => {
                     format!("groupmerger[{key}, {value}]")

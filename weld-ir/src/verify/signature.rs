@@ -124,6 +124,7 @@ impl Types {
                 (self.leaves(params.iter().copied()), self.leaves([*result]))
             }
 
+            Op::MemoryLimit => (vec![], vec![long]),
             Op::SameCount => (vec![long; 2], vec![long]),
             Op::RangeCount => (vec![long; 3], vec![long]),
             Op::StridedCount => (vec![long; 4], vec![long]),
@@ -134,6 +135,9 @@ impl Types {
 
             Op::NewBuilder => match builder(result()?)? {
                 BuilderKind::VecMerger(element, _) => (vec![Type::vec(element)], vec![result()?]),
+                BuilderKind::Merger(value, _) if !args.is_empty() => {
+                    (self.leaves([value]), vec![result()?])
+                }
                 _ => (vec![], vec![result()?]),
             },
             Op::Merge => (self.leaves([arg(0)?, builder(arg(0)?)?.merged()]), vec![]),

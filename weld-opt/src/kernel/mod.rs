@@ -67,7 +67,7 @@ impl From<Scalar> for Prim {
     }
 }
 
-/// A scalar, or a vector. Outside loads and shuffles its lanes are a power of two, up to 64.
+/// A scalar, or a vector. Outside loads, stores and shuffles its lanes are a power of two, up to 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ty {
     pub prim: Prim,
@@ -178,6 +178,8 @@ pub enum Expr {
         start: usize,
         step: usize,
     },
+    /// The first lane of each vector, then the second of each, and so on.
+    Interleave(Vec<Reg>),
     /// A mask as an `I64`, with the first lane in the lowest bit.
     MaskBits(Reg),
     TrailingZeros(Reg),

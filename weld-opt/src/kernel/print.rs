@@ -81,6 +81,7 @@ impl Printer<'_> {
             Expr::Splat(value) => format!("splat {value}"),
             Expr::Lane(vector, lane) => format!("{vector}[{lane}]"),
             Expr::Lanes { vector, start, step } => format!("{vector}[{start}.. by {step}]"),
+            Expr::Interleave(vectors) => format!("interleave {}", list(vectors)),
             Expr::MaskBits(mask) => format!("mask_bits {mask}"),
             Expr::TrailingZeros(value) => format!("trailing_zeros {value}"),
             Expr::CountOnes(value) => format!("count_ones {value}"),

@@ -5,6 +5,7 @@ use weld_ir::Val;
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
+use super::analysis::is_interleaved;
 use crate::kernel::{CACHE_LINE, Conversion, Expr, Inst, Prim, Reg, Test, Var};
 
 /// A buffer whose fields are in variables.
@@ -66,6 +67,9 @@ impl Lower<'_> {
             let end = self.advance(appender, one, one);
             return self.code.store(end, 0, self.code.widen(value[0], self.width()));
         }
+        if self.append_interleaved(appender, value, 1) {
+            return;
+        }
         let lanes = self.frame.lanes.clone().filter(|_| appender.element.as_scalar().is_some());
         match lanes.map(|lanes| (lanes.leading, lanes.mask)) {
             Some((Some(count), _)) => {
@@ -87,6 +91,29 @@ impl Lower<'_> {
                 });
             }
         }
+    }
+
+    /// Appends `per_lane` elements for every lane, if all lanes run and their fields can be shuffled
+    /// into order. Tells whether it did.
+    pub(super) fn append_interleaved(
+        &mut self,
+        appender: Appender,
+        fields: &[Reg],
+        per_lane: usize,
+    ) -> bool {
+        if self.width() == 1 || self.mask().is_some() || !is_interleaved(appender.element, per_lane)
+        {
+            return false;
+        }
+        let (code, width) = (&self.code, self.width());
+        let words: Vec<_> =
+            fields.iter().map(|&field| code.bits(code.stored(code.widen(field, width)))).collect();
+        let value =
+            code.define(code.ty(words[0]).prim.times(words.len() * width), Expr::Interleave(words));
+        let count = code.size(per_lane * width);
+        let end = self.advance(appender, count, count);
+        self.code.store(end, 0, value);
+        true
     }
 
     /// Streams past the caches where the runtime asks for that and whole lines are written.

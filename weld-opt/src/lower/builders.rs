@@ -55,7 +55,9 @@ impl Lower<'_> {
     pub(super) fn new_builder(&mut self, stmt: &Stmt) {
         let builder = stmt.results[0];
         if self.facts.stays_in_registers(builder) {
-            let open = self.new_partial(builder, self.width(), self.mask());
+            let start = self.start_of(stmt).into_iter();
+            let leaves = start.map(|leaf| self.code.variable(self.code.widen(leaf, self.width())));
+            let open = Open::Partial { leaves: leaves.collect(), born_under: self.mask() };
             self.frame.open.insert(builder, open);
             return;
         }
@@ -64,10 +66,10 @@ impl Lower<'_> {
         }
         let arena = self.code.size(self.lifetimes.arena(stmt));
         let state = match self.facts.builder(builder) {
-            BuilderKind::Merger(value, op) => {
+            BuilderKind::Merger(value, _) => {
                 let state = self
                     .try_call_for_address(Call::Allocate, &[arena, self.code.size(value.size())]);
-                self.store_value(value, state, &self.identity(value, op));
+                self.store_value(value, state, &self.start_of(stmt));
                 state
             }
             BuilderKind::Vec(_) => self.try_call_for_address(Call::NewBuffer, &[arena]),
@@ -104,8 +106,17 @@ impl Lower<'_> {
         ]
     }
 
-    pub(super) fn identity(&self, value: Type, op: MergeOp) -> Vec<Reg> {
-        scalars(value).map(|scalar| self.code.literal(op.identity(scalar))).collect()
+    /// The value of a new merger.
+    fn start_of(&self, new: &Stmt) -> Vec<Reg> {
+        let (value, op) = self.merger(new.results[0]);
+        match &new.args[..] {
+            [] => scalars(value).map(|scalar| self.code.literal(op.identity(scalar))).collect(),
+            start => self.parts_of(start),
+        }
+    }
+
+    fn neutral(&self, value: Type, op: MergeOp) -> Vec<Reg> {
+        scalars(value).map(|scalar| self.code.literal(op.neutral(scalar))).collect()
     }
 
     fn merger(&self, builder: Val) -> (Type, MergeOp) {
@@ -115,13 +126,13 @@ impl Lower<'_> {
         (value, op)
     }
 
-    pub(super) fn new_partial(&self, builder: Val, width: usize, born_under: Option<Reg>) -> Open {
+    pub(super) fn new_partial(&self, builder: Val, width: usize) -> Open {
         let (value, op) = self.merger(builder);
         let leaves = self
-            .identity(value, op)
+            .neutral(value, op)
             .into_iter()
             .map(|leaf| self.code.variable(self.code.widen(leaf, width)));
-        Open::Partial { leaves: leaves.collect(), born_under }
+        Open::Partial { leaves: leaves.collect(), born_under: None }
     }
 
     pub(super) fn merge(&mut self, builder: Val, value: &[Val]) {
@@ -263,7 +274,7 @@ impl Lower<'_> {
                     }
                     Open::Appender(appender)
                 }
-                (BuilderKind::Merger(..), None) => self.new_partial(builder, 1, None),
+                (BuilderKind::Merger(..), None) => self.new_partial(builder, 1),
                 (BuilderKind::VecMerger(..), None) => {
                     let [data, len] = self.contents(self.one(builder));
                     Open::Cells { data, len }
@@ -295,9 +306,9 @@ impl Lower<'_> {
             let open = match self.facts.builder(builder) {
                 _ if widening.is_filled_by_lane(builder) => continue,
                 BuilderKind::Merger(..) if widening.counters.contains(&builder) => {
-                    self.new_partial(builder, 1, None)
+                    self.new_partial(builder, 1)
                 }
-                BuilderKind::Merger(..) => self.new_partial(builder, width, None),
+                BuilderKind::Merger(..) => self.new_partial(builder, width),
                 kind if keeps_order(kind) && merges.sites(builder) > 1 => {
                     let underneath = self.frame.open.get(&builder).cloned().map(Box::new);
                     Open::Staged { merges: Vec::new(), underneath }
@@ -328,7 +339,7 @@ impl Lower<'_> {
                 && !widening.counters.contains(&builder)
                 && widening.tail_lanes != Some(widening.lanes)
             {
-                let open = self.new_partial(builder, widening.lanes, None);
+                let open = self.new_partial(builder, widening.lanes);
                 outer.push((builder, self.frame.open.insert(builder, open)));
             }
         }
@@ -408,6 +419,15 @@ impl Lower<'_> {
                 .iter()
                 .flat_map(|merge| [&[merge.mask], &merge.value[..]].concat())
                 .collect();
+            if let Some(Open::Appender(appender)) = underneath
+                && MergeCounts::of(body).per_row(builder).is_some()
+            {
+                let fields: Vec<_> =
+                    merges.iter().flat_map(|merge| self.get_all(&merge.value)).collect();
+                if self.append_interleaved(appender, &fields, merges.len()) {
+                    continue;
+                }
+            }
             let staged = self.reopen(builder, underneath);
             self.each_lane(&self.get_all(&vars), &[], |this, lane| {
                 for merge in lane.chunks(vars.len() / merges.len()) {
@@ -429,7 +449,7 @@ impl Lower<'_> {
             return self.one(builder);
         };
         let (value, op) = self.merger(builder);
-        self.spill(value, &self.identity(value, op))
+        self.spill(value, &self.neutral(value, op))
     }
 
     pub(super) fn take_back_state(&mut self, builder: Val, state: Reg) {

@@ -43,7 +43,7 @@ impl Lower<'_> {
         let mut regs = self.each_lane(&self.parts_of(&varying), &outputs, |this, lane| {
             this.bind(&varying, lane);
             for &merger in &mergers {
-                let own = this.new_partial(merger, 1, None);
+                let own = this.new_partial(merger, 1);
                 this.frame.open.insert(merger, own);
             }
             body(this);

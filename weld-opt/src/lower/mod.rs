@@ -210,6 +210,7 @@ impl Lower<'_> {
             Op::Lookup | Op::Element => return self.element(stmt),
             Op::Slice => self.slice(args),
             Op::Pack => self.pack_vector(stmt),
+            Op::MemoryLimit => vec![self.code.call(Call::MemoryLimit, &[])],
             Op::SameCount => vec![self.same_count(args)],
             Op::Probe => return self.probe(stmt),
             Op::Text(bytes) => self.text(bytes),

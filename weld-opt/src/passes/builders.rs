@@ -60,7 +60,8 @@ fn straight_result(build: &Build<'_>, mut out: Writer<'_>) -> Option<Vec<Val>> {
         BuilderKind::Merger(ty, op) => (ty.leaves().iter().enumerate())
             .map(|(k, leaf)| {
                 let scalar = leaf.ty.as_scalar()?;
-                let identity = out.constant(op.identity(scalar));
+                let start = build.new.args.get(k).copied();
+                let identity = start.unwrap_or_else(|| out.constant(op.identity(scalar)));
                 let merged = build.sites.iter().map(|site| site.merged[k]);
                 Some(merged.fold(identity, |current, x| combine(op, current, x, scalar, &mut out)))
             })

@@ -255,7 +255,7 @@ pub fn is_costly(stmt: &Stmt, values: &Values) -> bool {
         Op::For | Op::Iterate | Op::Sort | Op::ToVec | Op::Cudf { .. } => true,
         Op::Serialize(ty) | Op::Deserialize(ty) => !ty.is_flat(),
         Op::Compare(_) | Op::Order => !values.ty(inner.args[0]).is_flat(),
-        Op::NewBuilder => !inner.args.is_empty(),
+        Op::NewBuilder => inner.args.iter().any(|&arg| !values.ty(arg).is_flat()),
         _ => false,
     })
 }

@@ -17,6 +17,7 @@ mod shrink;
 mod simplify;
 mod sink;
 mod sorts;
+mod specialize;
 mod unroll;
 
 use rustc_hash::FxHashMap;
@@ -36,6 +37,7 @@ use shrink::shrink_stored_vectors;
 use simplify::simplify;
 use sink::sink_into_branches;
 use sorts::{bound_builders, limit_sorts, precompute_keys};
+pub use specialize::{Dimension, SHORT, dimensions, specialize};
 use unroll::{unroll_counted_iterates, unroll_short_loops};
 
 /// Fusing loops brings their inner loops and filters together, which a further round then fuses.
@@ -95,6 +97,12 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
     program.run("simplify", simplify);
     if program.run("nests", |func| tile_nests(func, &mut notes)) {
         program.run("simplify", simplify);
+        while program.run("unroll", unroll_short_loops) | program.run("builders", fold_builders) {
+            program.run("simplify", simplify);
+            program.run("hoist", |func| hoist(func, Guarded::Everything));
+            program.run("simplify", simplify);
+            program.run("dead code", remove_dead_code);
+        }
     }
     program.run("dead code", remove_dead_code);
     program.run("bounds", bound_builders);

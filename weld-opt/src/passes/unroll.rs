@@ -14,7 +14,7 @@ use super::facts::{Facts, holds};
 
 const MOST_OVER_A_LITERAL: i128 = 16;
 /// A longer loop would fill a vector register itself.
-const MOST_INNER_ITERATIONS: i128 = 7;
+pub const MOST_INNER_ITERATIONS: i128 = 7;
 const MOST_ROUNDS: usize = 8;
 /// The most statements in all copies of the body together.
 const MOST_STMTS: usize = 256;

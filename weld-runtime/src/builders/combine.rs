@@ -1,6 +1,6 @@
 //! Combining the partial values of merging builders.
 
-use weld_data::{Literal, MergeOp, Scalar, Type};
+use weld_data::{MergeOp, Scalar, Type};
 
 use crate::raw;
 
@@ -61,8 +61,7 @@ pub unsafe fn with_operator(scalar: Scalar, op: MergeOp, work: impl Combiner) {
     }
 }
 
-/// Writes `count` values that change nothing when combined into another. For a float sum that is
-/// the negative zero, since adding the positive one would lose the sign of a zero.
+/// Writes `count` values that change nothing when combined into another.
 ///
 /// # Safety
 /// `at` has room for that many values of the numeric type `ty`.
@@ -71,10 +70,7 @@ pub unsafe fn fill_identity(ty: Type, op: MergeOp, at: *mut u8, count: usize) {
         return;
     }
     for leaf in ty.leaves() {
-        let identity = match numeric(leaf.ty) {
-            scalar if scalar.is_float() && op == MergeOp::Add => Literal::float(scalar, -0.0),
-            scalar => op.identity(scalar),
-        };
+        let identity = op.neutral(numeric(leaf.ty));
         // SAFETY: the first value has room for its leaves.
         unsafe { raw::write_scalar(identity, at.add(leaf.offset)) };
     }

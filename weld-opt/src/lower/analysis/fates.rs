@@ -1,6 +1,6 @@
 //! How each operation fares in a vectorized loop.
 
-use weld_data::{BuilderKind, Scalar};
+use weld_data::{BuilderKind, Scalar, Type};
 use weld_ir::{BinaryOp, MathFn, Op, Stmt, Val};
 
 use super::shapes::{Analysis, Shape};
@@ -8,6 +8,14 @@ use super::shapes::{Analysis, Shape};
 /// Values at regular steps are shuffled out of consecutive memory if they are at least one part in
 /// this many of it.
 pub const MOST_INTERLEAVED: usize = 4;
+
+/// Whether this many elements are a few scalars of one size, which shuffles can put in order.
+pub fn is_interleaved(element: Type, count: usize) -> bool {
+    let leaves = element.leaves();
+    (2..=MOST_INTERLEAVED).contains(&(count * leaves.len()))
+        && element.is_flat()
+        && leaves.iter().all(|leaf| leaf.ty.size() == element.align())
+}
 
 pub enum Fate {
     /// It works on whole registers, and saves this many cycles per row.
@@ -27,7 +35,7 @@ pub fn cycles(stmt: &Stmt) -> usize {
 
 impl Analysis<'_> {
     /// On operands of which some differ between lanes.
-    pub(super) fn fate(&self, stmt: &Stmt) -> Fate {
+    pub(super) fn fate(&self, stmt: &Stmt, is_masked: bool) -> Fate {
         let (facts, args) = (self.facts, &stmt.args[..]);
         let is_scalar = |&val: &Val| facts.ty(val).as_scalar().is_some();
         let words = |values: &[Val]| {
@@ -59,6 +67,9 @@ impl Analysis<'_> {
             Op::Merge => match facts.builder(args[0]) {
                 BuilderKind::Merger(..) => Fate::Widened(2),
                 BuilderKind::Vec(element) if element.as_scalar().is_some() => Fate::Widened(1),
+                BuilderKind::Vec(element) if is_interleaved(element, 1) && !is_masked => {
+                    Fate::Widened(0)
+                }
                 BuilderKind::VecMerger(element, _)
                     if element.as_scalar().is_some() && is_consecutive(args[1]) =>
                 {

@@ -390,7 +390,7 @@ impl<'a> Analysis<'a> {
         {
             return Tally::default();
         }
-        let (gain, goes_by_lane) = match self.fate(stmt) {
+        let (gain, goes_by_lane) = match self.fate(stmt, nesting.is_masked) {
             Fate::Widened(gain) => (gain, false),
             Fate::ByLane(loss) => (-loss, true),
         };

@@ -10,6 +10,7 @@ use weld_ir::{Op, Region, Stmt, Val, Values};
 
 use super::super::edit::{Writer, is_builder, plain};
 use super::axes::{Axes, Loops};
+use super::counts::fix_counts;
 use super::draft::Draft;
 
 /// Reorders the three loops of the nest, or the two that start at a `place` in its body.
@@ -19,12 +20,12 @@ pub fn interchange(draft: &Draft, place: Option<usize>, values: &mut Values) -> 
     let mut draft = draft.clone();
     let counts = match (place, &indices[..]) {
         (None, &[outer, middle, inner]) => {
-            draft.fix_counts([outer, middle, inner], values)?.to_vec()
+            fix_counts(&mut draft, [outer, middle, inner], values)?.to_vec()
         }
-        (Some(_), &[middle, inner]) => draft.fix_counts([middle, inner], values)?.to_vec(),
+        (Some(_), &[middle, inner]) => fix_counts(&mut draft, [middle, inner], values)?.to_vec(),
         _ => return None,
     };
-    counts.iter().for_each(|&count| draft.require_between(count, 1, i64::MAX, values));
+    counts.iter().for_each(|&count| draft.require_at_least(count, 1, values));
 
     let at = place.map(|_| draft.position(indices[0]));
     let chain = chain_of(at.map_or(&draft.nest, |at| &draft.body().stmts[at]), values)?;
@@ -97,10 +98,10 @@ fn rebuild(
 
     let mut cell = Vec::new();
     let mut out = Writer { values, stmts: &mut cell, span: merge.span };
-    let (merger, total) = (
-        out.value(Op::NewBuilder, &[], BuilderKind::Merger(element, op)),
-        out.values.fresh_leaves(element),
-    );
+    let neutral = element.leaves().iter().filter_map(|leaf| leaf.ty.as_scalar());
+    let neutral: Vec<_> = neutral.map(|scalar| out.constant(op.neutral(scalar))).collect();
+    let merger = out.value(Op::NewBuilder, &neutral, BuilderKind::Merger(element, op));
+    let total = values.fresh_leaves(element);
     let merge_into = |args: Vec<Val>| Stmt { args, ..merge.clone() };
     cell.push(nest(order.len() - 1, vec![merge_into([&[merger], &merge.args[2..]].concat())]));
     cell.push(plain(Op::Finish, vec![merger], total.clone(), merge.span));

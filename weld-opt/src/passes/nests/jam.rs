@@ -12,14 +12,12 @@ use weld_ir::{BinaryOp, Op, Region, Stmt, Val, Values};
 
 use super::super::edit::{Renames, Writer};
 use super::axes::{Axes, INNER, MIDDLE, reads_scalar, slice};
-use super::draft::Draft;
+use super::draft::{Draft, SHARED};
 use super::{loops, scale_and_add};
 
 /// With four registers of lanes each, this many rows fill half of 32 vector registers. With two
 /// they fill half of 16.
 pub const ROWS: i64 = 4;
-/// The most elements that are copied: 512 MiB of doubles.
-const MOST_COPIED: i64 = 1 << 26;
 
 /// Jams the middle loop that has `index`.
 pub fn jam(draft: &mut Draft, index: Val, values: &mut Values) {
@@ -85,7 +83,7 @@ fn copy_scattered(
         }
         let read =
             slice(&[draft.body(), &middle.regions[0], body], &[index, step], &stmt.results, values);
-        draft.require_area([middle.args[0], count], MOST_COPIED, values);
+        draft.require_room(&[middle.args[0], count], SHARED, values);
         let copy = copy_groups(
             &read,
             [middle.args[0], count],

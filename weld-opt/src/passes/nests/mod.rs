@@ -3,15 +3,19 @@
 //! A tile is as many outer rows as there are lanes. [`pack`] copies what they read into columns,
 //! [`jam`] runs several middle rows against them at once, and [`split`] takes out what would keep
 //! the lanes from running in step. [`interchange`] first brings other orders of the loops into form.
+//! Nests of two loops have forms of their own, in [`sweep`] and [`even`].
 //!
 //! That pays only for some sizes, so the nest is kept in both forms and a test chooses at run time.
 
 mod axes;
+mod counts;
 mod draft;
+mod even;
 mod interchange;
 mod jam;
 mod pack;
 mod split;
+mod sweep;
 
 use rustc_hash::FxHashMap;
 use weld_data::BuilderKind;
@@ -20,29 +24,35 @@ use weld_runtime::abi::ROWS_THAT_FILL_THE_CORES;
 
 use super::FusionNotes;
 use super::edit::{Writer, plain, size};
+use super::facts::Facts;
 use axes::{Axes, MIDDLE, OUTER};
-use draft::Draft;
+use counts::fix_counts;
+use draft::{COLUMNS, Draft};
 
 /// The most statements of a nest that is copied.
 const LARGEST_NEST: usize = 256;
 const FEWEST_ROWS: i64 = ROWS_THAT_FILL_THE_CORES as i64;
-/// The longest vector that each lane gets a copy of: 32 MiB of doubles for 32 lanes.
-const LONGEST_COLUMNS: i64 = 1 << 17;
 /// The rows of a shorter transpose stay in the first-level cache without help.
 const SHORTEST_TRANSPOSED: i64 = 16;
 
 /// Tells whether any nest was tiled.
 pub fn tile_nests(func: &mut Func, notes: &mut FusionNotes) -> bool {
-    tile_within(&mut func.body, &mut func.values, notes)
+    let facts = Facts::of(func);
+    tile_within(&mut func.body, &facts, &mut func.values, notes)
 }
 
-fn tile_within(region: &mut Region, values: &mut Values, notes: &mut FusionNotes) -> bool {
+fn tile_within(
+    region: &mut Region,
+    facts: &Facts,
+    values: &mut Values,
+    notes: &mut FusionNotes,
+) -> bool {
     let mut is_change = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
-        let Some(draft) = is_nest(&stmt).then(|| tile(&stmt, values)).flatten() else {
+        let Some(draft) = is_nest(&stmt).then(|| reshape(&stmt, facts, values)).flatten() else {
             stmt.regions
                 .iter_mut()
-                .for_each(|inner| is_change |= tile_within(inner, values, notes));
+                .for_each(|inner| is_change |= tile_within(inner, facts, values, notes));
             region.stmts.push(stmt);
             continue;
         };
@@ -65,8 +75,14 @@ fn is_nest(stmt: &Stmt) -> bool {
         && !stmt.regions[0].any(&|inner| matches!(inner.op, Op::Iterate | Op::Cudf { .. }))
 }
 
+fn reshape(nest: &Stmt, facts: &Facts, values: &mut Values) -> Option<Draft> {
+    even::even_out(nest, facts, values)
+        .or_else(|| tile(nest, values))
+        .or_else(|| sweep::sweep_columns(nest, values))
+}
+
 fn tile(nest: &Stmt, values: &mut Values) -> Option<Draft> {
-    let draft = Draft::new(nest, values);
+    let draft = Draft::new(nest, FEWEST_ROWS, values);
     let places = [None].into_iter().chain(loops(draft.body()).map(Some));
     let mut drafts: Vec<_> =
         places.filter_map(|place| interchange::interchange(&draft, place, values)).collect();
@@ -106,13 +122,16 @@ fn tile_reduction(
     }
     let stays_in_step = runs_in_step(&draft, around, values);
 
-    let [middle_count, inner_count] = draft.fix_counts([index, inner_index], values)?;
-    draft.require_between(middle_count, jam::ROWS, i64::MAX, values);
-    draft.require_between(inner_count, 1, LONGEST_COLUMNS, values);
+    let [middle_count, inner_count] = fix_counts(&mut draft, [index, inner_index], values)?;
+    draft.require_at_least(middle_count, jam::ROWS, values);
+    draft.require_at_least(inner_count, 1, values);
+    draft.require_room(&[inner_count], COLUMNS, values);
     pack::pack_rows(&mut draft, [index, inner_index], values)?;
     let mut index = index;
+    if !stays_in_step || loops(draft.body()).count() > 1 {
+        draft.require_room(&[middle_count], COLUMNS, values);
+    }
     if !stays_in_step {
-        draft.require_between(middle_count, 0, LONGEST_COLUMNS, values);
         index = split::split_off(&mut draft, index, &cells, values)?;
     }
     jam::jam(&mut draft, index, values);
@@ -121,8 +140,10 @@ fn tile_reduction(
 
 /// For `for i { for j { merge(out, f(a[j * n + i])) } }`, whose reads are consecutive across `i` alone.
 fn tile_transpose(mut draft: Draft, middle: usize, values: &mut Values) -> Option<Draft> {
-    let stmt = &draft.body().stmts[middle];
-    let (body, index) = (&stmt.regions[0], stmt.regions[0].params[0]);
+    let index = draft.body().stmts[middle].regions[0].params[0];
+    let [count] = fix_counts(&mut draft, [index], values)?;
+    let stmt = &draft.body().stmts[draft.position(index)];
+    let body = &stmt.regions[0];
     let axes = Axes::of(&draft.nest, &[index], values);
     let is_across = |read: &&Stmt| {
         axes.reads_along(read, OUTER, values)
@@ -133,8 +154,8 @@ fn tile_transpose(mut draft: Draft, middle: usize, values: &mut Values) -> Optio
     if reads.is_empty() || runs_in_step(&draft, stmt, values) {
         return None;
     }
-    let [count] = draft.fix_counts([index], values)?;
-    draft.require_between(count, SHORTEST_TRANSPOSED, LONGEST_COLUMNS, values);
+    draft.require_at_least(count, SHORTEST_TRANSPOSED, values);
+    draft.require_room(&[count], COLUMNS, values);
     split::split_off(&mut draft, index, &reads, values)?;
     Some(draft)
 }
