@@ -15,6 +15,9 @@ use crate::kernel::{LoopReport, Prim, Reg, Test, Var};
 /// How many rows of a vectorized loop that has no inner one run between two looks at the stop signal.
 const ROWS_PER_POLL: usize = 1 << 18;
 
+/// Few enough rows that the end of a group is predicted.
+const GROUP: usize = 16;
+
 /// Some or all of a loop's rows.
 #[derive(Clone, Copy)]
 pub struct Rows {
@@ -78,7 +81,7 @@ impl Lower<'_> {
             (self.code.variable(rows.low), (!ends_soon).then(|| self.signal()));
         let signal_between_runs = signal.take_if(|_| widening.is_some() && !is_open_ended(body));
         self.with_builders_open(body, Some((&merges, rows)), |this| {
-            let width = widening.as_ref().map_or(1, |widening| widening.lanes);
+            let width = widening.as_ref().map_or(GROUP, |widening| widening.lanes);
             let lookahead = rows.is_share.then(|| Lookahead::of(this.facts, body));
             let lookahead = lookahead.filter(|it| !it.targets.is_empty()).map(|lookahead| {
                 let end = this.lookahead_end(&lookahead, rows.high, width);
@@ -90,12 +93,7 @@ impl Lower<'_> {
             let fetched =
                 this.frame.share.as_ref().map(|share| share.fetched.clone()).unwrap_or_default();
             let state = Loop { stmt, rows, next, signal, lookahead, early, fetched };
-            let Some(widening) = widening.map(Rc::new) else {
-                return this.rounds(&state, rows.high, 1, |this, first, _| {
-                    this.step(&state, first, None);
-                    this.code.int(1)
-                });
-            };
+            let Some(widening) = widening.map(Rc::new) else { return this.scalar_rows(state) };
             let tail = widening.tail_lanes.unwrap_or(widening.lanes);
             this.with_builders_widened(body, (&merges, rows), (&widening, tail), |this| {
                 if !widening.runs.has_cuts && signal_between_runs.is_none() {
@@ -118,6 +116,50 @@ impl Lower<'_> {
                 });
             });
         });
+    }
+
+    /// A long loop of brief rows fetches ahead for a group of them at a time.
+    fn scalar_rows(&mut self, mut state: Loop) {
+        let (body, rows) = (&state.stmt.regions[0], state.rows);
+        let one_by_one = |this: &mut Self, state: &Loop, end: Reg| {
+            this.rounds(state, end, 1, |this, first, _| {
+                this.step(state, first, None);
+                this.code.int(1)
+            });
+        };
+        if !rows.is_share || is_open_ended(body) || state.early.is_some() {
+            return one_by_one(self, &state, rows.high);
+        }
+        self.repeat(|this| {
+            let first = this.code.get(state.next);
+            this.code.break_if(this.code.test(Test::Le, rows.high, first));
+            this.fetch_for(&state, first, GROUP);
+            let is_stream = |read: &&Stmt| {
+                matches!(read.op, Op::Element | Op::Lookup) && read.args[1] == body.params[0]
+            };
+            let captures = body.captures();
+            for read in
+                body.stmts.iter().filter(is_stream).filter(|read| captures.contains(&read.args[0]))
+            {
+                let (data, _, size) = this.table(read.args[0]);
+                this.fetch_ahead(read, this.code.offset(data, first, size), GROUP * size);
+                state.fetched.insert(read.args[0]);
+            }
+            state.lookahead = None;
+            let count =
+                this.code.unsigned_min(this.code.sub(rows.high, first), this.code.size(GROUP));
+            one_by_one(this, &state, this.code.add(first, count));
+        });
+    }
+
+    /// Fetches from large tables for `count` rows, well after `first`.
+    fn fetch_for(&mut self, state: &Loop, first: Reg, count: usize) {
+        if let Some((lookahead, end)) = &state.lookahead {
+            let is_wanted = self.code.test(Test::Lt, first, *end);
+            self.when(is_wanted, |this| {
+                this.look_ahead(lookahead, &state.stmt.regions[0], first, count)
+            });
+        }
     }
 
     /// Runs the rows of the next run, which ends by `high`: whole vectors first, if they have their own code.
@@ -186,10 +228,7 @@ impl Lower<'_> {
                 this.take_early_answers(early, first, |_| true)
             });
         }
-        if let Some((lookahead, end)) = &state.lookahead {
-            let is_wanted = self.code.test(Test::Lt, first, *end);
-            self.when(is_wanted, |this| this.look_ahead(lookahead, body, first, width));
-        }
+        self.fetch_for(state, first, width);
         match vector {
             Some((lanes, run)) => self.with_lanes(Some(lanes.clone()), |this| {
                 this.bind(&body.params, &[first]);

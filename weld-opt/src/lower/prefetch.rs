@@ -4,7 +4,7 @@ use weld_ir::{Op, Region, Stmt, Val};
 
 use super::Lower;
 use super::analysis::Lookahead;
-use crate::kernel::{CACHE_LINE, Inst, Reg, Test};
+use crate::kernel::{CACHE_LINE, Inst, Prim, Reg, Test};
 
 /// A table larger than this is likely to miss a core's own caches.
 pub const CACHE_BYTES: usize = 256 << 10;
@@ -51,6 +51,7 @@ impl Lower<'_> {
         let is_large =
             lookahead.targets.iter().fold(self.code.literal(false.into()), |any, &(table, _)| {
                 let (_, len, size) = self.table(table);
+                let size = if self.is_table_of_rows(table) { CACHE_LINE } else { size };
                 self.code.or(
                     any,
                     self.code.test(Test::Below, self.code.size(LOOKAHEAD_BYTES / size), len),
@@ -73,8 +74,15 @@ impl Lower<'_> {
             this.bind(&body.params, &[row]);
             lookahead.slice.iter().for_each(|stmt| this.statement(stmt));
             for &(table, index) in &lookahead.targets {
-                let (data, _, size) = this.table(table);
-                this.code.push(Inst::Prefetch(this.code.offset(data, this.one(index), size)));
+                let ((data, len, size), index) = (this.table(table), this.one(index));
+                let element = this.code.offset(data, index, size);
+                if !this.is_table_of_rows(table) {
+                    this.code.push(Inst::Prefetch(element));
+                    continue;
+                }
+                this.when(this.code.test(Test::Below, index, len), |this| {
+                    this.code.push(Inst::Prefetch(this.code.load(Prim::Address, element, 0)));
+                });
             }
             this.frame.share = share;
         };
@@ -89,6 +97,10 @@ impl Lower<'_> {
             fetch(this, now);
             this.code.set(row, this.code.add(now, this.code.int(1)));
         });
+    }
+
+    fn is_table_of_rows(&self, table: Val) -> bool {
+        self.facts.ty(table).element().is_some_and(|row| row.element().is_some())
     }
 
     /// The data, the length and the element size of a vector or a vecmerger.

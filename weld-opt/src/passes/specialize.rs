@@ -28,6 +28,10 @@ pub fn dimensions(func: &Func) -> Vec<Dimension> {
             continue;
         };
         match stmt.op {
+            Op::If => {
+                let position = stmt.results.iter().position(|&result| result == val).unwrap_or(0);
+                pending.extend(stmt.regions.iter().map(|branch| branch.yields[position]));
+            }
             Op::Slice => pending.push(stmt.args[2]),
             Op::StridedCount => pending.extend(&stmt.args[1..]),
             Op::SameCount | Op::RangeCount => pending.extend(&stmt.args),

@@ -84,7 +84,7 @@ impl Buffer {
         let needed = self.len.saturating_add(more);
         // Near the limit, room to spare must not be the reason that a run fails.
         let free = arena.budget().limit().saturating_sub(arena.budget().used()) / size;
-        let capacity = needed.max(needed.saturating_add(spare).min(needed.midpoint(free)));
+        let capacity = needed.saturating_add(spare.min(free.saturating_sub(needed) / 4 * 3));
         // SAFETY: `data` has this capacity and size, and is replaced here.
         self.data = unsafe { arena.enlarge(self.data, [self.len, self.capacity, capacity], size)? };
         self.capacity = capacity;
