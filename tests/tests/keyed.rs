@@ -188,10 +188,8 @@ const SPARSE_SUMS: &str = "tovec(result(for(upto(n), dictmerger[i64, f64, +],
 #[test]
 fn partitioned_floats_repeat_at_one_thread_count() {
     let settings = Settings { threads: Some(7), grain: Grain::tiny(0), memory_limit: None };
-    let first = run(SPARSE_SUMS, settings.clone(), [20_000, 900]).unwrap();
-    (0..4).for_each(|_| {
-        assert_eq!(run(SPARSE_SUMS, settings.clone(), [20_000, 900]).unwrap(), first)
-    });
+    let first = run(SPARSE_SUMS, settings, [20_000, 900]).unwrap();
+    (0..4).for_each(|_| assert_eq!(run(SPARSE_SUMS, settings, [20_000, 900]).unwrap(), first));
 }
 
 /// The rows would take over 100 MB if they were all set aside.

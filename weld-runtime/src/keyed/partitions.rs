@@ -42,6 +42,7 @@ pub struct Partitions {
     rows: usize,
     /// The number of rows at which merging them is next considered.
     review_at: usize,
+    expected_stamps: u64,
 }
 
 // SAFETY: it owns the memory that it points to, but for the signal, which is atomic.
@@ -59,6 +60,7 @@ impl Partitions {
             stamps: 0,
             rows: 0,
             review_at: 0,
+            expected_stamps: 0,
         }
     }
 
@@ -102,6 +104,7 @@ impl Partitions {
         let bytes = rows.saturating_mul(self.row_bytes()).min(self.memory / 16);
         self.bins = Some(Box::new(Bins::new(self.form.columns() + 1, bytes, &self.budget)?));
         let floor = (ROWS_FROM * self.grain.share).min(self.memory / 8) / self.row_bytes();
+        self.expected_stamps = self.stamps.saturating_add(rows as u64);
         self.review_at = floor.max(2 * entries.len());
         let mut room = Vec::new();
         let room = Batch::within(&mut room, self.form.columns(), entries.len());
@@ -136,6 +139,12 @@ impl Partitions {
         // Each key is added anew, which costs as much as several rows. But so does fresh memory.
         let is_large =
             self.rows * self.row_bytes() > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
+        // This near the end of the loop, it would not even halve the memory.
+        let rows_to_come = self.expected_stamps.saturating_sub(self.stamps) as usize;
+        if !is_large && (1..self.rows).contains(&rows_to_come) {
+            self.review_at = self.rows * 3 / 2;
+            return Ok(());
+        }
         let percent_left = if is_large { 40 } else { 20 };
         let bins = self.bins.as_mut().expect("it is in use");
         // What was merged at an earlier review would look as if it had few repeats.
