@@ -90,3 +90,27 @@ fn runs_agree_with_the_interpreter() {
             .assert_agrees(&text, &[rng.i64(100..300), w, rng.i64(-3..5), far].map(Value::from));
     }
 }
+
+/// A costly branch runs on the rows that take it, a block at a time.
+#[test]
+fn compacted_branches_agree_with_the_interpreter() {
+    let costly = "iterate({x, i % 5L}, |s| {{s.$0 * TYPE(3) - lookup(v, s.$1), s.$1 - 1L}, s.$1 > shift}).$0";
+    let uses = [
+        "{map(kept, |e| COSTLY), map(v, |x| x + x)}",
+        "{sum(map(kept, |e| COSTLY)), len(kept)}",
+        "tovec(result(for(kept, dictmerger[i64, TYPE, +], |b, _, e| merge(b, {e.$1 % 37L, COSTLY}))))",
+        "flatten(map(zip(v, upto(n)), |e| let i = e.$1; if(CONDITION, [COSTLY, e.$0], [e.$0])))",
+    ];
+    for mut rng in searched_seeds(12).map(Rng::with_seed) {
+        let body = format!(
+            "let kept = filter(zip(v, upto(n)), |e| let i = e.$1; e.$0 > TYPE(w % 4L) || CONDITION); {}",
+            rng.choice(uses).unwrap()
+        );
+        let body = body.replace("COSTLY", &format!("(let x = e.$0; let i = e.$1; {costly})"));
+        let text = format!("{PRELUDE}\n{body}").replace("CONDITION", &condition(&mut rng, 0));
+        let n = rng.choice([9, 1023, 1024, 1025, 3000]).unwrap();
+        let args = [n, rng.i64(0..99), rng.i64(-1..4), 9].map(Value::from);
+        Compiled::Varied
+            .assert_agrees(&text.replace("TYPE", rng.choice(["u8", "i64", "f64"]).unwrap()), &args);
+    }
+}

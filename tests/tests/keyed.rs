@@ -126,10 +126,8 @@ fn program(family: &Family, rng: &mut Rng) -> String {
     format!("# {}\n{PRELUDE}\nlet d = result({filled});\n{used}", rng.u64(..))
 }
 
-/// `WELD_KEYED` sets the number of programs, for a longer search.
 fn assert_agree(family: Family, count: u64) {
-    let count = std::env::var("WELD_KEYED").map_or(count, |n| n.parse().expect("a number"));
-    for mut rng in (0..count).map(Rng::with_seed) {
+    for mut rng in weld_tests::searched_seeds(count).map(Rng::with_seed) {
         let text = program(&family, &mut rng);
         let rows = rng.choice(family.rows).unwrap() + rng.i64(0..70);
         let keys = *rng.choice(family.key_counts).unwrap();

@@ -143,15 +143,11 @@ fn arguments(rng: &mut Rng, longest: usize) -> Vec<Value> {
     vectors.into_iter().chain([rng.i64(-3..4).into(), rng.i64(-3..4).into()]).collect()
 }
 
-/// `WELD_PIPELINES` sets the number of programs, for a longer search.
-fn count() -> u64 {
-    std::env::var("WELD_PIPELINES").map_or(300, |n| n.parse().expect("a number"))
-}
-
 #[test]
 fn compiling_keeps_values_and_failures() {
     let mut values = 0;
-    for seed in 0..count() / 2 {
+    let seeds = weld_tests::searched_seeds(150);
+    for seed in seeds.clone() {
         let mut rng = Rng::with_seed(seed);
         let (text, args) = (program(&mut rng), arguments(&mut rng, 40));
         let func = weld_ir::parse(&text).expect("the program compiles");
@@ -169,14 +165,14 @@ fn compiling_keeps_values_and_failures() {
             assert!(agrees, "seed {seed}, {setting}:\n{text}\n{args:?}\n{expected:?}\n{outcome}");
         }
     }
-    assert!(values > count() / 8, "only {values} programs gave a value");
+    assert!(values > seeds.count() / 4, "only {values} programs gave a value");
 }
 
 #[test]
 fn optimizing_keeps_values_and_failures() {
-    let count = count();
+    let seeds = weld_tests::searched_seeds(300);
     let mut values = 0;
-    for seed in 0..count {
+    for seed in seeds.clone() {
         let mut rng = Rng::with_seed(seed);
         let text = program(&mut rng);
         let plain = weld_ir::parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
@@ -201,5 +197,5 @@ fn optimizing_keeps_values_and_failures() {
             values += u64::from(expected.is_ok());
         }
     }
-    assert!(values > 2 * count, "only {values} runs gave a value");
+    assert!(values > 2 * seeds.count(), "only {values} runs gave a value");
 }

@@ -113,12 +113,11 @@ fn is_bounded(text: &str) -> bool {
     weld_opt::optimize(func).func.body.any(&|stmt| stmt.op == Op::Trim)
 }
 
-/// `WELD_SORTS` sets the number of programs, for a longer search.
 #[test]
 fn random_sorts_agree_with_the_interpreter() {
-    let count: u64 = std::env::var("WELD_SORTS").map_or(120, |n| n.parse().expect("a number"));
     let mut bounded = 0;
-    for mut rng in (0..count).map(Rng::with_seed) {
+    let seeds = weld_tests::searched_seeds(120);
+    for mut rng in seeds.clone().map(Rng::with_seed) {
         let text = program(&mut rng);
         bounded += u64::from(is_bounded(&text));
         let most = rng.choice([3, 40, 300, 300, 1200]).unwrap();
@@ -129,7 +128,7 @@ fn random_sorts_agree_with_the_interpreter() {
             rng.choice([-1, 0, few, few, few, len / 3, len, len + 1]).unwrap(),
         );
     }
-    assert!(bounded > count / 4, "only {bounded} builders were bounded");
+    assert!(bounded > seeds.count() as u64 / 4, "only {bounded} builders were bounded");
 }
 
 #[test]

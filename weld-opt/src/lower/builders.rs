@@ -1,6 +1,6 @@
 //! The life of a builder: made, opened into variables for a loop, merged into, closed, finished.
 
-use weld_data::{BuilderKind, MergeOp, Scalar, Type};
+use weld_data::{BuilderKind, Scalar, Type};
 use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
@@ -9,8 +9,8 @@ use super::analysis::{Count, MergeCounts, Widening, keeps_order};
 use super::append::Appender;
 use super::dicts::Batch;
 use super::loops::Rows;
-use super::memory::layout;
 use super::prefetch::CACHE_BYTES;
+use super::staged::StagedMerge;
 use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test, Var};
 
 /// More elements than any memory holds, and few enough that two such counts add up safely.
@@ -38,12 +38,6 @@ pub enum Open {
         merges: Vec<StagedMerge>,
         underneath: Option<Box<Open>>,
     },
-}
-
-#[derive(Clone)]
-pub struct StagedMerge {
-    mask: Var,
-    value: Vec<Var>,
 }
 
 /// The scalars of a merging builder's value.
@@ -106,35 +100,6 @@ impl Lower<'_> {
         ]
     }
 
-    /// The value of a new merger.
-    fn start_of(&self, new: &Stmt) -> Vec<Reg> {
-        let (value, op) = self.merger(new.results[0]);
-        match &new.args[..] {
-            [] => scalars(value).map(|scalar| self.code.literal(op.identity(scalar))).collect(),
-            start => self.parts_of(start),
-        }
-    }
-
-    fn neutral(&self, value: Type, op: MergeOp) -> Vec<Reg> {
-        scalars(value).map(|scalar| self.code.literal(op.neutral(scalar))).collect()
-    }
-
-    fn merger(&self, builder: Val) -> (Type, MergeOp) {
-        let BuilderKind::Merger(value, op) = self.facts.builder(builder) else {
-            unreachable!("it is a merger")
-        };
-        (value, op)
-    }
-
-    pub(super) fn new_partial(&self, builder: Val, width: usize) -> Open {
-        let (value, op) = self.merger(builder);
-        let leaves = self
-            .neutral(value, op)
-            .into_iter()
-            .map(|leaf| self.code.variable(self.code.widen(leaf, width)));
-        Open::Partial { leaves: leaves.collect(), born_under: None }
-    }
-
     pub(super) fn merge(&mut self, builder: Val, value: &[Val]) {
         let BuilderKind::VecMerger(element, op) = self.facts.builder(builder) else {
             if !self.merge_product(builder, value) {
@@ -170,28 +135,6 @@ impl Lower<'_> {
             Some(&Open::Cells { data, len }) => [data, len],
             _ => self.contents(self.one(builder)),
         }
-    }
-
-    /// Adds a product to a merger without rounding it first. Tells whether that was possible.
-    fn merge_product(&mut self, builder: Val, value: &[Val]) -> bool {
-        let (Some(Open::Partial { leaves, born_under }), &[value]) =
-            (self.frame.open.get(&builder), value)
-        else {
-            return false;
-        };
-        let product = self.facts.definition(value).filter(|stmt| stmt.op == Op::Product);
-        let (Some(product), (_, MergeOp::Add)) = (product, self.merger(builder)) else {
-            return false;
-        };
-        let [left, right, old] = self.code.align([
-            self.one(product.args[0]),
-            self.one(product.args[1]),
-            self.code.get(leaves[0]),
-        ]);
-        let sum = self.code.define(self.code.ty(old), Expr::MulAdd(left, right, old));
-        self.code
-            .set(leaves[0], if self.mask() == *born_under { sum } else { self.blend(sum, old) });
-        true
     }
 
     pub(super) fn merge_parts(&mut self, builder: Val, value: &[Reg]) {
@@ -232,14 +175,6 @@ impl Lower<'_> {
                 self.close_appender(appender);
             }
             _ => self.merge_keyed(builder, value),
-        }
-    }
-
-    /// Merges scalars into a value in memory.
-    pub(super) fn combine_into(&self, ty: Type, op: MergeOp, address: Reg, value: &[Reg]) {
-        for ((scalar, (prim, offset)), &new) in scalars(ty).zip(layout(ty)).zip(value) {
-            let old = self.code.load(prim, address, offset);
-            self.code.store(address, offset, self.combine(op, scalar, old, new));
         }
     }
 
@@ -325,30 +260,8 @@ impl Lower<'_> {
         self.close(outer);
     }
 
-    /// Widens the mergers of a loop further, to all its lanes.
-    pub(super) fn with_mergers_widened(
-        &mut self,
-        body: &Region,
-        widening: &Widening,
-        lower_loop: impl FnOnce(&mut Self),
-    ) {
-        let mut outer = Vec::new();
-        for builder in self.facts.outer_builders(body) {
-            let is_merger = matches!(self.facts.builder(builder), BuilderKind::Merger(..));
-            if is_merger
-                && !widening.counters.contains(&builder)
-                && widening.tail_lanes != Some(widening.lanes)
-            {
-                let open = self.new_partial(builder, widening.lanes);
-                outer.push((builder, self.frame.open.insert(builder, open)));
-            }
-        }
-        lower_loop(self);
-        self.close(outer);
-    }
-
     /// Hands what was merged into each builder on to the state that it had before.
-    fn close(&mut self, outer: Vec<(Val, Option<Open>)>) {
+    pub(super) fn close(&mut self, outer: Vec<(Val, Option<Open>)>) {
         for (builder, before) in outer {
             let was_open = before.is_some();
             let lanes = match &before {
@@ -373,89 +286,10 @@ impl Lower<'_> {
     }
 
     /// Puts a builder in another state, and gives the one it was in.
-    fn reopen(&mut self, builder: Val, open: Option<Open>) -> Option<Open> {
+    pub(super) fn reopen(&mut self, builder: Val, open: Option<Open>) -> Option<Open> {
         match open {
             Some(open) => self.frame.open.insert(builder, open),
             None => self.frame.open.remove(&builder),
-        }
-    }
-
-    /// Combines lanes pairwise, until this many are left.
-    fn reduce_to(&self, lanes: usize, op: MergeOp, scalar: Scalar, mut value: Reg) -> Reg {
-        while self.code.ty(value).lanes > lanes {
-            let ty = self.code.ty(value);
-            let half = |first: usize| match ty.lanes {
-                2 => self.code.lane(value, self.code.size(first)),
-                lanes => self.code.define(
-                    ty.prim.times(lanes / 2),
-                    Expr::Lanes { vector: value, start: first, step: 1 },
-                ),
-            };
-            value = self.combine(op, scalar, half(0), half(ty.lanes / 2));
-        }
-        value
-    }
-
-    fn stage(&mut self, builder: Val, value: &[Reg]) {
-        let keep = |reg: Reg| self.code.variable(self.code.widen(reg, self.width()));
-        let merge = StagedMerge {
-            mask: keep(self.all_running()),
-            value: value.iter().map(|&reg| keep(reg)).collect(),
-        };
-        if let Some(Open::Staged { merges, .. }) = self.frame.open.get_mut(&builder) {
-            merges.push(merge);
-        }
-    }
-
-    /// Carries out the merges that this iteration of a vectorized loop has staged.
-    pub(super) fn flush_staged(&mut self, body: &Region) {
-        for builder in self.facts.outer_builders(body) {
-            let Some(Open::Staged { merges, underneath }) = self.frame.open.get_mut(&builder)
-            else {
-                continue;
-            };
-            let (merges, underneath) = (std::mem::take(merges), underneath.as_deref().cloned());
-            let vars: Vec<_> = merges
-                .iter()
-                .flat_map(|merge| [&[merge.mask], &merge.value[..]].concat())
-                .collect();
-            if let Some(Open::Appender(appender)) = underneath
-                && MergeCounts::of(body).per_row(builder).is_some()
-            {
-                let fields: Vec<_> =
-                    merges.iter().flat_map(|merge| self.get_all(&merge.value)).collect();
-                if self.append_interleaved(appender, &fields, merges.len()) {
-                    continue;
-                }
-            }
-            let staged = self.reopen(builder, underneath);
-            self.each_lane(&self.get_all(&vars), &[], |this, lane| {
-                for merge in lane.chunks(vars.len() / merges.len()) {
-                    this.when(merge[0], |this| this.merge_parts(builder, &merge[1..]));
-                }
-                Vec::new()
-            });
-            self.reopen(builder, staged);
-            // The next iteration may skip a branch that stages.
-            merges
-                .iter()
-                .for_each(|merge| self.code.set(merge.mask, self.code.literal(false.into())));
-        }
-    }
-
-    /// The address of a builder's state, for the runtime to run a loop on.
-    pub(super) fn lend_state(&self, builder: Val) -> Reg {
-        let Some(Open::Partial { .. }) = self.frame.open.get(&builder) else {
-            return self.one(builder);
-        };
-        let (value, op) = self.merger(builder);
-        self.spill(value, &self.neutral(value, op))
-    }
-
-    pub(super) fn take_back_state(&mut self, builder: Val, state: Reg) {
-        if let Some(Open::Partial { .. }) = self.frame.open.get(&builder) {
-            let value = self.load_value(self.merger(builder).0, state);
-            self.merge_parts(builder, &value);
         }
     }
 

@@ -15,6 +15,7 @@ mod lanes;
 mod lone;
 mod loops;
 mod memory;
+mod mergers;
 mod merging;
 mod outline;
 mod prefetch;
@@ -22,6 +23,7 @@ mod probes;
 mod runs;
 mod scalars;
 mod sort;
+mod staged;
 mod vectors;
 
 use std::sync::Arc;

@@ -3,13 +3,14 @@
 use std::sync::atomic::AtomicBool;
 
 use weld_data::BuilderKind;
-use weld_ir::{Op, Region, Stmt, Val};
+use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, DONE, LoopInfo, ROWS_THAT_FILL_THE_CORES};
 
 use super::analysis::{Cost, MergeCounts, Widening, has_known_counts, is_open_ended, widen};
 use super::loops::Rows;
 use super::{Frame, Lower, PARALLEL_DEPTH, Share, is_glue};
 use crate::kernel::{Arith, Emitter, Expr, Function, Prim, Reg};
+use crate::passes::BLOCK_ROWS;
 
 const WORD: usize = 8;
 
@@ -39,9 +40,13 @@ impl Lower<'_> {
         self.output.tables.loops.push(info);
 
         let kernel = self.kernel(stmt, &builders, widening.ok(), 0);
-        let may_be_short = !self.facts.is_at_least(stmt.args[0], ROWS_THAT_FILL_THE_CORES);
+        let fewest = self.facts.limit(stmt.args[0], BinaryOp::Max).unwrap_or(0);
+        let may_be_long = |inner: &Stmt| {
+            inner.op == Op::For
+                && self.facts.limit(inner.args[0], BinaryOp::Min) != Some(BLOCK_ROWS.into())
+        };
         let splitting_kernel =
-            if depth > 1 && may_be_short && body.any(&|inner| inner.op == Op::For) {
+            if depth > 1 && fewest < ROWS_THAT_FILL_THE_CORES as i128 && body.any(&may_be_long) {
                 self.kernel(stmt, &builders, None, depth - 1)
             } else {
                 self.code.constant(Prim::Address, 0)

@@ -2,6 +2,7 @@
 
 mod builders;
 mod builds;
+mod compact;
 mod dead;
 mod edit;
 mod facts;
@@ -24,6 +25,8 @@ use rustc_hash::FxHashMap;
 use weld_ir::{Func, Op};
 
 use builders::fold_builders;
+pub(crate) use compact::BLOCK_ROWS;
+use compact::compact_branches;
 use dead::remove_dead_code;
 use fuse::{NewBodies, fuse};
 use groups::reduce_groups_early;
@@ -103,6 +106,9 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
             program.run("simplify", simplify);
             program.run("dead code", remove_dead_code);
         }
+    }
+    if program.run("compact", compact_branches) {
+        program.run("simplify", simplify);
     }
     program.run("dead code", remove_dead_code);
     program.run("bounds", bound_builders);

@@ -23,8 +23,6 @@ pub struct Facts<'a> {
     probed: FxHashSet<Type>,
     /// The types that the host sees, and all their parts.
     exposed: FxHashSet<Type>,
-    /// For each maximum of a value and a constant, that constant.
-    floors: FxHashMap<Val, i128>,
 }
 
 impl<'a> Facts<'a> {
@@ -44,7 +42,6 @@ impl<'a> Facts<'a> {
             reused: FxHashMap::default(),
             probed: FxHashSet::default(),
             exposed: FxHashSet::default(),
-            floors: FxHashMap::default(),
         };
         facts.hand_on(&func.body.yields);
         facts.expose(vec![func.result]);
@@ -55,10 +52,7 @@ impl<'a> Facts<'a> {
             match stmt.op {
                 Op::Const(literal) => facts.constants[stmt.results[0].index()] = Some(literal),
                 Op::Probe => _ = facts.probed.insert(func.values.ty(stmt.args[0])),
-                Op::Binary(BinaryOp::Max) => {
-                    let floor = stmt.args.iter().find_map(|&arg| facts.integer(arg));
-                    facts.floors.extend(floor.map(|floor| (stmt.results[0], floor)));
-                }
+
                 Op::Cudf { ref params, .. } => facts.expose(params.clone()),
                 Op::Trim => _ = facts.bounded.insert(stmt.args[0]),
                 Op::Iterate => facts.hand_on(&stmt.args),
@@ -149,10 +143,10 @@ impl<'a> Facts<'a> {
         self.constant(val)?.as_integer()
     }
 
-    pub fn is_at_least(&self, count: Val, bound: usize) -> bool {
-        self.integer(count)
-            .or(self.floors.get(&count).copied())
-            .is_some_and(|floor| floor >= bound as i128)
+    /// The constant that a count is, or is the minimum or the maximum of, as `op` says.
+    pub fn limit(&self, count: Val, op: BinaryOp) -> Option<i128> {
+        let limited = self.definition(count).filter(|stmt| stmt.op == Op::Binary(op));
+        self.integer(count).or_else(|| limited?.args.iter().find_map(|&arg| self.integer(arg)))
     }
 
     /// The statement that has this value as a result, or as a parameter of its region.
