@@ -1,5 +1,7 @@
 //! Translates one function of the kernel IR, an instruction at a time.
 
+use std::cell::Cell;
+
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::intrinsics::Intrinsic;
@@ -12,6 +14,7 @@ use inkwell::{AtomicOrdering, FloatPredicate, IntPredicate};
 use weld_opt::kernel::{
     Arith, Block, CACHE_LINE, Conversion, Expr, Function, Inst, Prim, Reg, Test, Ty,
 };
+use weld_runtime::math::MOST_REGISTERS;
 
 use crate::Error;
 use crate::unit::Unit;
@@ -31,6 +34,7 @@ pub struct Translator<'ctx, 'a> {
     vars: Vec<PointerValue<'ctx>>,
     slots: Vec<PointerValue<'ctx>>,
     loop_exits: Vec<BasicBlock<'ctx>>,
+    scratch: Cell<Option<PointerValue<'ctx>>>,
 }
 
 impl<'ctx, 'a> Translator<'ctx, 'a> {
@@ -43,9 +47,9 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
         builder.position_at_end(unit.context.append_basic_block(target, ""));
         let mut regs: Vec<_> = target.get_param_iter().map(Some).collect();
         regs.resize(function.regs.len(), None);
-        let (vars, slots, loop_exits) = Default::default();
+        let (vars, slots, loop_exits, scratch) = Default::default();
         let mut this =
-            Translator { unit, builder, function, target, regs, vars, slots, loop_exits };
+            Translator { unit, builder, function, target, regs, vars, slots, loop_exits, scratch };
         for &ty in &function.vars {
             let var = this.builder.build_alloca(unit.ty(ty), "")?;
             this.builder.build_store(var, unit.ty(ty).const_zero())?;
@@ -70,6 +74,24 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
 
     pub fn ty(&self, reg: Reg) -> Ty {
         self.function.regs[reg.0]
+    }
+
+    /// Stack memory for the operand of a math routine, which all calls share.
+    pub fn math_scratch(&self) -> Result<PointerValue<'ctx>, Error> {
+        if let Some(scratch) = self.scratch.get() {
+            return Ok(scratch);
+        }
+        let (context, bytes) = (self.unit.context, self.unit.options.isa.vector_unit().bytes);
+        let builder = context.create_builder();
+        let entry = self.target.get_first_basic_block().expect("there is an entry");
+        match entry.get_first_instruction() {
+            Some(first) => builder.position_before(&first),
+            None => builder.position_at_end(entry),
+        }
+        let room = context.i8_type().array_type((MOST_REGISTERS * bytes) as u32);
+        let scratch = aligned(builder.build_alloca(room, "")?, bytes)?;
+        self.scratch.set(Some(scratch));
+        Ok(scratch)
     }
 
     /// Translates a block, which goes on to `next` unless it ends by leaving.

@@ -1,13 +1,15 @@
-//! The math functions, from glibc's vector library where it has them.
+//! Calls of the math functions: the runtime's where it has them, and else glibc's.
 //!
-//! Its routines differ from the scalar ones, and from each other, in the last bit. So scalars go
-//! through the same full-width routine as vectors, and a value never depends on its position.
+//! glibc's vector routines differ from its scalar ones, and from each other, in the last bit. So
+//! scalars go through the same full-width routine as vectors, and a value never depends on its
+//! position.
 
 use std::sync::LazyLock;
 
 use libloading::Library;
 use weld_ir::MathFn;
 use weld_opt::kernel::{Prim, Test, Ty};
+use weld_runtime::math::{self, MOST_REGISTERS, Operand};
 
 use crate::function::{Translator, Value, result};
 use crate::{Error, Isa};
@@ -41,6 +43,9 @@ impl<'ctx> Translator<'ctx, '_> {
         if function == MathFn::Sqrt {
             return self.intrinsic("llvm.sqrt", &[operand.get_type()], &[operand]);
         }
+        if let Some(value) = self.runtime_math(function.name(), ty, operand)? {
+            return Ok(value);
+        }
         let value = self.library_math(function.name(), ty, &[operand])?;
         if !matches!(function, MathFn::Sin | MathFn::Cos | MathFn::Tanh | MathFn::Erf) {
             return Ok(value);
@@ -57,6 +62,38 @@ impl<'ctx> Translator<'ctx, '_> {
         });
         let value = self.select(self.compare(Test::Lt, ty, most, value)?, most, value)?;
         self.select(self.compare(Test::Lt, ty, value, least)?, least, value)
+    }
+
+    fn runtime_math(
+        &self,
+        name: &str,
+        ty: Ty,
+        operand: Value<'ctx>,
+    ) -> Result<Option<Value<'ctx>>, Error> {
+        let (lane_bytes, register_bytes) =
+            (ty.prim.size(), self.unit.options.isa.vector_unit().bytes);
+        let registers = (ty.lanes * lane_bytes / register_bytes).clamp(1, MOST_REGISTERS);
+        let Some(address) = math::routine(name, Operand { lane_bytes, register_bytes, registers })
+        else {
+            return Ok(None);
+        };
+        let piece = ty.prim.times(registers * register_bytes / lane_bytes);
+        let symbol = format!("weld.{name}.{register_bytes}.{:?}x{}", ty.prim, piece.lanes);
+        let apply = |operands: &[Value<'ctx>]| {
+            if registers == 1 {
+                return self.call_pure(&symbol, address, piece, operands);
+            }
+            let scratch = self.math_scratch()?.into();
+            let signature = self
+                .unit
+                .context
+                .void_type()
+                .fn_type(&[self.unit.ty(Prim::Address.into()).into()], false);
+            self.store(scratch, operands[0], ty.prim)?;
+            self.call(self.unit.import(&symbol, address, signature), signature, &[scratch])?;
+            self.load(piece, scratch)
+        };
+        self.by_register(ty, piece, &[operand], apply).map(Some)
     }
 
     pub fn library_math(

@@ -1,6 +1,6 @@
 //! Weld's runtime: threads, builder storage, memory and cancellation.
 //!
-//! Generated code sees [`abi`]. A host makes a [`Heap`] and runs programs in it.
+//! Generated code sees [`abi`] and [`math`]. A host makes a [`Heap`] and runs programs in it.
 
 pub mod abi;
 mod builders;
@@ -9,6 +9,7 @@ mod heap;
 mod keyed;
 mod keys;
 mod marshal;
+pub mod math;
 mod memory;
 mod raw;
 mod serial;

@@ -119,7 +119,11 @@ impl Lower<'_> {
     /// Streams past the caches where the runtime asks for that and whole lines are written.
     fn store_appended_row(&mut self, appender: Appender, end: Reg, value: Reg) {
         let fills_lines = (appender.element.size() * self.width()).is_multiple_of(CACHE_LINE);
-        if !(fills_lines && appender.has_room && self.mask().is_none() && self.is_long_loop()) {
+        let is_long_map = fills_lines && appender.has_room && self.is_long_loop();
+        if !is_long_map || self.mask().is_some() {
+            if is_long_map {
+                self.fetch_output(end, appender.element.size() * self.width());
+            }
             return self.store_row(end, value);
         }
         let (code, value) = (&self.code, self.code.stored(self.code.widen(value, self.width())));

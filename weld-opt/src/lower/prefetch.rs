@@ -32,9 +32,19 @@ impl Lower<'_> {
                 share.captures.iter().filter(|&&val| self.facts.ty(val).element().is_some());
             let is_one_of_many = index == share.index && vectors.count() > 2;
             let ahead = if is_one_of_many { FETCH_AHEAD / 2 } else { FETCH_AHEAD };
-            for offset in (0..bytes).step_by(CACHE_LINE) {
-                self.code.push(Inst::Prefetch(self.code.field(first, ahead + offset)));
-            }
+            self.fetch_lines(first, ahead, bytes);
+        }
+    }
+
+    /// Asks for what later rows will write after the `bytes` at `first`. A store that misses the
+    /// cache holds up all later ones, the spills around a call among them.
+    pub(super) fn fetch_output(&self, first: Reg, bytes: usize) {
+        self.fetch_lines(first, FETCH_AHEAD / 2, bytes);
+    }
+
+    fn fetch_lines(&self, first: Reg, ahead: usize, bytes: usize) {
+        for offset in (0..bytes).step_by(CACHE_LINE) {
+            self.code.push(Inst::Prefetch(self.code.field(first, ahead + offset)));
         }
     }
 

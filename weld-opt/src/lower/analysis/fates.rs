@@ -27,8 +27,8 @@ pub enum Fate {
 /// Roughly the cycles that one register keeps a vector unit busy.
 pub fn cycles(stmt: &Stmt) -> usize {
     match stmt.op {
-        Op::Math(MathFn::Sqrt) | Op::Binary(BinaryOp::Div | BinaryOp::Rem) => 8,
-        Op::Math(_) | Op::Binary(BinaryOp::Pow) => 32,
+        Op::Math(_) | Op::Binary(BinaryOp::Div | BinaryOp::Rem) => 8,
+        Op::Binary(BinaryOp::Pow) => 32,
         _ => 1,
     }
 }

@@ -4,7 +4,7 @@ use std::ptr;
 
 use rustc_hash::FxHashSet;
 use weld_data::BuilderKind;
-use weld_ir::{Op, Region, Stmt, Val};
+use weld_ir::{MathFn, Op, Region, Stmt, Val};
 
 use super::fates::{Fate, cycles};
 use super::runs::linear_stride;
@@ -47,6 +47,7 @@ pub struct Tally {
     pub builds_vectors: bool,
     pub has_table: bool,
     pub probes: usize,
+    pub calls_math: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -74,6 +75,7 @@ impl Tally {
         self.builds_vectors |= other.builds_vectors;
         self.has_table |= other.has_table;
         self.probes += other.probes;
+        self.calls_math |= other.calls_math;
     }
 }
 
@@ -417,6 +419,7 @@ impl<'a> Analysis<'a> {
             goes_by_lane,
             reads_across: stmt.op == Op::Pack || (nesting.in_loop && is_read && !goes_by_lane),
             has_table: self.facts.uses_table(stmt),
+            calls_math: matches!(stmt.op, Op::Math(function) if function != MathFn::Sqrt),
             probes: usize::from(stmt.op == Op::Probe),
             ..Tally::default()
         }

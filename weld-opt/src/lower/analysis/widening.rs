@@ -125,8 +125,8 @@ pub fn widen(
     })
 }
 
-/// Several registers at once hide the latency of a short chain of operations or of a table.
-/// Values outside the innermost loops take `spread` times as many.
+/// Several registers at once hide the latency of a short chain of operations, of a math function or
+/// of a table. Values outside the innermost loops take `spread` times as many.
 fn registers(tally: &Tally, unit: VectorUnit, spread: usize) -> usize {
     if let Some(inner) = tally.inner.filter(|_| !tally.has_table) {
         let fits = |registers: &usize| {
@@ -139,6 +139,8 @@ fn registers(tally: &Tally, unit: VectorUnit, spread: usize) -> usize {
     match tally.operations {
         0..=48 if tally.probes > 0 => 8,
         0..=8 if tally.has_table => 4,
+        0..=100 if tally.calls_math => 4,
+        101..=200 if tally.calls_math => 2,
         _ if tally.has_table => 2,
         0..=6 => 4,
         7..=24 => 2,
