@@ -89,7 +89,9 @@ impl Dict {
         }
     }
 
-    /// Merges rows as generated code has written them.
+    /// Merges rows as generated code has written them. For a few rows, passing the batch from call
+    /// to call would take longer than the work, so the steps are inlined.
+    #[inline(always)]
     pub unsafe fn merge(&mut self, arenas: &mut [Arena], batch: Batch) -> Result<(), Fault> {
         let form = self.entries.form;
         // SAFETY: passed on from the caller.
@@ -155,6 +157,7 @@ impl Dict {
         }
     }
 
+    #[inline(always)]
     unsafe fn encode(&self, batch: Batch) {
         let form = self.entries.form;
         if !form.vectors.is_empty() {
@@ -168,6 +171,7 @@ impl Dict {
 
     /// Adds the keys of at least one row, and for a dictmerger their values. Gives none if the
     /// rows went to the partitions.
+    #[inline(always)]
     pub(super) unsafe fn merge_coded<'a>(
         &mut self,
         arenas: &mut [Arena],

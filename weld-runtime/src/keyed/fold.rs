@@ -58,6 +58,7 @@ impl FewPlaces {
 /// # Safety
 /// The places hold values of this form, which nothing else is using. `few` is
 /// [`FewPlaces::NONE`], or covers the numbers.
+#[inline(always)]
 pub unsafe fn fold(
     cpu: Cpu,
     form: &Form,
