@@ -73,7 +73,14 @@ impl Isa {
             Isa::Avx512 => (64, Some(1), Some(4)),
         };
         let registers = if self == Isa::Avx512 { 32 } else { 16 };
-        VectorUnit { bytes, registers, masks_from, gathers_from, compresses: self != Isa::Baseline }
+        VectorUnit {
+            bytes,
+            registers,
+            masks_from,
+            gathers_from,
+            compresses: self != Isa::Baseline,
+            converts_words: self == Isa::Avx512,
+        }
     }
 
     pub(crate) fn machine(self, level: OptimizationLevel) -> Result<TargetMachine, Error> {

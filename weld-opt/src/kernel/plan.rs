@@ -18,6 +18,8 @@ pub struct VectorUnit {
     /// The smallest elements that it gathers, if any.
     pub gathers_from: Option<usize>,
     pub compresses: bool,
+    /// Whether it multiplies 64-bit integers, and converts them to floats and back.
+    pub converts_words: bool,
 }
 
 #[derive(Debug)]

@@ -10,6 +10,7 @@ mod columns;
 mod control;
 mod dict_shortcuts;
 mod dicts;
+mod division;
 mod keys;
 mod lanes;
 mod lone;

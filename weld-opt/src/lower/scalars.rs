@@ -2,7 +2,7 @@
 
 use weld_data::{Literal, MergeOp, Scalar};
 use weld_ir::{BinaryOp, CompareOp, MathFn, Stmt, UnaryOp, Val};
-use weld_runtime::abi::{Call, Relation};
+use weld_runtime::abi::Relation;
 
 use super::Lower;
 use super::analysis::Shape;
@@ -30,11 +30,7 @@ impl Lower<'_> {
             BinaryOp::And => Arith::And,
             BinaryOp::Or => Arith::Or,
             BinaryOp::Xor => Arith::Xor,
-            BinaryOp::Div | BinaryOp::Rem if self.facts.is_checked_division(stmt) => {
-                self.check_divisor(scalar, left, right);
-                return self.divide(op, scalar, left, right);
-            }
-            BinaryOp::Div | BinaryOp::Rem => division(op, scalar),
+            BinaryOp::Div | BinaryOp::Rem => return self.division(op, stmt, left, right),
             BinaryOp::Min => {
                 return self.code.select(
                     self.relate(CompareOp::Le, scalar, left, right),
@@ -56,55 +52,6 @@ impl Lower<'_> {
             }
         };
         self.code.binary(arith, left, right)
-    }
-
-    pub(super) fn check_divisor(&mut self, scalar: Scalar, dividend: Reg, divisor: Reg) {
-        self.require_or(self.code.is_nonzero(divisor), &[dividend], |this, dividend| {
-            let words = [this.type_number(scalar.into()), this.code.word(dividend[0])];
-            this.code.call(Call::FailDivision, &words);
-        });
-    }
-
-    /// An integer quotient or remainder, which is anything for a divisor of 0.
-    pub(super) fn divide(
-        &mut self,
-        op: BinaryOp,
-        scalar: Scalar,
-        dividend: Reg,
-        divisor: Reg,
-    ) -> Reg {
-        let code = &self.code;
-        // The machine traps on MIN / -1, and on the zeros that lanes which are not running may hold.
-        let is_minus_one = match scalar.is_signed() {
-            true => code.test(Test::Eq, divisor, code.literal(Literal::number(scalar, -1))),
-            false => code.literal(false.into()),
-        };
-        let safe = code.select(
-            code.or(is_minus_one, code.is_zero(divisor)),
-            code.like(divisor, 1),
-            divisor,
-        );
-        let prim = Prim::from(scalar);
-        let result = if prim.size() < 8 && [dividend, safe].iter().any(|&reg| code.is_vector(reg)) {
-            // No vector unit divides integers, but a quotient of doubles truncates to the same.
-            let to_float = |value| code.convert(signedness(scalar), value, Prim::F64);
-            let quotient = code.binary(Arith::Div, to_float(dividend), to_float(safe));
-            let quotient = code.convert(signedness(scalar), quotient, prim);
-            if op == BinaryOp::Div {
-                quotient
-            } else {
-                code.sub(dividend, code.mul(quotient, safe))
-            }
-        } else {
-            self.map_lanes(&[dividend, safe], &[prim], |this, operands| {
-                vec![this.code.binary(division(op, scalar), operands[0], operands[1])]
-            })[0]
-        };
-        if op == BinaryOp::Div {
-            self.code.select(is_minus_one, self.code.negate(dividend), result)
-        } else {
-            result
-        }
     }
 
     pub(super) fn math(&self, function: MathFn, value: Reg) -> Reg {
@@ -225,15 +172,6 @@ impl Lower<'_> {
     }
 }
 
-fn signedness(scalar: Scalar) -> Conversion {
+pub(super) fn signedness(scalar: Scalar) -> Conversion {
     if scalar.is_signed() { Conversion::Signed } else { Conversion::Unsigned }
-}
-
-fn division(op: BinaryOp, scalar: Scalar) -> Arith {
-    match (op == BinaryOp::Div, scalar.is_signed() || scalar.is_float()) {
-        (true, true) => Arith::Div,
-        (true, false) => Arith::UnsignedDiv,
-        (false, true) => Arith::Rem,
-        (false, false) => Arith::UnsignedRem,
-    }
 }

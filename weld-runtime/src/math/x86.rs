@@ -56,14 +56,16 @@ impl Register for __m512d {
         fn splat(value: f64) -> Self = _mm512_set1_pd(value);
         fn splat_bits(bits: u64) -> Self = _mm512_set1_pd(f64::from_bits(bits));
         fn sqrt(self) -> Self = _mm512_sqrt_pd(self);
-        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm512_fmadd_pd(self, factor, addend);
+        fn mul_add(self, factor: Self, addend: Self) -> Self =
+            _mm512_fmadd_pd(self, factor, addend);
         fn look_up(self, table: &Table) -> Self = {
             _mm512_permutexvar_pd(_mm512_castpd_si512(self), _mm512_loadu_pd(table.as_ptr()))
         };
         fn below(self, other: Self) -> Self::Mask = _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self, other);
         fn equals(self, other: Self) -> Self::Mask = _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self, other);
         fn has_sign(self) -> Self::Mask = _mm512_movepi64_mask(_mm512_castpd_si512(self));
-        fn pick(mask: Self::Mask, yes: Self, no: Self) -> Self = _mm512_mask_blend_pd(mask, no, yes);
+        fn pick(mask: Self::Mask, yes: Self, no: Self) -> Self =
+            _mm512_mask_blend_pd(mask, no, yes);
         fn any(mask: Self::Mask) -> bool = mask != 0;
     }
 }
@@ -82,7 +84,8 @@ impl Register for __m512 {
         fn splat(value: f64) -> Self = _mm512_set1_ps(value as f32);
         fn splat_bits(bits: u64) -> Self = _mm512_set1_ps(f32::from_bits(bits as u32));
         fn sqrt(self) -> Self = _mm512_sqrt_ps(self);
-        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm512_fmadd_ps(self, factor, addend);
+        fn mul_add(self, factor: Self, addend: Self) -> Self =
+            _mm512_fmadd_ps(self, factor, addend);
         fn look_up(self, table: &Table) -> Self = {
             let entries = _mm512_cvtpd_ps(_mm512_loadu_pd(table.as_ptr()));
             _mm512_permutexvar_ps(_mm512_castps_si512(self), _mm512_broadcast_f32x8(entries))
@@ -90,7 +93,8 @@ impl Register for __m512 {
         fn below(self, other: Self) -> Self::Mask = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self, other);
         fn equals(self, other: Self) -> Self::Mask = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self, other);
         fn has_sign(self) -> Self::Mask = _mm512_movepi32_mask(_mm512_castps_si512(self));
-        fn pick(mask: Self::Mask, yes: Self, no: Self) -> Self = _mm512_mask_blend_ps(mask, no, yes);
+        fn pick(mask: Self::Mask, yes: Self, no: Self) -> Self =
+            _mm512_mask_blend_ps(mask, no, yes);
         fn any(mask: Self::Mask) -> bool = mask != 0;
     }
 }
@@ -109,7 +113,8 @@ impl Register for __m256d {
         fn splat(value: f64) -> Self = _mm256_set1_pd(value);
         fn splat_bits(bits: u64) -> Self = _mm256_set1_pd(f64::from_bits(bits));
         fn sqrt(self) -> Self = _mm256_sqrt_pd(self);
-        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm256_fmadd_pd(self, factor, addend);
+        fn mul_add(self, factor: Self, addend: Self) -> Self =
+            _mm256_fmadd_pd(self, factor, addend);
         fn look_up(self, table: &Table) -> Self = {
             // Only words can be permuted, and only within half of the table.
             let [low, high] = transmute::<Table, [__m256; 2]>(*table);
@@ -142,7 +147,8 @@ impl Register for __m256 {
         fn splat(value: f64) -> Self = _mm256_set1_ps(value as f32);
         fn splat_bits(bits: u64) -> Self = _mm256_set1_ps(f32::from_bits(bits as u32));
         fn sqrt(self) -> Self = _mm256_sqrt_ps(self);
-        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm256_fmadd_ps(self, factor, addend);
+        fn mul_add(self, factor: Self, addend: Self) -> Self =
+            _mm256_fmadd_ps(self, factor, addend);
         fn look_up(self, table: &Table) -> Self = {
             let [low, high] = transmute::<Table, [__m256d; 2]>(*table);
             let entries = _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));

@@ -82,7 +82,7 @@ impl Analysis<'_> {
             Op::Math(MathFn::Sqrt) => Fate::Widened(4),
             Op::Math(_) | Op::Binary(BinaryOp::Pow) => Fate::Widened(20),
             Op::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)) => match facts.scalar(args[0]) {
-                Scalar::I64 | Scalar::U64 => Fate::Widened(-1),
+                Scalar::I64 | Scalar::U64 if !self.unit.converts_words => Fate::Widened(-1),
                 scalar if scalar.is_float() && op == BinaryOp::Rem => Fate::Widened(-1),
                 _ => Fate::Widened(3),
             },
