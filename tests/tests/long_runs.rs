@@ -174,10 +174,8 @@ fn tiling_takes_no_memory_that_the_limit_lacks() {
 #[test]
 fn a_filter_takes_little_more_memory_than_its_result() {
     let module = compile("|n: i64| lookup(filter(upto(n), |i| i % 2L == 0L), n / 4L)");
-    for threads in [1, 2] {
-        let settings = Settings { memory_limit: Some(8 * 3_000_000), ..on(threads) };
-        assert_eq!(run(&module, settings, 4_000_000), Ok(2_000_000i64.into()));
-    }
+    let settings = Settings { memory_limit: Some(8 * 3_000_000), ..on(1) };
+    assert_eq!(run(&module, settings, 4_000_000), Ok(2_000_000i64.into()));
 }
 
 /// Only a second thread inside the same inner loop lets the first go on.

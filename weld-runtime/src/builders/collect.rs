@@ -5,6 +5,7 @@
 //! waits: one that ends early leaves its buffer for the thread that ends the piece before it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError, RwLock};
 
 use weld_data::Fault;
@@ -15,7 +16,7 @@ use crate::raw::{self, Shared};
 
 pub struct Collector {
     size: usize,
-    pieces: usize,
+    rows: usize,
     /// The bytes from which the vector would leave the caches before it is read.
     stream_from: usize,
     queue: Mutex<Queue>,
@@ -29,9 +30,10 @@ struct Queue {
     /// Holds its data, once that has grown.
     arena: Arena,
     first_len: usize,
-    /// The first piece that has no place yet.
+    /// The first row whose elements have no place yet.
     next: usize,
-    waiting: BTreeMap<usize, Buffer>,
+    /// By their first row, each with the end of its rows.
+    waiting: BTreeMap<usize, (Buffer, usize)>,
     emptied: Vec<Buffer>,
 }
 
@@ -39,11 +41,11 @@ struct Queue {
 unsafe impl Send for Queue {}
 
 impl Collector {
-    /// Continues `whole`, whose elements have `size` bytes, with parts from this many pieces.
+    /// Continues `whole`, whose elements have `size` bytes, for a loop of this many rows.
     pub fn new(
         whole: &Buffer,
         size: usize,
-        pieces: usize,
+        rows: usize,
         stream_from: usize,
         arena: Arena,
     ) -> Collector {
@@ -59,28 +61,28 @@ impl Collector {
         };
         Collector {
             size,
-            pieces,
+            rows,
             stream_from,
             queue: Mutex::new(queue),
             data: RwLock::new(Shared::new(data)),
         }
     }
 
-    /// Takes what a piece has appended to `part`, and leaves that empty for the next.
+    /// Takes what these rows have appended to `part`, and leaves that empty for the next.
     ///
     /// # Safety
     /// The part has the vector's type of elements, and its memory lives until [`Collector::finish`].
-    pub unsafe fn hand_in(&self, piece: usize, part: &mut Buffer) -> Result<(), Fault> {
+    pub unsafe fn hand_in(&self, rows: Range<usize>, part: &mut Buffer) -> Result<(), Fault> {
         let home = part.home;
         let emptied =
             |old: Buffer| Buffer { data: old.data, capacity: old.capacity, ..Buffer::new(home) };
         let lock = || self.queue.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut queue, mut placed) = (lock(), Vec::new());
-        queue.waiting.insert(piece, std::mem::replace(part, Buffer::new(home)));
+        queue.waiting.insert(rows.start, (std::mem::replace(part, Buffer::new(home)), rows.end));
         while let Queue { waiting, next, .. } = &mut *queue
-            && let Some(ready) = waiting.remove(next)
+            && let Some((ready, end)) = waiting.remove(next)
         {
-            *next += 1;
+            *next = end;
             self.make_room(&mut queue, ready.len)?;
             placed.push((queue.whole.len, queue.whole.len + ready.len, ready));
             queue.whole.len = placed[placed.len() - 1].1;
@@ -103,14 +105,14 @@ impl Collector {
         Ok(())
     }
 
-    /// Expects the later pieces to add as much as the earlier ones, and a little more.
+    /// Expects the later rows to add as much as the earlier ones, and a little more.
     fn make_room(&self, queue: &mut Queue, more: usize) -> Result<(), Fault> {
         let Queue { whole, arena, first_len, next, .. } = queue;
         if more <= whole.capacity - whole.len {
             return Ok(());
         }
-        let (added, left) = (whole.len + more - *first_len, self.pieces - *next);
-        let expected = (added / *next + 1).saturating_mul(left);
+        let (added, left) = (whole.len + more - *first_len, self.rows - *next);
+        let expected = (added as f64 / *next as f64 * left as f64) as usize;
         let spare = if left == 0 {
             0
         } else {

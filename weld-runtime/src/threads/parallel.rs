@@ -267,7 +267,7 @@ unsafe fn targets(
                 Target::Collected(Box::new(Collector::new(
                     buffer(),
                     element.size(),
-                    split.pieces,
+                    split.rows,
                     stream_from,
                     arena,
                 )))
@@ -335,10 +335,11 @@ impl Worker<'_> {
             // SAFETY: no other piece has these states or rows.
             unsafe { run_rows(&mut self.task, kernel, env, states, rows)? };
         }
+        let rows = split.rows_of(segments.start).start..split.rows_of(segments.end - 1).end;
         for (target, fork) in targets.iter().zip(&mut self.forks) {
             if let Target::Collected(collector) = target {
                 // SAFETY: the fork is this vecbuilder's, and every worker outlives the collector.
-                unsafe { collector.hand_in(index, fork.as_buffer())? };
+                unsafe { collector.hand_in(rows.clone(), fork.as_buffer())? };
             }
         }
         Ok(())
