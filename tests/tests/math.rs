@@ -102,11 +102,15 @@ fn are_identical(a: &[f64], b: &[f64]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| is_identical(a, b))
 }
 
+fn is_from_glibc(function: MathFn, scalar: Scalar, isa: Isa) -> bool {
+    isa == Isa::Baseline || (function, scalar, isa) == (MathFn::Erf, Scalar::F64, Isa::Avx2)
+}
+
 /// How many floats may lie between a result and the C library's, which has errors of its own.
-fn tolerance(function: MathFn, isa: Isa) -> u64 {
+fn tolerance(function: MathFn, scalar: Scalar, isa: Isa) -> u64 {
     match function {
         MathFn::Sqrt => 0,
-        _ if isa == Isa::Baseline => 4,
+        _ if is_from_glibc(function, scalar, isa) => 4,
         MathFn::Tan => 3,
         MathFn::Sinh | MathFn::Cosh | MathFn::Tanh => 2,
         _ => 1,
@@ -126,7 +130,7 @@ fn values_are_near_those_of_the_c_library() {
                 let is_special = x == 0.0 || x.is_infinite() || (function == Log && x == 1.0);
                 let tolerance = match is_special {
                     true => Tolerance::Exact,
-                    false => Tolerance::Ulps(tolerance(function, isa)),
+                    false => Tolerance::Ulps(tolerance(function, scalar, isa)),
                 };
                 let [expected, found] =
                     [exact, y].map(|it| Value::Scalar(Literal::float(scalar, it)));
@@ -140,7 +144,7 @@ fn values_are_near_those_of_the_c_library() {
                 let is_symmetric = match function {
                     Exp | Log | Sqrt | Acos => true,
                     // glibc's vector routines promise none.
-                    _ if isa == Isa::Baseline => true,
+                    _ if is_from_glibc(function, scalar, isa) => true,
                     Cos | Cosh => is_identical(pair[0], pair[1]),
                     _ => is_identical(pair[0], -pair[1]),
                 };

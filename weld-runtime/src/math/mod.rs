@@ -40,6 +40,8 @@ macro_rules! functions {
         /// The address of the routine for the function that C calls `name`, if there is one.
         pub fn routine(name: &str, operand: Operand) -> Option<usize> {
             match name {
+                // AVX2 cannot permute eight doubles, and without that glibc's is twice as fast.
+                "erf" if (operand.register_bytes, operand.lane_bytes) == (32, 8) => None,
                 $(stringify!($name) => {
                     struct Named;
                     impl Function for Named {

@@ -116,14 +116,8 @@ impl Register for __m256d {
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             _mm256_fmadd_pd(self, factor, addend);
         fn look_up(self, table: &Table) -> Self = {
-            // Only words can be permuted, and only within half of the table.
-            let [low, high] = transmute::<Table, [__m256; 2]>(*table);
-            let twice = _mm256_castpd_si256(self.add_bits(self));
-            let twice = _mm256_shuffle_epi32::<0b10_10_00_00>(twice);
-            let words = _mm256_or_si256(twice, _mm256_set1_epi64x(1 << 32));
-            let low = _mm256_castps_pd(_mm256_permutevar8x32_ps(low, words));
-            let high = _mm256_castps_pd(_mm256_permutevar8x32_ps(high, words));
-            Self::pick(self.shift_left(Self::splat_bits(61)), high, low)
+            let numbers = _mm256_castpd_si256(self.and(Self::splat_bits(7)));
+            _mm256_i64gather_pd::<8>(table.as_ptr(), numbers)
         };
         fn below(self, other: Self) -> Self::Mask = _mm256_cmp_pd::<_CMP_LT_OQ>(self, other);
         fn equals(self, other: Self) -> Self::Mask = _mm256_cmp_pd::<_CMP_EQ_OQ>(self, other);
