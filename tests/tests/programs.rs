@@ -54,6 +54,7 @@ fn kernel_shapes() {
                 ),
                 ("columns", has("weld.ToColumns")),
                 ("interleaves", has("= interleave ")),
+                ("rows", has("weld.ToRows")),
                 ("copies", has("weld.CopyBuffer")),
                 ("early lookups", widest.matches("weld.ProbeBatch").count()),
                 ("grows", has("weld.Reserve")),

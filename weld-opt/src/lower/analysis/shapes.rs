@@ -42,8 +42,8 @@ pub struct Tally {
     pub lone_loop: Option<&'static str>,
     /// Whether some operation outside inner loops goes through the lanes one at a time.
     goes_by_lane: bool,
-    /// Whether a loop that runs in step reads memory that is consecutive across the lanes.
-    pub reads_across: bool,
+    /// Whether it is a tile, whose test has found room for a copy of its vectors in each lane.
+    pub is_tile: bool,
     pub builds_vectors: bool,
     pub has_table: bool,
     pub probes: usize,
@@ -71,7 +71,7 @@ impl Tally {
         });
         self.lone_loop = self.lone_loop.or(other.lone_loop);
         self.goes_by_lane |= other.goes_by_lane;
-        self.reads_across |= other.reads_across;
+        self.is_tile |= other.is_tile;
         self.builds_vectors |= other.builds_vectors;
         self.has_table |= other.has_table;
         self.probes += other.probes;
@@ -404,7 +404,7 @@ impl<'a> Analysis<'a> {
             Op::Compare(_) | Op::Cast => &stmt.args[..],
             _ => &[],
         };
-        let is_read = matches!(stmt.op, Op::Element | Op::Lookup) && is_affine(&stmt.args[1]);
+
         Tally {
             gain,
             operations: if matches!(stmt.op, Op::Math(_)) { 4 } else { 1 },
@@ -417,7 +417,7 @@ impl<'a> Analysis<'a> {
                 .max()
                 .unwrap_or(0),
             goes_by_lane,
-            reads_across: stmt.op == Op::Pack || (nesting.in_loop && is_read && !goes_by_lane),
+            is_tile: stmt.op == Op::Pack,
             has_table: self.facts.uses_table(stmt),
             calls_math: matches!(stmt.op, Op::Math(function) if function != MathFn::Sqrt),
             probes: usize::from(stmt.op == Op::Probe),

@@ -84,12 +84,12 @@ pub fn widen(
     };
     let (widening, mut tally) = Analysis::of(facts, body, unit, start)?;
     tally.probes = tally.probes.saturating_sub(early_probes(facts, body).len());
-    if tally.builds_vectors && !tally.reads_across {
+    if tally.builds_vectors && !tally.is_tile {
         return Err("each iteration builds a vector or dictionary of its own");
     }
     let is_mostly_by_lane = tally.lone_loop.is_some() && tally.inner.is_none();
     match tally.lone_loop {
-        Some(reason) if tally.gain < GAIN_OVER_LONE_LOOPS && !tally.reads_across => {
+        Some(reason) if tally.gain < GAIN_OVER_LONE_LOOPS && !tally.is_tile => {
             return Err(reason);
         }
         _ if tally.gain <= 0 => {

@@ -128,12 +128,10 @@ fn tile_reduction(
     draft.require_room(&[inner_count], COLUMNS, values);
     pack::pack_rows(&mut draft, [index, inner_index], values)?;
     let mut index = index;
-    if !stays_in_step || loops(draft.body()).count() > 1 {
-        draft.require_room(&[middle_count], COLUMNS, values);
-    }
     if !stays_in_step {
         index = split::split_off(&mut draft, index, &cells, values)?;
     }
+    require_room_for_vectors(&mut draft, values)?;
     jam::jam(&mut draft, index, values);
     Some(draft)
 }
@@ -155,9 +153,25 @@ fn tile_transpose(mut draft: Draft, middle: usize, values: &mut Values) -> Optio
         return None;
     }
     draft.require_at_least(count, SHORTEST_TRANSPOSED, values);
-    draft.require_room(&[count], COLUMNS, values);
     split::split_off(&mut draft, index, &reads, values)?;
+    require_room_for_vectors(&mut draft, values)?;
     Some(draft)
+}
+
+/// Each lane will have its own copy of the vectors that a row builds.
+fn require_room_for_vectors(draft: &mut Draft, values: &mut Values) -> Option<()> {
+    let shared = builders(&draft.nest, values);
+    let is_own_vector = |builder: &Val| {
+        !shared.contains(builder)
+            && !matches!(values.ty(*builder).as_builder(), Some(BuilderKind::Merger(..)))
+    };
+    let stmts = loops(draft.body()).map(|at| &draft.body().stmts[at]);
+    let building = stmts.filter(|stmt| builders(stmt, values).iter().any(is_own_vector));
+    for index in building.map(|stmt| stmt.regions[0].params[0]).collect::<Vec<_>>() {
+        let count = fix_counts(draft, [index], values)?;
+        draft.require_room(&count, COLUMNS, values);
+    }
+    Some(())
 }
 
 /// Whether the merges of a middle loop may come from many outer rows at once, and in any order.

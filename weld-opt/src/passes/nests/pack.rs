@@ -38,7 +38,7 @@ pub fn pack_rows(draft: &mut Draft, indices: [Val; 2], values: &mut Values) -> O
         }
     }
     let is_work = |stmt: &Stmt| {
-        !is_trivial(stmt, out.values) && !(is_read(stmt) && packed.contains(&stmt.args[0]))
+        !(is_trivial(stmt, out.values) || is_read(stmt) && packed.contains(&stmt.args[0]))
     };
     if inner.regions[0].stmts.iter().zip(&own).any(|(stmt, &is_own)| is_own && is_work(stmt)) {
         packed = pack_computed(&mut inner, &own, middle, &mut out)?;
@@ -105,11 +105,7 @@ fn pack_computed(
     rows.stmts.append(&mut moved.stmts);
     rows.yields = stored.clone();
 
-    let (vectors, _) = store_each(&rows, inner.args[0], out)?;
-    let packed: Vec<_> = vectors
-        .iter()
-        .map(|&vector| out.value(Op::Pack, &[vector], out.values.ty(vector)))
-        .collect();
+    let (packed, _) = store_each(&rows, inner.args[0], out)?;
     let reads = stored
         .iter()
         .zip(&packed)

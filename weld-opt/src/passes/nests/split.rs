@@ -57,7 +57,7 @@ pub fn split_off(
     Some(first_index)
 }
 
-/// Runs a region for each index below `count`, and stores each scalar that it yields in a vector.
+/// Runs a region for each index below `count`, and stores each scalar that it yields in a packed vector.
 /// Gives those and the loop's index.
 pub fn store_each(region: &Region, count: Val, out: &mut Writer) -> Option<(Vec<Val>, Val)> {
     let elements = region.yields.iter().map(|&val| out.values.ty(val).as_scalar().map(Type::from));
@@ -69,7 +69,9 @@ pub fn store_each(region: &Region, count: Val, out: &mut Writer) -> Option<(Vec<
             out.merge(builder, &[val]);
         }
     });
-    let finish =
-        |(builder, kind): (Val, BuilderKind)| out.value(Op::Finish, &[builder], kind.result());
+    let finish = |(builder, kind): (Val, BuilderKind)| {
+        let vector = out.value(Op::Finish, &[builder], kind.result());
+        out.value(Op::Pack, &[vector], kind.result())
+    };
     Some((builders.into_iter().zip(kinds).map(finish).collect(), index))
 }
