@@ -165,7 +165,7 @@ fn compiling_keeps_values_and_failures() {
             assert!(agrees, "seed {seed}, {setting}:\n{text}\n{args:?}\n{expected:?}\n{outcome}");
         }
     }
-    assert!(values > seeds.count() / 4, "only {values} programs gave a value");
+    assert!(values > seeds.count() as u64 / 4, "only {values} programs gave a value");
 }
 
 #[test]
@@ -197,5 +197,5 @@ fn optimizing_keeps_values_and_failures() {
             values += u64::from(expected.is_ok());
         }
     }
-    assert!(values > 2 * seeds.count(), "only {values} runs gave a value");
+    assert!(values > 2 * seeds.count() as u64, "only {values} runs gave a value");
 }
