@@ -3,6 +3,7 @@
 
 pub mod counts;
 mod fault;
+pub mod fork;
 mod scalar;
 mod types;
 mod value;

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{LazyLock, Mutex, PoisonError};
 
+use once_cell::race::OnceBox;
+
+use crate::fork::{Lazy, Mutex};
 use crate::{MergeOp, Scalar};
 
 /// A Weld type. Each distinct type is stored once for the life of the process, so copying and
@@ -48,16 +50,16 @@ struct Interned {
     align: usize,
     depth: usize,
     field_offsets: Vec<usize>,
-    leaves: std::sync::OnceLock<Vec<Leaf>>,
+    leaves: OnceBox<Vec<Leaf>>,
 }
 
-static TYPES: LazyLock<Mutex<HashMap<TypeKind, Type>>> = LazyLock::new(Mutex::default);
-static SCALARS: LazyLock<[Type; 11]> =
-    LazyLock::new(|| Scalar::ALL.map(|scalar| Type::new(TypeKind::Scalar(scalar))));
+static TYPES: Lazy<Mutex<HashMap<TypeKind, Type>>> = Lazy::new(Mutex::default);
+static SCALARS: Lazy<[Type; 11]> =
+    Lazy::new(|| Scalar::ALL.map(|scalar| Type::new(TypeKind::Scalar(scalar))));
 
 impl Type {
     pub fn new(kind: TypeKind) -> Type {
-        let mut types = TYPES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut types = TYPES.lock();
         *types.entry(kind).or_insert_with_key(|kind| Type(Box::leak(Box::new(lay_out(kind)))))
     }
 
@@ -147,7 +149,7 @@ impl Type {
                 let fields = part.ty.fields().rev();
                 pending.extend(fields.map(|(ty, at)| Leaf { ty, offset: part.offset + at }));
             }
-            leaves
+            Box::new(leaves)
         })
     }
 

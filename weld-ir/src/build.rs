@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use weld_data::{BuilderKind, Literal, Scalar, Type, TypeKind};
 
+use crate::link::Inlining;
 use crate::{BinaryOp, Check, CompareOp, Func, Op, Param, Region, Span, Stmt, Val, Values};
 
 /// Appends statements to the innermost open region of a function.
@@ -259,6 +260,15 @@ impl FuncBuilder {
         let sorted = self.values.fresh(self.ty(vector));
         self.push(Op::Sort, vec![vector], vec![sorted], vec![comparator]);
         sorted
+    }
+
+    /// Appends the body of `callee` for the leaves of its arguments, and gives those of its result.
+    /// Its spans move by `offset`, to where its text lies among the texts of the whole function.
+    pub fn inline(&mut self, callee: &Func, args: &[Val], offset: u32) -> Vec<Val> {
+        let body = Inlining::body(callee, args, &mut self.values, offset);
+        body.walk(&mut |_| self.statements += 1);
+        self.open.last_mut().unwrap_or(&mut self.body).stmts.extend(body.stmts);
+        body.yields
     }
 
     fn push(&mut self, op: Op, args: Vec<Val>, results: Vec<Val>, regions: Vec<Region>) {

@@ -40,6 +40,16 @@ impl Span {
         Span { call: (start, end), ..self }
     }
 
+    /// The same place, once the text has moved by some bytes. No place stays no place.
+    pub fn moved(self, bytes: i64) -> Span {
+        let moved = |range @ (start, end): (u32, u32)| {
+            let [start, end] = [start, end].map(|at| (i64::from(at) + bytes) as u32);
+            if range == (0, 0) { range } else { (start, end) }
+        };
+        let (start, end) = moved((self.start, self.end));
+        Span { start, end, call: moved(self.call) }
+    }
+
     /// From the start of this span to the end of `last`.
     pub fn to(self, last: Span) -> Span {
         Span { end: last.end, ..self }

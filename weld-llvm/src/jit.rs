@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use inkwell::llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use inkwell::llvm_sys::orc2::lljit::*;
 use inkwell::llvm_sys::orc2::*;
+use weld_data::fork::Mutex;
 use weld_opt::kernel::Function;
 use weld_runtime::abi::Kernel;
 
@@ -58,7 +58,7 @@ impl Namespace {
 
 /// Creates the linker ahead of its first use.
 pub fn prepare() -> Result<(), Error> {
-    created(&mut lock()).map(drop)
+    created(&mut JIT.lock()).map(drop)
 }
 
 fn created(jit: &mut Option<Jit>) -> Result<&mut Jit, Error> {
@@ -70,7 +70,7 @@ fn created(jit: &mut Option<Jit>) -> Result<&mut Jit, Error> {
 
 /// Links `objects`, in which `entry` is a [`Kernel`], with each other and with their imports.
 pub fn load(objects: Vec<Object>, entry: &str) -> Result<Loaded, Error> {
-    let mut jit = lock();
+    let mut jit = JIT.lock();
     let jit = created(&mut jit)?;
     let mut imports = objects.iter().flat_map(|object| &object.imports);
     imports.try_for_each(|(name, &address)| jit.define(name, address))?;
@@ -97,7 +97,7 @@ pub fn load(objects: Vec<Object>, entry: &str) -> Result<Loaded, Error> {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        if let Some(jit) = &*lock() {
+        if let Some(jit) = &*JIT.lock() {
             // SAFETY: the tracker is ours, and the code may not be called any more.
             unsafe { unload(jit, self.tracker) };
         }
@@ -147,10 +147,6 @@ impl Jit {
             checked(LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&mut symbol, 1)))
         }
     }
-}
-
-fn lock() -> MutexGuard<'static, Option<Jit>> {
-    JIT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn c_string(name: &str) -> CString {

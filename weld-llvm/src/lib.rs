@@ -15,6 +15,7 @@ mod unit;
 use std::panic;
 use std::thread::{self, Scope};
 
+use weld_data::fork;
 use weld_opt::Plan;
 use weld_runtime::abi::Kernel;
 
@@ -85,6 +86,8 @@ pub fn compile(plan: &Plan, options: &Options<'_>) -> Result<Code, Error> {
     if !Isa::available().contains(&options.isa) {
         return Err(Error::UnsupportedIsa(options.isa));
     }
+    // LLVM has locks of its own.
+    let _delay = fork::delay();
     let namespace = Namespace::new();
     let generate = |batches: &[Batch]| -> Result<Vec<Object>, Error> {
         let objects = batches.iter().map(|batch| Object::generate(plan, batch, options, namespace));
@@ -121,7 +124,7 @@ fn start<'scope, T: Send + 'scope>(
     work: impl Fn() -> T + Copy + Send + 'scope,
 ) -> impl FnOnce() -> T + 'scope {
     let builder = thread::Builder::new().name("weld-compiler".into()).stack_size(STACK_BYTES);
-    let helper = builder.spawn_scoped(scope, work);
+    let helper = builder.spawn_scoped(scope, fork::hand_on(work));
     move || match helper {
         Ok(helper) => helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
         Err(_) => work(),

@@ -1,14 +1,15 @@
 //! The owner of results, in which programs run.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
 
+use weld_data::fork::Lazy;
 use weld_data::{Fault, Type, Value};
 
 use crate::abi::{Kernel, RESULT_ARENA, ROWS_THAT_FILL_THE_CORES, Tables};
 use crate::keyed::KeyedGrain;
 use crate::marshal::write_value;
-use crate::memory::{Arena, Budget, usable_memory};
+use crate::memory::{Arena, Blocks, Budget, usable_memory};
 use crate::raw::{self, Shared};
 use crate::task::{CANCELLED, Run, Task};
 use crate::threads::Crew;
@@ -30,8 +31,8 @@ pub struct Settings {
 impl Default for Settings {
     /// All CPUs, and 80% of the memory that the process may use.
     fn default() -> Settings {
-        static CPUS: LazyLock<usize> =
-            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        static CPUS: Lazy<usize> =
+            Lazy::new(|| std::thread::available_parallelism().map_or(1, usize::from));
         let (threads, memory_limit) =
             (*CPUS, usable_memory().map_or(usize::MAX, |bytes| bytes / 5 * 4));
         Settings { threads, memory_limit, parallel_host_calls: false, grain: Grain::default() }
@@ -140,6 +141,11 @@ impl Heap {
         Heap { settings, results, programs: Vec::new(), canceller: Canceller::default() }
     }
 
+    /// An empty heap with the same settings and the same canceller.
+    pub fn sibling(&self) -> Heap {
+        Heap { canceller: self.canceller.clone(), ..Heap::new(self.settings.clone()) }
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -157,6 +163,14 @@ impl Heap {
     pub fn clear(&mut self) {
         self.results = Arena::new(self.budget());
         self.programs.clear();
+    }
+
+    /// Gives away the memory of all results so far, but not the constants that they may point to.
+    /// It counts against the limit until it is freed.
+    pub fn take_results(&mut self) -> Blocks {
+        let empty = Arena::new(self.budget());
+        self.programs.clear();
+        std::mem::replace(&mut self.results, empty).into_blocks()
     }
 
     pub fn canceller(&self) -> &Canceller {

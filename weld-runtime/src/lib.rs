@@ -20,5 +20,5 @@ mod transpose;
 
 pub use heap::{Canceller, Failure, Grain, Heap, Settings};
 pub use marshal::{dict_entries, read_value};
-pub use memory::Budget;
+pub use memory::{Blocks, Budget, Reach};
 pub use raw::read_scalar;

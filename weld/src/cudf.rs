@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::path::Path;
 use std::ptr;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use weld_data::fork::Mutex;
 use weld_data::{Fault, Value};
 use weld_ir::{CompileError, CudfCall, Func, Op, Span};
 use weld_runtime::read_value;
@@ -16,7 +17,7 @@ use crate::input::Room;
 use crate::{Error, ErrorKind};
 
 /// Oldest first. They are never unloaded.
-static LIBRARIES: RwLock<Vec<Library>> = RwLock::new(Vec::new());
+static LIBRARIES: Mutex<Vec<Library>> = Mutex::new(Vec::new());
 
 /// Loads a shared library for the life of the process. Programs compiled afterwards with
 /// [`Options::library_functions`](crate::Options::library_functions) can call its functions.
@@ -35,7 +36,7 @@ pub unsafe fn load_library(path: impl AsRef<Path>) -> Result<(), Error> {
                 format_args!("cannot load {}: {cause}", path.display()),
             )
         })?;
-    LIBRARIES.write().unwrap_or_else(PoisonError::into_inner).push(library);
+    LIBRARIES.lock().push(library);
     log::info!("loaded {}", path.display());
     Ok(())
 }
@@ -78,7 +79,7 @@ impl CFunctions {
 }
 
 fn find_symbol(name: &str) -> Option<usize> {
-    let libraries = LIBRARIES.read().unwrap_or_else(PoisonError::into_inner);
+    let libraries = LIBRARIES.lock();
     libraries.iter().chain([&Library::this()]).find_map(|library| {
         // SAFETY: the symbol is only taken as an address.
         let address = unsafe { library.get::<*const c_void>(name) }.ok()?.into_raw();

@@ -6,6 +6,7 @@ use weld_data::{Fault, Type};
 use weld_ir::{CompileError, Location, Param, Source, Span};
 
 use crate::Shape;
+use crate::text::Text;
 
 /// The class of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -158,12 +159,13 @@ impl Error {
     }
 
     /// A run error. An empty span is no place.
-    pub(crate) fn run(fault: Fault, source: &Source, span: Span) -> Error {
+    pub(crate) fn run(fault: Fault, text: &impl Text, span: Span) -> Error {
         let error = Error::from(fault);
-        if span == Span::default() { error } else { error.at(source, span) }
+        if span == Span::default() { error } else { error.at(text, span) }
     }
 
-    fn at(mut self, source: &Source, span: Span) -> Error {
+    fn at(mut self, text: &impl Text, span: Span) -> Error {
+        let (source, span) = text.resolve(span);
         self.0.place = Some((source.locate(span), source.render(span, self.message())));
         self
     }

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use weld_ir::{Location, Source, Span};
+use weld_ir::{Location, Span};
 use weld_opt::{FusionNotes, LoopReport, Relation};
+
+use crate::text::Text;
 
 /// The most characters of an excerpt.
 const EXCERPT: usize = 48;
@@ -73,7 +75,11 @@ pub struct Excerpt {
 }
 
 impl Explanation {
-    pub(crate) fn new(loops: &[LoopReport], notes: &FusionNotes, source: &Source) -> Explanation {
+    pub(crate) fn new(
+        loops: &[LoopReport],
+        notes: &FusionNotes,
+        source: &impl Text,
+    ) -> Explanation {
         let summarize = |report: &LoopReport| {
             let own = std::slice::from_ref(&report.span);
             let spans = notes.loops.get(&report.index).map_or(own, Vec::as_slice);
@@ -85,7 +91,7 @@ impl Explanation {
             let describe = |note: &weld_opt::Unfused| Unfused {
                 first: Excerpt::new(source, note.first),
                 second: Excerpt::new(source, note.second),
-                reason: note.reason.describe(|span| source.locate(span).to_string()),
+                reason: note.reason.describe(|span| source.location(span).to_string()),
             };
             notes.map(describe).collect()
         };
@@ -98,7 +104,8 @@ impl Explanation {
 }
 
 impl Excerpt {
-    fn new(source: &Source, span: Span) -> Excerpt {
+    fn new(text: &impl Text, span: Span) -> Excerpt {
+        let (source, span) = text.resolve(span);
         let whole = source.text().get(span.start as usize..span.end as usize).unwrap_or_default();
         let words = whole.split(|c: char| c.is_whitespace() || c.is_control());
         let spaced =

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
-use weld_data::{Fault, Type};
+use weld_data::{Fault, Type, fork};
 use weld_llvm::STACK_BYTES;
 
 use crate::Error;
@@ -20,7 +20,16 @@ pub fn without_panics<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, E
 }
 
 /// As [`without_panics`], on a thread whose stack suffices to recurse on a program's nesting.
+/// A `fork` waits for the work.
 pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    let _delay = fork::delay();
+    run_on_large_stack(fork::hand_on(work))
+}
+
+/// As [`on_large_stack`], for a run, which may never end.
+pub fn run_on_large_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().name("weld-compiler".into()).stack_size(STACK_BYTES);
         let no_stack = |_| Fault::OutOfMemory { wanted: STACK_BYTES };
@@ -34,7 +43,15 @@ pub fn on_stack_for<T: Send>(
     ty: Type,
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
-    if ty.depth() <= SHALLOW_TYPE { work() } else { on_large_stack(work) }
+    on_stack_for_depth(ty.depth(), work)
+}
+
+/// As [`on_stack_for`], for a type of at most this depth.
+pub fn on_stack_for_depth<T: Send>(
+    depth: usize,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    if depth <= SHALLOW_TYPE { work() } else { on_large_stack(work) }
 }
 
 #[cold]

@@ -134,7 +134,7 @@ impl Room {
 
     /// # Safety
     /// `size` bytes can be read at `at`.
-    unsafe fn copy_of(at: *const u8, size: usize) -> Room {
+    pub unsafe fn copy_of(at: *const u8, size: usize) -> Room {
         let mut room = Room::new(size);
         // SAFETY: the room is large enough, and the caller answers for the source.
         unsafe { at.copy_to(room.start_mut(), size) };

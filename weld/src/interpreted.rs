@@ -7,7 +7,7 @@ use weld_ir::{CompileError, CudfCall, Func, Host, InterpretError, Op, Source};
 use weld_runtime::read_value;
 
 use crate::cudf::{self, Addresses, MOST_OPERANDS};
-use crate::guard::{Deep, on_large_stack};
+use crate::guard::{Deep, run_on_large_stack};
 use crate::{Context, Error, ErrorKind};
 
 pub struct Interpreted {
@@ -54,7 +54,7 @@ impl Interpreted {
         // An `AtomicPtr` is an address that may cross to another thread.
         let arguments = AtomicPtr::new(arguments.cast_mut());
 
-        let result = on_large_stack(move || {
+        let result = run_on_large_stack(move || {
             let arguments = arguments.into_inner();
             // SAFETY: the caller passes a value for each field.
             let read = |(ty, offset)| unsafe { read_value(ty, arguments.add(offset)) };

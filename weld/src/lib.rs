@@ -14,6 +14,7 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | fuse the work of several libraries | [`Object`], [`Fragment`] |
 //! | run on Rust types | [`Module::run`], [`Data`] |
 //! | run on types known only at run time | [`Module::run_dynamic`], [`Input`], [`View`] |
 //! | interpret, keep listings, allow C functions | [`Options`] |
@@ -30,9 +31,11 @@ mod explain;
 mod guard;
 mod input;
 mod interpreted;
+mod lazy;
 mod module;
 mod options;
 mod pipeline;
+mod text;
 mod typed;
 mod variants;
 mod view;
@@ -47,6 +50,7 @@ pub use self::cudf::load_library;
 pub use self::error::{Error, ErrorKind};
 pub use self::explain::{Excerpt, Explanation, Loop, Unfused};
 pub use self::input::Input;
+pub use self::lazy::*;
 pub use self::module::Module;
 pub use self::options::{Options, Stage};
 pub use self::pipeline::Phase;

@@ -163,7 +163,11 @@ impl Module {
         without_panics(|| unsafe {
             match &self.engine {
                 Engine::Compiled(compiled, variants) => {
-                    compiled.run(variants.as_deref(), context, &self.source, arguments)
+                    let mut heap = context.begin_run()?;
+                    heap.canceller().reset();
+                    let variant = variants.as_ref().map(|all| all.choose(arguments, &heap));
+                    let variant = variant.transpose()?.flatten();
+                    variant.as_deref().unwrap_or(compiled).run(&mut heap, &self.source, arguments)
                 }
                 Engine::Interpreted(interpreted) => {
                     interpreted.run(context, &self.source, self.arguments, arguments)

@@ -79,6 +79,10 @@ impl Options {
         Options { isa: Some(isa), ..self }
     }
 
+    pub(crate) fn chosen_isa(&self) -> Isa {
+        self.isa.unwrap_or_else(Isa::host)
+    }
+
     /// Keeps the text of the program at these stages, for
     /// [`Module::listing`](crate::Module::listing).
     pub fn keep(mut self, stages: impl IntoIterator<Item = Stage>) -> Options {

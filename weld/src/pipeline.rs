@@ -3,15 +3,16 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use weld_data::Type;
 use weld_ir::{Func, Source};
-use weld_llvm::Isa;
-use weld_opt::FusionNotes;
+use weld_opt::{FusionNotes, Plan};
 
 use crate::compiled::Compiled;
 use crate::cudf::Addresses;
 use crate::interpreted::Interpreted;
 use crate::module::{Engine, Module};
-use crate::variants::Variants;
+use crate::text::Text;
+use crate::variants::{Dimensions, Variants};
 use crate::{Error, ErrorKind, Explanation, Options, Stage};
 
 /// A step of compilation.
@@ -43,7 +44,6 @@ pub struct Record {
 
 struct Pipeline<'a> {
     options: &'a Options,
-    source: &'a Source,
     record: Record,
 }
 
@@ -51,7 +51,7 @@ struct Pipeline<'a> {
 pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
     let source = Source::new(&options.source_name, text);
     let rejected = |error| Error::compile(error, &source);
-    let mut pipeline = Pipeline { options, source: &source, record: Record::default() };
+    let mut pipeline = Pipeline { options, record: Record::default() };
 
     let mut func = pipeline.time(Phase::Check, || weld_ir::parse(text)).map_err(rejected)?;
     pipeline.inspect(Stage::Checked, &func)?;
@@ -61,7 +61,7 @@ pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
 
     let (mut notes, mut checked) = (FusionNotes::default(), None);
     if options.optimize.unwrap_or(!options.interpret) {
-        checked = Variants::candidate(&func);
+        checked = Variants::are_affordable(&func).then(|| func.clone());
         weld_opt::Optimized { func, notes } =
             pipeline.time(Phase::Optimize, || weld_opt::optimize(func));
         pipeline.inspect(Stage::Optimized, &func)?;
@@ -71,7 +71,9 @@ pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
     let engine = if options.interpret {
         Engine::Interpreted(Interpreted::new(func, c_functions).map_err(rejected)?)
     } else {
-        let compiled = pipeline.generate(&func, &notes, &c_functions)?;
+        let plan = pipeline.lower(&func);
+        pipeline.record.explanation = Some(Explanation::new(&plan.loops, &notes, &source));
+        let compiled = pipeline.generate(plan, result, &c_functions)?;
         Engine::Compiled(
             compiled,
             checked
@@ -83,36 +85,47 @@ pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
     Ok(Module::new(source, params, result, engine, record))
 }
 
-/// Compiles a program that has been checked before. Needs a large stack.
-pub fn compile_variant(
+/// Compiles a program that has been checked before, and finds what its variants would depend on.
+/// Needs a large stack.
+pub fn compile_checked(
     func: Func,
-    source: &Source,
     options: &Options,
     c_functions: &Addresses,
-) -> Result<Compiled, Error> {
-    let mut pipeline = Pipeline { options, source, record: Record::default() };
-    let weld_opt::Optimized { func, notes } =
-        pipeline.time(Phase::Optimize, || weld_opt::optimize(func));
-    pipeline.generate(&func, &notes, c_functions)
+) -> Result<(Compiled, Option<Dimensions>), Error> {
+    let mut pipeline = Pipeline { options, record: Record::default() };
+    let has_variants = Variants::are_affordable(&func);
+    let func = pipeline.time(Phase::Optimize, || weld_opt::optimize(func)).func;
+    let plan = pipeline.lower(&func);
+    let dimensions = has_variants.then(|| Dimensions::of(&func)).flatten();
+    Ok((pipeline.generate(plan, func.result, c_functions)?, dimensions))
+}
+
+/// What would become of the loops of a checked program. Needs a large stack.
+pub fn explain_checked(func: Func, text: &impl Text) -> Explanation {
+    let weld_opt::Optimized { func, notes } = weld_opt::optimize(func);
+    let plan = Pipeline { options: &Options::new(), record: Record::default() }.lower(&func);
+    Explanation::new(&plan.loops, &notes, text)
 }
 
 impl Pipeline<'_> {
+    fn lower(&mut self, func: &Func) -> Plan {
+        let unit = self.options.chosen_isa().vector_unit();
+        let plan = self.time(Phase::Lower, || weld_opt::lower(func, unit));
+        self.list(Stage::Kernels, &plan);
+        plan
+    }
+
     fn generate(
         &mut self,
-        func: &Func,
-        notes: &FusionNotes,
+        plan: Plan,
+        result: Type,
         c_functions: &Addresses,
     ) -> Result<Compiled, Error> {
-        let (options, source) = (self.options, self.source);
-        let isa = options.isa.unwrap_or_else(Isa::host);
-        let plan = self.time(Phase::Lower, || weld_opt::lower(func, isa.vector_unit()));
-        self.list(Stage::Kernels, &plan);
-        self.record.explanation = Some(Explanation::new(&plan.loops, notes, source));
-
+        let options = self.options;
         let addresses: Vec<_> =
             plan.host_functions.iter().map(|(name, _)| c_functions[name]).collect();
         let back_end = weld_llvm::Options {
-            isa,
+            isa: options.chosen_isa(),
             effort: options.effort,
             threads: options.threads.unwrap_or_else(|| weld_runtime::Settings::default().threads),
             host_functions: &addresses,
@@ -128,7 +141,7 @@ impl Pipeline<'_> {
             self.list(Stage::OptimizedLlvm, &listings.optimized);
             self.list(Stage::Assembly, &listings.assembly);
         }
-        Ok(Compiled::new(plan, code, func.result))
+        Ok(Compiled { code, tables: plan.tables, sites: plan.sites, result })
     }
 
     fn time<T>(&mut self, phase: Phase, work: impl FnOnce() -> T) -> T {

@@ -2,11 +2,13 @@
 //!
 //! Only the arguments choose the variant, so a run gives the same bits whatever ran before it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use weld_data::fork::Mutex;
 use weld_data::{Scalar, Type};
-use weld_ir::{Func, Source};
+use weld_ir::Func;
 use weld_opt::{Dimension, SHORT};
+use weld_runtime::Heap;
 
 use crate::compiled::Compiled;
 use crate::cudf::Addresses;
@@ -17,53 +19,26 @@ const MOST_KEPT: usize = 8;
 /// Larger programs take too long to compile again.
 const MOST_VALUES: usize = 4096;
 
-type Known = Vec<(Dimension, i64)>;
+/// The dimensions that a variant fixes, with their values. The general program fixes none.
+pub type Known = Vec<(Dimension, i64)>;
 
-pub struct Variants {
-    checked: Deep<Func>,
+/// The arguments that choose among a program's variants.
+pub struct Dimensions {
     arguments: Type,
-    dimensions: Vec<Dimension>,
-    options: Options,
-    c_functions: Addresses,
-    /// The most recently used is last.
-    kept: Mutex<Vec<(Known, Arc<Compiled>)>>,
+    leaves: Vec<Dimension>,
 }
 
-impl Variants {
-    /// A copy of the program as it was checked, if it is small enough to have variants.
-    pub fn candidate(checked: &Func) -> Option<Func> {
-        (checked.values.count() <= MOST_VALUES).then(|| checked.clone())
+impl Dimensions {
+    pub fn of(optimized: &Func) -> Option<Dimensions> {
+        let leaves = Some(weld_opt::dimensions(optimized)).filter(|found| !found.is_empty())?;
+        Some(Dimensions { arguments: optimized.argument_type()?, leaves })
     }
 
-    pub fn new(
-        checked: Func,
-        optimized: &Func,
-        options: &Options,
-        c_functions: Addresses,
-    ) -> Option<Variants> {
-        let dimensions = Some(weld_opt::dimensions(optimized)).filter(|found| !found.is_empty())?;
-        let options = Options { listings: Vec::new(), ..options.clone() };
-        let arguments = checked.argument_type()?;
-        Some(Variants {
-            checked: Deep::new(checked),
-            arguments,
-            dimensions,
-            options,
-            c_functions,
-            kept: Mutex::default(),
-        })
-    }
-
-    /// The variant for these arguments, if they hold `long_from` elements or more and some dimension is short.
+    /// Those that are short, if the arguments make for a long run in `heap`.
     ///
     /// # Safety
     /// `arguments` points to arguments for the program.
-    pub unsafe fn choose(
-        &self,
-        arguments: *const u8,
-        long_from: usize,
-        source: &Source,
-    ) -> Result<Option<Arc<Compiled>>, Error> {
+    pub unsafe fn known(&self, arguments: *const u8, heap: &Heap) -> Known {
         let leaves = self.arguments.leaves();
         let measure = |leaf: usize| {
             let at = arguments.wrapping_add(leaves[leaf].offset);
@@ -77,25 +52,69 @@ impl Variants {
             }
         };
         let vectors = (0..leaves.len()).filter(|&leaf| leaves[leaf].ty.element().is_some());
-        if vectors.map(|leaf| measure(leaf) as usize).fold(0, usize::saturating_add) < long_from {
-            return Ok(None);
+        let elements = vectors.map(|leaf| measure(leaf) as usize).fold(0, usize::saturating_add);
+        if elements < heap.settings().grain.long_from() {
+            return Known::new();
         }
-        let measured = self.dimensions.iter().map(|&leaf| (leaf, measure(leaf)));
-        let known: Known = measured.filter(|(_, value)| SHORT.contains(value)).collect();
-        if known.is_empty() { Ok(None) } else { self.get(known, source).map(Some) }
+        let measured = self.leaves.iter().map(|&leaf| (leaf, measure(leaf)));
+        measured.filter(|(_, value)| SHORT.contains(value)).collect()
+    }
+}
+
+pub struct Variants {
+    checked: Deep<Func>,
+    dimensions: Dimensions,
+    options: Options,
+    c_functions: Addresses,
+    /// The most recently used is last.
+    kept: Mutex<Vec<(Known, Arc<Compiled>)>>,
+}
+
+impl Variants {
+    /// Whether a program is small enough to have variants.
+    pub fn are_affordable(checked: &Func) -> bool {
+        checked.values.count() <= MOST_VALUES
     }
 
-    fn get(&self, known: Known, source: &Source) -> Result<Arc<Compiled>, Error> {
-        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn new(
+        checked: Func,
+        optimized: &Func,
+        options: &Options,
+        c_functions: Addresses,
+    ) -> Option<Variants> {
+        Some(Variants {
+            dimensions: Dimensions::of(optimized)?,
+            checked: Deep::new(checked),
+            options: Options { listings: Vec::new(), ..options.clone() },
+            c_functions,
+            kept: Mutex::default(),
+        })
+    }
+
+    /// The variant for these arguments, unless the general program is the one to run.
+    ///
+    /// # Safety
+    /// `arguments` points to arguments for the program.
+    pub unsafe fn choose(
+        &self,
+        arguments: *const u8,
+        heap: &Heap,
+    ) -> Result<Option<Arc<Compiled>>, Error> {
+        // SAFETY: passed on from the caller.
+        let known = unsafe { self.dimensions.known(arguments, heap) };
+        if known.is_empty() { Ok(None) } else { self.get(known).map(Some) }
+    }
+
+    fn get(&self, known: Known) -> Result<Arc<Compiled>, Error> {
         let found =
-            kept().iter().find(|(key, _)| *key == known).map(|(_, variant)| variant.clone());
+            self.kept.lock().iter().find(|(key, _)| *key == known).map(|(_, found)| found.clone());
         let compile = || {
             let mut func = Func::clone(&self.checked);
             weld_opt::specialize(&mut func, &known);
-            pipeline::compile_variant(func, source, &self.options, &self.c_functions).map(Arc::new)
+            Ok(Arc::new(pipeline::compile_checked(func, &self.options, &self.c_functions)?.0))
         };
         let variant = found.map_or_else(|| on_large_stack(compile), Ok)?;
-        let mut kept = kept();
+        let mut kept = self.kept.lock();
         kept.retain(|(key, _)| *key != known);
         kept.push((known, variant.clone()));
         if kept.len() > MOST_KEPT {

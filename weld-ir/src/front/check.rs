@@ -105,6 +105,16 @@ pub(super) fn check(tree: &Tree, types: &Types) -> Result<()> {
     Ok(())
 }
 
+/// Any number of others may read a fragment's value, so it cannot be linear.
+pub(super) fn check_fragment(tree: &Tree, types: &Types) -> Result<()> {
+    let result = &types[tree.body];
+    if !result.has_builder {
+        return Ok(());
+    }
+    let message = format!("a fragment cannot give {}; take the builder's `result`", result.quote());
+    Err(CompileError::new(tree.value_span(tree.body), message))
+}
+
 /// The name of a form that gives `ty`, and what it needs of its first operand.
 fn first_need(form: &Form, ty: &Typed) -> Option<(&'static str, Need)> {
     Some(match *form {

@@ -4,6 +4,7 @@
 //! frame it was written in. Bindings belong to a frame, which makes expansion hygienic.
 
 use rustc_hash::FxHashMap;
+use weld_data::Type;
 
 use super::tree::{Lambda, Node, NodeId, NodeKind, Tree, VarId};
 use crate::error::{Result, counted, quoted};
@@ -24,6 +25,7 @@ pub(super) fn expand<'a>(
     standard: &'a [Macro<'a>],
     own: &'a [Macro<'a>],
     body: ExprId,
+    arguments: Option<&[Type]>,
 ) -> Result<Tree<'a>> {
     let mut macros = FxHashMap::default();
     for (index, written) in standard.iter().chain(own).enumerate() {
@@ -51,11 +53,18 @@ pub(super) fn expand<'a>(
         nodes: Vec::new(),
         vars: Vec::new(),
         params: Vec::new(),
+        has_arguments: arguments.is_some(),
         steps: 0,
         depth: 0,
     };
     let body = expander.expr(Text { expr: body, frame: PROGRAM }, Place::Program)?;
-    Ok(Tree { nodes: expander.nodes, vars: expander.vars, params: expander.params, body })
+    let tree = Tree { nodes: expander.nodes, vars: expander.vars, params: expander.params, body };
+    if let Some(given) = arguments.map(<[_]>::len).filter(|&given| given != tree.params.len()) {
+        let takes = counted(tree.params.len(), "argument");
+        let message = format!("this fragment takes {takes}, but is given {given}");
+        return Err(CompileError::new(tree[body].span, message));
+    }
+    Ok(tree)
 }
 
 struct Definition<'a> {
@@ -120,6 +129,8 @@ struct Expander<'a, 'm> {
     nodes: Vec<Node<'a>>,
     vars: Vec<Binder<'a>>,
     params: Vec<VarId>,
+    /// Whether the types of the inputs are given, and so need not be written.
+    has_arguments: bool,
     steps: usize,
     depth: usize,
 }
@@ -282,7 +293,8 @@ impl<'a> Expander<'a, '_> {
 
     fn program(&mut self, text: Text, params: &[Binder<'a>], body: ExprId) -> Result<NodeKind<'a>> {
         let is_complete = |param: &&Binder| param.ty.is_some_and(|ty| self.ast[ty].complete);
-        if let Some(param) = params.iter().find(|param| !is_complete(param)) {
+        if let Some(param) = params.iter().find(|param| !self.has_arguments && !is_complete(param))
+        {
             let message = format!("the input {} needs a complete written type", quoted(param.name));
             return Err(CompileError::new(param.span, message));
         }

@@ -3,7 +3,8 @@
 
 use std::fmt::Display;
 
-use weld_data::Scalar;
+use rustc_hash::FxHashMap;
+use weld_data::{Scalar, Type};
 
 use super::resolve::{Resolver, Types};
 use super::rules::{Rule, Solver};
@@ -12,9 +13,9 @@ use super::tree::{Lambda, NodeId, NodeKind, Tree, VarId};
 use crate::error::{Result, quoted};
 use crate::syntax::ast::{Ast, Form, Head, Link, TypeId};
 use crate::syntax::words::{Builtin, Operator};
-use crate::{CompileError, Span, UnaryOp};
+use crate::{CompileError, Span, UnaryOp, limits};
 
-pub(super) fn infer(ast: &Ast, tree: &Tree) -> Result<Types> {
+pub(super) fn infer(ast: &Ast, tree: &Tree, arguments: Option<&[Type]>) -> Result<Types> {
     let mut inference = Inference {
         ast,
         tree,
@@ -22,9 +23,17 @@ pub(super) fn infer(ast: &Ast, tree: &Tree) -> Result<Types> {
         nodes: vec![Term::BOOL; tree.nodes.len()],
         vars: vec![Term::BOOL; tree.vars.len()],
     };
-    for &param in &tree.params {
-        let ty = inference.solver.terms.unknown();
-        inference.bind(param, ty, tree[param].span)?;
+    let mut converted = FxHashMap::default();
+    for (index, &param) in tree.params.iter().enumerate() {
+        let (terms, span) = (&mut inference.solver.terms, tree[param].span);
+        let ty = match arguments {
+            Some(given) => {
+                limits::TYPE_DEPTH.check(given[index].depth(), span)?;
+                terms.given(given[index], &mut converted)
+            }
+            None => terms.unknown(),
+        };
+        inference.bind(param, ty, span)?;
     }
     inference.node(tree.body)?;
     inference.solver.assume_no_simd()?;

@@ -11,6 +11,10 @@ mod scope;
 mod terms;
 mod tree;
 
+use weld_data::Type;
+
+use self::resolve::Resolver;
+use self::terms::Terms;
 use crate::syntax::Parser;
 use crate::syntax::ast::Ast;
 use crate::{CompileError, Func};
@@ -20,11 +24,32 @@ use crate::{CompileError, Func};
 /// This recurses on the nesting of the text. A program at the limits needs a stack of up to 64 MiB
 /// in a debug build.
 pub fn parse(text: &str) -> Result<Func, CompileError> {
+    parse_for(text, None)
+}
+
+/// As [`parse`], for a program that is applied to arguments of these types. Its parameters' types
+/// may be left out, and its result may hold no builder.
+pub fn parse_fragment(text: &str, arguments: &[Type]) -> Result<Func, CompileError> {
+    parse_for(text, Some(arguments))
+}
+
+/// Reads a type, such as `vec[{i32, str}]`. This recurses on its nesting.
+pub fn parse_type(text: &str) -> Result<Type, CompileError> {
+    let (mut ast, mut terms) = (Ast::default(), Terms::new());
+    let written = Parser::new(text, &mut ast)?.lone_type()?;
+    let term = terms.written(&ast, written)?;
+    Ok(Resolver::new(&terms).resolve(term, ast[written].span)?.written)
+}
+
+fn parse_for(text: &str, arguments: Option<&[Type]>) -> Result<Func, CompileError> {
     let mut ast = Ast::default();
     let standard = Parser::new(include_str!("standard.weld"), &mut ast)?.macros()?;
     let (macros, body) = Parser::new(text, &mut ast)?.program()?;
-    let tree = expand::expand(&ast, &standard, &macros, body)?;
-    let types = infer::infer(&ast, &tree)?;
+    let tree = expand::expand(&ast, &standard, &macros, body, arguments)?;
+    let types = infer::infer(&ast, &tree, arguments)?;
     check::check(&tree, &types)?;
+    if arguments.is_some() {
+        check::check_fragment(&tree, &types)?;
+    }
     lower::lower(&tree, &types, text)
 }

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
-use weld_data::Scalar;
+use weld_data::{BuilderKind, Scalar, Type, TypeKind};
 
 use crate::error::{LONGEST_QUOTE, Result, quoted};
 use crate::syntax::ast::{Ast, Head, TypeExprKind, TypeId};
@@ -118,6 +118,32 @@ impl Terms {
             self.complete.insert(id, term);
         }
         Ok(term)
+    }
+
+    /// The term of a type. Parts that repeat are looked up among those already `converted`.
+    pub fn given(&mut self, ty: Type, converted: &mut FxHashMap<Type, Term>) -> Term {
+        if let Some(&term) = converted.get(&ty) {
+            return term;
+        }
+        let (head, parts): (_, &[Type]) = match *ty.kind() {
+            TypeKind::Scalar(scalar) => return Term::scalar(scalar),
+            TypeKind::Simd(lane) => (Head::Simd, &[lane.into()]),
+            TypeKind::Str => (Head::Str, &[]),
+            TypeKind::Vec(element) => (Head::Vec, &[element]),
+            TypeKind::Struct(ref fields) => (Head::Struct, fields),
+            TypeKind::Dict(key, value) => (Head::Dict, &[key, value]),
+            TypeKind::Builder(builder) => match builder {
+                BuilderKind::Vec(element) => (Head::VecBuilder, &[element]),
+                BuilderKind::Group(key, value) => (Head::GroupBuilder, &[key, value]),
+                BuilderKind::Merger(value, op) => (Head::Merger(op), &[value]),
+                BuilderKind::DictMerger(key, value, op) => (Head::DictMerger(op), &[key, value]),
+                BuilderKind::VecMerger(value, op) => (Head::VecMerger(op), &[value]),
+            },
+        };
+        let parts: Vec<_> = parts.iter().map(|&part| self.given(part, converted)).collect();
+        let term = self.known(head, &parts);
+        converted.insert(ty, term);
+        term
     }
 
     /// Union by rank keeps paths short. They are not compressed, so that links can be undone.

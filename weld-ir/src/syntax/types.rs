@@ -20,6 +20,12 @@ impl<'a> Parser<'a, '_> {
         self.expect(";")
     }
 
+    /// A text that is one type.
+    pub fn lone_type(mut self) -> Result<TypeId> {
+        let ty = self.ty()?;
+        if self.text.is_empty() { Ok(ty) } else { Err(self.unexpected("the end of the type")) }
+    }
+
     pub(super) fn ty(&mut self) -> Result<TypeId> {
         self.notes()?;
         let start = self.span;

@@ -31,14 +31,8 @@ pub struct Plan {
     pub host_functions: Vec<(Arc<str>, Span)>,
     /// Every loop, in program order.
     pub loops: Vec<LoopReport>,
-    pub(crate) sites: Vec<Span>,
-}
-
-impl Plan {
-    /// The place in the source of a site that failed.
-    pub fn span_of(&self, site: usize) -> Span {
-        self.sites[site - 1]
-    }
+    /// The place in the source of each site that can fail, from site 1 on.
+    pub sites: Vec<Span>,
 }
 
 /// What became of a loop.

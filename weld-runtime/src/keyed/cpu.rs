@@ -2,7 +2,8 @@
 
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
-use std::sync::LazyLock;
+
+use weld_data::fork::Lazy;
 
 use crate::keys;
 use crate::raw::RawVec;
@@ -23,7 +24,7 @@ impl Cpu {
         macro_rules! has {
             ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
         }
-        static HOST: LazyLock<Level> = LazyLock::new(|| {
+        static HOST: Lazy<Level> = Lazy::new(|| {
             if !has!("avx2", "bmi1", "bmi2", "popcnt") {
                 Level::Baseline
             } else if has!("avx512f", "avx512bw", "avx512dq", "avx512vl") {

@@ -1,8 +1,8 @@
 //! A dictionary: merging into it, and finishing it.
 
 use std::ptr;
-use std::sync::LazyLock;
 
+use weld_data::fork::Lazy;
 use weld_data::{Fault, Scalar, Type};
 
 use super::batch::Batch;
@@ -21,7 +21,7 @@ use crate::raw::{self, RawVec};
 use crate::task::Run;
 
 /// The zero of every dictionary type.
-pub static EMPTY_DICT: LazyLock<Dict> = LazyLock::new(|| {
+pub static EMPTY_DICT: Lazy<Dict> = Lazy::new(|| {
     Dict::new(Form::of(Scalar::U8.into(), Scalar::U8.into(), Filling::Set), Cpu::host(), 0)
 });
 

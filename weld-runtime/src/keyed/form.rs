@@ -1,8 +1,8 @@
 //! All that the runtime needs to know of one type of dictionary, worked out once.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
 
+use weld_data::fork::{Lazy, Mutex};
 use weld_data::{MergeOp, Scalar, Type};
 
 use crate::keys::is_bitwise;
@@ -93,8 +93,8 @@ impl Form {
     /// Like a type, each form is kept for the life of the process, and so outlives any module.
     pub fn of(key: Type, value: Type, filling: Filling) -> &'static Form {
         type Known = HashMap<(Type, Type, Filling), &'static Form>;
-        static FORMS: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
-        let mut forms = FORMS.lock().unwrap_or_else(PoisonError::into_inner);
+        static FORMS: Lazy<Mutex<Known>> = Lazy::new(Mutex::default);
+        let mut forms = FORMS.lock();
         forms.entry((key, value, filling)).or_insert_with_key(|(_, _, filling)| {
             Box::leak(Box::new(Form::new(key, value, filling.clone())))
         })

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use weld_data::Fault;
 
+use super::Blocks;
 use super::block::{Block, Budget, CACHE_LINE, spoil};
 use crate::raw;
 
@@ -142,6 +143,10 @@ impl Arena {
         }
         self.blocks.extend(other.blocks);
         self.held += other.held;
+    }
+
+    pub fn into_blocks(self) -> Blocks {
+        Blocks::new(self.blocks.into_values())
     }
 
     /// The start of the block that holds `address`.

@@ -1,14 +1,13 @@
 //! How much memory the process may use.
 
-use std::sync::LazyLock;
-
 use sysinfo::{
     MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System, get_current_pid,
 };
+use weld_data::fork::Lazy;
 
 /// The bytes of the machine, or of the process's cgroup if that is less.
 pub fn usable_memory() -> Option<usize> {
-    static BYTES: LazyLock<Option<u64>> = LazyLock::new(measure);
+    static BYTES: Lazy<Option<u64>> = Lazy::new(measure);
     BYTES.map(|bytes| bytes as usize)
 }
 

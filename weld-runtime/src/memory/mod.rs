@@ -3,9 +3,11 @@
 mod arena;
 mod block;
 mod machine;
+mod shared;
 mod trace;
 
 pub use arena::Arena;
 pub use block::Budget;
 pub use machine::usable_memory;
+pub use shared::{Blocks, Reach};
 pub use trace::{collect, copy_vectors, evacuate};

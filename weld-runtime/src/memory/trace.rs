@@ -74,31 +74,37 @@ pub unsafe fn copy_vectors(
 
 /// Frees the blocks that the value does not reach. Gives the bytes that a copy of it would take.
 unsafe fn sweep(arena: &mut Arena, ty: Type, at: *const u8) -> usize {
-    let mut tracer = Tracer {
-        arena,
-        live: FxHashSet::default(),
-        visited: FxHashSet::default(),
-        pointers: 0,
-        copy_cost: 0,
+    let (mut live, mut pointers) = (FxHashSet::default(), 0);
+    let mark = |address| {
+        pointers += 1;
+        let block = arena.block_of(address);
+        live.extend(block);
+        block.is_some()
     };
     // SAFETY: passed on from the caller.
-    unsafe { tracer.value(ty, at) };
-    let Tracer { live, pointers, copy_cost, .. } = tracer;
+    let copy_cost = unsafe { trace(ty, at, mark) };
     arena.retain(|start| live.contains(&start));
     arena.collect_above = arena.held() + pointers * SLACK_PER_POINTER;
     copy_cost
 }
 
-struct Tracer<'a> {
-    arena: &'a Arena,
-    live: FxHashSet<usize>,
+/// Shows `mark` each pointer of the value, and follows those that it accepts. Gives the bytes that
+/// a copy of their targets would take.
+pub(super) unsafe fn trace(ty: Type, at: *const u8, mark: impl FnMut(*const u8) -> bool) -> usize {
+    let mut tracer = Tracer { mark, visited: FxHashSet::default(), copy_cost: 0 };
+    // SAFETY: passed on from the caller.
+    unsafe { tracer.value(ty, at) };
+    tracer.copy_cost
+}
+
+struct Tracer<Mark> {
+    mark: Mark,
     /// The vectors whose elements have been followed.
     visited: FxHashSet<(*mut u8, usize, Type)>,
-    pointers: usize,
     copy_cost: usize,
 }
 
-impl Tracer<'_> {
+impl<Mark: FnMut(*const u8) -> bool> Tracer<Mark> {
     unsafe fn value(&mut self, ty: Type, at: *const u8) {
         for leaf in ty.leaves() {
             // SAFETY: each leaf is read as its own type.
@@ -108,8 +114,8 @@ impl Tracer<'_> {
                     self.vector(element, RawVec::read(at));
                 } else if let Some((key, value)) = leaf.ty.as_dict() {
                     let dict = at.cast::<*const Dict>().read();
-                    self.mark(dict.cast());
-                    (*dict).index_memory().into_iter().for_each(|block| _ = self.mark(block));
+                    (self.mark)(dict.cast());
+                    (*dict).index_memory().into_iter().for_each(|block| _ = (self.mark)(block));
                     self.vector(Type::structure([key, value]), (*dict).contents());
                     // Dictionaries are never copied.
                     self.copy_cost = usize::MAX;
@@ -119,7 +125,7 @@ impl Tracer<'_> {
     }
 
     unsafe fn vector(&mut self, element: Type, vector: RawVec) {
-        if vector.len == 0 || !self.mark(vector.data) {
+        if vector.len == 0 || !(self.mark)(vector.data) {
             return;
         }
         self.copy_cost = self.copy_cost.saturating_add(vector.len * element.size());
@@ -133,12 +139,5 @@ impl Tracer<'_> {
             // A copy would not share it.
             self.copy_cost = usize::MAX;
         }
-    }
-
-    fn mark(&mut self, address: *const u8) -> bool {
-        self.pointers += 1;
-        let block = self.arena.block_of(address);
-        self.live.extend(block);
-        block.is_some()
     }
 }

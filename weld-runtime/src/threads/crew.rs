@@ -12,6 +12,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
+use weld_data::fork;
 
 /// About what waking a sleeping thread takes. Shorter work is done alone, and a thread that waits
 /// for others spins for this long before it sleeps.
@@ -284,8 +285,8 @@ fn linger() {
 
 /// The process's pool, with at least `threads` threads. None if the system refuses them.
 fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
-    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
-    let mut current = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    static POOL: fork::Mutex<Option<(u32, Arc<ThreadPool>)>> = fork::Mutex::new(None);
+    let mut current = POOL.lock();
     let process = std::process::id();
     // After a fork the parent's threads are gone, and their pool cannot even be shut down.
     std::mem::forget(current.take_if(|(owner, _)| *owner != process));

@@ -46,7 +46,7 @@ impl Shape {
         }
     }
 
-    fn to_type(self) -> Type {
+    pub(crate) fn to_type(self) -> Type {
         match self {
             Shape::Scalar(scalar) => scalar.into(),
             Shape::Str => Type::str(),

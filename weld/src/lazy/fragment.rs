@@ -1,0 +1,162 @@
+//! Fragments of Weld text, and their checked forms.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::mem;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+use weld_data::Type;
+use weld_data::fork::{Lazy, Mutex};
+use weld_ir::{Func, Source};
+
+use super::Object;
+use super::recent::Recent;
+use super::stats::Event;
+use crate::Error;
+use crate::cudf::{Addresses, CFunctions};
+use crate::guard::on_large_stack;
+
+/// The total [`Checked::size`] that is kept: some thousands of small fragments, in about 10 MB.
+const MOST_KEPT: usize = 1 << 16;
+/// Text of this length takes about the memory of one statement.
+const BYTES_PER_STATEMENT: usize = 128;
+
+static CHECKED: Lazy<Mutex<Recent<Instance, Arc<Checked>>>> =
+    Lazy::new(|| Mutex::new(Recent::new(MOST_KEPT)));
+
+/// The text of a lambda that can be applied to [`Object`]s. The types of its parameters may be left
+/// out. Its variables, macros and type aliases are its own.
+///
+/// ```
+/// use weld::{Fragment, Object};
+///
+/// let scale = Fragment::new("|v, factor| map(v, |e| e * factor)").named("scale");
+/// let doubled = scale.apply([&Object::new(&[1, 2, 3]), &Object::new(2)])?;
+/// assert_eq!(doubled.evaluate()?.get::<&[i32]>()?, [2, 4, 6]);
+///
+/// let error = scale.apply([&doubled, &Object::new(0.5)]).unwrap_err();
+/// assert_eq!(error.location().unwrap().to_string(), "scale:1:26");
+/// # Ok::<(), weld::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Fragment {
+    name: Option<Arc<str>>,
+    code: Arc<str>,
+    calls_libraries: bool,
+}
+
+impl Fragment {
+    /// A fragment that is checked once it is applied.
+    pub fn new(code: &str) -> Fragment {
+        Fragment { name: None, code: code.into(), calls_libraries: false }
+    }
+
+    /// What errors and explanations call it, in place of `<fragment>`.
+    pub fn named(self, name: &str) -> Fragment {
+        Fragment { name: Some(name.into()), ..self }
+    }
+
+    /// Lets `cudf` call the functions of loaded libraries and of the process.
+    ///
+    /// # Safety
+    /// As for [`Options::library_functions`](crate::Options::library_functions).
+    pub unsafe fn library_functions(self) -> Fragment {
+        Fragment { calls_libraries: true, ..self }
+    }
+
+    /// The lazy value of the fragment for one argument for each parameter. Nothing runs yet, but
+    /// any mistake in the text is reported now. The value cannot be a builder.
+    pub fn apply<'a: 'o, 'o>(
+        &self,
+        args: impl IntoIterator<Item = &'o Object<'a>>,
+    ) -> Result<Object<'a>, Error> {
+        let args: Vec<_> = args.into_iter().cloned().collect();
+        let types = args.iter().map(Object::ty).collect();
+        Ok(Object::pending(Checked::of(Instance { fragment: self.clone(), types })?, args))
+    }
+
+    /// Its text.
+    pub fn code(&self) -> &str {
+        &self.code
+    }
+
+    /// Its name, if it was given one.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+}
+
+/// A fragment with the types of its arguments, which decide its IR.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Instance {
+    pub fragment: Fragment,
+    types: Vec<Type>,
+}
+
+pub(super) struct Checked {
+    pub instance: Instance,
+    pub source: Source,
+    pub func: Func,
+    pub c_functions: Addresses,
+    /// About how many statements it adds to a program.
+    pub size: usize,
+    hash: u64,
+}
+
+impl Checked {
+    fn of(instance: Instance) -> Result<Arc<Checked>, Error> {
+        if let Some(checked) = CHECKED.lock().get(&instance) {
+            return Ok(checked);
+        }
+        let checked = Arc::new(on_large_stack(|| Checked::new(instance.clone()))?);
+        CHECKED.lock().insert(instance, checked.clone(), checked.size);
+        Ok(checked)
+    }
+
+    fn new(instance: Instance) -> Result<Checked, Error> {
+        Event::Check.count();
+        let Instance { fragment, types } = &instance;
+        let source = Source::new(fragment.name().unwrap_or("<fragment>"), &fragment.code);
+        let rejected = |error| Error::compile(error, &source);
+        let func = weld_ir::parse_fragment(&fragment.code, types).map_err(rejected)?;
+        let allowed = CFunctions { from_libraries: fragment.calls_libraries, ..Default::default() };
+        let c_functions = allowed.resolve_all(&func).map_err(rejected)?;
+
+        let mut size = 1 + func.body.params.len() + fragment.code.len() / BYTES_PER_STATEMENT;
+        func.body.walk(&mut |_| size += 1);
+        Ok(Checked {
+            hash: FxBuildHasher.hash_one(&instance),
+            instance,
+            source,
+            func,
+            c_functions,
+            size,
+        })
+    }
+}
+
+/// One that was forgotten and checked again still finds its programs.
+impl PartialEq for Checked {
+    fn eq(&self, other: &Checked) -> bool {
+        self.instance == other.instance && self.c_functions == other.c_functions
+    }
+}
+
+impl Eq for Checked {}
+
+impl Hash for Checked {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
+}
+
+/// Any thread may be the last to hold it, so this does not recurse on the nesting.
+impl Drop for Checked {
+    fn drop(&mut self) {
+        let mut pending = mem::take(&mut self.func.body.stmts);
+        while let Some(stmt) = pending.pop() {
+            pending.extend(stmt.regions.into_iter().flat_map(|region| region.stmts));
+        }
+    }
+}

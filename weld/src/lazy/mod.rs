@@ -1,0 +1,28 @@
+//! The lazy graph: objects that are data, or fragments applied to other objects.
+//!
+//! | Step | Where |
+//! |---|---|
+//! | a fragment is checked for its arguments' types | `fragment.rs` |
+//! | the nodes that have no value yet are put in order, and cut into programs | `schedule.rs` |
+//! | a program is found in the cache, or linked and compiled | `cache.rs`, `program.rs` |
+//! | it runs, and each result takes the memory that it reaches | `evaluate.rs`, `value.rs` |
+
+mod cache;
+mod data;
+mod evaluate;
+mod explain;
+mod fragment;
+mod object;
+mod program;
+mod recent;
+mod schedule;
+mod stats;
+mod value;
+
+pub use self::cache::{CacheSettings, configure_cache};
+pub use self::data::parse_type;
+pub use self::explain::{GraphExplanation, ProgramExplanation, StepExplanation};
+pub use self::fragment::Fragment;
+pub use self::object::Object;
+pub use self::stats::{Stats, stats};
+pub use self::value::Evaluated;

@@ -1,0 +1,130 @@
+//! Puts the nodes that an evaluation needs in order, and cuts them into programs.
+
+use std::ptr;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use weld_data::{Type, fork};
+
+use super::Evaluated;
+use super::object::{Node, State, Work};
+use super::program::{Operand, Structure};
+
+/// The total size of a program's fragments: about a thousand maps. Fusion ends a loop before
+/// that anyway. Beyond it compile time would keep growing, while the pieces of a chain repeat.
+const LARGEST_PROGRAM: usize = 8192;
+
+/// A snapshot of a graph, which other threads may go on evaluating. Each node has a *slot*, and
+/// comes after its arguments.
+pub struct Schedule {
+    pub slots: Vec<Slot>,
+    /// The slot of each node that is asked for.
+    pub roots: Vec<usize>,
+}
+
+pub struct Slot {
+    pub ty: Type,
+    pub state: State,
+    args: Vec<usize>,
+    /// The last slot that reads it, or `usize::MAX` for a root.
+    pub last_use: usize,
+}
+
+/// One program of an evaluation.
+pub struct Stage {
+    pub structure: Arc<Structure>,
+    /// The slots of its inputs, its steps and its outputs.
+    pub inputs: Vec<usize>,
+    pub steps: Vec<usize>,
+    pub outputs: Vec<usize>,
+}
+
+impl Schedule {
+    pub fn of(roots: &[&Node]) -> Schedule {
+        // Saves each node's lock the trouble. The slots keep every node alive meanwhile.
+        let _delay = fork::delay();
+        let (mut slots, mut numbers) = (Vec::<Slot>::new(), FxHashMap::default());
+        // The path from a root, with the slots of the arguments that each node has so far.
+        let mut path: Vec<(*const Node, Type, State, Vec<usize>)> = Vec::new();
+        let enter = |node: &Node| (ptr::from_ref(node), node.ty, node.state(), Vec::new());
+        for &root in roots {
+            path.extend((!numbers.contains_key(&ptr::from_ref(root))).then(|| enter(root)));
+            while let Some((_, _, state, args)) = path.last_mut() {
+                let Some(next) = state.work().and_then(|work| work.args.get(args.len())) else {
+                    let (node, ty, state, args) = path.pop().expect("the path has an end");
+                    let number = slots.len();
+                    args.iter().for_each(|&arg| slots[arg].last_use = number);
+                    numbers.insert(node, number);
+                    slots.push(Slot { ty, state, args, last_use: number });
+                    continue;
+                };
+                match numbers.get(&Arc::as_ptr(next)) {
+                    Some(&number) => args.push(number),
+                    None => {
+                        let next = enter(next);
+                        path.push(next);
+                    }
+                }
+            }
+        }
+        let roots: Vec<usize> = roots.iter().map(|&root| numbers[&ptr::from_ref(root)]).collect();
+        roots.iter().for_each(|&root| slots[root].last_use = usize::MAX);
+        Schedule { slots, roots }
+    }
+
+    /// The programs, in the order in which they run.
+    pub fn stages(&self) -> Vec<Stage> {
+        let (mut stages, mut steps, mut size) = (Vec::new(), Vec::new(), 0);
+        for (number, slot) in self.slots.iter().enumerate() {
+            let Some(work) = slot.state.work() else { continue };
+            if size + work.fragment.size > LARGEST_PROGRAM && !steps.is_empty() {
+                stages.push(self.stage(std::mem::take(&mut steps)));
+                size = 0;
+            }
+            steps.push(number);
+            size += work.fragment.size;
+        }
+        stages.extend((!steps.is_empty()).then(|| self.stage(steps)));
+        stages
+    }
+
+    fn stage(&self, steps: Vec<usize>) -> Stage {
+        let mut structure = Structure::default();
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        let mut operands = FxHashMap::with_capacity_and_hasher(steps.len(), Default::default());
+        let last = *steps.last().expect("a program has a step");
+        for (step, &number) in steps.iter().enumerate() {
+            let slot = &self.slots[number];
+            for &arg in &slot.args {
+                structure.operands.push(*operands.entry(arg).or_insert_with(|| {
+                    structure.inputs.push(self.slots[arg].ty);
+                    inputs.push(arg);
+                    Operand::Input(inputs.len() - 1)
+                }));
+            }
+            structure.steps.push(slot.state.work().expect("a step has work").fragment.clone());
+            operands.insert(number, Operand::Step(step));
+            if slot.last_use > last {
+                structure.outputs.push(step);
+                outputs.push(number);
+            }
+        }
+        Stage { structure: Arc::new(structure), inputs, steps, outputs }
+    }
+}
+
+impl State {
+    pub fn work(&self) -> Option<&Work> {
+        match self {
+            State::Pending(work) => Some(work),
+            State::Done(_) => None,
+        }
+    }
+
+    pub fn value(&self) -> Option<&Evaluated<'static>> {
+        match self {
+            State::Done(value) => Some(value),
+            State::Pending(_) => None,
+        }
+    }
+}

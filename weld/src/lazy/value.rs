@@ -1,0 +1,144 @@
+//! Values that keep alive the memory that they point to.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+use weld_data::Type;
+use weld_runtime::{Blocks, Reach};
+
+use crate::input::Room;
+use crate::{Error, Output, Slice, View};
+
+/// The value of an [`Object`](crate::Object). It belongs to no context. Cloning shares it, and
+/// each clone keeps its memory alive, apart from what it borrows for `'a`.
+///
+/// ```
+/// use weld::{Evaluated, Object};
+///
+/// let squares: Evaluated<'static> = {
+///     let numbers = Object::from_vec(vec![1, 2, 3]);
+///     Object::fragment("|v| map(v, |e| e * e)", [&numbers])?.evaluate()?.clone()
+/// };
+/// assert_eq!(squares.get::<&[i32]>()?, [1, 4, 9]);
+/// # Ok::<(), weld::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Evaluated<'a> {
+    stored: Arc<Stored>,
+    data: PhantomData<&'a [u8]>,
+}
+
+struct Stored {
+    ty: Type,
+    bytes: Room,
+    memory: Memory,
+}
+
+/// What values point into. It names no other value, so one never pins a chain of earlier ones.
+#[derive(Clone, Default)]
+pub(super) struct Memory {
+    pub blocks: Blocks,
+    pub loans: Vec<Arc<Loan>>,
+}
+
+/// Memory that no run allocated, with what keeps it valid.
+pub(super) struct Loan {
+    /// Unknown if there are pointers inside vectors, which would take a pass over the data.
+    extent: Option<Vec<Range<usize>>>,
+    _owner: Box<dyn Send + Sync>,
+}
+
+impl<'a> Evaluated<'a> {
+    /// # Safety
+    /// `at` points to a value of type `ty` without builders. What that points to is in `memory`,
+    /// or else lives for `'a`, and does not change.
+    pub(super) unsafe fn new(ty: Type, at: *const u8, memory: Memory) -> Evaluated<'a> {
+        // SAFETY: passed on from the caller.
+        let bytes = unsafe { Room::copy_of(at, ty.size()) };
+        Evaluated { stored: Arc::new(Stored { ty, bytes, memory }), data: PhantomData }
+    }
+
+    /// For a node, whose handles carry the lifetime.
+    pub(super) fn erased(self) -> Evaluated<'static> {
+        Evaluated { stored: self.stored, data: PhantomData }
+    }
+
+    /// The type of the value.
+    pub fn ty(&self) -> Type {
+        self.stored.ty
+    }
+
+    /// The value in place, for a caller that learns its type at run time.
+    pub fn view(&self) -> View<'_> {
+        // SAFETY: it holds no builder, and what it points to lives as long as `self`.
+        unsafe { View::new(self.ty(), self.as_ptr()) }
+    }
+
+    /// The value as a Rust type, such as `&[f64]`. Fails if that is not its type.
+    pub fn get<'s, T: Output<'s>>(&'s self) -> Result<T, Error> {
+        self.view().get()
+    }
+
+    /// The address of the value, which is laid out as `docs/c-abi.md` says. It stays the same for
+    /// as long as any clone lives.
+    pub fn as_ptr(&self) -> *const u8 {
+        self.stored.bytes.start()
+    }
+}
+
+impl fmt::Debug for Evaluated<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().fmt(f)
+    }
+}
+
+impl Memory {
+    /// Adds what these values hold.
+    pub fn include(&mut self, values: &[Evaluated<'_>]) {
+        let others = || values.iter().map(|value| &value.stored.memory);
+        self.blocks.include(others().map(|memory| &memory.blocks));
+        self.loans.extend(others().flat_map(|memory| &memory.loans).cloned());
+        self.loans.sort_by_key(Arc::as_ptr);
+        self.loans.dedup_by_key(|loan| Arc::as_ptr(loan));
+    }
+
+    /// The part that a value may point into.
+    ///
+    /// # Safety
+    /// `at` points to a live value of type `ty`. No vector outside this memory points into it.
+    pub unsafe fn reached_by(&self, ty: Type, at: *const u8) -> Memory {
+        // SAFETY: passed on from the caller.
+        let Reach { blocks, elsewhere } = unsafe { self.blocks.reached_by(ty, at) };
+        let is_reached = |loan: &&Arc<Loan>| elsewhere.iter().any(|range| loan.may_overlap(range));
+        Memory { blocks, loans: self.loans.iter().filter(is_reached).cloned().collect() }
+    }
+}
+
+impl Loan {
+    pub fn new(extent: Option<Vec<Range<usize>>>, owner: Box<dyn Send + Sync>) -> Arc<Loan> {
+        Arc::new(Loan { extent, _owner: owner })
+    }
+
+    /// The addresses that a value points to, if it has no pointers inside its vectors.
+    ///
+    /// # Safety
+    /// `at` points to a value of type `ty`.
+    pub unsafe fn extent_of(ty: Type, at: *const u8) -> Option<Vec<Range<usize>>> {
+        let pointers = ty.leaves().iter().filter(|leaf| !leaf.ty.is_flat());
+        let range = |leaf: &weld_data::Leaf| {
+            let element = leaf.ty.element().filter(|element| element.is_flat())?;
+            // SAFETY: the leaf is a vector.
+            let (data, len) =
+                unsafe { at.add(leaf.offset).cast::<Slice<u8>>().read_unaligned() }.raw_parts();
+            Some(data.addr()..data.addr().saturating_add(len.saturating_mul(element.size())))
+        };
+        pointers.map(range).collect()
+    }
+
+    fn may_overlap(&self, range: &Range<usize>) -> bool {
+        let overlaps = |own: &Range<usize>| own.start < range.end && range.start < own.end;
+        self.extent.as_ref().is_none_or(|extent| extent.iter().any(overlaps))
+    }
+}
