@@ -217,6 +217,11 @@ impl BuilderKind {
         }
     }
 
+    /// Whether it must see merges in order. A dictmerger's entries are in that order.
+    pub fn keeps_order(self) -> bool {
+        !matches!(self, BuilderKind::Merger(..) | BuilderKind::VecMerger(..))
+    }
+
     /// The type that `result` gives.
     pub fn result(self) -> Type {
         match self {

@@ -8,6 +8,7 @@ use inkwell::OptimizationLevel;
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
 use weld_opt::VectorUnit;
+use weld_runtime::cpu::{Cpu, Level};
 
 use crate::Error;
 
@@ -46,15 +47,10 @@ pub enum Isa {
 impl Isa {
     /// The widest that this CPU runs.
     pub fn host() -> Isa {
-        macro_rules! has {
-            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
-        }
-        if !has!("avx2", "bmi1", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt") {
-            Isa::Baseline
-        } else if has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl") {
-            Isa::Avx512
-        } else {
-            Isa::Avx2
+        match Cpu::host().level() {
+            Level::Baseline => Isa::Baseline,
+            Level::Avx2 => Isa::Avx2,
+            Level::Avx512 => Isa::Avx512,
         }
     }
 

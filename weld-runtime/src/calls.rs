@@ -192,9 +192,9 @@ calls! {
     ToRows(task, buffer: &Buffer, lanes: usize, size: usize) -> *mut u8 {
         Ok(transpose::to_rows(task.run.settings.grain.keyed.cpu(), &mut task.arenas[buffer.home], buffer.contents(), lanes, size)?)
     }
-    /// Makes room for `rows` times `per_row` more elements of `size` bytes.
-    Reserve(task, buffer: &mut Buffer, rows: usize, per_row: usize, size: usize) -> () {
-        Ok(buffer.reserve(&mut task.arenas, rows.saturating_mul(per_row), size)?)
+    /// Makes room for `count` more elements of `size` bytes.
+    Reserve(task, buffer: &mut Buffer, count: usize, size: usize) -> () {
+        Ok(buffer.reserve(&mut task.arenas, count, size)?)
     }
     /// `form` is a number in [`crate::abi::Tables::forms`].
     NewDict(task, home: usize, form: usize) -> *mut Dict {

@@ -5,6 +5,7 @@
 pub mod abi;
 mod builders;
 mod calls;
+pub mod cpu;
 mod heap;
 mod keyed;
 mod keys;

@@ -6,6 +6,8 @@ use std::ptr;
 
 use weld_data::{Literal, Scalar, Type};
 
+use crate::cpu::CACHE_LINE;
+
 /// A vector or string in memory.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -85,13 +87,12 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
 /// As [`copy`], but the target does not go through the caches.
 pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-    const LINE: usize = 64;
-    let head = to.align_offset(LINE).min(bytes);
-    let tail = bytes - (bytes - head) % LINE;
+    let head = to.align_offset(CACHE_LINE).min(bytes);
+    let tail = bytes - (bytes - head) % CACHE_LINE;
     // SAFETY: the three parts make up the caller's ranges, and the middle one is aligned.
     unsafe {
         copy(from, to, head);
-        for line in (head..tail).step_by(LINE) {
+        for line in (head..tail).step_by(CACHE_LINE) {
             for offset in [0, 16, 32, 48].map(|offset| line + offset) {
                 _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
             }

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use weld_data::Fault;
 
-use crate::keyed::Cpu;
+use crate::cpu::Cpu;
 use crate::memory::Arena;
 use crate::raw::RawVec;
 

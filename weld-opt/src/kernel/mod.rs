@@ -12,8 +12,7 @@ pub use plan::{LoopReport, Plan, VectorUnit};
 use weld_data::Scalar;
 use weld_ir::MathFn;
 use weld_runtime::abi::Call;
-
-pub const CACHE_LINE: usize = 64;
+pub use weld_runtime::cpu::CACHE_LINE;
 
 /// The type of one lane. Integers have no sign: operations do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

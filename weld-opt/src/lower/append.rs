@@ -51,13 +51,16 @@ impl Lower<'_> {
         self.code.store(appender.buffer, offset::BUFFER_LEN, self.code.get(appender.len));
     }
 
-    /// Makes room for `rows` times `per_row` more elements.
-    pub(super) fn make_room(&mut self, appender: Appender, rows: Reg, per_row: Reg) {
-        let Appender { buffer, element, data, capacity, .. } = appender;
-        self.close_appender(appender);
-        self.try_call(Call::Reserve, &[buffer, rows, per_row, self.code.size(element.size())]);
-        self.code.set(data, self.code.load(Prim::Address, buffer, offset::BUFFER_DATA));
-        self.code.set(capacity, self.code.load(Prim::I64, buffer, offset::BUFFER_CAPACITY));
+    /// Makes sure of room for `count` more elements.
+    pub(super) fn make_room(&mut self, appender: Appender, count: Reg) {
+        let Appender { buffer, element, data, len, capacity, .. } = appender;
+        let free = self.code.sub(self.code.get(capacity), self.code.get(len));
+        self.rarely(self.code.test(Test::Below, free, count), |this| {
+            this.close_appender(appender);
+            this.try_call(Call::Reserve, &[buffer, count, this.code.size(element.size())]);
+            this.code.set(data, this.code.load(Prim::Address, buffer, offset::BUFFER_DATA));
+            this.code.set(capacity, this.code.load(Prim::I64, buffer, offset::BUFFER_CAPACITY));
+        });
     }
 
     /// Appends the value of each running lane.
@@ -142,10 +145,7 @@ impl Lower<'_> {
     fn advance(&mut self, appender: Appender, room: Reg, count: Reg) -> Reg {
         let len = self.code.get(appender.len);
         if !appender.has_room {
-            let free = self.code.sub(self.code.get(appender.capacity), len);
-            self.rarely(self.code.test(Test::Below, free, room), |this| {
-                this.make_room(appender, room, this.code.int(1))
-            });
+            self.make_room(appender, room);
         }
         self.code.set(appender.len, self.code.add(len, count));
         self.code.offset(self.code.get(appender.data), len, appender.element.size())

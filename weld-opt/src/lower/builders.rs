@@ -5,7 +5,7 @@ use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
-use super::analysis::{Count, MergeCounts, Widening, keeps_order};
+use super::analysis::{Count, MergeCounts, Widening};
 use super::append::Appender;
 use super::dicts::Batch;
 use super::loops::Rows;
@@ -203,7 +203,9 @@ impl Lower<'_> {
                         && let Some(count) = merges.per_row(builder)
                     {
                         if !appender.has_room && !rows.is_share {
-                            self.make_room(appender, rows.high, self.evaluate_count(count));
+                            let per_row = self.evaluate_count(count);
+                            let all = self.code.binary(Arith::SaturatingMul, rows.high, per_row);
+                            self.make_room(appender, all);
                         }
                         appender.has_room = true;
                     }
@@ -244,7 +246,7 @@ impl Lower<'_> {
                     self.new_partial(builder, 1)
                 }
                 BuilderKind::Merger(..) => self.new_partial(builder, width),
-                kind if keeps_order(kind) && merges.sites(builder) > 1 => {
+                kind if kind.keeps_order() && merges.sites(builder) > 1 => {
                     let underneath = self.frame.open.get(&builder).cloned().map(Box::new);
                     Open::Staged { merges: Vec::new(), underneath }
                 }

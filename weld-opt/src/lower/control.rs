@@ -146,7 +146,10 @@ impl Lower<'_> {
                     );
                 }
             };
-            if !self.branch_runs_by_lane(branch) && self.can_run_on_no_lanes(branch) {
+            if self.branch_runs_by_lane(branch) {
+                // Saving registers costs it little, and the code around it then keeps them all.
+                self.rarely(self.code.any(mask), side);
+            } else if self.can_run_on_no_lanes(branch) {
                 side(self);
             } else {
                 self.when(self.code.any(mask), side);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
+use weld_ir::{Op, Stmt, Val};
 
 use super::Lower;
 use super::analysis::{Lookahead, MergeCounts, Widening, is_open_ended, widen};
@@ -17,6 +17,10 @@ const ROWS_PER_POLL: usize = 1 << 18;
 
 /// Few enough rows that the end of a group is predicted.
 const GROUP: usize = 16;
+/// A scalar body of up to this many statements is written out [`UNROLLED`] times, since counting
+/// the rows would be much of its work.
+const BRIEF_BODY: usize = 12;
+const UNROLLED: usize = 4;
 
 /// Some or all of a loop's rows.
 #[derive(Clone, Copy)]
@@ -76,7 +80,8 @@ impl Lower<'_> {
     pub(super) fn run_rows(&mut self, stmt: &Stmt, rows: Rows, widening: Option<Widening>) {
         let body = &stmt.regions[0];
         let merges = MergeCounts::of(body);
-        let ends_soon = !is_open_ended(body) && (rows.is_share || walks_a_vector(body));
+        let is_bounded = rows.is_share || self.facts.is_bounded_by_a_vector(body);
+        let ends_soon = is_bounded && !is_open_ended(body);
         let (next, mut signal) =
             (self.code.variable(rows.low), (!ends_soon).then(|| self.signal()));
         let signal_between_runs = signal.take_if(|_| widening.is_some() && !is_open_ended(body));
@@ -148,7 +153,17 @@ impl Lower<'_> {
             state.lookahead = None;
             let count =
                 this.code.unsigned_min(this.code.sub(rows.high, first), this.code.size(GROUP));
-            one_by_one(this, &state, this.code.add(first, count));
+            let end = this.code.add(first, count);
+            let is_plain = |stmt: &Stmt| stmt.regions.is_empty() && !this.facts.uses_table(stmt);
+            if body.stmts.len() <= BRIEF_BODY && body.stmts.iter().all(is_plain) {
+                this.rounds(&state, end, UNROLLED, |this, first, _| {
+                    for row in 0..UNROLLED {
+                        this.step(&state, this.code.add(first, this.code.size(row)), None);
+                    }
+                    this.code.size(UNROLLED)
+                });
+            }
+            one_by_one(this, &state, end);
         });
     }
 
@@ -185,12 +200,25 @@ impl Lower<'_> {
             });
         }
         let width = widening.tail_lanes.unwrap_or(widening.lanes);
-        self.rounds(state, run.end, 1, |this, first, left| {
+        let masked = |this: &mut Self, first: Reg, left: Reg| {
             let leading = this.code.unsigned_min(left, this.code.size(width));
             // Comparing elements as wide as the masked ones gives the mask in the form they need.
             let lane = Prim::integer(this.unit.bytes / widening.lanes_per_register);
             let mask = this.code.leading_mask(leading, lane.times(width));
             step(this, first, width, leading, Some(mask))
+        };
+        self.rounds(state, run.end, 1, |this, first, left| {
+            let done = masked(this, first, left);
+            if !widening.pairs_rounds {
+                return done;
+            }
+            // It may run on no lanes. Only what is uniform ignores that, and has just run.
+            let second = |this: &mut Self| {
+                let more = masked(this, this.code.add(first, done), this.code.sub(left, done));
+                vec![this.code.add(done, more)]
+            };
+            let is_short = this.code.test(Test::Le, left, this.code.size(width / 2));
+            this.choose(is_short, |_| vec![done], second)[0]
         });
     }
 
@@ -243,19 +271,4 @@ impl Lower<'_> {
         }
         self.reset_arena(state.stmt);
     }
-}
-
-/// Whether each row reads the next element of some vector, whose length then bounds the loop's.
-fn walks_a_vector(body: &Region) -> bool {
-    let (index, invariant) = (body.params[0], body.captures());
-    let is_offset = |stmt: &&Stmt| {
-        stmt.op == Op::Binary(BinaryOp::Add)
-            && stmt.args.contains(&index)
-            && stmt.args.iter().any(|arg| invariant.contains(arg))
-    };
-    let positions: Vec<_> =
-        body.stmts.iter().filter(is_offset).map(|stmt| stmt.results[0]).chain([index]).collect();
-    body.stmts.iter().any(|stmt| {
-        matches!(stmt.op, Op::Element | Op::Lookup) && positions.contains(&stmt.args[1])
-    })
 }

@@ -73,12 +73,8 @@ fn compact(stmt: &Stmt, out: &mut Writer) -> Option<()> {
     // A later row must not run forever ahead of an earlier one's error.
     let mut is_apart = !body.any(&|inner| inner.op == Op::Iterate)
         && builders.iter().all(|builder| outside.contains(builder));
-    let is_ordered = |val: Val| {
-        !matches!(
-            out.values.ty(val).as_builder(),
-            Some(BuilderKind::Merger(..) | BuilderKind::VecMerger(..))
-        )
-    };
+    let is_ordered =
+        |val: Val| out.values.ty(val).as_builder().is_some_and(BuilderKind::keeps_order);
     for inner in &body.stmts {
         each_use(inner, &mut |val, _| is_apart &= !(builders.contains(&val) && is_ordered(val)));
     }

@@ -13,6 +13,7 @@ use weld_data::Fault;
 use super::Buffer;
 use crate::memory::Arena;
 use crate::raw::{self, Shared};
+use crate::threads::lock;
 
 pub struct Collector {
     size: usize,
@@ -76,8 +77,7 @@ impl Collector {
         let home = part.home;
         let emptied =
             |old: Buffer| Buffer { data: old.data, capacity: old.capacity, ..Buffer::new(home) };
-        let lock = || self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut queue, mut placed) = (lock(), Vec::new());
+        let (mut queue, mut placed) = (lock(&self.queue), Vec::new());
         queue.waiting.insert(rows.start, (std::mem::replace(part, Buffer::new(home)), rows.end));
         while let Queue { waiting, next, .. } = &mut *queue
             && let Some((ready, end)) = waiting.remove(next)
@@ -97,7 +97,7 @@ impl Collector {
                 unsafe { copy(ready.data, data.at(start * self.size), ready.len * self.size) };
             }
             drop(data);
-            queue = lock();
+            queue = lock(&self.queue);
             // Its own part, which is the one in this core's cache, goes on top.
             queue.emptied.extend(placed.into_iter().rev().map(|(.., ready)| ready));
         }

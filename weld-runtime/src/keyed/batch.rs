@@ -3,10 +3,10 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use super::cpu::prefetch;
 use super::form::{Form, HELD_BYTES, KeyVector};
 use super::scratch::Scratch;
 use super::{Cpu, strided::Strided};
+use crate::cpu::prefetch;
 use crate::keys::{self, HASH_SEED, Relation};
 use crate::raw::RawVec;
 

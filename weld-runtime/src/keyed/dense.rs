@@ -10,11 +10,11 @@ use std::ops::Range;
 use weld_data::Fault;
 
 use super::batch::{ABSENT, BATCH_ROWS, Batch};
-use super::cpu::{CACHE_BYTES, Cpu};
 use super::entries::Entries;
 use super::form::{Form, MOST_DIGITS, WORD};
 use super::scratch::{Batches, Fresh, RowSet, Scratch};
 use super::strided::Strided;
+use crate::cpu::{CACHE_BYTES, Cpu};
 use crate::memory::Arena;
 use crate::raw;
 

@@ -3,16 +3,15 @@
 use weld_data::Fault;
 
 use super::batch::{BATCH_ROWS, Batch, LONG};
-use super::cpu::Cpu;
 use super::form::{Form, KeyVector, WORD};
 use super::scratch::{Fresh, Scratch};
 use super::strided::Strided;
 use crate::builders::Buffer;
+use crate::cpu::{CACHE_LINE, Cpu};
 use crate::keys;
 use crate::memory::{Arena, copy_vectors};
 use crate::raw::{self, RawVec};
 
-const CACHE_LINE: usize = 64;
 /// The most entries and rows together that [`Entries::scan`] takes.
 pub const MOST_SCANNED: usize = 32;
 

@@ -6,11 +6,11 @@ use std::slice;
 use weld_data::Fault;
 
 use super::batch::Batch;
-use super::cpu::{CACHE_BYTES, prefetch};
 use super::entries::Entries;
 use super::strided::Strided;
 use super::{Dict, Form};
 use crate::builders::Buffer;
+use crate::cpu::{CACHE_BYTES, prefetch};
 use crate::memory::Arena;
 use crate::raw::{self, RawVec, Shared};
 use crate::task::Run;

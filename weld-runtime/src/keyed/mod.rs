@@ -11,7 +11,7 @@
 //! | `fold`, `group`, `split` | what becomes of the values |
 //! | `share`, `absorb` | the pieces of a parallel loop |
 //! | `partitions`, `bins`, `order` | tables beyond the caches |
-//! | `cpu`, `scratch`, `strided` | tools for loops over columns |
+//! | `registers`, `scratch`, `strided` | tools for loops over columns |
 //!
 //! Every unsafe function here needs the batches that it gets to hold live rows of the table's form.
 
@@ -19,7 +19,6 @@ mod absorb;
 mod batch;
 mod bins;
 mod buckets;
-mod cpu;
 mod dense;
 mod dict;
 mod entries;
@@ -31,18 +30,20 @@ mod index;
 mod order;
 mod partitions;
 mod probe;
+mod registers;
 mod scratch;
 mod share;
 mod split;
 mod strided;
 
 pub use batch::{BATCH_ROWS, Batch};
-pub use cpu::{Cpu, prefetch};
 pub use dense::Window;
 pub use dict::{Dict, EMPTY_DICT};
 pub use form::{Filling, Form};
 pub use probe::MOST_PROBED_WORDS;
 pub use share::{Share, join_shares};
+
+use crate::cpu::Cpu;
 
 /// How keyed builders divide their work.
 #[derive(Clone, Copy, Debug)]

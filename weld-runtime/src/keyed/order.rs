@@ -11,12 +11,12 @@ use weld_data::Fault;
 use super::batch::{BATCH_ROWS, Batch};
 use super::bins::PARTITIONS;
 use super::buckets::MOST_KEYS;
-use super::cpu::prefetch;
 use super::form::WORD;
 use super::partitions::{Merger, Partitions};
 use super::scratch::Scratch;
 use super::strided::Strided;
 use super::{Dict, Form};
+use crate::cpu::prefetch;
 use crate::memory::Arena;
 use crate::task::Run;
 

@@ -3,12 +3,12 @@
 use std::ptr;
 
 use super::batch::{ABSENT, Batch};
-use super::cpu::prefetch;
 use super::form::WORD;
 use super::index::Index;
 use super::scratch::{RowSet, Scratch};
 use super::strided::read_word;
 use super::{Cpu, Dict};
+use crate::cpu::prefetch;
 use crate::keys;
 
 /// The longest value that [`Dict::probe`] gives words of.

@@ -1,7 +1,7 @@
 //! Reading and writing one field of many structs.
 
 use super::batch::Batch;
-use super::cpu::{CACHE_BYTES, prefetch};
+use crate::cpu::{CACHE_BYTES, prefetch};
 
 /// Places at regular steps, by number.
 #[derive(Clone, Copy)]

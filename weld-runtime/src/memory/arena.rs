@@ -7,7 +7,8 @@ use std::sync::Arc;
 use weld_data::Fault;
 
 use super::Blocks;
-use super::block::{Block, Budget, CACHE_LINE, spoil};
+use super::block::{Block, Budget, spoil};
+use crate::cpu::CACHE_LINE;
 use crate::raw;
 
 const WORD: usize = 8;

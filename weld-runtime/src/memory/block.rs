@@ -8,13 +8,18 @@ use std::sync::{Arc, Mutex};
 use weld_data::Fault;
 
 use super::usable_memory;
+use crate::cpu::CACHE_LINE;
 
-pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
-/// From this size on, the system allocator returns freed memory and faults it in again.
-const POOLED_FROM: usize = 128 << 10;
+/// From a few of this size on, the system allocator returns freed memory and faults it in again.
+const POOLED_FROM: usize = 32 << 10;
+/// Blocks of huge pages start at different multiples of this many bytes. Vectors that are read and
+/// written in step then use different sets of the caches, and no load is taken for an earlier store's.
+const STAGGER: usize = 17 * CACHE_LINE;
+const STAGGERS: usize = 16;
 const MOST_POOL_BYTES: usize = 1 << 30;
 const POOL_BLOCKS: usize = 256;
+const MOST_SPOILED: usize = 128 << 10;
 
 /// Freed large blocks, oldest first. Writing to fresh pages takes up to ten times as long.
 /// It is only ever tried, never waited for, so that a forked child cannot hang on it.
@@ -74,7 +79,7 @@ impl Block {
     }
 
     pub fn start(&self) -> *mut u8 {
-        self.allocation.as_ref().expect("only a dropped block is empty").start.as_ptr()
+        self.allocation.as_ref().expect("only a dropped block is empty").start()
     }
 
     pub fn size(&self) -> usize {
@@ -83,7 +88,7 @@ impl Block {
 
     /// Grows into the room that the allocation has to spare, if that is enough.
     pub fn grow_in_place(&mut self, size: usize) -> Result<bool, Fault> {
-        let fits = self.allocation.as_ref().is_some_and(|whole| size <= whole.layout.size());
+        let fits = self.allocation.as_ref().is_some_and(|whole| size <= whole.size());
         if fits {
             self.budget.charge(size - self.size)?;
             self.size = size;
@@ -97,7 +102,7 @@ impl Drop for Block {
         self.budget.refund(self.size);
         if let Some(allocation) = self.allocation.take() {
             // SAFETY: the block is ours, and dies here.
-            unsafe { spoil(allocation.start.as_ptr(), self.size) };
+            unsafe { spoil(allocation.start(), self.size) };
             allocation.retire();
         }
     }
@@ -111,13 +116,15 @@ impl Drop for Block {
 pub unsafe fn spoil(start: *mut u8, bytes: usize) {
     if cfg!(debug_assertions) && bytes > 0 {
         // SAFETY: passed on from the caller.
-        unsafe { start.write_bytes(0xdb, bytes.min(POOLED_FROM)) };
+        unsafe { start.write_bytes(0xdb, bytes.min(MOST_SPOILED)) };
     }
 }
 
 struct Allocation {
-    start: NonNull<u8>,
+    memory: NonNull<u8>,
     layout: Layout,
+    /// The unused bytes at the start.
+    skipped: usize,
 }
 
 // SAFETY: an allocation is the one owner of its memory.
@@ -125,15 +132,28 @@ unsafe impl Send for Allocation {}
 
 impl Allocation {
     fn fresh(size: usize) -> Option<Allocation> {
-        let align = if size >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
-        let layout = Layout::from_size_align(size.max(1), align).ok()?.pad_to_align();
+        static HUGE_BLOCKS: AtomicUsize = AtomicUsize::new(0);
+        let (align, skipped) = match size {
+            HUGE_PAGE.. => (HUGE_PAGE, HUGE_BLOCKS.fetch_add(1, Relaxed) % STAGGERS * STAGGER),
+            _ => (CACHE_LINE, 0),
+        };
+        let whole = size.max(1).checked_add(skipped)?;
+        let layout = Layout::from_size_align(whole, align).ok()?.pad_to_align();
         // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        let memory = NonNull::new(unsafe { alloc::alloc(layout) })?;
         if align == HUGE_PAGE {
             // SAFETY: the range is ours and page-aligned. The advice changes no contents.
-            unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
+            unsafe { libc::madvise(memory.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
         }
-        Some(Allocation { start, layout })
+        Some(Allocation { memory, layout, skipped })
+    }
+
+    fn start(&self) -> *mut u8 {
+        self.memory.as_ptr().wrapping_add(self.skipped)
+    }
+
+    fn size(&self) -> usize {
+        self.layout.size() - self.skipped
     }
 
     /// The smallest pooled allocation that holds `size` and wastes little, since no budget
@@ -143,7 +163,7 @@ impl Allocation {
             return None;
         }
         let mut pool = POOL.try_lock().ok()?;
-        let sizes = pool.iter().map(|allocation| allocation.layout.size()).enumerate().rev();
+        let sizes = pool.iter().map(Allocation::size).enumerate().rev();
         let rounding = if size >= HUGE_PAGE { HUGE_PAGE } else { 0 };
         let fitting =
             sizes.filter(|&(_, held)| held >= size && held - size <= rounding.max(size / 8));
@@ -172,6 +192,6 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: `fresh` allocated it with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        unsafe { alloc::dealloc(self.memory.as_ptr(), self.layout) }
     }
 }

@@ -15,7 +15,7 @@ use super::key::{Column, extent};
 use super::quick::sort_words;
 use super::word::Word;
 use super::{Elements, by_size};
-use crate::keyed::Cpu;
+use crate::cpu::Cpu;
 use crate::raw;
 use crate::task::Task;
 

@@ -4,9 +4,10 @@ use std::sync::Mutex;
 
 use super::encoding::Encoding;
 use super::key::Column;
-use super::parts::{BLOCK, Parts, each_block, lock, read_blocks};
+use super::parts::{BLOCK, Parts, each_block, read_blocks};
 use super::{Elements, with_room};
 use crate::heap::Failure;
+use crate::threads::lock;
 
 /// The counts must fit a core's own caches.
 const WIDEST_RANGE: u64 = 1 << 16;

@@ -3,7 +3,7 @@
 //! A word's leading bits within the range of all are its *bin*, and a table gives each bin its
 //! bucket. Plain leading bits would send most floats to a few buckets.
 
-use crate::keyed::Cpu;
+use crate::cpu::Cpu;
 
 /// Skewed words get this many bins at most, of which they use few.
 const MOST_BIN_BITS: u32 = 18;

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use weld_data::Scalar;
 
 use super::word::{Mask, Register, Word};
-use crate::keyed::{Cpu, prefetch};
+use crate::cpu::{Cpu, prefetch};
 
 /// Memory's latency times what one core reads of one stream.
 const FETCH_AHEAD: usize = 2048;

@@ -7,7 +7,7 @@ use weld_data::{Leaf, Scalar, Type};
 
 use super::Elements;
 use super::encoding::Encoding;
-use crate::keyed::{Cpu, prefetch};
+use crate::cpu::{Cpu, prefetch};
 use crate::raw::RawVec;
 
 /// A word holds this many bytes of a text, and then the number of bytes left, up to one more.

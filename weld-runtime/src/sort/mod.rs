@@ -24,8 +24,8 @@ pub use merge::Merges;
 
 use crate::abi::Kernel;
 use crate::builders::Buffer;
+use crate::cpu::Cpu;
 use crate::heap::Failure;
-use crate::keyed::Cpu;
 use crate::memory::{Arena, Budget};
 use crate::raw::{self, RawVec, Shared};
 use crate::task::Task;

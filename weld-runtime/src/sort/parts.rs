@@ -2,12 +2,13 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::Elements;
 use super::key::Column;
 use crate::heap::Failure;
 use crate::task::{Siblings, Task};
+use crate::threads::lock;
 
 /// The rows that are worked on at a time, between two looks at the stop signal.
 pub const BLOCK: usize = 512;
@@ -63,10 +64,6 @@ pub unsafe fn read_blocks(
         let words = unsafe { column.read(elements.part(block.clone()), &mut room[..block.len()]) };
         work(block, words);
     })
-}
-
-pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Does `count` pieces of work in parallel, each in a task of its own. The first failure wins.

@@ -5,7 +5,7 @@ use std::slice;
 
 use super::network::{self, MOST_REGISTERS};
 use super::word::{ALL_LANES, Word, leading};
-use crate::keyed::Cpu;
+use crate::cpu::Cpu;
 
 /// Puts the least `limit` words in order, before the others. `spare` is overwritten.
 #[inline]

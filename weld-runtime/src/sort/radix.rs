@@ -9,14 +9,15 @@ use std::sync::Mutex;
 
 use super::digits::Digits;
 use super::key::{Column, extent, is_sorted};
-use super::parts::{BLOCK, Parts, each_block, lock, read_blocks};
+use super::parts::{BLOCK, Parts, each_block, read_blocks};
 use super::quick::sort_words;
 use super::{Elements, by_size, cached, counting, with_room};
+use crate::cpu::prefetch;
 use crate::heap::Failure;
-use crate::keyed::prefetch;
 use crate::memory::Arena;
 use crate::raw::{self, Shared};
 use crate::task::Task;
+use crate::threads::lock;
 
 /// What sorting an element in the cache costs, in picoseconds.
 const ELEMENT_COST: u64 = 3_000;

@@ -153,7 +153,7 @@ impl Crew {
 
 impl Board {
     fn lock(&self) -> MutexGuard<'_, BoardState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        super::lock(&self.state)
     }
 
     fn announce(&self, state: &MutexGuard<'_, BoardState>) {

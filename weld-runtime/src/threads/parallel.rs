@@ -1,11 +1,12 @@
 //! Runs a loop's kernel over its rows: fill privately, then combine in row order.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use weld_data::BuilderKind;
 
 use super::crew::Order;
+use super::lock;
 use super::split::{Split, States};
 use crate::abi::{Kernel, LoopInfo};
 use crate::builders::{Buffer, Collector, Fork, combine, fill_identity, join_cells};
@@ -226,10 +227,6 @@ unsafe fn run_split(
         }
     }
     Ok(())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 unsafe fn targets(

@@ -60,7 +60,10 @@ impl Analysis<'_> {
                         stmt.results.len() == 1 && is_scalar(&stmt.results[0]),
                     ));
                 }
-                Fate::ByLane(words(&used) * if self.unit.gathers_from.is_some() { 1 } else { 2 })
+                // No unit gathers such scalars, and reading them back as a vector stalls.
+                let is_narrow = used.iter().any(|&val| facts.ty(val).align() < 4);
+                let loss = if self.unit.gathers_from.is_some() { 1 } else { 2 };
+                Fate::ByLane(words(&used) * if is_narrow { 3 } else { loss })
             }
             // Hashing is widened, and the lanes' cache misses overlap.
             _ if facts.uses_table(stmt) => Fate::ByLane(-1),

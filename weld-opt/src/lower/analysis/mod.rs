@@ -1,6 +1,7 @@
 //! What lowering works out about the IR before it writes code.
 
 mod cost;
+mod counts;
 mod early_probes;
 mod facts;
 mod fates;
@@ -21,4 +22,4 @@ pub use lookahead::Lookahead;
 pub use merges::{Count, MergeCounts};
 pub use runs::{Bound, Runs};
 pub use shapes::Shape;
-pub use widening::{Widening, keeps_order, widen};
+pub use widening::{Widening, widen};

@@ -8,7 +8,7 @@ use weld_ir::{MathFn, Op, Region, Stmt, Val};
 
 use super::fates::{Fate, cycles};
 use super::runs::linear_stride;
-use super::{Facts, MergeCounts, Widening, keeps_order};
+use super::{Facts, MergeCounts, Widening};
 use crate::kernel::VectorUnit;
 
 /// A guess at the rounds of an inner loop.
@@ -223,7 +223,7 @@ impl<'a> Analysis<'a> {
     fn is_outer_and_ordered(&self, val: Val) -> bool {
         self.facts.is_builder(val)
             && !self.private.contains(&val)
-            && keeps_order(self.facts.builder(val))
+            && self.facts.builder(val).keeps_order()
     }
 
     fn new_builder(&mut self, stmt: &Stmt) -> Outcome {

@@ -11,7 +11,7 @@ use weld_data::{BuilderKind, MergeOp, Scalar};
 use weld_ir::{Op, Region, Stmt, Val};
 
 use super::shapes::{Analysis, Shape, Tally};
-use super::{Facts, Runs, early_probes};
+use super::{Facts, Runs, early_probes, is_open_ended};
 use crate::kernel::VectorUnit;
 
 /// A mask must fit a word.
@@ -21,6 +21,8 @@ const GAIN_OVER_LONE_LOOPS: i64 = 40;
 /// Bounds on the instructions of an innermost loop and of a whole body, for the time to compile.
 const MOST_INNER_INSTRUCTIONS: usize = 96;
 const MOST_INSTRUCTIONS: usize = 400;
+/// The most operations of a body that is written twice.
+const MOST_COPIED: usize = 40;
 
 /// How a loop is vectorized.
 #[derive(Default)]
@@ -30,6 +32,9 @@ pub struct Widening {
     pub lanes_per_register: usize,
     /// If it pays to have the body twice, the lanes of the copy that has masks and runs the last rows.
     pub tail_lanes: Option<usize>,
+    /// Whether masked rounds run two at a time. Lines of text take one about as often as two, and a
+    /// wrong guess at that costs more than an idle round.
+    pub pairs_rounds: bool,
     /// Whether most of its work is in loops that run by lane, so that idle lanes cost little.
     pub is_mostly_by_lane: bool,
     pub runs: Runs,
@@ -62,11 +67,6 @@ impl Widening {
     pub fn is_filled_by_lane(&self, builder: Val) -> bool {
         self.filled_by_lane.contains(&builder)
     }
-}
-
-/// Whether a builder must see merges in order. A dictmerger's entries are in that order.
-pub fn keeps_order(builder: BuilderKind) -> bool {
-    !matches!(builder, BuilderKind::Merger(..) | BuilderKind::VecMerger(..))
 }
 
 /// Plans to vectorize the loop with this body, or says why not. `is_nested` tells that the loop is
@@ -108,18 +108,27 @@ pub fn widen(
         None => !tally.has_table,
     };
     let has_copy = is_worth_a_copy
-        && tally.operations <= 40
+        && tally.operations <= MOST_COPIED
         && widening.lone_stmts.is_empty()
         && widening.lone_branches.is_empty();
+    // Ragged rows mostly fit one masked round of two registers, which makes their branches predictable.
+    let is_ragged = is_nested && tally.inner.is_none() && facts.has_ragged_count(body);
+    let tail = if is_ragged { registers.min(2) } else { 1 };
     let most = match tally.inner {
-        None if is_nested && has_copy => 2,
+        None if is_nested && has_copy => 2 * tail,
         None if is_nested || is_mostly_by_lane => 1,
         _ => usize::MAX,
     };
     Ok(Widening {
         lanes: (lanes_per_register * registers.min(most)).min(MOST_LANES),
         lanes_per_register,
-        tail_lanes: has_copy.then_some(lanes_per_register),
+        tail_lanes: has_copy.then_some((tail * lanes_per_register).min(MOST_LANES)),
+        pairs_rounds: is_nested
+            && lanes_per_register == MOST_LANES
+            && !has_copy
+            && tally.operations <= MOST_COPIED
+            && !tally.has_table
+            && !is_open_ended(body),
         is_mostly_by_lane,
         ..widening
     })

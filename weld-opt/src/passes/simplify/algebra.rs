@@ -1,7 +1,7 @@
 //! Constant folding and identities on scalars. Each holds for every operand, to the last bit.
 
 use weld_data::{Literal, Scalar, Type};
-use weld_ir::{BinaryOp, MathFn, Op, UnaryOp, Val, eval};
+use weld_ir::{BinaryOp, CompareOp, MathFn, Op, UnaryOp, Val, eval};
 
 use super::Simplifier;
 
@@ -39,6 +39,7 @@ impl Simplifier<'_> {
                 let equal = Some(std::cmp::Ordering::Equal);
                 (!is_float).then(|| self.constant(eval::holds(compare, equal)))
             }
+            (&Op::Compare(compare), &[a, b]) => self.fold_index_test(compare, a, b),
             (Op::Select, &[condition, a, b]) => self.fold_select(condition, a, b, ty),
             _ => None,
         }
@@ -92,6 +93,24 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
+    }
+
+    /// In `for i in n`, `i < n` is true, and so is `i <= m` if `n` is `m + 1`.
+    fn fold_index_test(&mut self, op: CompareOp, index: Val, bound: Val) -> Option<Val> {
+        let (Op::For, &[count]) = self.definition(index)? else { return None };
+        let before = |val: Val, op: BinaryOp, constant: i128| match self.definition(val)? {
+            (own, &[a, b]) if *own == Op::Binary(op) => [(a, b), (b, a)]
+                .into_iter()
+                .find_map(|(kept, other)| (self.integer(other) == Some(constant)).then_some(kept)),
+            _ => None,
+        };
+        let count = before(count, BinaryOp::Max, 0).unwrap_or(count);
+        let holds = match op {
+            CompareOp::Lt | CompareOp::Le if bound == count => true,
+            CompareOp::Le => before(count, BinaryOp::Add, 1) == Some(bound),
+            _ => false,
+        };
+        holds.then(|| self.constant(true))
     }
 
     fn fold_select(&mut self, condition: Val, a: Val, b: Val, ty: Type) -> Option<Val> {

@@ -112,7 +112,7 @@ impl Gate {
         };
         may_be_nan.iter().fold(precedes, |precedes, &float| {
             let is_nan = out.value(Op::Compare(CompareOp::Ne), &[float, float], Scalar::Bool);
-            out.value(Op::Binary(BinaryOp::Or), &[precedes, is_nan], Scalar::Bool)
+            out.binary(BinaryOp::Or, precedes, is_nan)
         })
     }
 }

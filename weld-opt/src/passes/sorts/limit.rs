@@ -35,8 +35,8 @@ pub fn limit_sorts(func: &mut Func) -> bool {
             }
             let mut out = Writer { values, stmts: &mut region.stmts, span: stmt.span };
             for sorted in ends.remove(&position).into_iter().flatten() {
-                let counts = [stmt.args[0], out.value(Op::Len, &[sorted], Scalar::I64)];
-                stmt.args[0] = out.value(Op::Binary(BinaryOp::Min), &counts, Scalar::I64);
+                let len = out.value(Op::Len, &[sorted], Scalar::I64);
+                stmt.args[0] = out.binary(BinaryOp::Min, stmt.args[0], len);
             }
             region.stmts.push(stmt);
         }
@@ -118,7 +118,7 @@ impl Search<'_, '_> {
                     return Some(count);
                 }
                 let start = self.sooner(start)?;
-                let end = self.out.value(Op::Binary(BinaryOp::Add), &[start, count], Scalar::I64);
+                let end = self.out.binary(BinaryOp::Add, start, count);
                 Some(self.unless_negative(count, end))
             }
             (Op::Lookup | Op::Element, &[_, index]) => {
@@ -130,7 +130,7 @@ impl Search<'_, '_> {
                     return self.at_least(stmt.args[0]);
                 }
                 let (index, one) = (self.sooner(index)?, self.out.constant(1i64));
-                let end = self.out.value(Op::Binary(BinaryOp::Add), &[index, one], Scalar::I64);
+                let end = self.out.binary(BinaryOp::Add, index, one);
                 Some(self.unless_negative(index, end))
             }
             _ => None,
@@ -191,8 +191,9 @@ impl Search<'_, '_> {
 
     /// Without a sign, a negative bound is the greater.
     fn greater(&mut self, first: Val, second: Val) -> Val {
-        let both = [first, second].map(|bound| self.out.value(Op::Cast, &[bound], Scalar::U64));
-        let greater = self.out.value(Op::Binary(BinaryOp::Max), &both, Scalar::U64);
+        let [first, second] =
+            [first, second].map(|bound| self.out.value(Op::Cast, &[bound], Scalar::U64));
+        let greater = self.out.binary(BinaryOp::Max, first, second);
         self.out.value(Op::Cast, &[greater], Scalar::I64)
     }
 

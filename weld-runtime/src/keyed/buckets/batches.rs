@@ -1,8 +1,8 @@
 //! Finding all keys of a batch: a guess for each without a branch, and a search for the few others.
 
 use super::{Bucket, Buckets, FIRST_NUMBER};
+use crate::cpu::{CACHE_BYTES, Cpu, prefetch};
 use crate::keyed::batch::{ABSENT, Batch, LONG};
-use crate::keyed::cpu::{CACHE_BYTES, Cpu, prefetch};
 use crate::keyed::entries::Entries;
 use crate::keyed::form::WORD;
 use crate::keyed::scratch::{Fresh, RowSet, Rows, Scratch};

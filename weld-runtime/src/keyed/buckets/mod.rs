@@ -17,10 +17,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use weld_data::Fault;
 
 use super::batch::ABSENT;
-use super::cpu::{CACHE_BYTES, Cpu, prefetch};
 use super::entries::Entries;
 use super::form::WORD;
 use super::scratch::{Batches, Scratch};
+use crate::cpu::{CACHE_BYTES, Cpu, prefetch};
 use crate::keys;
 use crate::memory::Arena;
 use crate::task::Run;

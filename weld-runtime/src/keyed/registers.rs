@@ -1,80 +1,17 @@
-//! Running a loop in the form that was compiled for this CPU's vectors.
+//! What buckets and short texts do in vector registers, for each instruction set.
 
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
-use weld_data::fork::Lazy;
-
+use crate::cpu::{Cpu, Level};
 use crate::keys;
 use crate::raw::RawVec;
 
-/// An instruction set that this CPU has.
-#[derive(Clone, Copy, Debug)]
-pub struct Cpu(Level);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
-    Baseline,
-    Avx2,
-    Avx512,
-}
-
 impl Cpu {
-    pub fn host() -> Cpu {
-        macro_rules! has {
-            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
-        }
-        static HOST: Lazy<Level> = Lazy::new(|| {
-            if !has!("avx2", "bmi1", "bmi2", "popcnt") {
-                Level::Baseline
-            } else if has!("avx512f", "avx512bw", "avx512dq", "avx512vl") {
-                Level::Avx512
-            } else {
-                Level::Avx2
-            }
-        });
-        Cpu(*HOST)
-    }
-
-    /// The host's, or the one with this rank from the baseline up if that is narrower.
-    pub(super) fn at_most(rank: usize) -> Cpu {
-        Cpu([Level::Baseline, Level::Avx2, Level::Avx512][rank].min(Cpu::host().0))
-    }
-
-    /// Whatever is inlined into `work` uses this instruction set, and sees it as a constant.
-    #[inline(always)]
-    pub(crate) fn run<T>(self, work: impl FnOnce(Cpu) -> T) -> T {
-        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
-        fn with_avx512<T>(work: impl FnOnce(Cpu) -> T) -> T {
-            work(Cpu(Level::Avx512))
-        }
-        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-        fn with_avx2<T>(work: impl FnOnce(Cpu) -> T) -> T {
-            work(Cpu(Level::Avx2))
-        }
-        #[inline(never)]
-        fn with_baseline<T>(work: impl FnOnce(Cpu) -> T) -> T {
-            work(Cpu(Level::Baseline))
-        }
-        // SAFETY: a `Cpu` is never made with a level above the host's.
-        unsafe {
-            match self.0 {
-                Level::Avx512 => with_avx512(work),
-                Level::Avx2 => with_avx2(work),
-                Level::Baseline => with_baseline(work),
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn has_avx512(self) -> bool {
-        self.0 == Level::Avx512
-    }
-
     /// Whether one instruction compares and selects 64-bit lanes.
     #[inline(always)]
     pub(super) fn selects_words(self) -> bool {
-        self.0 != Level::Baseline
+        self.level() != Level::Baseline
     }
 
     /// A bit for each of the words that equals `tag` in the bits of `mask`.
@@ -83,7 +20,7 @@ impl Cpu {
         let (at, tag, mask) = (words.as_ptr(), tag as i32, mask as i32);
         // SAFETY: the CPU has the level, and all loads are within `words`.
         unsafe {
-            match self.0 {
+            match self.level() {
                 Level::Avx512 => {
                     let all = _mm512_loadu_si512(at.cast());
                     let masked = _mm512_and_si512(all, _mm512_set1_epi32(mask));
@@ -122,7 +59,7 @@ impl Cpu {
     #[inline(always)]
     pub(super) unsafe fn pick_matches(self, rows: &[*mut [u32; 16]], tags: &mut [u32], mask: u32) {
         let (mut rows, mut tags) = (rows, tags);
-        if self.0 == Level::Avx512 {
+        if self.level() == Level::Avx512 {
             let (whole_rows, whole_tags);
             ((whole_rows, rows), (whole_tags, tags)) = (rows.as_chunks(), tags.as_chunks_mut());
             for (rows, tags) in whole_rows.iter().zip(whole_tags) {
@@ -142,7 +79,7 @@ impl Cpu {
     /// Where it stores does not depend on what it loads, so later loads need not wait for it.
     #[inline(always)]
     pub(super) fn push_front(self, words: &mut [u32; 16], word: u32) {
-        if self.0 == Level::Avx512 {
+        if self.level() == Level::Avx512 {
             // SAFETY: the CPU has the level, and the words are 64 bytes.
             unsafe {
                 let old = _mm512_loadu_si512(words.as_ptr().cast());
@@ -160,7 +97,7 @@ impl Cpu {
     /// branch on the length of up to 64 bytes, which in text is hard to predict.
     #[inline(always)]
     pub(super) fn hash_bytes(self, bytes: &[u8]) -> u64 {
-        match self.0 {
+        match self.level() {
             // SAFETY: the CPU has the level.
             Level::Avx512 => unsafe { hash_blocks(bytes) },
             _ => keys::hash_bytes(bytes),
@@ -169,7 +106,7 @@ impl Cpu {
 
     #[inline(always)]
     pub(super) fn same_bytes(self, left: &[u8], right: &[u8]) -> bool {
-        if self.0 != Level::Avx512 || left.len() > 64 || left.len() != right.len() {
+        if self.level() != Level::Avx512 || left.len() > 64 || left.len() != right.len() {
             return left == right;
         }
         // SAFETY: the CPU has the level.
@@ -179,7 +116,7 @@ impl Cpu {
     /// Copies up to 64 bytes to the start of `room`.
     #[inline(always)]
     pub(super) fn copy_block(self, bytes: &[u8], room: &mut [MaybeUninit<u8>; 64]) {
-        if self.0 == Level::Avx512 {
+        if self.level() == Level::Avx512 {
             // SAFETY: the CPU has the level, and the room is that of a register.
             unsafe { _mm512_storeu_si512(room.as_mut_ptr().cast(), load_padded(bytes)) };
         } else {
@@ -195,7 +132,7 @@ impl Cpu {
     pub(crate) unsafe fn load_short(self, bytes: RawVec) -> [u64; 2] {
         // SAFETY: the CPU has the level, and only the caller's bytes are read.
         unsafe {
-            if self.0 == Level::Avx512 {
+            if self.level() == Level::Avx512 {
                 let mask = _bzhi_u32(u32::MAX, bytes.len as u32) as u16;
                 let padded = _mm_maskz_loadu_epi8(mask, bytes.data.cast());
                 return std::mem::transmute::<__m128i, [u64; 2]>(padded);
@@ -279,13 +216,4 @@ unsafe fn pick_greatest_matches(rows: &[*mut [u32; 16]; 16], tags: &mut [u32; 16
         let all = greatest!(8, 0, 8, _mm512_shuffle_i32x4::<0x88>, _mm512_shuffle_i32x4::<0xdd>);
         _mm512_storeu_si512(first.cast(), _mm512_andnot_si512(mask, all));
     }
-}
-
-/// Memory beyond this size is fetched for a whole batch before it is read.
-pub const CACHE_BYTES: usize = 512 << 10;
-
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    // SAFETY: a prefetch accepts any address, and every x86-64 has it.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
 }
