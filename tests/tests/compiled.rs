@@ -72,3 +72,26 @@ fn huge_functions_compile() {
         [-1, 1007, 2000]
     );
 }
+
+/// The type of the result sets the number of lanes, from 2 to 64.
+#[test]
+fn bits_and_peeks_are_read_from_any_offset() {
+    let text = "|bytes: vec[u8], first: i64, count: i64|
+        {map(rangeiter(0L, count, 1L), |i| bit(bytes, first + i)),
+         map(rangeiter(1L, count, 1L), |i| i64(bit(bytes, first + i))),
+         map(rangeiter(2L, count, 1L), |i| peek(bytes, first + i))}";
+    let bytes: Vec<u8> = (0..80u8).map(|n| n.wrapping_mul(149) ^ 0x5a).collect();
+    let byte = |at: i64| usize::try_from(at).ok().and_then(|at| bytes.get(at)).map_or(0, |&it| it);
+    let bit = |at: i64| byte(at >> 3) >> (at & 7) & 1 == 1;
+    for isa in Isa::available() {
+        let module = Module::compile_with(text, &Options::new().isa(isa)).unwrap();
+        for first in (-70..20).chain([i64::MIN]) {
+            let (context, from) = (Context::new(), |row| (row..800).map(move |i| first + i));
+            let (flags, numbers, peeked): (&[bool], &[i64], &[u8]) =
+                module.run(&context, (&bytes, first, 800i64)).unwrap();
+            assert!(from(0).map(bit).eq(flags.iter().copied()), "{isa} {first}");
+            assert!(from(1).map(|at| i64::from(bit(at))).eq(numbers.iter().copied()));
+            assert!(from(2).map(byte).eq(peeked.iter().copied()), "{isa} {first}");
+        }
+    }
+}

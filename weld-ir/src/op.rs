@@ -40,6 +40,10 @@ pub enum Op {
     /// `vector, index -> element..`, unchecked. The index is valid because of the count of an
     /// enclosing loop or the condition of an enclosing branch, so this never moves out of either.
     Element,
+    /// `vector, index -> element..`, of a key type, with zeros outside the vector.
+    Peek,
+    /// `vec[u8], index -> bool`: a bit, the lowest of each byte first. It is false outside the vector.
+    Bit,
     /// `vector, start, count -> vector`. Fails on a negative start.
     Slice,
     /// `vec -> vec`: the same vector of scalars, which is now only read, and many times over. A
@@ -106,6 +110,8 @@ pub enum Check {
     Assert,
     /// A missing key of this type, whose leaves are the details.
     KeyFound(Type),
+    /// An index outside a vector that is not stored. The details are the index and the length.
+    Inside,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

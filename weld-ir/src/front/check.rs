@@ -122,6 +122,7 @@ fn first_need(form: &Form, ty: &Typed) -> Option<(&'static str, Need)> {
         Form::Unary(UnaryOp::Not) => ("!", Need::Truth),
         Form::Cast(scalar) => (scalar.name(), Need::Scalar),
         Form::Order => ("compare", Need::Key),
+        Form::Peek => ("peek", Need::Key),
         Form::NewBuilder { .. } => match ty.written.as_builder()? {
             BuilderKind::DictMerger(..) => ("dictmerger", Need::Integer),
             _ => return None,

@@ -238,9 +238,14 @@ impl<'a> Expander<'a, '_> {
                 let bindings = self.bind_all(callee, params)?.into_iter().zip(args).collect();
                 Ok(NodeKind::Let { bindings, body: self.value(callee, *body)? })
             }
-            Expr::Name(COMPARE) => {
+            Expr::Name(name @ (COMPARE | "peek" | "bit")) => {
                 self.check_arguments(call, callee, 2, args)?;
-                Ok(NodeKind::Form(Form::Order, self.exprs(call, args, Place::Value)?))
+                let form = match *name {
+                    COMPARE => Form::Order,
+                    "peek" => Form::Peek,
+                    _ => Form::Bit,
+                };
+                Ok(NodeKind::Form(form, self.exprs(call, args, Place::Value)?))
             }
             Expr::Name(name) if self.variable(callee, name).is_some() => {
                 Err(self.error(callee, format!("{} is a variable, not a function", quoted(name))))

@@ -202,6 +202,16 @@ impl<'a> Inference<'a> {
                 self.alike(operands, span, "the arguments of `compare`")?;
                 Term::I32
             }
+            Form::Peek => {
+                self.positions(&operands[1..], "peek")?;
+                self.element(operands[0], "peek")?
+            }
+            Form::Bit => {
+                let bytes = self.bytes();
+                self.require(operands[0], bytes, "this operand of `bit`")?;
+                self.positions(&operands[1..], "bit")?;
+                Term::BOOL
+            }
         })
     }
 

@@ -173,6 +173,8 @@ impl Lowering<'_> {
             Form::Text(bytes) => Op::Text(bytes.clone()),
             Form::Unary(op) => Op::Unary(*op),
             Form::Vec => Op::MakeVec,
+            Form::Peek => Op::Peek,
+            Form::Bit => Op::Bit,
             Form::Struct => return args,
             Form::Cast(_) => Op::Cast,
             Form::Builtin(builtin) => return self.builtin(*builtin, operands, args, ty),

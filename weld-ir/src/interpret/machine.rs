@@ -157,6 +157,9 @@ impl<'a> Machine<'a> {
             Op::Select => out.push(args[if args[0].is_true() { 1 } else { 2 }].clone()),
             Op::Check(_) if args[0].is_true() => {}
             Op::Check(Check::Assert) => return Err(Fault::Assertion),
+            Op::Check(Check::Inside) => {
+                return Err(Fault::OutOfBounds { index: long(1), len: long(2) });
+            }
             Op::Check(Check::KeyFound(ty)) => {
                 let key = convert::export(*ty, &mut args.drain(1..), &mut memory.charge())?;
                 return Err(Fault::MissingKey { key });
@@ -183,6 +186,19 @@ impl<'a> Machine<'a> {
                 let vector = args[0].vector();
                 let broken = |fault| Fault::Internal(format!("the unchecked {fault}"));
                 out.extend(vector.row(position(long(1), vector.len()).map_err(broken)?));
+            }
+            Op::Peek => match position(long(1), args[0].vector().len()) {
+                Ok(index) => out.extend(args[0].vector().row(index)),
+                Err(_) => {
+                    for &leaf in &stmt.results {
+                        out.push(Slot::zero(func.values.ty(leaf), memory)?);
+                    }
+                }
+            },
+            Op::Bit => {
+                let index = long(1) as usize;
+                let byte = args[0].vector().bytes().get(index / 8);
+                out.push(byte.is_some_and(|byte| byte >> (index % 8) & 1 == 1).into());
             }
             Op::Slice => out.push(Slot::Vector(args[0].vector().slice(long(1), long(2))?)),
             Op::Pack => out.push(args[0].clone()),

@@ -33,7 +33,7 @@ impl<'a> Printer<'a> {
     fn result_type(&self, stmt: &Stmt) -> Option<Type> {
         let first = || self.func.values.ty(stmt.args[0]);
         match stmt.op {
-            Op::Lookup | Op::Element => first().element(),
+            Op::Lookup | Op::Element | Op::Peek => first().element(),
             Op::Probe => Some(Type::structure([Scalar::Bool.into(), first().as_dict()?.1])),
             Op::Finish => Some(first().as_builder()?.result()),
             Op::Deserialize(ty) | Op::Cudf { result: ty, .. } => Some(ty),
@@ -76,6 +76,8 @@ impl<'a> Printer<'a> {
             }
             Op::Len => call("len"),
             Op::Lookup | Op::Element => call("lookup"),
+            Op::Peek => call("peek"),
+            Op::Bit => call("bit"),
             Op::Slice => call("slice"),
             Op::Pack => names.list(args).to_string(),
             Op::Probe => self.keyed("optlookup", stmt)?,

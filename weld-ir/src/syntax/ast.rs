@@ -86,6 +86,9 @@ pub(crate) enum Form<'a> {
     },
     /// The standard macro `compare`, which the other forms cannot express for every type.
     Order,
+    /// `peek` and `bit`, which are not reserved words.
+    Peek,
+    Bit,
 }
 
 /// A written type. An alias shares the node of its definition.

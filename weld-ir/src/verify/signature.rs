@@ -73,6 +73,7 @@ impl Types {
                 (vec![boolean, ty, ty], vec![ty])
             }
             Op::Check(Check::Assert) => (vec![boolean], vec![]),
+            Op::Check(Check::Inside) => (vec![boolean, long, long], vec![]),
             Op::Check(Check::KeyFound(key)) => {
                 let key = self.within(Class::Key, *key)?;
                 (self.leaves([boolean, key]), vec![])
@@ -84,6 +85,11 @@ impl Types {
             }
             Op::Len => (vec![vector(arg(0)?)?], vec![long]),
             Op::Lookup | Op::Element => (vec![arg(0)?, long], self.leaves([element(arg(0)?)?])),
+            Op::Peek => {
+                let element = self.within(Class::Key, element(arg(0)?)?)?;
+                (vec![arg(0)?, long], self.leaves([element]))
+            }
+            Op::Bit => (vec![Type::vec(Scalar::U8.into()), long], vec![boolean]),
             Op::Slice => (vec![vector(arg(0)?)?, long, long], vec![arg(0)?]),
             Op::Pack => {
                 scalar(element(arg(0)?)?)?;

@@ -94,6 +94,7 @@ impl Lower<'_> {
         let (holds, details) = (self.one(args[0]), self.parts_of(&args[1..]));
         match check {
             Check::Assert => self.require(holds, Call::FailAssertion, &[]),
+            Check::Inside => self.require(holds, Call::FailBounds, &details),
             Check::KeyFound(ty) => self.require_or(holds, &details, |this, key| {
                 let words = [this.type_number(ty), this.spill(ty, key)];
                 this.code.call(Call::FailKey, &words);
@@ -177,6 +178,7 @@ impl Lower<'_> {
                     !matches!(self.facts.builder(stmt.args[0]), BuilderKind::VecMerger(..))
                 }
                 Op::Const(_) | Op::Unary(_) | Op::Cast | Op::Select | Op::Len | Op::If => true,
+                Op::Peek | Op::Bit => true,
                 _ => false,
             };
         });

@@ -19,6 +19,7 @@ mod memory;
 mod mergers;
 mod merging;
 mod outline;
+mod peeks;
 mod prefetch;
 mod probes;
 mod runs;
@@ -211,6 +212,8 @@ impl Lower<'_> {
             }
             Op::Len => vec![self.vector(args[0]).1],
             Op::Lookup | Op::Element => return self.element(stmt),
+            Op::Peek => return self.peek(stmt),
+            Op::Bit => vec![self.bit(args[0], args[1])],
             Op::Slice => self.slice(args),
             Op::Pack => self.pack_vector(stmt),
             Op::MemoryLimit => vec![self.code.call(Call::MemoryLimit, &[])],

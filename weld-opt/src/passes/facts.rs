@@ -30,6 +30,8 @@ enum Fact {
     Same(Val, Val),
     /// The index of a loop with this count.
     Below(Val),
+    /// The maximum of some number and a constant that is not negative.
+    Natural,
     Vector(Length),
     /// A builder whose merges can fail.
     VecMerger,
@@ -63,6 +65,9 @@ impl Facts {
                     .map(|element| literal(stmt.args.len() / element.leaves().len())),
                 Op::Len => Some(Fact::Measures(self.length(stmt.args[0]))),
                 Op::SameCount => Some(Fact::Same(stmt.args[0], stmt.args[1])),
+                Op::Binary(BinaryOp::Max) => (stmt.args.iter())
+                    .any(|&arg| self.integer(arg).is_some_and(|least| least >= 0))
+                    .then_some(Fact::Natural),
                 Op::Sort if stmt.args.len() == 1 => Some(Fact::Vector(self.length(stmt.args[0]))),
                 Op::Finish => (builds.next_if(|build| build.handle == stmt.args[0]))
                     .and_then(|build| self.built_length(&build, region, &mut rhythms))
@@ -179,7 +184,10 @@ impl Facts {
                 !is_float && unless(1, |divisor| divisor != 0)
             }
             Op::Slice => {
-                let is_count = matches!(self.get(stmt.args[1]), Fact::Below(_) | Fact::Measures(_));
+                let is_count = matches!(
+                    self.get(stmt.args[1]),
+                    Fact::Below(_) | Fact::Measures(_) | Fact::Natural
+                );
                 !is_count && unless(1, |start| start >= 0)
             }
             Op::RangeCount => unless(0, |start| start >= 0) || unless(2, |step| step > 0),

@@ -20,6 +20,7 @@ mod sink;
 mod sorts;
 mod specialize;
 mod unroll;
+mod views;
 
 use rustc_hash::FxHashMap;
 use weld_ir::{Func, Op};
@@ -42,6 +43,7 @@ use sink::sink_into_branches;
 use sorts::{bound_builders, limit_sorts, precompute_keys};
 pub use specialize::{Dimension, SHORT, dimensions, specialize};
 use unroll::{unroll_counted_iterates, unroll_short_loops};
+use views::inline_views;
 
 /// Fusing loops brings their inner loops and filters together, which a further round then fuses.
 /// Most programs need one round for each level of their loops. The limit keeps the time linear.
@@ -69,6 +71,7 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
         program.run("simplify", simplify);
         if program.run("builders", fold_builders)
             | program.run("lengths", forward_lengths)
+            | program.run("views", inline_views)
             | program.run("rounds", unroll_counted_iterates)
         {
             program.run("simplify", simplify);

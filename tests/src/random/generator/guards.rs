@@ -3,7 +3,7 @@
 use weld_data::Scalar::{self, Bool, I64};
 use weld_data::{Literal, Type};
 
-use super::types::is_vector;
+use super::types::{is_key, is_vector};
 use super::{Expr, Extent, Generator, WORK};
 
 pub struct Guarded {
@@ -137,7 +137,11 @@ impl Generator {
         }
         let Some((_, ty)) = container.ty.as_dict() else {
             let Guarded { guard, value: index } = self.index(container, size);
-            let value = expr!(container.element(), "lookup({container}, {index})");
+            let (element, beyond) = (container.element(), self.dice.long(0..=3));
+            let value = match is_key(element) && self.dice.percent(15) {
+                true => expr!(element, "peek({container}, {index} + {beyond}L - 1L)"),
+                false => expr!(element, "lookup({container}, {index})"),
+            };
             return Guarded { guard, value };
         };
         let key = self.key_of(container, size.min(2));

@@ -186,6 +186,12 @@ impl Generator {
             2 => self.infix(Bool, &["&", "|", "^", "==", "<"], size),
             1 => expr!(Bool, "(!{})", self.condition(size - 1)),
             2 => self.guarded_condition(size),
+            1 => {
+                let bytes = self.input(Type::vec(Scalar::U8.into()));
+                let index =
+                    if self.has_index() { self.known_index() } else { self.scalar(I64, size - 1) };
+                expr!(Bool, "bit({bytes}, {index} + {})", self.known(self.dice.long(-9..=9)))
+            },
             6 if has_dict => {
                 let dict = self.peek_var(|var| var.ty.as_dict().is_some()).expect("there is one");
                 expr!(Bool, "keyexists({dict}, {})", self.key_of(&dict, size - 1))

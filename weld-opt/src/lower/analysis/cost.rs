@@ -84,7 +84,7 @@ fn statement(facts: &Facts, stmt: &Stmt, speedup: u64) -> u64 {
         |values: &[Val]| values.iter().map(|&val| facts.ty(val).size() as u64 * BYTE_MOVED).sum();
     match stmt.op {
         Op::Const(_) | Op::Len => 0,
-        Op::Element => moving(&stmt.results),
+        Op::Element | Op::Peek => moving(&stmt.results),
         Op::Lookup => TABLE_ACCESS / 2,
         Op::Probe => TABLE_ACCESS,
         Op::Merge => match facts.builder(stmt.args[0]) {

@@ -43,7 +43,8 @@ impl Analysis<'_> {
         };
         let is_consecutive = |index: Val| self.shape(index) == Shape::Affine(1);
         match stmt.op {
-            Op::Element | Op::Lookup => {
+            Op::Bit if is_consecutive(args[1]) && !self.differs(args[0]) => Fate::Widened(3),
+            Op::Element | Op::Lookup | Op::Peek => {
                 let used: Vec<_> =
                     stmt.results.iter().copied().filter(|&val| facts.is_used(val)).collect();
                 if self.widening.columns.contains(&args[0]) && !self.differs(args[1]) {

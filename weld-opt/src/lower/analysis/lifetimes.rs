@@ -250,7 +250,7 @@ impl Graph<'_> {
             Op::NewBuilder if self.facts.buffer_to_reuse(stmt).is_some() => {
                 self.alias(args, results)
             }
-            Op::Lookup | Op::Element | Op::Probe | Op::Sort => {
+            Op::Lookup | Op::Element | Op::Peek | Op::Probe | Op::Sort => {
                 results.iter().for_each(|&part| self.outlives(contents(args[0]), contents(part)));
             }
             Op::MakeVec | Op::Cudf { .. } => {

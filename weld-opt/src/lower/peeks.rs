@@ -1,0 +1,83 @@
+//! The reads that cannot fail: `peek` and `bit`.
+
+use weld_data::{Scalar, Type};
+use weld_ir::{Stmt, Val};
+
+use super::Lower;
+use super::analysis::Shape;
+use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test};
+
+/// The bits of 64 lanes touch this many bytes at most.
+const WINDOW: i64 = 9;
+
+impl Lower<'_> {
+    pub(super) fn peek(&mut self, stmt: &Stmt) {
+        let ((data, len), index) = (self.vector(stmt.args[0]), self.one(stmt.args[1]));
+        let is_inside = self.code.test(Test::Below, index, len);
+        if !self.code.is_vector(is_inside) {
+            let regs = self.load_or_zero(self.facts.element(stmt.args[0]), data, index, is_inside);
+            return self.bind(&stmt.results, &regs);
+        }
+        // The lanes outside are zero in the register, and nowhere in memory.
+        let sources = self.frame.row_sources.clone();
+        self.with_mask(self.running(is_inside), |this| this.element(stmt));
+        self.frame.row_sources = sources;
+    }
+
+    pub(super) fn bit(&mut self, bytes: Val, index: Val) -> Reg {
+        let (data, len) = self.vector(bytes);
+        let scattered = |this: &mut Self| {
+            let (position, shift) = this.byte_and_shift(this.one(index));
+            let is_inside = this.code.test(Test::Below, position, len);
+            let byte = this.load_or_zero(Scalar::U8.into(), data, position, is_inside)[0];
+            vec![this.bit_of(this.code.word(byte), shift)]
+        };
+        if self.shape(index) != Shape::Affine(1) || self.code.is_vector(data) {
+            return scattered(self)[0];
+        }
+        let (position, shift) = self.byte_and_shift(self.held(index)[0]);
+        let end = self.code.add(position, self.code.int(WINDOW));
+        let consecutive = |this: &mut Self| vec![this.bits_from(data, position, shift)];
+        self.choose(self.code.test(Test::NotAbove, end, len), consecutive, scattered)[0]
+    }
+
+    /// Reads only where `is_inside` holds.
+    fn load_or_zero(&mut self, element: Type, data: Reg, index: Reg, is_inside: Reg) -> Vec<Reg> {
+        let address = self.code.offset(data, index, element.size());
+        let load = |this: &mut Self| this.load_value(element, address);
+        if self.code.is_vector(is_inside) {
+            return self.with_mask(self.running(is_inside), load);
+        }
+        let zeros = |this: &mut Self| {
+            super::memory::layout(element).map(|(prim, _)| this.code.constant(prim, 0)).collect()
+        };
+        self.choose(is_inside, load, zeros)
+    }
+
+    /// A negative index gives a byte beyond any vector.
+    fn byte_and_shift(&self, index: Reg) -> (Reg, Reg) {
+        let code = &self.code;
+        (code.binary(Arith::ShiftRight, index, code.int(3)), code.and(index, code.int(7)))
+    }
+
+    fn bit_of(&self, word: Reg, shift: Reg) -> Reg {
+        let code = &self.code;
+        code.is_nonzero(code.and(code.binary(Arith::ShiftRight, word, shift), code.int(1)))
+    }
+
+    /// A bit for each lane, from the [`WINDOW`] of bytes at `position`.
+    fn bits_from(&self, data: Reg, position: Reg, shift: Reg) -> Reg {
+        let (code, width) = (&self.code, self.width());
+        let word_at = |offset| {
+            let bytes = code.load(Prim::I8.times(8), code.offset(data, position, 1), offset);
+            let word = code.define(Prim::I64, Expr::Convert(Conversion::Bits, bytes));
+            code.binary(Arith::ShiftRight, word, shift)
+        };
+        let word = match width {
+            ..8 => return self.bit_of(word_at(0), self.ramp(code.int(0), 1)),
+            64 => code.or(word_at(0), code.mul(word_at(1), code.int(256))),
+            _ => code.convert(Conversion::Unsigned, word_at(0), Prim::integer(width / 8)),
+        };
+        code.define(Prim::Bit.times(width), Expr::Convert(Conversion::Bits, word))
+    }
+}
