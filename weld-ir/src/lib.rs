@@ -20,5 +20,6 @@ pub use front::{parse, parse_fragment, parse_type};
 pub use interpret::{CudfCall, CudfHandler, Host, InterpretError, interpret};
 pub use ir::{Func, Param, Region, Stmt, Val, Values};
 pub use op::{BinaryOp, Check, CompareOp, MathFn, Op, UnaryOp};
+pub use print::literal_text;
 pub use source::{Location, Source, Span};
 pub use verify::{VerifyError, verify};

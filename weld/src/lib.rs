@@ -1,5 +1,14 @@
 //! Compile Weld programs and run them on Rust data.
 //!
+//! A [`Lazy`] value is built as an iterator is. Evaluating it fuses all the work that it needs.
+//!
+//! ```
+//! let (a, b) = (vec![1.0, 2.0, 3.0], vec![4.0, 5.0, 6.0]);
+//! let dot = weld::Lazy::new(&a).zip(&b).map(|(x, y)| x * y).sum();
+//! assert_eq!(dot.evaluate()?, 32.0);
+//! # Ok::<(), weld::Error>(())
+//! ```
+//!
 //! A [`Module`] is a compiled program. It runs in a [`Context`], which owns the results.
 //!
 //! ```
@@ -14,7 +23,8 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | fuse the work of several libraries | [`Object`], [`Fragment`] |
+//! | fuse the work of several libraries | [`Lazy`], [`builders`]; without Rust types [`Object`], [`Fragment`] |
+//! | read and write Arrow arrays | [`arrow`] |
 //! | run on Rust types | [`Module::run`], [`Data`] |
 //! | run on types known only at run time | [`Module::run_dynamic`], [`Input`], [`View`] |
 //! | interpret, keep listings, allow C functions | [`Options`] |
@@ -23,11 +33,13 @@
 
 #![warn(missing_docs)]
 
+pub mod arrow;
 mod compiled;
 mod context;
 mod cudf;
 mod error;
 mod explain;
+mod expr;
 mod guard;
 mod input;
 mod interpreted;
@@ -49,6 +61,7 @@ pub use self::context::{Canceller, Context, Settings};
 pub use self::cudf::load_library;
 pub use self::error::{Error, ErrorKind};
 pub use self::explain::{Excerpt, Explanation, Loop, Unfused};
+pub use self::expr::*;
 pub use self::input::Input;
 pub use self::lazy::*;
 pub use self::module::Module;
@@ -60,3 +73,7 @@ pub use self::view::{Elements, Fields, View, ViewKind};
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/arrow.md")]
+struct ArrowManual;

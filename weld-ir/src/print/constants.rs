@@ -2,7 +2,8 @@
 
 use weld_data::{Literal, Scalar, Type};
 
-pub(super) fn scalar(literal: Literal) -> String {
+/// The text of a scalar.
+pub fn scalar(literal: Literal) -> String {
     let suffix = match literal.scalar() {
         Scalar::Bool | Scalar::I32 | Scalar::F64 => "",
         Scalar::I8 => "c",

@@ -13,6 +13,7 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 use weld_data::Type;
 
+pub use self::constants::scalar as literal_text;
 use self::names::Names;
 use crate::build::without_simd;
 use crate::{Func, Op, Region, Stmt, Val};

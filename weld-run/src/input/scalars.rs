@@ -39,20 +39,10 @@ impl Misfit {
 
 /// The array's own memory, if it is a vector of `scalar` already.
 pub fn in_place(array: &dyn Array, scalar: Scalar) -> Option<Buffer> {
-    use DataType::*;
-    let stored = match array.data_type() {
-        Int8 => Scalar::I8,
-        Int16 => Scalar::I16,
-        Int32 | Date32 => Scalar::I32,
-        Int64 => Scalar::I64,
-        UInt8 => Scalar::U8,
-        UInt16 => Scalar::U16,
-        UInt32 => Scalar::U32,
-        UInt64 => Scalar::U64,
-        Float32 => Scalar::F32,
-        Float64 => Scalar::F64,
-        _ => return None,
-    };
+    let found = array.data_type();
+    // Other times count in units that a program could not know.
+    let is_number = !found.is_temporal() || *found == DataType::Date32;
+    let stored = weld::arrow::scalar_of(found).filter(|_| is_number)?;
     (stored == scalar).then(|| array.to_data().buffers()[0].clone())
 }
 

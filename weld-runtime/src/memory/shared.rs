@@ -37,6 +37,11 @@ impl Blocks {
         self.0.dedup_by_key(|block| block.start());
     }
 
+    /// Whether `address` lies in one of the blocks.
+    pub fn hold(&self, address: usize) -> bool {
+        self.around(address).1.is_some()
+    }
+
     /// Follows the pointers of a value, but not beyond a vector that lies elsewhere.
     ///
     /// # Safety

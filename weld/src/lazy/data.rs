@@ -60,7 +60,7 @@ impl<'a> Object<'a> {
     ///
     /// # Safety
     /// `at` points to a value of type `ty`. What that points to stays valid and unchanged until
-    /// `'a` ends or `owner` is dropped, whichever comes first.
+    /// `owner` is dropped, or for `'a` if it has nothing to drop.
     pub unsafe fn from_raw<O: Send + Sync + 'static>(
         ty: Type,
         at: *const u8,

@@ -76,6 +76,11 @@ impl Fragment {
         Ok(Object::pending(Checked::of(Instance { fragment: self.clone(), types })?, args))
     }
 
+    /// Checks it for arguments of these types.
+    pub(crate) fn result_type(&self, types: &[Type]) -> Result<Type, Error> {
+        Ok(Checked::of(Instance { fragment: self.clone(), types: types.to_vec() })?.func.result)
+    }
+
     /// Its text.
     pub fn code(&self) -> &str {
         &self.code

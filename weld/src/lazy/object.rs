@@ -80,6 +80,11 @@ impl<'a> Object<'a> {
         Object { node: Arc::new(node), data: PhantomData }
     }
 
+    /// For a handle that carries the lifetime itself.
+    pub(crate) fn erased(self) -> Object<'static> {
+        Object { node: self.node, data: PhantomData }
+    }
+
     /// The type of its value.
     pub fn ty(&self) -> Type {
         self.node.ty

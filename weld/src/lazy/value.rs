@@ -81,6 +81,23 @@ impl<'a> Evaluated<'a> {
         self.view().get()
     }
 
+    /// The bytes of a vector of numbers, and what keeps them valid unless they are borrowed.
+    pub(crate) fn bytes_and_owner(&self) -> (&[u8], Option<impl Send + Sync + 'static>) {
+        let number = self.ty().element().and_then(Type::as_scalar).expect("it holds numbers");
+        // SAFETY: the value is a vector, whose elements have no padding and live as long as `self`.
+        let bytes = unsafe {
+            match self.as_ptr().cast::<Slice<u8>>().read().raw_parts() {
+                (_, 0) => return (&[], None),
+                (data, len) => std::slice::from_raw_parts(data, len * number.size()),
+            }
+        };
+        let Memory { blocks, loans } = &self.stored.memory;
+        let mut lent = loans.iter().flat_map(|loan| loan.extent.iter().flatten());
+        let start = bytes.as_ptr().addr();
+        let is_kept = blocks.hold(start) || lent.any(|extent| extent.contains(&start));
+        (bytes, is_kept.then(|| self.stored.clone()))
+    }
+
     /// The address of the value, which is laid out as `docs/c-abi.md` says. It stays the same for
     /// as long as any clone lives.
     pub fn as_ptr(&self) -> *const u8 {

@@ -5,7 +5,8 @@ use std::mem::offset_of;
 use crate::{Argument, Data, Output, Shape};
 
 /// Declares a struct that programs can read and write in place. It is `Copy` and `repr(C)`, may
-/// have one lifetime, and stands for the Weld struct of its fields in order.
+/// have one lifetime, and stands for the Weld struct of its fields in order. In a
+/// [`Lazy`](crate::Lazy) that is a tuple.
 ///
 /// ```
 /// use weld::{Context, Module, Str};
@@ -54,6 +55,19 @@ macro_rules! structure {
                     ::core::mem::offset_of!(Self, $field),
                 )),+],
             };
+        }
+
+        // Each field's name stands for its type in a `Lazy`.
+        #[allow(non_camel_case_types)]
+        impl<'weld, $($lifetime,)? $($field),+> $crate::kinds::Element<'weld, ($($field,)+)>
+            for $name $(<$lifetime>)?
+        where
+            Self: $crate::Data<'weld>,
+            $($ty: $crate::kinds::Element<'weld, $field>),+
+        {
+            fn vector(elements: &'weld [Self]) -> $crate::Object<'weld> {
+                $crate::Object::new(elements)
+            }
         }
     )+};
 }
