@@ -1,9 +1,18 @@
 //! Times parts of Weld on their own. `bench/run` times whole programs against their peers.
 
+mod arrow;
 mod builders;
 mod c_library;
 mod calls;
 mod compile;
+mod typed;
 
-criterion::criterion_group!(benches, compile::phases, builders::each, calls::overhead);
+criterion::criterion_group!(
+    benches,
+    compile::phases,
+    builders::each,
+    calls::overhead,
+    typed::chain,
+    arrow::layouts
+);
 criterion::criterion_main!(benches);
