@@ -5,15 +5,14 @@ use std::panic::AssertUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BinaryViewArray, StringViewArray, make_array};
+use arrow_array::{ArrayRef, make_array};
 use arrow_buffer::Buffer;
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field};
 use weld_data::{Scalar, Type, TypeKind};
 
 use super::types::{Bounds, Layout};
-use super::{field_of, refusal};
+use super::{field_of, refusal, views};
 use crate::{Context, Error, Evaluated, Fragment, Object};
 
 /// Four flags make half a byte. Wider strides than that are not read in vector registers.
@@ -207,13 +206,11 @@ impl<'a, 'f> Plan<'a, 'f> {
             .child_data(children)
             .build()
             .map_err(|flaw| refusal(&self.path, format_args!("cannot be made: {flaw}")))?;
-        Ok(match self.data_type {
-            DataType::Utf8View => StringViewArray::from(make_array(data).as_string::<i64>()).into(),
-            DataType::BinaryView => {
-                BinaryViewArray::from(make_array(data).as_binary::<i64>()).into()
-            }
-            _ => data,
-        })
+        match self.layout {
+            Layout::Views(_) => views::of(data, self.data_type)
+                .ok_or_else(|| refusal(&self.path, "cannot hold a row of 1 GiB or more as a view")),
+            _ => Ok(data),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod check;
 mod export;
 mod import;
 mod types;
+mod views;
 
 use std::fmt;
 

@@ -101,7 +101,7 @@ pub fn build<'a, N: NewBuilders<'a>>(
     new: N,
     fill: impl FnOnce(N::Builders) -> N::Builders,
 ) -> Lazy<'a, N::Result> {
-    Lazy::record(|s| format!("result({})", s.block(|| fill(new.make()).into_term())))
+    Lazy::record(|s| code!("result({})", s.block(|| fill(new.make()).into_term())))
 }
 
 impl<'a, In, Out> Builder<'a, In, Out> {
@@ -109,7 +109,7 @@ impl<'a, In, Out> Builder<'a, In, Out> {
     #[track_caller]
     pub fn merge(self, value: impl IntoLazy<'a, In>) -> Self {
         Self::from_term(record(|s| {
-            format!("merge({}, {})", s.can_fail().read_term(self.term), s.read(value))
+            code!("merge({}, {})", s.can_fail().read_term(self.term), s.read(value))
         }))
     }
 }
@@ -124,7 +124,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
             let (source, builders) = (s.read(self), s.read_term(builders.into_term()));
             let body =
                 s.lambda(|[b, _, x]| body(B::from_term(Term::Local(b)), item::<T>(x)).into_term());
-            format!("for({source}, {builders}, {body})")
+            code!("for({source}, {builders}, {body})")
         }))
     }
 }
@@ -143,7 +143,7 @@ impl<'a, H: Handle> Lazy<'a, bool, H> {
         let each = || B::from_term(builders.clone());
         B::from_term(record(|s| {
             let (condition, then) = (s.read(self), s.block(|| then(each()).into_term()));
-            format!("if({condition}, {then}, {})", s.block(|| otherwise(each()).into_term()))
+            code!("if({condition}, {then}, {})", s.block(|| otherwise(each()).into_term()))
         }))
     }
 
@@ -180,7 +180,7 @@ impl<'a, In, Out> NewBuilders<'a> for New<'a, In, Out> {
     fn make(self) -> Builder<'a, In, Out> {
         let ty = Type::from(self.kind);
         Builder::from_term(record(|s| match self.operand {
-            Some(operand) => format!("{ty}({})", s.read_term(operand)),
+            Some(operand) => code!("{ty}({})", s.read_term(operand)),
             None => ty.to_string(),
         }))
     }

@@ -22,7 +22,7 @@ impl<'a, H: Handle> Lazy<'a, bool, H> {
     ) -> Lazy<'a, T, H> {
         Lazy::record(|s| {
             let (condition, then) = (s.read(self), s.block(|| then().into_term()));
-            format!("if({condition}, {then}, {})", s.block(|| otherwise().into_term()))
+            code!("if({condition}, {then}, {})", s.block(|| otherwise().into_term()))
         })
     }
 
@@ -44,9 +44,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, T, H> {
     /// This value, or a run error if `condition` is false.
     #[track_caller]
     pub fn require(&self, condition: impl IntoLazy<'a, bool>) -> Lazy<'a, T, H> {
-        Lazy::record(|s| {
-            format!("{{assert({}), {}}}.$1", s.can_fail().read(condition), s.read(self))
-        })
+        Lazy::record(|s| code!("{{assert({}), {}}}.$1", s.can_fail().read(condition), s.read(self)))
     }
 
     /// Starts from this state. `step` gives the next one, and whether to take another step.
@@ -68,7 +66,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, T, H> {
     ) -> Lazy<'a, T, H> {
         Lazy::record(|s| {
             let first = s.read(self);
-            format!("iterate({first}, {})", s.lambda(|[state]| step(item::<T>(state)).into_term()))
+            code!("iterate({first}, {})", s.lambda(|[state]| step(item::<T>(state)).into_term()))
         })
     }
 }

@@ -52,7 +52,7 @@ impl<'a, K: Key, V: Kind, H: Handle> Lazy<'a, HashMap<K, V>, H> {
     ) -> Lazy<'a, V, H> {
         Lazy::record(|s| {
             let (dict, key, default) = (s.read(self), s.read(key), s.read(default));
-            format!("(|found| select(found.$0, found.$1, {default}))(optlookup({dict}, {key}))")
+            code!("(|found| select(found.$0, found.$1, {default}))(optlookup({dict}, {key}))")
         })
     }
 

@@ -15,6 +15,13 @@ macro_rules! each_tuple {
     };
 }
 
+/// As `format!`, with room for most lines. Growing a string costs more than writing it.
+macro_rules! code {
+    ($($arguments:tt)*) => {
+        $crate::expr::tape::line(format_args!($($arguments)*))
+    };
+}
+
 pub mod builders;
 mod control;
 mod dicts;

@@ -109,12 +109,12 @@ fn rows<'a, E: Data<'a>>(rows: &'a [Vec<E>]) -> Object<'a> {
 
 #[track_caller]
 pub(super) fn structure<const N: usize>(fields: [Term; N]) -> Term {
-    record(|s| format!("{{{}}}", s.read_all(fields)))
+    record(|s| code!("{{{}}}", s.read_all(fields)))
 }
 
 #[track_caller]
 pub(super) fn field(structure: Term, index: usize) -> Term {
-    record(|s| format!("{}.${index}", s.read_term(structure)))
+    record(|s| code!("{}.${index}", s.read_term(structure)))
 }
 
 macro_rules! tuple_operands {

@@ -15,14 +15,14 @@ fn infix<'a, T, U, H: Handle>(
         if matches!(symbol, "/" | "%") {
             s.can_fail();
         }
-        format!("{} {symbol} {}", s.read(left), s.read(right))
+        code!("{} {symbol} {}", s.read(left), s.read(right))
     })
 }
 
 impl<'a, T, H: Handle> Lazy<'a, T, H> {
     #[track_caller]
     pub(super) fn call<U>(&self, function: &str) -> Lazy<'a, U, H> {
-        Lazy::record(|s| format!("{function}({})", s.read(self)))
+        Lazy::record(|s| code!("{function}({})", s.read(self)))
     }
 
     #[track_caller]
@@ -31,7 +31,7 @@ impl<'a, T, H: Handle> Lazy<'a, T, H> {
         function: &str,
         other: impl IntoLazy<'a, A>,
     ) -> Lazy<'a, U, H> {
-        Lazy::record(|s| format!("{function}({}, {})", s.read(self), s.read(other)))
+        Lazy::record(|s| code!("{function}({}, {})", s.read(self), s.read(other)))
     }
 }
 
@@ -135,7 +135,7 @@ impl<'a, T: Primitive> Lazy<'a, T> {
     /// short length, but each new value compiles anew. Any other number is an argument.
     #[track_caller]
     pub fn constant(value: T) -> Lazy<'a, T> {
-        Lazy::record(|_| format!("({})", weld_ir::literal_text(value.into())))
+        Lazy::record(|_| code!("({})", weld_ir::literal_text(value.into())))
     }
 }
 
@@ -166,9 +166,9 @@ impl<'a, T: Number, H: Handle> Lazy<'a, T, H> {
     /// The magnitude. That of the least signed integer is itself.
     #[track_caller]
     pub fn abs(&self) -> Lazy<'a, T, H> {
-        let zero = format!("{}(0)", T::SHAPE);
+        let zero = code!("{}(0)", T::SHAPE);
         // Subtracting, unlike negating, gives 0.0 for both zeros.
-        Lazy::record(|s| format!("select({x} > {zero}, {x}, {zero} - {x})", x = s.read(self)))
+        Lazy::record(|s| code!("select({x} > {zero}, {x}, {zero} - {x})", x = s.read(self)))
     }
 }
 

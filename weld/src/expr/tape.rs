@@ -15,6 +15,15 @@ use crate::{Error, ErrorKind, Fragment, Object};
 /// Deeper regions are indented no further, which keeps the text linear in their depth.
 const INDENT: &str = "\n                ";
 
+/// The room that a line of code starts with.
+const LINE: usize = 120;
+
+pub(super) fn line(code: fmt::Arguments) -> String {
+    let mut line = String::with_capacity(LINE);
+    _ = line.write_fmt(code);
+    line
+}
+
 /// A value of any type. The lifetime of what it borrows is that of the `Lazy` that holds it.
 #[derive(Clone)]
 pub enum Term {
@@ -77,7 +86,8 @@ pub(super) struct Name(usize);
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "v{}", self.0)
+        f.write_char('v')?;
+        self.0.fmt(f)
     }
 }
 
@@ -115,7 +125,7 @@ impl Recording {
         TAPE.set(Some(Tape {
             number: TAPES.fetch_add(1, Relaxed),
             is_visible: Vec::with_capacity(16),
-            is_needed: Vec::new(),
+            is_needed: Vec::with_capacity(16),
             lines: Vec::new(),
             defined: Vec::new(),
             depth: 0,
@@ -141,7 +151,7 @@ fn with_tape<T>(work: impl FnOnce(&mut Tape) -> T) -> T {
 }
 
 pub(super) fn fragment_at(at: &Location, code: &str) -> Fragment {
-    Fragment::new(code).named(&format!("[{at}]"))
+    Fragment::new(code).named(&code!("[{at}]"))
 }
 
 fn escaped(at: &Location) -> Error {
@@ -202,12 +212,12 @@ impl Step {
 
     /// The code of what `body` does.
     pub fn block(&mut self, body: impl FnOnce() -> Term) -> String {
-        self.region(String::new(), |[]| body())
+        self.region(code!(""), |[]| body())
     }
 
     /// The same as a lambda.
     pub fn lambda<const N: usize>(&mut self, body: impl FnOnce([Local; N]) -> Term) -> String {
-        self.region("|".into(), body)
+        self.region(code!("|"), body)
     }
 
     fn region<const N: usize>(
@@ -229,7 +239,8 @@ impl Step {
             tape.defined.drain(first_name..).for_each(|name| tape.is_visible[name.0] = false);
             tape.depth -= 1;
             reads.retain(|name| tape.is_visible[name.0]);
-            self.reads.append(&mut reads);
+            reads.append(&mut self.reads);
+            self.reads = reads;
         });
         code
     }
@@ -271,7 +282,8 @@ impl Tape {
         self.is_needed.resize(self.is_visible.len(), false);
         self.lines[first..].iter().for_each(|line| self.is_needed[line.name.0] = false);
         self.is_needed[result.0] = true;
-        let (mut kept, mut reads) = (Vec::new(), vec![result]);
+        let (mut kept, mut reads) = (Vec::new(), Vec::with_capacity(16));
+        reads.push(result);
         for line in self.lines.drain(first..).rev() {
             if self.is_needed[line.name.0] {
                 line.step.reads.iter().for_each(|name| self.is_needed[name.0] = true);
@@ -300,7 +312,7 @@ impl Tape {
         if let Some(error) = self.error {
             return Err(error);
         }
-        let (name, at, mut body) = (self.fresh(), step.at, String::new());
+        let (name, at, mut body) = (self.fresh(), step.at, code!(""));
         self.lines.push(Line { name, code, step: Step { can_fail: false, ..step } });
         let reads = self.write_lines(0, name, &mut body);
         self.is_needed.fill(false);

@@ -19,7 +19,7 @@ impl<'a, H: Handle> Lazy<'a, String, H> {
     /// The bytes as a vector.
     #[track_caller]
     pub fn bytes(&self) -> Lazy<'a, Vec<u8>, H> {
-        Lazy::record(|s| format!("map({}, |byte| u8(byte))", s.read(self)))
+        Lazy::record(|s| code!("map({}, |byte| u8(byte))", s.read(self)))
     }
 
     /// Up to `count` bytes from `start` on, or all the rest if `count` is negative. A negative
@@ -32,7 +32,7 @@ impl<'a, H: Handle> Lazy<'a, String, H> {
     /// Whether the text starts with `part`.
     #[track_caller]
     pub fn starts_with(&self, part: impl IntoLazy<'a, String>) -> Lazy<'a, bool, H> {
-        Lazy::record(|s| format!("slice({}, 0L, len({p})) == {p}", s.read(self), p = s.read(part)))
+        Lazy::record(|s| code!("slice({}, 0L, len({p})) == {p}", s.read(self), p = s.read(part)))
     }
 
     /// Whether the text ends with `part`.
@@ -40,7 +40,7 @@ impl<'a, H: Handle> Lazy<'a, String, H> {
     pub fn ends_with(&self, part: impl IntoLazy<'a, String>) -> Lazy<'a, bool, H> {
         Lazy::record(|s| {
             let (text, part) = (s.read(self), s.read(part));
-            format!("slice({text}, max(len({text}) - len({part}), 0L), -1L) == {part}")
+            code!("slice({text}, max(len({text}) - len({part}), 0L), -1L) == {part}")
         })
     }
 
@@ -56,8 +56,8 @@ impl<'a, H: Handle> Lazy<'a, String, H> {
     pub fn contains(&self, part: impl IntoLazy<'a, String>) -> Lazy<'a, bool, H> {
         Lazy::record(|s| {
             let (text, part) = (s.read(self), s.read(part));
-            let starts = format!("rangeiter(0L, len({text}) - len({part}) + 1L, 1L)");
-            format!("len(filter({starts}, |at| slice({text}, at, len({part})) == {part})) > 0L")
+            let starts = code!("rangeiter(0L, len({text}) - len({part}) + 1L, 1L)");
+            code!("len(filter({starts}, |at| slice({text}, at, len({part})) == {part})) > 0L")
         })
     }
 }

@@ -15,7 +15,7 @@ use super::{Handle, IntoLazy, Lazy, item};
 /// ```
 #[track_caller]
 pub fn range<'a>(start: impl IntoLazy<'a, i64>, end: impl IntoLazy<'a, i64>) -> Lazy<'a, Vec<i64>> {
-    Lazy::record(|s| format!("map(rangeiter({}, {}, 1L), |i| i)", s.read(start), s.read(end)))
+    Lazy::record(|s| code!("map(rangeiter({}, {}, 1L), |i| i)", s.read(start), s.read(end)))
 }
 
 impl<'a, T: Kind> Lazy<'a, Vec<T>> {
@@ -23,7 +23,7 @@ impl<'a, T: Kind> Lazy<'a, Vec<T>> {
     #[track_caller]
     pub fn list<R: IntoLazy<'a, T>>(elements: impl IntoIterator<Item = R>) -> Self {
         let elements = elements.into_iter().map(R::into_term);
-        Lazy::record(|s| format!("[{}]: vec[{}]", s.read_all(elements), T::ty()))
+        Lazy::record(|s| code!("[{}]: vec[{}]", s.read_all(elements), T::ty()))
     }
 }
 
@@ -38,7 +38,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
     /// Whether there are no elements.
     #[track_caller]
     pub fn is_empty(&self) -> Lazy<'a, bool, H> {
-        Lazy::record(|s| format!("len({}) == 0L", s.read(self)))
+        Lazy::record(|s| code!("len({}) == 0L", s.read(self)))
     }
 
     /// The element at `index`. One outside the vector is a run error.
@@ -84,7 +84,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
         &self,
         f: impl FnOnce(T::Item<'a>) -> R,
     ) -> Lazy<'a, Vec<U>, H> {
-        Lazy::record(|s| format!("flatten({})", self.each(s, "map", f)))
+        Lazy::record(|s| code!("flatten({})", self.each(s, "map", f)))
     }
 
     /// Whether `test` is true of some element. It runs on all of them.
@@ -93,7 +93,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
         &self,
         test: impl FnOnce(T::Item<'a>) -> R,
     ) -> Lazy<'a, bool, H> {
-        Lazy::record(|s| format!("len({}) > 0L", self.each(s, "filter", test)))
+        Lazy::record(|s| code!("len({}) > 0L", self.each(s, "filter", test)))
     }
 
     /// Whether `test` is true of every element. It runs on all of them.
@@ -116,14 +116,14 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
     /// ```
     #[track_caller]
     pub fn zip<U>(&self, other: impl IntoLazy<'a, Vec<U>>) -> Lazy<'a, Vec<(T, U)>, H> {
-        Lazy::record(|s| format!("zip({}, {})", s.can_fail().read(self), s.read(other)))
+        Lazy::record(|s| code!("zip({}, {})", s.can_fail().read(self), s.read(other)))
     }
 
     /// Each element after its position.
     #[track_caller]
     pub fn enumerate(&self) -> Lazy<'a, Vec<(i64, T)>, H> {
         Lazy::record(|s| {
-            format!("result(for({}, appender, |b, i, x| merge(b, {{i, x}})))", s.read(self))
+            code!("result(for({}, appender, |b, i, x| merge(b, {{i, x}})))", s.read(self))
         })
     }
 
@@ -133,16 +133,14 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
         let append = "|b, i, x| merge(b, x)";
         Lazy::record(|s| {
             let first = s.read(self);
-            format!("result(for({}, for({first}, appender, {append}), {append}))", s.read(other))
+            code!("result(for({}, for({first}, appender, {append}), {append}))", s.read(other))
         })
     }
 
     /// The elements from last to first.
     #[track_caller]
     pub fn rev(&self) -> Self {
-        Lazy::record(|s| {
-            format!("map(iter({v}, len({v}) - 1L, -1L, -1L), |x| x)", v = s.read(self))
-        })
+        Lazy::record(|s| code!("map(iter({v}, len({v}) - 1L, -1L, -1L), |x| x)", v = s.read(self)))
     }
 
     /// The elements in the order of `compare`, which is negative, 0 or positive as its first
@@ -155,7 +153,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
         Lazy::record(|s| {
             let (vector, order) =
                 (s.read(self), |[a, b]: [_; 2]| compare(item::<T>(a), item::<T>(b)));
-            format!("sort({vector}, {})", s.lambda(|pair| order(pair).into_term()))
+            code!("sort({vector}, {})", s.lambda(|pair| order(pair).into_term()))
         })
     }
 
@@ -168,8 +166,15 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
     /// # Ok::<(), weld::Error>(())
     /// ```
     #[track_caller]
-    pub fn sort_by_key<K: Key, R: IntoLazy<'a, K>>(&self, key: impl Fn(T::Item<'a>) -> R) -> Self {
-        self.sort_by(|a, b| Lazy::new(key(a)).compare(key(b)))
+    pub fn sort_by_key<K: Key, R: IntoLazy<'a, K>>(
+        &self,
+        key: impl FnOnce(T::Item<'a>) -> R,
+    ) -> Self {
+        // With one set of captured values, the optimizer sees that both keys are computed alike.
+        Lazy::record(|s| {
+            let (vector, key) = (s.read(self), s.lambda(|[x]| key(item::<T>(x)).into_term()));
+            code!("sort({vector}, |a, b| compare(({key})(a), ({key})(b)))")
+        })
     }
 
     /// The elements in ascending order, with NaN last.
@@ -188,7 +193,7 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
         name: &str,
         f: impl FnOnce(T::Item<'a>) -> R,
     ) -> String {
-        format!("{name}({}, {})", s.read(self), s.lambda(|[x]| f(item::<T>(x)).into_term()))
+        code!("{name}({}, {})", s.read(self), s.lambda(|[x]| f(item::<T>(x)).into_term()))
     }
 }
 
@@ -236,7 +241,7 @@ impl<'a, T: Mergeable, H: Handle> Lazy<'a, Vec<T>, H> {
 impl<'a, T, H: Handle> Lazy<'a, T, H> {
     #[track_caller]
     pub(super) fn lookup<K, V>(&self, key: impl IntoLazy<'a, K>) -> Lazy<'a, V, H> {
-        Lazy::record(|s| format!("lookup({}, {})", s.can_fail().read(self), s.read(key)))
+        Lazy::record(|s| code!("lookup({}, {})", s.can_fail().read(self), s.read(key)))
     }
 
     #[track_caller]
@@ -246,12 +251,12 @@ impl<'a, T, H: Handle> Lazy<'a, T, H> {
         count: impl IntoLazy<'a, i64>,
     ) -> Self {
         Lazy::record(|s| {
-            format!("slice({}, {}, {})", s.can_fail().read(self), s.read(start), s.read(count))
+            code!("slice({}, {}, {})", s.can_fail().read(self), s.read(start), s.read(count))
         })
     }
 
     #[track_caller]
     pub(super) fn merge_into<U>(&self, builder: impl std::fmt::Display) -> Lazy<'a, U, H> {
-        Lazy::record(|s| format!("result(for({}, {builder}, |b, i, x| merge(b, x)))", s.read(self)))
+        Lazy::record(|s| code!("result(for({}, {builder}, |b, i, x| merge(b, x)))", s.read(self)))
     }
 }

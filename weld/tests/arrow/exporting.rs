@@ -73,6 +73,16 @@ fn the_default_layout_has_no_nulls_and_long_offsets() {
 }
 
 #[test]
+fn a_map_is_a_list_of_its_entries() {
+    let (key, number) = (Field::new("k", DataType::Utf8, false), field(DataType::Int32, false));
+    let map = Field::new_map("", "entries", key, number, false, false);
+    let rows = value(r#"[[{"a": str, 1}, {"b", 2}], []]"#);
+    let array = export_as(&rows, &map).unwrap();
+    assert_eq!(array.as_map().value_offsets(), [0, 2, 2]);
+    assert_eq!(text(&import(&array).unwrap()), text(&rows));
+}
+
+#[test]
 fn a_nullable_field_takes_plain_values_too() {
     let array = export_as(&value("[1, 2]"), &field(DataType::Int32, true)).unwrap();
     assert!(array.as_primitive::<Int32Type>().iter().eq([Some(1), Some(2)]));
@@ -108,4 +118,18 @@ fn what_does_not_fit_is_refused() {
     );
     let error = export(&value("[result(groupbuilder[i32, i32])]")).unwrap_err();
     assert_eq!(error.message(), "vec[dict[i32, vec[i32]]] cannot be an Arrow array");
+}
+
+#[test]
+#[ignore = "takes several GB of memory"]
+fn more_than_2_gib_of_text_needs_long_offsets_or_views() {
+    let digits = "0123456789".repeat(100_001);
+    let code = "|text| map(rangeiter(0L, 2200L, 1L), |i| slice(text, i % 10L, 1000000L))";
+    let rows = apply(code, &Object::new(&digits));
+    let error = export_as(&rows, &field(DataType::Utf8, false)).unwrap_err();
+    assert!(error.message().ends_with("cannot hold 2200000000 items; use a large type"), "{error}");
+    let views = export_as(&rows, &field(DataType::Utf8View, false)).unwrap();
+    for (row, text) in views.as_string_view().iter().enumerate() {
+        assert!(text == Some(&digits[row % 10..][..1_000_000]), "row {row}");
+    }
 }

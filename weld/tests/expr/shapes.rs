@@ -33,6 +33,13 @@ fn nested_closures_are_nested_loops() {
     assert_loops(&xs.map(|x| x - xs.sum()).max(), &[0, 0]);
 }
 
+/// That is what lets it sort by radix.
+#[test]
+fn both_sides_of_a_sort_use_the_same_captured_values() {
+    let sorted = Lazy::new(&[5, 7]).sort_by_key(|x| x % 3);
+    assert_eq!(sorted.explain().unwrap().programs[0].inputs.len(), 2);
+}
+
 #[test]
 fn a_shared_expression_is_written_once() {
     let doubled = Lazy::new(&[1.0]).map(|x| (0..100).fold(x, |x, _| x + x));
