@@ -1,5 +1,5 @@
 //! Turns text with offsets into views. Arrow's own conversion branches on each row's length, and is
-//! several times slower.
+//! slower for it.
 
 use arrow_data::{ArrayData, MAX_INLINE_VIEW_LEN};
 use arrow_schema::DataType;

@@ -13,39 +13,46 @@ fn steps() -> impl Iterator<Item = (f64, f64)> {
     (1..=STEPS).map(|step| (1.0 - f64::from(step) / 128.0, f64::from(step)))
 }
 
-fn submitted(xs: &[f64], after_each: impl Fn(&Lazy<Vec<f64>>)) -> f64 {
+/// Each map multiplies, and adds too if `adds`.
+fn submitted(xs: &[f64], adds: bool, after_each: impl Fn(&Lazy<Vec<f64>>)) -> f64 {
     let mut values = Lazy::new(xs);
     for (factor, term) in steps() {
-        values = values.map(|x| x * factor + term);
+        values = values.map(|x| if adds { x * factor + term } else { x * factor });
         after_each(&values);
     }
     values.sum().evaluate().expect("it runs")
 }
 
-pub fn chain(criterion: &mut Criterion) {
-    let formula =
-        steps().fold("x".into(), |x, (factor, term)| format!("({x}) * {factor:?} + {term:?}"));
+fn by_hand(adds: bool) -> Module {
+    let formula = steps().fold("x".into(), |x, (factor, term)| match adds {
+        true => format!("({x} * {factor:?} + {term:?})"),
+        false => format!("{x} * {factor:?}"),
+    });
     let text =
         format!("|xs: vec[f64]| result(for(xs, merger[f64, +], |b, i, x| merge(b, {formula})))");
-    let module = LazyCell::new(|| Module::compile(&text).expect("the program compiles"));
-    let large = LazyCell::new(|| (0..32_000_000).map(f64::from).collect::<Vec<_>>());
+    Module::compile(&text).expect("the program compiles")
+}
 
-    let mut group = criterion.benchmark_group("typed");
-    group.bench_function("cached", |bencher| {
-        bencher.iter(|| submitted(black_box(&[1.0; 10]), |_| {}))
-    });
-    group.sample_size(10);
-    group.bench_function("by_hand", |bencher| {
-        let (module, xs) = (&*module, &*large);
-        bencher.iter(|| module.run::<f64>(&Context::new(), (xs,)).expect("it runs"));
-    });
-    group.bench_function("fused", |bencher| {
-        let xs = &*large;
-        bencher.iter(|| submitted(xs, |_| {}));
-    });
-    group.bench_function("step_by_step", |bencher| {
-        let xs = &*large;
-        bencher.iter(|| submitted(xs, |values| _ = values.evaluate().expect("it runs")));
-    });
-    group.finish();
+pub fn chain(criterion: &mut Criterion) {
+    let large = LazyCell::new(|| (0..32_000_000).map(f64::from).collect::<Vec<_>>());
+    for (name, adds) in [("typed/multiply", false), ("typed/multiply_add", true)] {
+        let mut group = criterion.benchmark_group(name);
+        group.bench_function("cached", |bencher| {
+            bencher.iter(|| submitted(black_box(&[1.0; 10]), adds, |_| {}));
+        });
+        let module = LazyCell::new(|| by_hand(adds));
+        let evaluate = |values: &Lazy<Vec<f64>>| _ = values.evaluate().expect("it runs");
+        let ways: [(&str, &dyn Fn() -> f64); 3] = [
+            ("by_hand", &|| module.run(&Context::new(), (&*large,)).expect("it runs")),
+            ("fused", &|| submitted(&large, adds, |_| {})),
+            ("step_by_step", &|| submitted(&large, adds, evaluate)),
+        ];
+        for (way, run) in ways {
+            group.sample_size(10).bench_function(way, |bencher| {
+                run();
+                bencher.iter(run);
+            });
+        }
+        group.finish();
+    }
 }
