@@ -137,15 +137,15 @@ impl Partitions {
         let mut merger = Merger::new(self.form, self.grain, &self.budget, self.signal);
         let rows_of = |batches: &[Batch]| batches.iter().map(|batch| batch.len).sum::<usize>();
         // Each key is added anew, which costs as much as several rows. But so does fresh memory.
-        let is_tight = self.rows * self.row_bytes() > self.memory / 4;
-        let is_large = is_tight || self.rows * self.row_bytes() > 8 * ROWS_FROM * self.grain.share;
+        let is_large =
+            self.rows * self.row_bytes() > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
         // This near the end of the loop, it would not even halve the memory.
         let rows_to_come = self.expected_stamps.saturating_sub(self.stamps) as usize;
         if !is_large && (1..self.rows).contains(&rows_to_come) {
             self.review_at = self.rows * 3 / 2;
             return Ok(());
         }
-        let percent_left = if is_tight { 40 } else { 25 };
+        let percent_left = if is_large { 40 } else { 20 };
         let bins = self.bins.as_mut().expect("it is in use");
         // What was merged at an earlier review would look as if it had few repeats.
         let sample = (self.stamps / BATCH_ROWS as u64) as usize % PARTITIONS;
