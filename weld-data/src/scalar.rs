@@ -3,7 +3,9 @@
 use std::fmt;
 
 /// A `bool`, integer or float type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Scalar {
     Bool,
     I8,
@@ -182,7 +184,7 @@ impl fmt::Debug for Literal {
 }
 
 /// How a merging builder combines two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum MergeOp {
     Add,
     Mul,

@@ -15,7 +15,7 @@ use crate::{MergeOp, Scalar};
 pub struct Type(&'static Interned);
 
 /// The outermost constructor of a type.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum TypeKind {
     Scalar(Scalar),
     /// One lane wide. It occurs only in signatures: the IR has the scalar in its place.
@@ -28,7 +28,7 @@ pub enum TypeKind {
 }
 
 /// A builder type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum BuilderKind {
     Vec(Type),
     Group(Type, Type),
@@ -38,7 +38,7 @@ pub enum BuilderKind {
 }
 
 /// A part of a value that is not a struct, and its byte offset in the value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Leaf {
     pub ty: Type,
     pub offset: usize,
@@ -247,6 +247,18 @@ impl From<Scalar> for Type {
 impl From<BuilderKind> for Type {
     fn from(builder: BuilderKind) -> Type {
         Type::new(TypeKind::Builder(builder))
+    }
+}
+
+impl serde::Serialize for Type {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.kind().serialize(to)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Type {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Type, D::Error> {
+        TypeKind::deserialize(from).map(Type::new)
     }
 }
 

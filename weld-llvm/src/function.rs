@@ -17,6 +17,7 @@ use weld_opt::kernel::{
 use weld_runtime::math::MOST_REGISTERS;
 
 use crate::Error;
+use crate::import::Import;
 use crate::unit::Unit;
 
 pub type Value<'ctx> = BasicValueEnum<'ctx>;
@@ -260,7 +261,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             }
             Expr::Call(call, ref words) => self.call_import(
                 call.name(),
-                call.address(),
+                &Import::Runtime(call),
                 &[&[Function::TASK], &words[..]].concat(),
             )?,
             Expr::CallHost(number, ref addresses) => {
@@ -268,17 +269,26 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                     &self.unit.plan.host_functions[number].0,
                     self.unit.options.host_functions[number],
                 );
-                self.call_import(&format!("cudf.{name}.{address:x}"), address, addresses)?
+                self.call_import(
+                    &format!("cudf.{name}.{address:x}"),
+                    &Import::Host(address),
+                    addresses,
+                )?
             }
         })
     }
 
     /// Calls a function that takes and gives words. Each call states their types for itself.
-    fn call_import(&self, name: &str, address: usize, words: &[Reg]) -> Result<Value<'ctx>, Error> {
+    fn call_import(
+        &self,
+        name: &str,
+        import: &Import,
+        words: &[Reg],
+    ) -> Result<Value<'ctx>, Error> {
         let signature =
             self.unit.signature(words.iter().map(|&word| self.ty(word)), Prim::I64.into());
         let words: Vec<_> = words.iter().map(|&word| self.reg(word)).collect();
-        Ok(result(self.call(self.unit.import(name, address, signature), signature, &words)?))
+        Ok(result(self.call(self.unit.import(name, import, signature), signature, &words)?))
     }
 
     pub fn call(

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::ffi::{CStr, CString};
+use std::hash::{BuildHasher, RandomState};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use inkwell::llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
@@ -13,8 +15,9 @@ use weld_data::fork::Mutex;
 use weld_opt::kernel::Function;
 use weld_runtime::abi::Kernel;
 
+use crate::import::Import;
 use crate::object::Object;
-use crate::{Error, isa, math};
+use crate::{Error, isa};
 
 /// What LLVM may call of its own accord.
 const LIBRARY_CALLS: [&str; 5] = ["fmod", "fmodf", "memcpy", "memmove", "memset"];
@@ -51,6 +54,11 @@ impl Namespace {
         Namespace(NEXT.fetch_add(1, Relaxed))
     }
 
+    /// One that is apart from those of other processes too. A child of `fork` inherits the seed.
+    pub fn random() -> Namespace {
+        Namespace(RandomState::new().hash_one((std::process::id(), SystemTime::now())))
+    }
+
     pub fn symbol(self, function: &Function) -> String {
         format!("{}.{}", function.name, self.0)
     }
@@ -69,11 +77,11 @@ fn created(jit: &mut Option<Jit>) -> Result<&mut Jit, Error> {
 }
 
 /// Links `objects`, in which `entry` is a [`Kernel`], with each other and with their imports.
-pub fn load(objects: Vec<Object>, entry: &str) -> Result<Loaded, Error> {
+pub fn load(objects: &[Object], entry: &str) -> Result<Loaded, Error> {
     let mut jit = JIT.lock();
     let jit = created(&mut jit)?;
     let mut imports = objects.iter().flat_map(|object| &object.imports);
-    imports.try_for_each(|(name, &address)| jit.define(name, address))?;
+    imports.try_for_each(|(name, import)| jit.define(name, import))?;
     // SAFETY: the linker is live and takes over the buffers. The symbol is a function that was
     // generated with the signature of a kernel.
     unsafe {
@@ -123,15 +131,17 @@ impl Jit {
         let mut jit = Jit { linker: ptr::null_mut(), defined: HashSet::new() };
         // SAFETY: a null builder asks for the defaults.
         unsafe { checked(LLVMOrcCreateLLJIT(&mut jit.linker, ptr::null_mut()))? };
-        LIBRARY_CALLS.into_iter().try_for_each(|name| jit.define(name, math::c_function(name)?))?;
+        LIBRARY_CALLS.into_iter().try_for_each(|name| jit.define(name, &Import::C(name.into())))?;
         Ok(jit)
     }
 
-    fn define(&mut self, name: &str, address: usize) -> Result<(), Error> {
+    fn define(&mut self, name: &str, import: &Import) -> Result<(), Error> {
         use LLVMJITSymbolGenericFlags::*;
-        if !self.defined.insert(name.to_owned()) {
+        if self.defined.contains(name) {
             return Ok(());
         }
+        let address = import.address().ok_or_else(|| Error::Llvm(format!("{name} is missing")))?;
+        self.defined.insert(name.to_owned());
         let flags =
             LLVMJITSymbolGenericFlagsExported as u8 | LLVMJITSymbolGenericFlagsCallable as u8;
         // SAFETY: the linker is live. The unit takes over the name, and the library the unit.

@@ -5,6 +5,7 @@
 
 mod batch;
 mod function;
+mod import;
 mod isa;
 mod jit;
 mod math;
@@ -38,6 +39,8 @@ pub struct Options<'a> {
     pub host_functions: &'a [usize],
     /// Whether to keep [`Listings`].
     pub listings: bool,
+    /// Whether to keep an [`Image`].
+    pub image: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +75,24 @@ pub struct Listings {
 pub struct Code {
     loaded: jit::Loaded,
     pub listings: Option<Listings>,
+    pub image: Option<Image>,
+}
+
+/// Machine code that another process can load. It cannot be serialized if it calls the host.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Image {
+    objects: Vec<Object>,
+    entry: String,
+}
+
+impl Image {
+    /// Fails while the same image is still loaded, or if a function that it calls is missing.
+    ///
+    /// # Safety
+    /// This build of Weld made the image, for instructions that this CPU has.
+    pub unsafe fn load(&self) -> Result<Code, Error> {
+        Ok(Code { loaded: jit::load(&self.objects, &self.entry)?, listings: None, image: None })
+    }
 }
 
 impl Code {
@@ -88,7 +109,7 @@ pub fn compile(plan: &Plan, options: &Options<'_>) -> Result<Code, Error> {
     }
     // LLVM has locks of its own.
     let _delay = fork::delay();
-    let namespace = Namespace::new();
+    let namespace = if options.image { Namespace::random() } else { Namespace::new() };
     let generate = |batches: &[Batch]| -> Result<Vec<Object>, Error> {
         let objects = batches.iter().map(|batch| Object::generate(plan, batch, options, namespace));
         let objects = objects.collect();
@@ -114,7 +135,8 @@ pub fn compile(plan: &Plan, options: &Options<'_>) -> Result<Code, Error> {
         assembly: all.assembly + &part.assembly,
     });
     let entry = namespace.symbol(plan.functions.last().expect("a plan has a function"));
-    Ok(Code { loaded: jit::load(objects, &entry)?, listings })
+    let loaded = jit::load(&objects, &entry)?;
+    Ok(Code { loaded, listings, image: options.image.then_some(Image { objects, entry }) })
 }
 
 /// Starts `work` on a new thread, and gives a way to its result. If there is no thread to be had,

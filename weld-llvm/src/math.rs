@@ -4,34 +4,13 @@
 //! scalars go through the same full-width routine as vectors, and a value never depends on its
 //! position.
 
-use std::sync::LazyLock;
-
-use libloading::Library;
 use weld_ir::MathFn;
 use weld_opt::kernel::{Prim, Test, Ty};
-use weld_runtime::math::{self, MOST_REGISTERS, Operand};
+use weld_runtime::math::{MOST_REGISTERS, Operand};
 
 use crate::function::{Translator, Value, result};
+use crate::import::Import;
 use crate::{Error, Isa};
-
-static VECTOR_LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| open("libmvec.so.1"));
-static SCALAR_LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| open("libm.so.6"));
-
-fn open(name: &str) -> Option<Library> {
-    // SAFETY: it is part of the C library, and runs nothing harmful when it is loaded.
-    unsafe { Library::new(name) }.ok()
-}
-
-fn find(library: &Option<Library>, name: &str) -> Option<usize> {
-    // SAFETY: only the address is taken, and the library is never closed.
-    let symbol = unsafe { library.as_ref()?.get::<*const ()>(name) };
-    symbol.ok().map(|address| address.expose_provenance())
-}
-
-/// The address of a function of the C library, its math included.
-pub fn c_function(name: &str) -> Result<usize, Error> {
-    find(&SCALAR_LIBRARY, name).ok_or_else(|| Error::Llvm(format!("the C library has no {name}")))
-}
 
 impl<'ctx> Translator<'ctx, '_> {
     pub fn math(
@@ -73,15 +52,16 @@ impl<'ctx> Translator<'ctx, '_> {
         let (lane_bytes, register_bytes) =
             (ty.prim.size(), self.unit.options.isa.vector_unit().bytes);
         let registers = (ty.lanes * lane_bytes / register_bytes).clamp(1, MOST_REGISTERS);
-        let Some(address) = math::routine(name, Operand { lane_bytes, register_bytes, registers })
-        else {
+        let routine =
+            Import::Routine(name.into(), Operand { lane_bytes, register_bytes, registers });
+        if routine.address().is_none() {
             return Ok(None);
-        };
+        }
         let piece = ty.prim.times(registers * register_bytes / lane_bytes);
         let symbol = format!("weld.{name}.{register_bytes}.{:?}x{}", ty.prim, piece.lanes);
         let apply = |operands: &[Value<'ctx>]| {
             if registers == 1 {
-                return self.call_pure(&symbol, address, piece, operands);
+                return self.call_pure(&symbol, &routine, piece, operands);
             }
             let scratch = self.math_scratch()?.into();
             let signature = self
@@ -90,7 +70,7 @@ impl<'ctx> Translator<'ctx, '_> {
                 .void_type()
                 .fn_type(&[self.unit.ty(Prim::Address.into()).into()], false);
             self.store(scratch, operands[0], ty.prim)?;
-            self.call(self.unit.import(&symbol, address, signature), signature, &[scratch])?;
+            self.call(self.unit.import(&symbol, &routine, signature), signature, &[scratch])?;
             self.load(piece, scratch)
         };
         self.by_register(ty, piece, &[operand], apply).map(Some)
@@ -112,15 +92,16 @@ impl<'ctx> Translator<'ctx, '_> {
         };
         let symbol =
             format!("_ZGV{letter}N{}{}_{name}", register.lanes, "v".repeat(operands.len()));
-        match find(&VECTOR_LIBRARY, &symbol) {
-            Some(address) => self.by_register(ty, register, operands, |piece| {
-                self.call_pure(&symbol, address, register, piece)
+        let vector = Import::Vector(symbol.clone());
+        match vector.address() {
+            Some(_) => self.by_register(ty, register, operands, |piece| {
+                self.call_pure(&symbol, &vector, register, piece)
             }),
             None => {
                 // Under another name, lest LLVM compute some calls itself.
-                let (symbol, address) = (format!("c.{name}"), c_function(&name)?);
+                let (symbol, scalar) = (format!("c.{name}"), Import::C(name));
                 self.by_scalar(ty, operands, |lane| {
-                    self.call_pure(&symbol, address, ty.prim.into(), lane)
+                    self.call_pure(&symbol, &scalar, ty.prim.into(), lane)
                 })
             }
         }
@@ -129,12 +110,12 @@ impl<'ctx> Translator<'ctx, '_> {
     fn call_pure(
         &self,
         symbol: &str,
-        address: usize,
+        import: &Import,
         ty: Ty,
         operands: &[Value<'ctx>],
     ) -> Result<Value<'ctx>, Error> {
         let signature = self.unit.signature(operands.iter().map(|_| ty), ty);
-        let callee = self.unit.import(symbol, address, signature);
+        let callee = self.unit.import(symbol, import, signature);
         self.unit.mark(callee, "memory");
         self.unit.mark(callee, "willreturn");
         self.call(callee, signature, operands).map(result)

@@ -10,6 +10,7 @@ use inkwell::targets::FileType;
 use weld_opt::Plan;
 
 use crate::batch::Batch;
+use crate::import::Import;
 use crate::jit::Namespace;
 use crate::unit::Unit;
 use crate::{Error, Listings, Options};
@@ -18,10 +19,12 @@ use crate::{Error, Listings, Options};
 const PIPELINE: &str =
     "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)";
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Object {
     pub bytes: Vec<u8>,
-    /// The address of each function of this process that it calls.
-    pub imports: BTreeMap<String, usize>,
+    /// The functions of this process that it calls.
+    pub imports: BTreeMap<String, Import>,
+    #[serde(skip)]
     pub listings: Option<Listings>,
 }
 

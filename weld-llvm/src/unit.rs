@@ -14,6 +14,7 @@ use weld_opt::Plan;
 use weld_opt::kernel::{Function, Prim, Ty};
 
 use crate::function::Translator;
+use crate::import::Import;
 use crate::jit::Namespace;
 use crate::{Error, Options};
 
@@ -23,8 +24,8 @@ pub struct Unit<'ctx, 'a> {
     pub plan: &'a Plan,
     pub options: &'a Options<'a>,
     namespace: Namespace,
-    /// The address of each function of this process that the module declares.
-    pub imports: RefCell<BTreeMap<String, usize>>,
+    /// The functions of this process that the module declares.
+    pub imports: RefCell<BTreeMap<String, Import>>,
 }
 
 impl<'ctx, 'a> Unit<'ctx, 'a> {
@@ -102,11 +103,11 @@ impl<'ctx, 'a> Unit<'ctx, 'a> {
     pub fn import(
         &self,
         name: &str,
-        address: usize,
+        import: &Import,
         signature: FunctionType<'ctx>,
     ) -> FunctionValue<'ctx> {
         self.module.get_function(name).unwrap_or_else(|| {
-            self.imports.borrow_mut().insert(name.to_owned(), address);
+            self.imports.borrow_mut().insert(name.to_owned(), import.clone());
             let function = self.module.add_function(name, signature, Some(Linkage::External));
             self.mark(function, "nounwind");
             self.mark(function, "nonlazybind");

@@ -69,7 +69,7 @@ pub mod offset {
 }
 
 /// What generated code refers to by number, so that it holds no address of this process.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Tables {
     pub types: Vec<Type>,
     pub forms: Vec<&'static Form>,
@@ -82,7 +82,7 @@ pub struct Tables {
 }
 
 /// A loop that the runtime may spread over threads.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct LoopInfo {
     pub builders: Vec<BuilderKind>,
     /// Whether a row's time depends on the data.

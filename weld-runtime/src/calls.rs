@@ -67,7 +67,7 @@ macro_rules! calls {
         $name:ident($task:ident $(, $param:ident: $ty:ty)*) -> $result:ty $body:block
     )*) => {
         /// A function of the runtime.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Call {
             $($(#[$doc])* $name,)*
         }

@@ -1,6 +1,6 @@
 //! Finds the C functions that `cudf` names, and calls them for the interpreter.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::path::Path;
 use std::ptr;
@@ -42,9 +42,9 @@ pub unsafe fn load_library(path: impl AsRef<Path>) -> Result<(), Error> {
 }
 
 /// The C functions that a program may call.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CFunctions {
-    pub named: HashMap<String, usize>,
+    pub named: BTreeMap<String, usize>,
     pub from_libraries: bool,
 }
 

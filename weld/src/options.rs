@@ -30,6 +30,8 @@ pub struct Options {
     pub(crate) threads: Option<usize>,
     pub(crate) isa: Option<Isa>,
     pub(crate) listings: Vec<Stage>,
+    /// Whether to keep the machine code in a form that can be saved.
+    pub(crate) image: bool,
     pub(crate) c_functions: CFunctions,
 }
 
@@ -44,6 +46,7 @@ impl Options {
             threads: None,
             isa: None,
             listings: Vec::new(),
+            image: false,
             c_functions: CFunctions::default(),
         }
     }

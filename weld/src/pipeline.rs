@@ -130,6 +130,7 @@ impl Pipeline<'_> {
             threads: options.threads.unwrap_or_else(|| weld_runtime::Settings::default().threads),
             host_functions: &addresses,
             listings: options.listings.iter().any(|&stage| stage >= Stage::Llvm),
+            image: options.image,
         };
         let code = self.time(Phase::Generate, || weld_llvm::compile(&plan, &back_end));
         let mut code = code.map_err(|error| match error {

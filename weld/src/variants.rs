@@ -23,6 +23,7 @@ const MOST_VALUES: usize = 4096;
 pub type Known = Vec<(Dimension, i64)>;
 
 /// The arguments that choose among a program's variants.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Dimensions {
     arguments: Type,
     leaves: Vec<Dimension>,

@@ -16,7 +16,7 @@ pub const MOST_DIGITS: usize = 4;
 pub const HELD_BYTES: usize = 64;
 
 /// How a dictionary gets its values.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Filling {
     /// By a dictmerger, with an operator for each leaf of the value.
     Merged(Vec<MergeOp>),
@@ -190,6 +190,19 @@ impl Form {
                 }
             }
         }
+    }
+}
+
+impl serde::Serialize for Form {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (self.key, self.value, &self.filling).serialize(to)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for &'static Form {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let (key, value, filling) = serde::Deserialize::deserialize(from)?;
+        Ok(Form::of(key, value, filling))
     }
 }
 

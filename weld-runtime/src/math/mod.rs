@@ -21,7 +21,7 @@ use register::Register;
 pub const MOST_REGISTERS: usize = 4;
 
 /// What a routine works on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Operand {
     pub lane_bytes: usize,
     /// 32 needs a CPU with AVX2 and FMA, and 64 one with AVX-512 F and DQ.

@@ -10,7 +10,7 @@ use crate::cpu::{Cpu, prefetch};
 /// Memory's latency times what one core reads of one stream.
 const FETCH_AHEAD: usize = 2048;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Encoding {
     pub size: usize,
     pub is_float: bool,

@@ -16,7 +16,7 @@ const TEXT_BYTES: usize = 7;
 const TEXTS_AHEAD: usize = 24;
 
 /// A field to sort by, in the order of the `compare` macro.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct SortKey {
     field: Leaf,
     /// Text has none.

@@ -38,7 +38,7 @@ const TRIM_SLACK_COST: u64 = 100_000;
 const SCAN_SHARE: usize = 1 << 16;
 
 /// What is known of a sort when it is compiled.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct SortInfo {
     /// The size of an element.
     pub size: usize,

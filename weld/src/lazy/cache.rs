@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use weld_data::fork::{Lazy, Mutex};
 
+use super::disk::Disk;
 use super::program::{Program, Structure};
 use super::recent::Recent;
+use super::saved;
 use super::stats::Event;
 use crate::guard::on_large_stack;
 use crate::variants::Known;
-use crate::{Error, Options};
+use crate::{Error, ErrorKind, Options};
 
 /// A program counts once more for each time that its fragments have this size, since its key
 /// keeps their IR alive.
@@ -35,6 +37,17 @@ impl Default for CacheSettings {
     }
 }
 
+impl CacheSettings {
+    fn disk(&self) -> Result<Option<Disk>, Error> {
+        let Some(dir) = &self.dir else { return Ok(None) };
+        let disk = saved::build().and_then(|_| Ok(Disk::open(dir, self.dir_limit)?));
+        disk.map(Some).map_err(|cause| {
+            let message = format!("cannot use {} as the cache: {cause}", dir.display());
+            Error::new(ErrorKind::Configuration, message)
+        })
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub structure: Arc<Structure>,
@@ -46,17 +59,28 @@ type Entry = Arc<Mutex<Option<Arc<Program>>>>;
 
 struct Cache {
     entries: Recent<Key, Entry>,
+    disk: Option<Disk>,
 }
 
 static CACHE: Lazy<Mutex<Cache>> = Lazy::new(|| {
     let settings = CacheSettings::default();
-    Mutex::new(Cache { entries: Recent::new(settings.programs) })
+    // No call is at fault for the environment, and the programs can be compiled all the same.
+    let disk = settings.disk().inspect_err(|error| log::warn!("{error}")).unwrap_or_default();
+    Mutex::new(Cache { entries: Recent::new(settings.programs), disk })
 });
 
 /// Sets up the caches of the whole process. What is cached already stays, as far as it fits.
-pub fn configure_cache(settings: CacheSettings) -> Result<(), Error> {
+/// Fails, and changes nothing, if the folder cannot be made or is not private.
+///
+/// ```
+/// weld::configure_cache(&weld::CacheSettings { programs: 64, ..Default::default() })?;
+/// # Ok::<(), weld::Error>(())
+/// ```
+pub fn configure_cache(settings: &CacheSettings) -> Result<(), Error> {
+    let disk = settings.disk()?;
     let mut cache = CACHE.lock();
     cache.entries.resize(settings.programs);
+    cache.disk = disk;
     Ok(())
 }
 
@@ -68,10 +92,30 @@ pub(super) fn program(key: Key, threads: usize) -> Result<Arc<Program>, Error> {
         Event::Hit.count();
         return Ok(program.clone());
     }
-    let options = Options::new().threads(threads);
-    let program = on_large_stack(|| Program::compile(&key.structure, &key.known, &options))?;
-    Event::Compile.count();
+    // The address of a C function means nothing to another process.
+    let disk = CACHE.lock().disk.clone().filter(|_| !key.structure.calls_host());
+    let program = on_large_stack(|| restore_or_compile(&key, disk.as_ref(), threads))?;
     Ok(entry.insert(Arc::new(program)).clone())
+}
+
+fn restore_or_compile(key: &Key, disk: Option<&Disk>, threads: usize) -> Result<Program, Error> {
+    match disk.map(|disk| saved::restore(disk, key)) {
+        Some(Ok(program)) => {
+            Event::DiskHit.count();
+            return Ok(program);
+        }
+        Some(Err(cause)) => log::debug!("the cache on disk has no program: {cause}"),
+        None => {}
+    }
+    let options = Options { image: disk.is_some(), ..Options::new().threads(threads) };
+    let mut program = Program::compile(&key.structure, &key.known, &options)?;
+    Event::Compile.count();
+    if let Some((disk, image)) = disk.zip(program.compiled.code.image.take())
+        && let Err(cause) = saved::save(disk, key, &program, &image)
+    {
+        log::warn!("cannot write to the cache on disk: {cause}");
+    }
+    Ok(program)
 }
 
 impl Cache {

@@ -1,6 +1,6 @@
 //! Runs the programs of a schedule, and gives each result its memory.
 
-use weld_data::Fault;
+use weld_data::{Fault, Type};
 use weld_runtime::Heap;
 
 use super::Evaluated;
@@ -13,7 +13,7 @@ use super::value::Memory;
 use crate::guard::{on_stack_for, without_panics};
 use crate::input::Room;
 use crate::variants::Known;
-use crate::{Context, Error};
+use crate::{Context, Error, View};
 
 type Value = Evaluated<'static>;
 
@@ -93,8 +93,8 @@ unsafe fn split(
         memory.include(inputs);
     }
     // SAFETY: the result is live, and holds no builder.
-    let whole = unsafe { crate::View::new(program.compiled.result, result) };
-    let field = |(ty, offset): (weld_data::Type, usize)| {
+    let whole = unsafe { View::new(program.compiled.result, result) };
+    let field = |(ty, offset): (Type, usize)| {
         // SAFETY: the field points only into this memory, or to what the roots borrow.
         on_stack_for(ty, || unsafe {
             let at = whole.address().add(offset);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxBuildHasher;
 use weld_data::Type;
 use weld_data::fork::{Lazy, Mutex};
-use weld_ir::{Func, Source};
+use weld_ir::{Func, Op, Region, Source};
 
 use super::Object;
 use super::recent::Recent;
@@ -16,8 +16,10 @@ use crate::Error;
 use crate::cudf::{Addresses, CFunctions};
 use crate::guard::on_large_stack;
 
-/// The total [`Checked::size`] that is kept: some thousands of small fragments, in about 10 MB.
+/// The statements that are kept: about three thousand small fragments, in about 10 MB.
 const MOST_KEPT: usize = 1 << 16;
+/// Even an empty fragment takes the memory of this many statements.
+const STATEMENTS_PER_FRAGMENT: usize = 12;
 /// Text of this length takes about the memory of one statement.
 const BYTES_PER_STATEMENT: usize = 128;
 
@@ -43,13 +45,13 @@ static CHECKED: Lazy<Mutex<Recent<Instance, Arc<Checked>>>> =
 pub struct Fragment {
     name: Option<Arc<str>>,
     code: Arc<str>,
-    calls_libraries: bool,
+    c_functions: CFunctions,
 }
 
 impl Fragment {
     /// A fragment that is checked once it is applied.
     pub fn new(code: &str) -> Fragment {
-        Fragment { name: None, code: code.into(), calls_libraries: false }
+        Fragment { name: None, code: code.into(), c_functions: CFunctions::default() }
     }
 
     /// What errors and explanations call it, in place of `<fragment>`.
@@ -61,8 +63,18 @@ impl Fragment {
     ///
     /// # Safety
     /// As for [`Options::library_functions`](crate::Options::library_functions).
-    pub unsafe fn library_functions(self) -> Fragment {
-        Fragment { calls_libraries: true, ..self }
+    pub unsafe fn library_functions(mut self) -> Fragment {
+        self.c_functions.from_libraries = true;
+        self
+    }
+
+    /// Lets `cudf` in this fragment call `function` by this name.
+    ///
+    /// # Safety
+    /// As for [`Options::function`](crate::Options::function).
+    pub unsafe fn function(mut self, name: &str, function: *const ()) -> Fragment {
+        self.c_functions.named.insert(name.into(), function.expose_provenance());
+        self
     }
 
     /// The lazy value of the fragment for one argument for each parameter. Nothing runs yet, but
@@ -115,7 +127,7 @@ impl Checked {
             return Ok(checked);
         }
         let checked = Arc::new(on_large_stack(|| Checked::new(instance.clone()))?);
-        CHECKED.lock().insert(instance, checked.clone(), checked.size);
+        CHECKED.lock().insert(instance, checked.clone(), STATEMENTS_PER_FRAGMENT + checked.size);
         Ok(checked)
     }
 
@@ -124,9 +136,10 @@ impl Checked {
         let Instance { fragment, types } = &instance;
         let source = Source::new(fragment.name().unwrap_or("<fragment>"), &fragment.code);
         let rejected = |error| Error::compile(error, &source);
-        let func = weld_ir::parse_fragment(&fragment.code, types).map_err(rejected)?;
-        let allowed = CFunctions { from_libraries: fragment.calls_libraries, ..Default::default() };
-        let c_functions = allowed.resolve_all(&func).map_err(rejected)?;
+        let mut func = weld_ir::parse_fragment(&fragment.code, types).map_err(rejected)?;
+        let addresses = fragment.c_functions.resolve_all(&func).map_err(rejected)?;
+        let mut c_functions = Addresses::new();
+        name_by_address(&mut func.body, &addresses, &mut c_functions);
 
         let mut size = 1 + func.body.params.len() + fragment.code.len() / BYTES_PER_STATEMENT;
         func.body.walk(&mut |_| size += 1);
@@ -138,6 +151,18 @@ impl Checked {
             c_functions,
             size,
         })
+    }
+}
+
+/// Renames the C functions that `region` calls, since other fragments may mean others by their names.
+fn name_by_address(region: &mut Region, written: &Addresses, renamed: &mut Addresses) {
+    for stmt in &mut region.stmts {
+        if let Op::Cudf { name, .. } = &mut stmt.op {
+            let address = written[name];
+            *name = format!("{name}_{address:x}").into();
+            renamed.insert(name.clone(), address);
+        }
+        stmt.regions.iter_mut().for_each(|inner| name_by_address(inner, written, renamed));
     }
 }
 

@@ -5,16 +5,19 @@
 //! | a fragment is checked for its arguments' types | `fragment.rs` |
 //! | the nodes that have no value yet are put in order, and cut into programs | `schedule.rs` |
 //! | a program is found in the cache, or linked and compiled | `cache.rs`, `program.rs` |
+//! | the cache on disk keeps it for other processes | `saved.rs`, `disk.rs` |
 //! | it runs, and each result takes the memory that it reaches | `evaluate.rs`, `value.rs` |
 
 mod cache;
 mod data;
+mod disk;
 mod evaluate;
 mod explain;
 mod fragment;
 mod object;
 mod program;
 mod recent;
+mod saved;
 mod schedule;
 mod stats;
 mod value;

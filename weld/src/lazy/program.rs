@@ -24,7 +24,7 @@ pub struct Structure {
     pub outputs: Vec<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum Operand {
     Input(usize),
     Step(usize),
@@ -72,6 +72,10 @@ impl Structure {
         ir.finish(result, self.outputs.iter().flat_map(|&step| &results[step]).copied().collect())
     }
 
+    pub fn calls_host(&self) -> bool {
+        self.steps.iter().any(|step| !step.c_functions.is_empty())
+    }
+
     fn c_functions(&self) -> Addresses {
         self.steps.iter().flat_map(|step| step.c_functions.clone()).collect()
     }
@@ -111,7 +115,7 @@ impl Program {
             arguments: Type::structure(structure.inputs.iter().copied()),
             dimensions,
             constants,
-            calls_host: structure.steps.iter().any(|step| !step.c_functions.is_empty()),
+            calls_host: structure.calls_host(),
         }
     }
 }
