@@ -48,11 +48,16 @@ pub fn options() -> Options {
     })
 }
 
+/// Random choices that follow from a program's text.
+pub(crate) fn dice_for(text: &str) -> fastrand::Rng {
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    fastrand::Rng::with_seed(hasher.finish())
+}
+
 impl Engine for Compiled {
     fn run(&self, text: &str, args: &[Value]) -> Vec<Run> {
-        let mut hasher = DefaultHasher::new();
-        text.hash(&mut hasher);
-        let mut dice = fastrand::Rng::with_seed(hasher.finish());
+        let mut dice = dice_for(text);
         let (isa, optimize) = match *self {
             Compiled::For(isa) => (isa, true),
             Compiled::Varied => {

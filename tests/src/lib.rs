@@ -6,6 +6,7 @@ pub mod compiled;
 pub mod conformance;
 pub mod cudf;
 pub mod engine;
+pub mod graph;
 pub mod programs;
 pub mod random;
 

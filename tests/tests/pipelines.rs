@@ -5,6 +5,7 @@ use fastrand::Rng;
 use weld_data::Value;
 use weld_ir::{Host, InterpretError, interpret};
 use weld_tests::compiled::Compiled;
+use weld_tests::graph::Graph;
 use weld_tests::{Engine, Outcome, Run};
 
 /// In these, `V` and `W` stand for a vector and `S` for a scalar in scope. `E` is any scalar
@@ -145,8 +146,19 @@ fn arguments(rng: &mut Rng, longest: usize) -> Vec<Value> {
 
 #[test]
 fn compiling_keeps_values_and_failures() {
+    assert_agrees(&Compiled::Varied, 150);
+}
+
+#[test]
+fn a_graph_of_the_steps_keeps_values_and_failures() {
+    let graph = Graph::default();
+    assert_agrees(&graph, 80);
+    assert_eq!(graph.left_whole(), 0);
+}
+
+fn assert_agrees(engine: &dyn Engine, count: u64) {
     let mut values = 0;
-    let seeds = weld_tests::searched_seeds(150);
+    let seeds = weld_tests::searched_seeds(count);
     for seed in seeds.clone() {
         let mut rng = Rng::with_seed(seed);
         let (text, args) = (program(&mut rng), arguments(&mut rng, 40));
@@ -157,7 +169,7 @@ fn compiling_keeps_values_and_failures() {
             continue;
         }
         values += u64::from(expected.is_ok());
-        for Run { setting, outcome } in Compiled::Varied.run(&text, &args) {
+        for Run { setting, outcome } in engine.run(&text, &args) {
             let agrees = match (&expected, &outcome) {
                 (Ok(expected), Outcome::Value(found)) => expected == found,
                 (expected, found) => expected.is_err() && matches!(found, Outcome::Failed(_)),
