@@ -100,6 +100,9 @@ impl<'ctx, 'a> Unit<'ctx, 'a> {
     }
 
     /// Declares a function of this process. The same name must always have the same address.
+    ///
+    /// It is not `nonlazybind`: LLVM's linker sends such a call astray if the function lies in the
+    /// first 4 GiB, as it does in a host that is not position-independent, or under valgrind.
     pub fn import(
         &self,
         name: &str,
@@ -110,7 +113,6 @@ impl<'ctx, 'a> Unit<'ctx, 'a> {
             self.imports.borrow_mut().insert(name.to_owned(), import.clone());
             let function = self.module.add_function(name, signature, Some(Linkage::External));
             self.mark(function, "nounwind");
-            self.mark(function, "nonlazybind");
             function
         })
     }
