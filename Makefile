@@ -2,15 +2,21 @@
 LLVM ?= 22
 # Arguments for bench/run, such as ARGS="top_k --threads 1".
 ARGS ?=
+# Where `make install` puts things. DESTDIR stages them for a package.
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+BUILT ?= target/release
 
 FEATURES := $(if $(filter 22,$(LLVM)),,--no-default-features --features llvm$(LLVM))
 CARGO_FLAGS := --locked $(FEATURES)
 VENV := target/venv
 TPCH := target/tpch
 FIGURES := target/figures
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build setup test lint tpch bench figures clean
+.PHONY: run build install install-built setup test lint tpch bench figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -18,11 +24,23 @@ run: build
 build: setup
 	cargo build --release $(CARGO_FLAGS)
 
+install: build install-built
+
+# Builds nothing, so it can follow `make build` under sudo.
+install-built:
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" "$(BUILT)/weld-run"
+	install -D -t "$(DESTDIR)$(LIBDIR)" "$(BUILT)/libweld.so"
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" "$(BUILT)/libweld.a"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" weld-capi/include/weld.h
+	sed -e 's|@PREFIX@|$(call absolute,$(PREFIX))|; s|@LIBDIR@|$(call absolute,$(LIBDIR))|; s|@VERSION@|$(VERSION)|' \
+		weld-capi/weld.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/weld.pc"
+
 setup:
 	@scripts/setup $(LLVM)
 
 # Everything is tested in the dev profile, which builds quickly and keeps assertions on.
 test: lint
+	@scripts/setup $(LLVM) --test
 	cargo build --workspace --all-targets $(CARGO_FLAGS)
 	cargo test --workspace $(CARGO_FLAGS)
 	tests/conformance/check target/debug/weld-run

@@ -3,6 +3,7 @@
 #ifndef WELD_H
 #define WELD_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -15,6 +16,7 @@ typedef struct WeldError *weld_error_t;        /* a code and a message, reusable
 typedef struct WeldModule *weld_module_t;      /* a compiled program */
 typedef struct WeldContext *weld_context_t;    /* owns the memory that runs allocate */
 typedef struct WeldValue *weld_value_t;        /* a pointer to data, with its context if any */
+typedef struct WeldObject *weld_object_t;      /* a lazy value */
 typedef struct WeldRuntimeContext *weld_run_t; /* an arena of the host's own */
 
 /* What weld_error_code and weld_runst_get_errno give. */
@@ -77,6 +79,62 @@ weld_module_t weld_module_compile(const char *code, weld_conf_t conf, weld_error
 weld_value_t weld_module_run(weld_module_t module, weld_context_t context, weld_value_t arg,
                              weld_error_t err);
 void weld_module_free(weld_module_t module);
+
+/* Objects: data, or a fragment applied to other objects. They are reference counted, so an argument
+ * may be freed as soon as it is used, and any thread may use any object. A call that gives a
+ * pointer gives NULL on failure. */
+/* Copies the one value of this type, such as "vec[f64]", and borrows the buffers that it points to.
+ * They stay unchanged while an object or a value needs them. */
+weld_object_t weld_object_data(const char *type, const void *data, weld_error_t err);
+/* The same, and calls release(owner) once, on any thread, when nothing needs the buffers any more.
+ * A failed call has done that already. */
+weld_object_t weld_object_data_owned(const char *type, const void *data, void (*release)(void *),
+                                     void *owner, weld_error_t err);
+/* Checks a lambda with one parameter for each argument: "|v| map(v, |e| e * 0.5)". Nothing runs. */
+weld_object_t weld_object_fragment(const char *code, const weld_object_t *args, size_t count,
+                                   weld_error_t err);
+/* The same, with a name for errors and explanations. */
+weld_object_t weld_object_fragment_named(const char *name, const char *code,
+                                         const weld_object_t *args, size_t count, weld_error_t err);
+/* Another handle to the same object. */
+weld_object_t weld_object_retain(weld_object_t object);
+/* Such as "vec[f64]". The string lives as long as the handle. */
+const char *weld_object_type(weld_object_t object);
+/* Runs what the object needs as one program. The value outlives the object and the context, which
+ * may be NULL for the default settings. */
+weld_value_t weld_object_evaluate(weld_object_t object, weld_context_t context, weld_error_t err);
+/* One program for several objects. Writes count values, or on failure count NULLs. */
+void weld_object_evaluate_all(const weld_object_t *objects, size_t count, weld_context_t context,
+                              weld_value_t *values, weld_error_t err);
+/* The fragments that evaluating would run, their loops and what is stored, for weld_string_free. */
+char *weld_object_explain(const weld_object_t *objects, size_t count, weld_error_t err);
+void weld_object_free(weld_object_t object);
+void weld_string_free(char *string);
+
+/* The Arrow C data interface. */
+struct ArrowArray;
+struct ArrowSchema;
+/* The rows as a vector, read in place. Takes over the array, even if it fails, and only reads the
+ * schema. If reads_nulls, a nullable T becomes {bool, T}; otherwise a null is an error. */
+weld_object_t weld_object_from_arrow(struct ArrowArray *array, const struct ArrowSchema *schema,
+                                     int reads_nulls, weld_error_t err);
+/* Evaluates a vector, and fills in array and schema for the host to release. On failure both are
+ * marked as released. layout is the schema that is wanted, or NULL for the default. */
+void weld_object_to_arrow(weld_object_t object, weld_context_t context,
+                          const struct ArrowSchema *layout, struct ArrowArray *array,
+                          struct ArrowSchema *schema, weld_error_t err);
+
+/* The caches of objects' programs, which belong to the process. */
+/* Applies the weld.cache keys of conf. Those that it lacks return to their defaults. */
+void weld_cache_configure(weld_conf_t conf, weld_error_t err);
+typedef struct {
+    uint64_t checks;    /* fragments that were checked */
+    uint64_t compiles;  /* programs that were compiled */
+    uint64_t hits;      /* programs that were found in memory */
+    uint64_t disk_hits; /* programs that were loaded from disk */
+    uint64_t runs;      /* programs that were run */
+} weld_stats_t;
+weld_stats_t weld_cache_stats(void);
 
 /* The process. */
 /* Makes the library's functions available to cudf in programs compiled afterwards. */

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weld::{Canceller, Context};
+use weld::{Canceller, Context, Evaluated};
 
 use crate::conf::WeldConf;
 use crate::process;
@@ -28,7 +28,20 @@ impl WeldContext {
 
 pub struct WeldValue {
     pub data: *const u8,
-    pub context: Option<WeldContext>,
+    pub owner: Owner,
+}
+
+/// What keeps the data of a value alive.
+pub enum Owner {
+    Host,
+    Context(WeldContext),
+    Graph { _value: Evaluated<'static> },
+}
+
+impl WeldValue {
+    pub fn evaluated(value: &Evaluated<'static>) -> Box<WeldValue> {
+        Box::new(WeldValue { data: value.as_ptr(), owner: Owner::Graph { _value: value.clone() } })
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -55,7 +68,7 @@ extern "C" fn weld_context_free(_context: Option<Box<WeldContext>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn weld_value_new(data: *const u8) -> Box<WeldValue> {
-    Box::new(WeldValue { data, context: None })
+    Box::new(WeldValue { data, owner: Owner::Host })
 }
 
 #[unsafe(no_mangle)]
@@ -65,7 +78,8 @@ extern "C" fn weld_value_data(value: &WeldValue) -> *const u8 {
 
 #[unsafe(no_mangle)]
 extern "C" fn weld_value_context(value: &WeldValue) -> Option<Box<WeldContext>> {
-    value.context.clone().map(Box::new)
+    let Owner::Context(context) = &value.owner else { return None };
+    Some(Box::new(context.clone()))
 }
 
 #[unsafe(no_mangle)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char};
+use std::fmt::Display;
 
 use weld::{Error, ErrorKind};
 
@@ -18,19 +19,30 @@ impl WeldError {
             Ok(_) => WeldError { code: 0, message: c"Success".into() },
             Err(error) => {
                 log::error!("{error}");
-                let message = CString::new(error.to_string().replace('\0', "\\0"));
-                WeldError { code: error.code(), message: message.unwrap_or_default().into() }
+                WeldError { code: error.code(), message: c_string(error).into() }
             }
         };
         outcome.ok()
     }
 }
 
+pub fn null(what: impl Display) -> Error {
+    Error::new(ErrorKind::Signature, format_args!("{what} is NULL"))
+}
+
+/// The text for the host, with any NUL in it spelled out.
+pub fn c_string(text: impl Display) -> CString {
+    CString::new(text.to_string().replace('\0', "\\0")).unwrap_or_default()
+}
+
 /// The host's string, or an error of this kind if it is not UTF-8.
 ///
 /// # Safety
-/// `text` is a NUL-terminated string that lives for `'a`.
+/// `text` is null, or a NUL-terminated string that lives for `'a`.
 pub unsafe fn utf8<'a>(text: *const c_char, what: &str, kind: ErrorKind) -> Result<&'a str, Error> {
+    if text.is_null() {
+        return Err(null(what));
+    }
     // SAFETY: passed on from the caller.
     unsafe { CStr::from_ptr(text) }.to_str().map_err(|error| {
         Error::new(kind, format_args!("{what} is not UTF-8 at byte {}", error.valid_up_to()))

@@ -5,10 +5,13 @@
 //! also take the host's word for its strings and data.
 
 mod arena;
+mod arrow;
+mod cache;
 mod conf;
 mod context;
 mod dump;
 mod error;
 mod module;
+mod object;
 mod process;
 mod settings;

@@ -6,7 +6,7 @@ use std::ptr;
 use weld::{Error, ErrorKind, Module};
 
 use crate::conf::WeldConf;
-use crate::context::{WeldContext, WeldValue};
+use crate::context::{Owner, WeldContext, WeldValue};
 use crate::error::{WeldError, utf8};
 use crate::process;
 use crate::settings::Configured;
@@ -45,7 +45,7 @@ unsafe extern "C" fn weld_module_run(
     let arguments = arguments.map_or(ptr::null(), |value| value.data);
     // SAFETY: the ABI asks of the host what `run_raw` asks of its caller.
     let data = error.record(unsafe { module.run_raw(context.context(), arguments) })?;
-    Some(Box::new(WeldValue { data, context: Some(context.clone()) }))
+    Some(Box::new(WeldValue { data, owner: Owner::Context(context.clone()) }))
 }
 
 #[unsafe(no_mangle)]

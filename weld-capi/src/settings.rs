@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::num::IntErrorKind;
 
-use weld::{Error, ErrorKind, Options, Settings};
+use weld::{CacheSettings, Error, ErrorKind, Options, Settings};
 
 use crate::conf::WeldConf;
 use crate::dump::{self, Dump};
@@ -12,6 +12,7 @@ use crate::dump::{self, Dump};
 pub struct Configured<'a> {
     pub context: Settings,
     effort: Option<u8>,
+    pub cache: CacheKeys<'a>,
     pub dump: Option<Dump<'a>>,
 }
 
@@ -29,6 +30,13 @@ impl Configured<'_> {
             u8::try_from(integer(text)?.min(u8::MAX.into())).ok()
         })?;
 
+        let amount = |text: &str| u64::try_from(integer(text)?).ok();
+        let cache = CacheKeys {
+            programs: read(conf, c"weld.cache.programs", "0 or more", amount)?,
+            dir: read(conf, c"weld.cache.dir", "UTF-8", Some)?,
+            dir_limit: read(conf, c"weld.cache.dirLimit", "0 or more", amount)?,
+        };
+
         let choices = "a comma-separated choice of weld, weldopt, sir, llvm, llvmopt and assembly";
         let dump = Dump {
             folder: read(conf, c"weld.compile.dumpCodeDir", "UTF-8", Some)?,
@@ -38,7 +46,7 @@ impl Configured<'_> {
         };
         let flag = |text: &str| text.parse().ok();
         let dumps = read(conf, c"weld.compile.dumpCode", "true or false", flag)?.unwrap_or(false);
-        Ok(Configured { context, effort, dump: dumps.then_some(dump) })
+        Ok(Configured { context, effort, cache, dump: dumps.then_some(dump) })
     }
 
     pub fn options(&self) -> Options {
@@ -46,6 +54,23 @@ impl Configured<'_> {
         let options = Options::new().keep(stages);
         let options = self.context.threads.into_iter().fold(options, Options::threads);
         self.effort.into_iter().fold(options, Options::effort)
+    }
+}
+
+pub struct CacheKeys<'a> {
+    programs: Option<u64>,
+    dir: Option<&'a str>,
+    dir_limit: Option<u64>,
+}
+
+impl CacheKeys<'_> {
+    pub fn settings(&self) -> CacheSettings {
+        let default = CacheSettings::default();
+        CacheSettings {
+            programs: self.programs.map_or(default.programs, |count| count as usize),
+            dir: self.dir.map_or(default.dir, |dir| (!dir.is_empty()).then(|| dir.into())),
+            dir_limit: self.dir_limit.unwrap_or(default.dir_limit),
+        }
     }
 }
 

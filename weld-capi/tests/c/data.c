@@ -9,6 +9,7 @@ void case_no_parameters(void) {
     CHECK(RUN(int32_t, compile("|| 6 * 7"), context, NULL) == 42);
     weld_value_t result = weld_module_run(compile("2.5"), context, NULL, last_error());
     CHECK(*(double *)weld_value_data(result) == 2.5);
+    weld_value_free(result);
 }
 
 typedef struct {
@@ -213,4 +214,5 @@ void case_compile_errors(void) {
     }
     char *deep = calloc(1000001, 1);
     CHECK(rejection(memset(deep, '(', 1000000), weld_conf_new()) == WELD_COMPILE_ERROR);
+    free(deep);
 }

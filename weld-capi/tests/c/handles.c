@@ -28,6 +28,8 @@ void case_freeing_null(void) {
     weld_module_free(NULL);
     weld_context_free(NULL);
     weld_value_free(NULL);
+    weld_object_free(NULL);
+    weld_string_free(NULL);
     weld_runst_release(NULL);
 }
 
@@ -44,6 +46,7 @@ void case_error_handles(void) {
     weld_module_free(weld_module_compile("1", conf, err));
     CHECK(weld_error_code(err) == 0 && strcmp(weld_error_message(err), "Success") == 0);
     weld_error_free(err);
+    weld_conf_free(conf);
 }
 
 void case_host_values(void) {
@@ -69,6 +72,7 @@ void case_context_references(void) {
     weld_value_t second = weld_module_run(module, context, argument, last_error());
     longs doubled = *(longs *)weld_value_data(second);
     weld_value_free(second);
+    weld_value_free(argument);
     CHECK(weld_context_memory_usage(context) >= usage + 8 * n);
 
     /* The first value alone keeps the context alive, and then the handle that it gave. */

@@ -3,7 +3,44 @@
 #include "host.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
+
+enum kind { MEMORY, ERROR, MODULE, CONTEXT };
+
+static struct owned {
+    enum kind kind;
+    void *handle;
+} owned[1000];
+static int owned_count;
+static pthread_mutex_t owned_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void *own(enum kind kind, void *handle) {
+    pthread_mutex_lock(&owned_lock);
+    CHECK(owned_count < COUNT(owned));
+    owned[owned_count++] = (struct owned){kind, handle};
+    pthread_mutex_unlock(&owned_lock);
+    return handle;
+}
+
+void *disown(void *handle) {
+    pthread_mutex_lock(&owned_lock);
+    for (int i = owned_count; i-- > 0;) {
+        if (owned[i].handle == handle) owned[i] = owned[--owned_count];
+    }
+    pthread_mutex_unlock(&owned_lock);
+    return handle;
+}
+
+static void free_owned(void) {
+    while (owned_count > 0) {
+        struct owned last = owned[--owned_count];
+        if (last.kind == MEMORY) free(last.handle);
+        if (last.kind == ERROR) weld_error_free(last.handle);
+        if (last.kind == MODULE) weld_module_free(last.handle);
+        if (last.kind == CONTEXT) weld_context_free(last.handle);
+    }
+}
 
 int main(int count, char **arguments) {
     char name[100];
@@ -14,12 +51,13 @@ int main(int count, char **arguments) {
     /* A case that hangs ends as a failure. */
     alarm(900);
     body();
+    free_owned();
     return 0;
 }
 
 weld_error_t last_error(void) {
     static _Thread_local weld_error_t handle;
-    return handle ? handle : (handle = weld_error_new());
+    return handle ? handle : (handle = own(ERROR, weld_error_new()));
 }
 
 void fail(const char *file, int line, const char *condition) {
@@ -38,15 +76,15 @@ weld_context_t context_of(weld_conf_t conf) {
     weld_context_t context = weld_context_new(conf);
     weld_conf_free(conf);
     CHECK(context != NULL);
-    return context;
+    return own(CONTEXT, context);
 }
 
-static void check_success(void) {
+void check_success(void) {
     CHECK(weld_error_code(last_error()) == WELD_SUCCESS);
     CHECK(strcmp(weld_error_message(last_error()), "Success") == 0);
 }
 
-static uint64_t check_failure(void) {
+uint64_t check_failure(void) {
     CHECK(weld_error_code(last_error()) != WELD_SUCCESS);
     CHECK(strlen(weld_error_message(last_error())) > 0);
     return weld_error_code(last_error());
@@ -58,7 +96,7 @@ weld_module_t compile(const char *code) {
     weld_conf_free(conf);
     CHECK(module != NULL);
     check_success();
-    return module;
+    return own(MODULE, module);
 }
 
 uint64_t rejection(const char *code, weld_conf_t conf) {
@@ -89,7 +127,7 @@ uint64_t failure(weld_module_t module, weld_context_t context, const void *argum
 }
 
 longs count_up(int64_t length) {
-    int64_t *data = malloc(length * sizeof *data);
+    int64_t *data = own(MEMORY, malloc(length * sizeof *data));
     for (int64_t i = 0; i < length; i++) data[i] = i;
     return (longs){data, length};
 }

@@ -12,6 +12,7 @@ static void check_works(weld_conf_t conf) {
     CHECK(module != NULL);
     longs xs = count_up(100);
     CHECK(RUN(int64_t, module, context_of(conf), &xs) == 328350);
+    weld_module_free(module);
 }
 
 void case_valid_settings(void) {
@@ -57,14 +58,20 @@ void case_invalid_settings(void) {
 
 static size_t count_files(const char *pattern) {
     glob_t found;
-    return glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    size_t count = glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    globfree(&found);
+    return count;
 }
 
 static int file_has(const char *path, const char *words) {
     FILE *file = fopen(path, "r");
     char *contents = NULL;
     size_t size = 0;
-    return file && getdelim(&contents, &size, '\0', file) > 0 && strstr(contents, words);
+    CHECK(file && getdelim(&contents, &size, '\0', file) > 0);
+    int has = strstr(contents, words) != NULL;
+    free(contents);
+    fclose(file);
+    return has;
 }
 
 void case_dumped_code(void) {

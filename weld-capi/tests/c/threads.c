@@ -111,6 +111,7 @@ static void *compile_deep_program(void *unused) {
     end += sprintf(end, "-1L");
     for (int i = depth; i-- > 0;) end += sprintf(end, ", %dL / x)", 500 * i);
     weld_module_t module = compile(code);
+    free(code);
     CHECK(RUN(int64_t, module, context_of(weld_conf_new()), &(int64_t){700}) == 500);
     weld_module_free(module);
     return unused;
@@ -137,7 +138,7 @@ void case_fork_after_a_run(void) {
             CHECK(RUN(int64_t, module, context, &xs) == SUM_OF_SQUARES);
             weld_module_free(module);
             CHECK(RUN(int64_t, compile(SQUARES), context, &xs) == SUM_OF_SQUARES);
-            exit(0);
+            _exit(0);
         }
         int status;
         CHECK(waitpid(child, &status, 0) == child && status == 0);

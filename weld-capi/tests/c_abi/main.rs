@@ -1,4 +1,6 @@
-//! Builds the C program in `tests/c` against both libraries, and runs each of its cases.
+//! Builds the C program in `tests/c` against both libraries and a leak checker, and runs its cases.
+
+mod installed;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,26 +13,42 @@ const SCRATCH: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/c_abi");
 /// What `docs/c-abi.md` tells hosts to link with `libweld.a`.
 const SYSTEM_LIBRARIES: [&str; 5] = ["-lstdc++", "-lffi", "-lz", "-lzstd", "-lm"];
 
-/// The folder with the libraries. Cargo builds only Rust libraries for tests, so it is asked again.
+/// The folder with the libraries and `weld-run`. Cargo builds only Rust libraries for tests, so it is asked again.
 static LIBRARIES: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
     let profile = folder.file_name().unwrap().to_str().unwrap().replace("debug", "dev");
     let llvm = if cfg!(feature = "llvm19") { "llvm19" } else { "llvm22" };
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(ROOT).args(["build", "--profile", &profile]);
+    cargo.current_dir(ROOT).args([
+        "build",
+        "-p",
+        "weld-capi",
+        "-p",
+        "weld-run",
+        "--profile",
+        &profile,
+    ]);
     cargo.args(["--no-default-features", "--features", llvm]);
     succeed(cargo.arg("--target-dir").arg(folder.parent().unwrap()));
     folder
 });
 
-static SHARED: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = LIBRARIES.display();
-    host("shared", &[&format!("-L{folder}"), &format!("-Wl,-rpath,{folder}"), "-lweld"])
-});
+static SHARED: LazyLock<PathBuf> = LazyLock::new(|| shared_host("shared", &[]));
 
+/// Fails at its exit if any memory is lost.
+static LEAK_CHECKED: LazyLock<PathBuf> =
+    LazyLock::new(|| shared_host("checked", &["-fsanitize=leak"]));
+
+fn shared_host(name: &str, options: &[&str]) -> PathBuf {
+    let folder = LIBRARIES.display();
+    let library = [&format!("-L{folder}"), &format!("-Wl,-rpath,{folder}"), "-lweld"];
+    host(name, &[options, &library].concat())
+}
+
+/// It is not position-independent, so generated code calls functions at low addresses.
 static STATIC: LazyLock<PathBuf> = LazyLock::new(|| {
     let archive = LIBRARIES.join("libweld.a");
-    host("static", &[&[archive.to_str().unwrap()], &SYSTEM_LIBRARIES[..]].concat())
+    host("static", &[&["-no-pie", archive.to_str().unwrap()], &SYSTEM_LIBRARIES[..]].concat())
 });
 
 static PLUGIN: LazyLock<PathBuf> =
@@ -59,14 +77,22 @@ fn host(name: &str, libraries: &[&str]) -> PathBuf {
     cc(name, |cc| cc.args(sources).args(["-pthread", "-rdynamic"]).args(libraries))
 }
 
+fn emptied(folder: &Path) -> PathBuf {
+    if folder.exists() {
+        fs::remove_dir_all(folder).unwrap();
+    }
+    fs::create_dir_all(folder).unwrap();
+    folder.to_owned()
+}
+
 /// Runs a case in an empty folder, and gives what it printed.
 fn run_case(host: &Path, case: &str) -> (String, String) {
-    let folder = host.with_extension(case);
-    if folder.exists() {
-        fs::remove_dir_all(&folder).unwrap();
-    }
-    fs::create_dir(&folder).unwrap();
-    succeed(Command::new(host).arg(case).current_dir(folder).env("PLUGIN", &*PLUGIN))
+    let mut command = Command::new(host);
+    command.arg(case).current_dir(emptied(&host.with_extension(case)));
+    command.env("LSAN_OPTIONS", "allocator_may_return_null=1");
+    let (stdout, stderr) = succeed(command.env("PLUGIN", &*PLUGIN).env_remove("WELD_CACHE_DIR"));
+    let is_own = |line: &&str| !line.contains("WARNING: LeakSanitizer failed to allocate");
+    (stdout, stderr.split_inclusive('\n').filter(is_own).collect())
 }
 
 macro_rules! silent_cases {
@@ -78,7 +104,7 @@ macro_rules! silent_cases {
     )*};
 }
 
-macro_rules! with_both_libraries {
+macro_rules! with_each_host {
     ($($case:ident)*) => {
         mod shared_library {
             silent_cases!(SHARED: $($case)*);
@@ -86,22 +112,43 @@ macro_rules! with_both_libraries {
         mod static_library {
             silent_cases!(STATIC: $($case)*);
         }
+        mod leak_checked {
+            silent_cases!(LEAK_CHECKED: $($case)*);
+        }
     };
 }
 
-with_both_libraries! {
+with_each_host! {
     configurations freeing_null error_handles host_values context_references
     arena_blocks arena_slots
     valid_settings invalid_settings dumped_code log_off
     no_parameters struct_layout odd_vectors inputs_are_only_read text results_outlive_modules
     dictionaries_between_runs builders_between_runs run_errors compile_errors
     cudf_operands loaded_libraries cudf_threads cudf_reentry
-    cancel_from_a_thread cancel_from_a_signal concurrent_hosts fork_after_a_run
+    cancel_from_a_thread cancel_from_a_signal fork_after_a_run
+    memory_limit failed_runs_release_memory small_stack
+    object_data_is_copied_and_buffers_are_borrowed objects_are_freed_in_any_order
+    several_objects_are_one_run buffers_are_released_once_nothing_needs_them objects_are_refused
+    evaluations_fail_and_can_be_repeated fragments_call_c_and_keep_dictionaries cache_settings
+    a_long_chain_of_objects
+    arrow_numbers_are_not_copied arrow_nulls_and_text_go_in_and_out arrow_data_is_refused
 }
 
 silent_cases! {
-    SHARED: memory_limit failed_runs_release_memory temporaries_are_released
-    iterate_releases_old_states modules_are_freed small_stack
+    LEAK_CHECKED: temporaries_are_released iterate_releases_old_states
+}
+
+// The leak checker replaces the allocator, whose counts the first of these reads. In GCC 12 it
+// also fails a check of its own when one thread is joined while another is being created.
+silent_cases! {
+    SHARED: modules_are_freed concurrent_hosts threads_share_objects_while_children_evaluate
+}
+
+#[test]
+fn the_leak_checker_finds_a_lost_handle() {
+    let output = Command::new(&*LEAK_CHECKED).arg("leaked_objects").output().unwrap();
+    let report = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && report.contains("Direct leak"), "{report}");
 }
 
 #[test]
@@ -127,8 +174,8 @@ fn functions_in(text: &str) -> BTreeSet<&str> {
     names.filter(|name| name.starts_with("weld_")).collect()
 }
 
-const HEADER: &str = include_str!("../include/weld.h");
-const MANUAL: &str = include_str!("../../docs/c-abi.md");
+const HEADER: &str = include_str!("../../include/weld.h");
+const MANUAL: &str = include_str!("../../../docs/c-abi.md");
 
 /// Anything more could clash with another copy of LLVM in the process.
 #[test]
@@ -138,7 +185,7 @@ fn the_library_exports_what_the_header_and_the_manual_declare() {
     let (symbols, _) = succeed(nm.arg(LIBRARIES.join("libweld.so")));
     assert_eq!(symbols.lines().collect::<BTreeSet<_>>(), functions_in(HEADER));
     assert_eq!(functions_in(MANUAL), functions_in(HEADER));
-    assert_eq!(functions_in(HEADER).len(), 34);
+    assert_eq!(functions_in(HEADER).len(), 49);
 }
 
 #[test]

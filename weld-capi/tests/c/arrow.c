@@ -1,0 +1,112 @@
+/* Objects from and to the Arrow C data interface. */
+
+#include "objects.h"
+
+/* As the interface lays them out. A real host has these from its Arrow library. */
+struct ArrowSchema {
+    const char *format, *name, *metadata;
+    int64_t flags, n_children;
+    struct ArrowSchema **children, *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length, null_count, offset, n_buffers, n_children;
+    const void **buffers;
+    struct ArrowArray **children, *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+
+enum { NULLABLE = 2 };
+
+static int releases;
+
+static void release_array(struct ArrowArray *array) {
+    releases++;
+    array->release = NULL;
+}
+
+static void release_schema(struct ArrowSchema *schema) { schema->release = NULL; }
+
+#define SCHEMA(text) (&(struct ArrowSchema){text, .flags = NULLABLE, .release = release_schema})
+#define ARRAY(parts, ...)                                                                          \
+    (&(struct ArrowArray){__VA_ARGS__, .n_buffers = COUNT(parts), .buffers = parts,                \
+                          .release = release_array})
+
+static const int64_t NUMBERS[] = {10, 20, 30, 40};
+static const void *PLAIN[] = {NULL, NUMBERS}, *SECOND_IS_NULL[] = {"\x0d", NUMBERS};
+
+static weld_object_t import(struct ArrowArray *array, const char *format, int reads_nulls) {
+    weld_object_t object = weld_object_from_arrow(array, SCHEMA(format), reads_nulls, last_error());
+    CHECK(array->release == NULL);
+    return object;
+}
+
+/* Frees the object's handle. Gives the first letter of the format. */
+static char export(weld_object_t object, const struct ArrowSchema *layout, struct ArrowArray *array) {
+    struct ArrowSchema schema;
+    weld_object_to_arrow(object, NULL, layout, array, &schema, last_error());
+    check_success();
+    weld_object_free(object);
+    char format = schema.format[0];
+    schema.release(&schema);
+    return format;
+}
+
+void case_arrow_numbers_are_not_copied(void) {
+    weld_object_t column = import(ARRAY(PLAIN, .length = 3, .offset = 1), "l", 0);
+    CHECK(strcmp(weld_object_type(column), "vec[i64]") == 0);
+    struct ArrowArray tail;
+    CHECK(export(APPLY("|v| slice(v, 1L, 2L)", column), NULL, &tail) == 'l');
+    CHECK(tail.length == 2 && (const int64_t *)tail.buffers[1] + tail.offset == NUMBERS + 2);
+    CHECK(releases == 0);
+    tail.release(&tail);
+    CHECK(releases == 1);
+}
+
+void case_arrow_nulls_and_text_go_in_and_out(void) {
+    const void *parts[] = {NULL, (int32_t[]){0, 2, 6, 6, 11}, "tofuseloops"};
+    weld_object_t words = import(ARRAY(parts, .length = 4), "u", 0);
+    weld_object_t counts = import(ARRAY(SECOND_IS_NULL, .length = 4, .null_count = 1), "l", 1);
+    CHECK(strcmp(weld_object_type(counts), "vec[{bool, i64}]") == 0);
+
+    struct ArrowArray out;
+    const char *code = "|w, c| map(zip(w, c), |p| {p.$1.$0, slice(p.$0, 0L, p.$1.$1 / 10L)})";
+    CHECK(export(APPLY(code, words, counts), SCHEMA("u"), &out) == 'u');
+    CHECK(out.length == 4 && out.null_count == 1 && out.offset == 0 && releases == 2);
+    CHECK((*(const uint8_t *)out.buffers[0] & 15) == 13);
+    CHECK(memcmp(out.buffers[1], (int32_t[]){0, 1, 1, 1, 5}, 20) == 0);
+    CHECK(memcmp(out.buffers[2], "tloop", 5) == 0);
+    out.release(&out);
+}
+
+void case_arrow_data_is_refused(void) {
+    weld_error_t err = last_error();
+    const uint64_t misuse = WELD_CONFIGURATION_ERROR;
+    CHECK(!import(ARRAY(SECOND_IS_NULL, .length = 4, .null_count = 1), "l", 0));
+    CHECK(FAILED(misuse, "null"));
+    CHECK(!import(ARRAY(PLAIN, .length = 4), "?", 0) && FAILED(misuse, "Arrow schema"));
+    CHECK(!import(ARRAY(PLAIN, .length = 4), "e", 0) && FAILED(misuse, "Float16"));
+    CHECK(!import(ARRAY(PLAIN, .length = 1), "+l", 0) && FAILED(misuse, "Arrow schema"));
+    CHECK(!import(ARRAY(PLAIN, .length = 1), "u", 0) && FAILED(misuse, "Arrow array"));
+    CHECK(!weld_object_from_arrow(ARRAY(PLAIN, .length = 1), NULL, 0, err) && FAILED(misuse, "NULL"));
+    CHECK(releases == 6);
+    CHECK(!import(&(struct ArrowArray){0}, "l", 0) && FAILED(misuse, "`release` is NULL"));
+    CHECK(!weld_object_from_arrow(NULL, SCHEMA("l"), 0, err) && FAILED(misuse, "the array is NULL"));
+
+    struct ArrowArray array;
+    struct ArrowSchema schema;
+    weld_object_t scalar = apply("5", NULL, 0), vector = apply("[1, 1 / 0]", NULL, 0);
+    weld_object_to_arrow(scalar, NULL, NULL, &array, &schema, err);
+    CHECK(FAILED(misuse, "cannot be an Arrow array") && !array.release && !schema.release);
+    weld_object_to_arrow(vector, NULL, SCHEMA("u"), &array, &schema, err);
+    CHECK(FAILED(misuse, "Utf8"));
+    weld_object_to_arrow(vector, NULL, NULL, &array, &schema, err);
+    CHECK(FAILED(WELD_DIVISION_BY_ZERO, "1:7") && !array.release && !schema.release);
+    weld_object_to_arrow(vector, NULL, NULL, NULL, &schema, err);
+    CHECK(FAILED(misuse, "is NULL"));
+    weld_object_free(scalar);
+    weld_object_free(vector);
+}
