@@ -1,7 +1,7 @@
 //! Calls `libweld.so` as a C program would.
 
 use std::env;
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::process::Command;
 use std::ptr;
 use std::sync::LazyLock;
@@ -46,6 +46,10 @@ api! {
     weld_error_code(Handle) -> u64;
     weld_module_compile(*const c_char, Handle, Handle) -> Handle;
     weld_module_run(Handle, Handle, Handle, Handle) -> Handle;
+    weld_object_data(*const c_char, *const c_void, Handle) -> Handle;
+    weld_object_evaluate(Handle, Handle, Handle) -> Handle;
+    weld_object_fragment(*const c_char, *const Handle, usize, Handle) -> Handle;
+    weld_object_free(Handle);
     weld_value_new(*const c_void) -> Handle;
     weld_value_free(Handle);
 }
@@ -86,6 +90,39 @@ impl CModule {
             (api.weld_value_free)(result);
             (api.weld_value_free)(input);
             (api.weld_context_free)(context);
+        }
+    }
+}
+
+/// Builds and evaluates objects. Its error handle lives as long as the process.
+pub struct CGraph {
+    api: Api,
+    error: Handle,
+}
+
+impl CGraph {
+    pub fn new() -> CGraph {
+        let api = Api::load();
+        // SAFETY: it takes nothing.
+        CGraph { error: unsafe { (api.weld_error_new)() }, api }
+    }
+
+    /// Applies each fragment to the one before, and evaluates the last, or every one.
+    pub fn chain(&self, input: &[f64], fragments: &[impl AsRef<CStr>], is_eager: bool) {
+        let (api, error, vector) = (&self.api, self.error, weld::Slice::new(input));
+        // SAFETY: the input is a `vec[f64]` that outlives the objects. Each handle is freed once.
+        unsafe {
+            let data = ptr::from_ref(&vector).cast();
+            let mut last = (api.weld_object_data)(c"vec[f64]".as_ptr(), data, error);
+            for (count, code) in (1..).zip(fragments) {
+                let next = (api.weld_object_fragment)(code.as_ref().as_ptr(), &last, 1, error);
+                (api.weld_object_free)(std::mem::replace(&mut last, next));
+                if is_eager || count == fragments.len() {
+                    (api.weld_value_free)((api.weld_object_evaluate)(last, ptr::null_mut(), error));
+                }
+            }
+            (api.weld_object_free)(last);
+            assert_eq!((api.weld_error_code)(error), 0, "the chain is evaluated");
         }
     }
 }

@@ -5,6 +5,7 @@ mod builders;
 mod c_library;
 mod calls;
 mod compile;
+mod graph;
 mod typed;
 
 criterion::criterion_group!(
@@ -12,6 +13,8 @@ criterion::criterion_group!(
     compile::phases,
     builders::each,
     calls::overhead,
+    graph::fusion,
+    graph::overhead,
     typed::chain,
     arrow::layouts
 );
