@@ -77,3 +77,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/arrow.md")]
 struct ArrowManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/lazy.md")]
+struct GraphManual;
