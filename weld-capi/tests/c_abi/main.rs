@@ -17,18 +17,12 @@ const SYSTEM_LIBRARIES: [&str; 5] = ["-lstdc++", "-lffi", "-lz", "-lzstd", "-lm"
 static LIBRARIES: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
     let profile = folder.file_name().unwrap().to_str().unwrap().replace("debug", "dev");
-    let llvm = if cfg!(feature = "llvm19") { "llvm19" } else { "llvm22" };
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(ROOT).args([
-        "build",
-        "-p",
-        "weld-capi",
-        "-p",
-        "weld-run",
-        "--profile",
-        &profile,
-    ]);
-    cargo.args(["--no-default-features", "--features", llvm]);
+    // As `make test` asks. Fewer packages would enable other features, and so build much again.
+    cargo.current_dir(ROOT).args(["build", "--workspace", "--all-targets", "--profile", &profile]);
+    if cfg!(feature = "llvm19") {
+        cargo.args(["--no-default-features", "--features", "llvm19"]);
+    }
     succeed(cargo.arg("--target-dir").arg(folder.parent().unwrap()));
     folder
 });
