@@ -144,7 +144,7 @@ impl Checked {
         let mut size = 1 + func.body.params.len() + fragment.code.len() / BYTES_PER_STATEMENT;
         func.body.walk(&mut |_| size += 1);
         Ok(Checked {
-            hash: FxBuildHasher.hash_one(&instance),
+            hash: FxBuildHasher.hash_one((&fragment.code, types)),
             instance,
             source,
             func,
@@ -166,10 +166,13 @@ fn name_by_address(region: &mut Region, written: &Addresses, renamed: &mut Addre
     }
 }
 
-/// One that was forgotten and checked again still finds its programs.
+/// Whether they give the same code. So a program serves fragments under any name, and those that
+/// were forgotten and checked again.
 impl PartialEq for Checked {
     fn eq(&self, other: &Checked) -> bool {
-        self.instance == other.instance && self.c_functions == other.c_functions
+        let (own, others) = (&self.instance, &other.instance);
+        (&own.fragment.code, &own.types, &self.c_functions)
+            == (&others.fragment.code, &others.types, &other.c_functions)
     }
 }
 

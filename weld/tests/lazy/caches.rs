@@ -1,6 +1,6 @@
 //! What is checked and compiled again, and what is not.
 
-use weld::{CacheSettings, Object, configure_cache, stats};
+use weld::{CacheSettings, Fragment, Object, configure_cache, stats};
 
 use crate::ownership::allocated;
 use crate::{alone, apply, compiled_found_loaded, count_up, evaluate_distinct, shown};
@@ -36,6 +36,17 @@ fn wiring_types_and_outputs_tell_programs_apart() {
         };
         assert_eq!(compiled_found_loaded(work), [6, 0, 0]);
         assert_eq!(compiled_found_loaded(work), [0, 6, 0]);
+    });
+}
+
+#[test]
+fn a_name_changes_the_errors_but_not_the_program() {
+    alone(|| {
+        for name in ["one", "another"] {
+            let quotient = Fragment::new("|x| 1 / x").named(name).apply([&Object::new(0)]).unwrap();
+            assert_eq!(&*quotient.evaluate().unwrap_err().location().unwrap().file, name);
+        }
+        assert_eq!(stats().compiles, 1);
     });
 }
 

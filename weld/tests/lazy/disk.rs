@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use tempfile::{TempDir, tempdir};
-use weld::{CacheSettings, ErrorKind, Fragment, Object, configure_cache, stats};
+use weld::{CacheSettings, ErrorKind, Fragment, configure_cache, stats};
 
+use crate::threads::on_eight_threads;
 use crate::{
     alone, apply, compiled_found_loaded, count_up, evaluate_distinct, role, same_test, shown,
     succeed,
@@ -123,17 +124,16 @@ fn what_others_could_write_is_not_used() {
     });
 }
 
+/// The same symbols cannot be linked twice, so a thread may have to compile what another has loaded.
 #[test]
-fn an_entry_that_is_still_loaded_is_compiled_again() {
+fn threads_may_load_one_entry_at_once() {
     alone(|| {
-        let dir = tempdir().unwrap();
-        configure_cache(&CacheSettings { programs: 8, ..only_on_disk(dir.path(), u64::MAX) })
-            .unwrap();
-        for name in ["one", "another"] {
-            let next = Fragment::new("|x| x + 1").named(name).apply([&Object::new(1)]).unwrap();
-            assert_eq!(shown(&next), "2");
-        }
-        assert_eq!((stats().compiles, files(dir.path()).len()), (2, 1));
+        let dir = new_cache(u64::MAX);
+        evaluate_distinct(1);
+        let work = || on_eight_threads(|_| (0..50).for_each(|_| evaluate_distinct(1)));
+        let [compiled, _, loaded] = compiled_found_loaded(work);
+        assert!(loaded > 0 && compiled + loaded == 400, "{compiled} and {loaded}");
+        assert_eq!(files(dir.path()).len(), 1);
     });
 }
 

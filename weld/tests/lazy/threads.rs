@@ -9,7 +9,7 @@ use weld::{CacheSettings, Context, ErrorKind, Object, Settings, Type};
 
 use crate::{alone, apply, compiled_found_loaded, count_up, evaluate_distinct, shown};
 
-fn on_eight_threads(work: impl Fn(i64) + Sync) {
+pub fn on_eight_threads(work: impl Fn(i64) + Sync) {
     let start = Barrier::new(8);
     thread::scope(|scope| {
         for number in 0..8 {
