@@ -125,19 +125,34 @@ impl<Mark: FnMut(*const u8) -> bool> Tracer<Mark> {
     }
 
     unsafe fn vector(&mut self, element: Type, vector: RawVec) {
-        if vector.len == 0 || !(self.mark)(vector.data) {
+        if !self.reach(vector, element.size()) || element.is_flat() {
             return;
         }
-        self.copy_cost = self.copy_cost.saturating_add(vector.len * element.size());
-        if element.is_flat() {
-            return;
-        }
-        if self.visited.insert((vector.data, vector.len, element)) {
-            // SAFETY: these are the vector's own elements.
-            vector.elements(element).for_each(|at| unsafe { self.value(element, at) });
-        } else {
+        if !self.visited.insert((vector.data, vector.len, element)) {
             // A copy would not share it.
             self.copy_cost = usize::MAX;
+            return;
         }
+        // A field at a time, so that a column of text is a tight loop.
+        for leaf in element.leaves().iter().filter(|leaf| !leaf.ty.is_flat()) {
+            let fields = vector.elements(element).map(|at| at.wrapping_add(leaf.offset));
+            // SAFETY: these are fields of the vector's own elements.
+            unsafe {
+                match leaf.ty.element().filter(|inner| inner.is_flat()).map(Type::size) {
+                    Some(size) => fields.for_each(|at| _ = self.reach(RawVec::read(at), size)),
+                    None => fields.for_each(|at| self.value(leaf.ty, at)),
+                }
+            }
+        }
+    }
+
+    /// Marks a vector with elements of this size, and tells whether to follow them.
+    #[inline]
+    fn reach(&mut self, vector: RawVec, size: usize) -> bool {
+        let is_followed = vector.len > 0 && (self.mark)(vector.data);
+        if is_followed {
+            self.copy_cost = self.copy_cost.saturating_add(vector.len * size);
+        }
+        is_followed
     }
 }
