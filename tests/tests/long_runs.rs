@@ -37,13 +37,26 @@ fn a_merger_gives_the_same_bits_at_any_thread_count() {
     let flat = "|n: i64| sum(map(upto(n), |i| 1.0 / f64(mix(i) + 1L)))";
     let nested =
         "|n: i64| sum(map(upto(n % 5L), |k| sum(map(upto(n), |i| 0.1 / f64(mix(i) + k + 1L)))))";
-    for module in [flat, nested].map(compile) {
+    let columns = "|n: i64| let table = map(upto(n / 4L * 4L), |i| 1.0 / f64(mix(i) + 1L));
+        map(upto(n % 5L + 1L), |j| sum(iter(table, j, len(table), 4L)))";
+    for module in [flat, nested, columns].map(compile) {
         the_same(
             [1, 2, 3, 7, 2, 7]
                 .into_iter()
                 .map(|threads| run(&module, on(threads), 1_000_003).unwrap()),
         );
     }
+}
+
+#[test]
+fn sums_of_long_columns_are_accurate() {
+    let module = compile(
+        "|n: i64, width: i64| let table = map(upto(n * width), |i| 100.0f + f32(i % 7L) * 0.1f);
+         map(upto(width), |j| sum(iter(table, j, len(table), width)) / f32(n))",
+    );
+    let context = Context::new();
+    let means: &[f32] = module.run(&context, (4_000_000i64, 8i64)).unwrap();
+    assert!(means.iter().all(|mean| (mean - 100.3).abs() < 0.01), "{means:?}");
 }
 
 #[test]

@@ -86,7 +86,9 @@ const SCATTERS: [&str; 2] = [
        merge(w, {i * columns + j, lookup(a, i * depth + k) * lookup(b, k * columns + j)})))))",
     "map(left, |row| result(for(zip(row, steps), zeros(columns), |v, _, e| for(e.$1, v, |w, j, x| merge(w, {j, e.$0 * x})))))",
 ];
-const SWEEPS: [&str; 4] = [
+const SWEEPS: [&str; 5] = [
+    "map(upto(columns), |j| let column = map(iter(b, j, len(b), columns), |x| x); let n = len(column);
+       result(for(column, merger[TYPE, +], |m, k, x| merge(m, x * TYPE(1L - 3L * k / n)))))",
     "map(upto(columns), |j| sum(iter(b, j, depth * columns, columns)))",
     "map(upto(columns), |j| result(for(steps, merger[{TYPE, TYPE}, min]({TYPE(j), TYPE(3)}), |m, k, row| let x = lookup(row, j); if(x > TYPE(0), merge(m, {x, TYPE(k)}), m))))",
     "filter(map(upto(columns), |j| let column = map(upto(depth), |k| lookup(b, k * columns + j)); let total = sum(column); sum(map(column, |x| max(x, total)))), |x| x > TYPE(9))",
@@ -174,7 +176,9 @@ fn transposes_agree_with_the_interpreter() {
 
 #[test]
 fn column_reductions_agree_with_the_interpreter() {
-    assert_agree(16, |rng| (rng.choice(SWEEPS).unwrap().into(), [1, rng.i64(3..20), tall(rng)]));
+    assert_agree(16, |rng| {
+        (rng.choice(SWEEPS).unwrap().into(), [1, rng.i64(3..20), 4 * tall(rng) + rng.i64(0..3)])
+    });
 }
 
 #[test]

@@ -112,9 +112,7 @@ fn tile_reduction(
     let finishes =
         body.stmts.iter().filter(|stmt| stmt.op == Op::Finish && mergers.contains(&stmt.args[0]));
     let cells: Vec<_> = finishes.clone().flat_map(|stmt| stmt.results.clone()).collect();
-    let is_merger =
-        |&val: &Val| matches!(values.ty(val).as_builder(), Some(BuilderKind::Merger(..)));
-    if !mergers.iter().all(is_merger)
+    if !mergers.iter().all(|&val| is_merger(values, val))
         || finishes.count() < mergers.len().max(1)
         || reduction.regions[0].any(&|stmt| matches!(stmt.op, Op::For | Op::Sort))
     {
@@ -161,10 +159,7 @@ fn tile_transpose(mut draft: Draft, middle: usize, values: &mut Values) -> Optio
 /// Each lane will have its own copy of the vectors that a row builds.
 fn require_room_for_vectors(draft: &mut Draft, values: &mut Values) -> Option<()> {
     let shared = builders(&draft.nest, values);
-    let is_own_vector = |builder: &Val| {
-        !shared.contains(builder)
-            && !matches!(values.ty(*builder).as_builder(), Some(BuilderKind::Merger(..)))
-    };
+    let is_own_vector = |builder: &Val| !shared.contains(builder) && !is_merger(values, *builder);
     let stmts = loops(draft.body()).map(|at| &draft.body().stmts[at]);
     let building = stmts.filter(|stmt| builders(stmt, values).iter().any(is_own_vector));
     for index in building.map(|stmt| stmt.regions[0].params[0]).collect::<Vec<_>>() {
@@ -191,6 +186,10 @@ fn builders(stmt: &Stmt, values: &Values) -> Vec<Val> {
 /// The positions of the loops of a region.
 fn loops(region: &Region) -> impl Iterator<Item = usize> {
     (0..region.stmts.len()).filter(|&at| region.stmts[at].op == Op::For)
+}
+
+fn is_merger(values: &Values, val: Val) -> bool {
+    matches!(values.ty(val).as_builder(), Some(BuilderKind::Merger(..)))
 }
 
 fn is_read(stmt: &Stmt) -> bool {
