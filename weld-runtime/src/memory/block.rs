@@ -142,8 +142,10 @@ impl Allocation {
         // SAFETY: the size is not zero.
         let memory = NonNull::new(unsafe { alloc::alloc(layout) })?;
         if align == HUGE_PAGE {
+            // A last page that is mostly empty would take memory that no budget counts.
+            let filled = (whole + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE;
             // SAFETY: the range is ours and page-aligned. The advice changes no contents.
-            unsafe { libc::madvise(memory.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
+            unsafe { libc::madvise(memory.as_ptr().cast(), filled, libc::MADV_HUGEPAGE) };
         }
         Some(Allocation { memory, layout, skipped })
     }
