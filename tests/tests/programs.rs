@@ -36,7 +36,9 @@ fn kernel_shapes() {
             let plan = weld_opt::lower(&func, isa.vector_unit());
             let loops = &plan.loops;
             let count = |test: fn(&&LoopReport) -> bool| loops.iter().filter(test).count();
-            let widest = weld_opt::lower(&func, Isa::Avx512.vector_unit()).to_string();
+            let widest = weld_opt::lower(&func, Isa::Avx512.vector_unit());
+            let most_lanes = widest.loops.iter().filter_map(|it| it.lanes.ok()).max();
+            let widest = widest.to_string();
             let is_keyed = |kind: &&BuilderKind| kind.result().as_dict().is_some();
             let has = |instruction: &str| usize::from(widest.contains(instruction));
             vec![
@@ -45,6 +47,7 @@ fn kernel_shapes() {
                 ("vectorized inner", count(|it| it.lanes.is_ok() && it.depth > 0)),
                 ("parallel", count(|it| it.parallel.is_ok() && it.depth == 0)),
                 ("parallel inner", count(|it| it.parallel.is_ok() && it.depth > 0)),
+                ("lanes", most_lanes.unwrap_or(1)),
                 ("gathers", has("= gather ")),
                 ("compresses", has(" compress ")),
                 ("comparators", has("comparator_")),

@@ -13,9 +13,11 @@ use weld_runtime::cpu::{Cpu, Level};
 use crate::Error;
 
 /// Steps of code generation that buy kernels no time. LLVM has only these process-wide switches.
-const SKIPPED_STEPS: [&CStr; 16] = [
+const SKIPPED_STEPS: [&CStr; 17] = [
     // This one also does harm: it makes branches of the selects that lowering chose.
     c"-x86-cmov-converter=false",
+    // So does this: short of registers, it runs one after another the chains that were interleaved.
+    c"-enable-misched=false",
     c"-disable-constant-hoisting",
     c"-disable-early-ifcvt",
     c"-disable-early-taildup",

@@ -41,10 +41,13 @@ impl<'ctx, 'a> Unit<'ctx, 'a> {
         module.set_triple(&machine.get_triple());
         module.set_data_layout(&machine.get_target_data().get_data_layout());
         let unit = Unit { context, module, plan, options, namespace, imports: RefCell::default() };
-        let bits = (8 * options.isa.vector_unit().bytes).to_string();
+        let bytes = options.isa.vector_unit().bytes;
+        let bits = (8 * bytes).to_string();
         for &number in functions {
             let value = unit.function(number);
             unit.mark(value, "nounwind");
+            // Left alone, LLVM spills registers across cache lines.
+            value.add_attribute(AttributeLoc::Function, unit.attribute("alignstack", bytes as u64));
             // The widths keep whole registers whole, in calls too. Probes make a large frame meet
             // the stack's guard page instead of stepping over it.
             for (key, setting) in [

@@ -22,7 +22,7 @@ const GAIN_OVER_LONE_LOOPS: i64 = 40;
 const MOST_INNER_INSTRUCTIONS: usize = 96;
 const MOST_INSTRUCTIONS: usize = 400;
 /// The most operations of a body that is written twice.
-const MOST_COPIED: usize = 40;
+const MOST_COPIED: usize = 48;
 
 /// How a loop is vectorized.
 #[derive(Default)]
@@ -102,7 +102,8 @@ pub fn widen(
     let widest = if widest > 0 { widest } else { tally.widest.max(1) };
     let lanes_per_register = unit.bytes / widest;
 
-    let registers = registers(&tally, unit, tally.widest / widest);
+    let is_chain = 3 * longest_chain(body, &widening) >= 2 * tally.operations;
+    let registers = registers(&tally, unit, tally.widest / widest, is_chain);
     let is_worth_a_copy = match tally.inner {
         Some(_) => registers == 4 && !body.any(&|stmt| stmt.op == Op::Iterate),
         None => !tally.has_table,
@@ -134,9 +135,9 @@ pub fn widen(
     })
 }
 
-/// Several registers at once hide the latency of a short chain of operations, of a math function or
+/// Several registers at once hide the latency of a chain of operations, of a math function or
 /// of a table. Values outside the innermost loops take `spread` times as many.
-fn registers(tally: &Tally, unit: VectorUnit, spread: usize) -> usize {
+fn registers(tally: &Tally, unit: VectorUnit, spread: usize, is_chain: bool) -> usize {
     if let Some(inner) = tally.inner.filter(|_| !tally.has_table) {
         let fits = |registers: &usize| {
             registers * inner.live <= unit.registers * 3 / 4
@@ -152,9 +153,23 @@ fn registers(tally: &Tally, unit: VectorUnit, spread: usize) -> usize {
         101..=200 if tally.calls_math => 2,
         _ if tally.has_table => 2,
         0..=6 => 4,
+        25..=48 if is_chain => 8,
+        12..=128 if is_chain => 4,
+        129..=256 if is_chain => 2,
         7..=24 => 2,
         _ => 1,
     }
+}
+
+/// The most operations on lanes of which each waits for the one before.
+fn longest_chain(body: &Region, widening: &Widening) -> usize {
+    let mut lengths = FxHashMap::<Val, usize>::default();
+    body.walk(&mut |stmt| {
+        let before = stmt.args.iter().filter_map(|arg| lengths.get(arg)).max().map_or(0, |&n| n);
+        let varying = stmt.results.iter().filter(|&&val| widening.shape(val) == Shape::Varying);
+        lengths.extend(varying.map(|&val| (val, before + 1)));
+    });
+    lengths.into_values().max().unwrap_or(0)
 }
 
 /// The outer mergers that only add integer constants.
