@@ -42,11 +42,12 @@ impl Blocks {
         self.around(address).1.is_some()
     }
 
-    /// Follows the pointers of a value, but not beyond a vector that lies elsewhere.
+    /// Follows the pointers of a value, but beyond a vector that lies elsewhere only if those
+    /// `may_point_back`.
     ///
     /// # Safety
     /// `at` points to a live value of type `ty`.
-    pub unsafe fn reached_by(&self, ty: Type, at: *const u8) -> Reach {
+    pub unsafe fn reached_by(&self, ty: Type, at: *const u8, may_point_back: bool) -> Reach {
         let (mut reached, mut elsewhere) = (Vec::new(), Vec::new());
         for leaf in ty.leaves() {
             let (mut least, mut most) = (usize::MAX, 0);
@@ -63,7 +64,7 @@ impl Blocks {
                 if !is_block && address >= FIRST_ADDRESS {
                     (least, most) = (least.min(address), most.max(address));
                 }
-                is_block
+                is_block || may_point_back
             };
             // SAFETY: the leaf is a value of its type.
             unsafe { trace(leaf.ty, at.add(leaf.offset), mark) };

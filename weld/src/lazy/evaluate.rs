@@ -87,21 +87,22 @@ unsafe fn split(
     inputs: &[Value],
     heap: &mut Heap,
 ) -> Result<Vec<Value>, Error> {
-    let mut memory =
-        Memory { blocks: heap.take_results(), loans: Vec::from_iter(program.constants.clone()) };
+    let mut memory = Memory {
+        blocks: heap.take_results(),
+        loans: Vec::from_iter(program.constants.clone()),
+        has_detours: program.calls_host,
+    };
     if !program.compiled.result.is_flat() {
         memory.include(inputs);
     }
     // SAFETY: the result is live, and holds no builder.
     let whole = unsafe { View::new(program.compiled.result, result) };
     let field = |(ty, offset): (Type, usize)| {
-        // SAFETY: the field points only into this memory, or to what the roots borrow.
+        // SAFETY: the field points only into this memory, to what the roots borrow, or to the
+        // buffers of C functions.
         on_stack_for(ty, || unsafe {
             let at = whole.address().add(offset);
-            // A buffer of a C function may point anywhere, and cannot be followed.
-            let is_opaque = program.calls_host && !ty.is_flat();
-            let own = if is_opaque { memory.clone() } else { memory.reached_by(ty, at) };
-            Ok(Evaluated::new(ty, at, own))
+            Ok(Evaluated::new(ty, at, memory.reached_by(ty, at)))
         })
     };
     whole.ty().fields().map(field).collect()

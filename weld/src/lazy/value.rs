@@ -37,10 +37,12 @@ struct Stored {
 }
 
 /// What values point into. It names no other value, so one never pins a chain of earlier ones.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Memory {
     pub blocks: Blocks,
     pub loans: Vec<Arc<Loan>>,
+    /// Whether the values may lead through a C function's buffer, and from there back into this.
+    pub has_detours: bool,
 }
 
 /// Memory that no run allocated, with what keeps it valid.
@@ -91,7 +93,7 @@ impl<'a> Evaluated<'a> {
                 (data, len) => std::slice::from_raw_parts(data, len * number.size()),
             }
         };
-        let Memory { blocks, loans } = &self.stored.memory;
+        let Memory { blocks, loans, .. } = &self.stored.memory;
         let mut lent = loans.iter().flat_map(|loan| loan.extent.iter().flatten());
         let start = bytes.as_ptr().addr();
         let is_kept = blocks.hold(start) || lent.any(|extent| extent.contains(&start));
@@ -119,17 +121,21 @@ impl Memory {
         self.loans.extend(others().flat_map(|memory| &memory.loans).cloned());
         self.loans.sort_by_key(Arc::as_ptr);
         self.loans.dedup_by_key(|loan| Arc::as_ptr(loan));
+        self.has_detours |= others().any(|memory| memory.has_detours);
     }
 
     /// The part that a value may point into.
     ///
     /// # Safety
-    /// `at` points to a live value of type `ty`. No vector outside this memory points into it.
+    /// `at` points to a live value of type `ty`. Unless this memory has detours, no vector outside
+    /// it points into it.
     pub unsafe fn reached_by(&self, ty: Type, at: *const u8) -> Memory {
         // SAFETY: passed on from the caller.
-        let Reach { blocks, elsewhere } = unsafe { self.blocks.reached_by(ty, at) };
+        let Reach { blocks, elsewhere } =
+            unsafe { self.blocks.reached_by(ty, at, self.has_detours) };
         let is_reached = |loan: &&Arc<Loan>| elsewhere.iter().any(|range| loan.may_overlap(range));
-        Memory { blocks, loans: self.loans.iter().filter(is_reached).cloned().collect() }
+        let loans = self.loans.iter().filter(is_reached).cloned().collect();
+        Memory { blocks, loans, has_detours: self.has_detours && !elsewhere.is_empty() }
     }
 }
 

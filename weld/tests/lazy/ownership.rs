@@ -1,9 +1,10 @@
 //! What an evaluated object keeps alive, and what it lets go of. Debug builds overwrite freed
 //! memory, so reading a value shows that it has kept enough.
 
-use std::sync::{Arc, Weak};
+use std::mem::MaybeUninit;
+use std::sync::{Arc, OnceLock, Weak};
 
-use weld::{Context, Data, Object, Slice, Str, parse_type};
+use weld::{Context, Data, Fragment, Object, Slice, Str, parse_type};
 
 use crate::{alone, apply, count_up, shown};
 
@@ -84,6 +85,38 @@ fn a_value_outlives_its_context_and_the_values_it_points_into() {
     row.evaluate().unwrap();
     drop(table);
     assert_eq!(shown(&row), "[10, 12]");
+}
+
+#[test]
+fn a_value_keeps_what_a_buffer_of_a_c_function_points_to() {
+    type Row = Slice<'static, i64>;
+    extern "C" fn wrap(row: &Row, rows: &mut MaybeUninit<Slice<Row>>) {
+        static TABLE: OnceLock<[Row; 1]> = OnceLock::new();
+        rows.write(Slice::new(TABLE.get_or_init(|| [*row])));
+    }
+    let fragment = Fragment::new("|v| cudf[wrap, vec[vec[i64]]](map(v, |e| e * 3L))");
+    // SAFETY: those are its types, and its buffer lives for ever.
+    let fragment = unsafe { fragment.function("wrap", wrap as *const ()) };
+    let mut rows = fragment.apply([&count_up(3)]).unwrap();
+    for _ in 0..3 {
+        assert_eq!(shown(&rows), "[[0, 3, 6]]");
+        rows = apply("|rows| slice(rows, 0L, 1L)", [&rows]);
+    }
+}
+
+#[test]
+fn calling_c_keeps_no_input_that_was_only_read() {
+    extern "C" fn negate(x: &i32, result: &mut MaybeUninit<i32>) {
+        result.write(-x);
+    }
+    let fragment = Fragment::new("|v| map(v, |e| cudf[negate, i32](e))");
+    // SAFETY: it takes and gives an `i32`.
+    let fragment = unsafe { fragment.function("negate", negate as *const ()) };
+    let (numbers, watch) = watched("vec[i32]", vec![1, 2]);
+    let negated = fragment.apply([&numbers]).unwrap();
+    drop(numbers);
+    assert_eq!(shown(&negated), "[-1, -2]");
+    assert!(!is_held(&watch));
 }
 
 #[test]
