@@ -5,7 +5,8 @@ use std::mem;
 use weld_data::{Scalar, Type, Value};
 use weld_ir::Source;
 
-use super::value::{Loan, Memory};
+use super::loan::Loan;
+use super::value::Memory;
 use super::{Evaluated, Object};
 use crate::context::scratch_heap;
 use crate::guard::{on_stack_for, on_stack_for_depth};

@@ -6,7 +6,7 @@
 //! | the nodes that have no value yet are put in order, and cut into programs | `schedule.rs` |
 //! | a program is found in the cache, or linked and compiled | `cache.rs`, `program.rs` |
 //! | the cache on disk keeps it for other processes | `saved.rs`, `disk.rs` |
-//! | it runs, and each result takes the memory that it reaches | `evaluate.rs`, `value.rs` |
+//! | it runs, and each result takes the memory that it reaches | `evaluate.rs`, `value.rs`, `loan.rs` |
 
 mod cache;
 mod data;
@@ -14,6 +14,7 @@ mod disk;
 mod evaluate;
 mod explain;
 mod fragment;
+mod loan;
 mod object;
 mod program;
 mod recent;

@@ -6,7 +6,7 @@ use weld_data::Type;
 use weld_ir::{Func, FuncBuilder, Source, Span, Val};
 
 use super::fragment::Checked;
-use super::value::Loan;
+use super::loan::Loan;
 use crate::compiled::Compiled;
 use crate::cudf::Addresses;
 use crate::text::{Joined, Text};

@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::sync::Arc;
 
 use weld_data::Type;
 use weld_runtime::{Blocks, Reach};
 
+use super::loan::Loan;
 use crate::input::Room;
 use crate::{Error, Output, Slice, View};
 
@@ -43,13 +43,6 @@ pub(super) struct Memory {
     pub loans: Vec<Arc<Loan>>,
     /// Whether the values may lead through a C function's buffer, and from there back into this.
     pub has_detours: bool,
-}
-
-/// Memory that no run allocated, with what keeps it valid.
-pub(super) struct Loan {
-    /// Unknown if there are pointers inside vectors, which would take a pass over the data.
-    extent: Option<Vec<Range<usize>>>,
-    _owner: Box<dyn Send + Sync>,
 }
 
 impl<'a> Evaluated<'a> {
@@ -94,9 +87,8 @@ impl<'a> Evaluated<'a> {
             }
         };
         let Memory { blocks, loans, .. } = &self.stored.memory;
-        let mut lent = loans.iter().flat_map(|loan| loan.extent.iter().flatten());
         let start = bytes.as_ptr().addr();
-        let is_kept = blocks.hold(start) || lent.any(|extent| extent.contains(&start));
+        let is_kept = blocks.hold(start) || loans.iter().any(|loan| loan.holds(start));
         (bytes, is_kept.then(|| self.stored.clone()))
     }
 
@@ -136,32 +128,5 @@ impl Memory {
         let is_reached = |loan: &&Arc<Loan>| elsewhere.iter().any(|range| loan.may_overlap(range));
         let loans = self.loans.iter().filter(is_reached).cloned().collect();
         Memory { blocks, loans, has_detours: self.has_detours && !elsewhere.is_empty() }
-    }
-}
-
-impl Loan {
-    pub fn new(extent: Option<Vec<Range<usize>>>, owner: Box<dyn Send + Sync>) -> Arc<Loan> {
-        Arc::new(Loan { extent, _owner: owner })
-    }
-
-    /// The addresses that a value points to, if it has no pointers inside its vectors.
-    ///
-    /// # Safety
-    /// `at` points to a value of type `ty`.
-    pub unsafe fn extent_of(ty: Type, at: *const u8) -> Option<Vec<Range<usize>>> {
-        let pointers = ty.leaves().iter().filter(|leaf| !leaf.ty.is_flat());
-        let range = |leaf: &weld_data::Leaf| {
-            let element = leaf.ty.element().filter(|element| element.is_flat())?;
-            // SAFETY: the leaf is a vector.
-            let (data, len) =
-                unsafe { at.add(leaf.offset).cast::<Slice<u8>>().read_unaligned() }.raw_parts();
-            Some(data.addr()..data.addr().saturating_add(len.saturating_mul(element.size())))
-        };
-        pointers.map(range).collect()
-    }
-
-    fn may_overlap(&self, range: &Range<usize>) -> bool {
-        let overlaps = |own: &Range<usize>| own.start < range.end && range.start < own.end;
-        self.extent.as_ref().is_none_or(|extent| extent.iter().any(overlaps))
     }
 }

@@ -1,8 +1,10 @@
 //! Graphs too long, wide or deep for recursion, on a small stack.
 
+use std::sync::Arc;
 use std::thread;
 
-use weld::{ErrorKind, Object};
+use weld::arrow::array::{ArrayRef, Int32Array};
+use weld::{ErrorKind, Object, arrow};
 
 use crate::{alone, apply, count_up, limited, shown};
 
@@ -38,6 +40,20 @@ fn a_long_chain_of_evaluated_slices_drops() {
             rest.evaluate().unwrap();
         }
         assert_eq!(shown(&rest), "[100000]");
+    });
+}
+
+#[test]
+fn a_long_chain_of_owners_drops() {
+    on_small_stack(|| {
+        let first = Int32Array::from(vec![1, 2]);
+        let mut array: ArrayRef = Arc::new(first.clone());
+        for _ in 0..5000 {
+            array = arrow::export(&arrow::import(&array).unwrap()).unwrap();
+        }
+        assert_eq!(first.values().inner().strong_count(), 2);
+        drop(array);
+        assert_eq!(first.values().inner().strong_count(), 1);
     });
 }
 
