@@ -65,9 +65,14 @@ impl CFunctions {
             .collect()
     }
 
-    fn resolve(&self, name: &str, span: Span) -> Result<usize, CompileError> {
+    /// What the name means now, which changes as libraries come and go.
+    pub fn find(&self, name: &str) -> Option<usize> {
         let in_libraries = || self.from_libraries.then(|| find_symbol(name)).flatten();
-        self.named.get(name).copied().or_else(in_libraries).ok_or_else(|| {
+        self.named.get(name).copied().or_else(in_libraries)
+    }
+
+    fn resolve(&self, name: &str, span: Span) -> Result<usize, CompileError> {
+        self.find(name).ok_or_else(|| {
             let reason = if self.from_libraries {
                 "is in no loaded library, and not a global symbol of the process"
             } else {

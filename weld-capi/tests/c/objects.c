@@ -203,6 +203,13 @@ void case_fragments_call_c_and_keep_dictionaries(void) {
     weld_value_free(value);
 }
 
+void case_a_fragment_finds_a_library_that_was_loaded_since(void) {
+    const char *code = "i64(cudf[shadowed, i32]())";
+    weld_object_t earlier = apply(code, NULL, 0);
+    weld_load_library(getenv("PLUGIN"), last_error());
+    CHECK(evaluate_long(earlier) == 1 && evaluate_long(apply(code, NULL, 0)) == 2);
+}
+
 static void add_distinct(int64_t k) {
     char code[50];
     snprintf(code, sizeof code, "|x| x + %ldL", (long)k);

@@ -124,7 +124,7 @@ with_each_host! {
     object_data_is_copied_and_buffers_are_borrowed objects_are_freed_in_any_order
     several_objects_are_one_run buffers_are_released_once_nothing_needs_them objects_are_refused
     evaluations_fail_and_can_be_repeated fragments_call_c_and_keep_dictionaries cache_settings
-    a_long_chain_of_objects
+    a_long_chain_of_objects a_fragment_finds_a_library_that_was_loaded_since
     arrow_numbers_are_not_copied arrow_nulls_and_text_go_in_and_out arrow_data_is_refused
 }
 

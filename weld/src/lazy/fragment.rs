@@ -115,7 +115,10 @@ pub(super) struct Checked {
     pub instance: Instance,
     pub source: Source,
     pub func: Func,
+    /// By the names in `func`.
     pub c_functions: Addresses,
+    /// The same by the names in the text.
+    written: Addresses,
     /// About how many statements it adds to a program.
     pub size: usize,
     hash: u64,
@@ -123,12 +126,18 @@ pub(super) struct Checked {
 
 impl Checked {
     fn of(instance: Instance) -> Result<Arc<Checked>, Error> {
-        if let Some(checked) = CHECKED.lock().get(&instance) {
+        let kept = CHECKED.lock().get(&instance);
+        if let Some(checked) = kept.filter(|checked| checked.is_current()) {
             return Ok(checked);
         }
         let checked = Arc::new(on_large_stack(|| Checked::new(instance.clone()))?);
         CHECKED.lock().insert(instance, checked.clone(), STATEMENTS_PER_FRAGMENT + checked.size);
         Ok(checked)
+    }
+
+    fn is_current(&self) -> bool {
+        let allowed = &self.instance.fragment.c_functions;
+        self.written.iter().all(|(name, &address)| allowed.find(name) == Some(address))
     }
 
     fn new(instance: Instance) -> Result<Checked, Error> {
@@ -137,9 +146,9 @@ impl Checked {
         let source = Source::new(fragment.name().unwrap_or("<fragment>"), &fragment.code);
         let rejected = |error| Error::compile(error, &source);
         let mut func = weld_ir::parse_fragment(&fragment.code, types).map_err(rejected)?;
-        let addresses = fragment.c_functions.resolve_all(&func).map_err(rejected)?;
+        let written = fragment.c_functions.resolve_all(&func).map_err(rejected)?;
         let mut c_functions = Addresses::new();
-        name_by_address(&mut func.body, &addresses, &mut c_functions);
+        name_by_address(&mut func.body, &written, &mut c_functions);
 
         let mut size = 1 + func.body.params.len() + fragment.code.len() / BYTES_PER_STATEMENT;
         func.body.walk(&mut |_| size += 1);
@@ -149,6 +158,7 @@ impl Checked {
             source,
             func,
             c_functions,
+            written,
             size,
         })
     }
