@@ -90,6 +90,11 @@ fn misfit_type(path: &[&str], data_type: &DataType, rows: &Object) -> Error {
     refusal(path, format_args!("of {data_type} cannot be made of {}", rows.ty()))
 }
 
+/// Tells a struct with its validity from a struct whose first field happens to be a `bool`.
+fn has_fields_of(layout: Layout, value: Type) -> bool {
+    !matches!(layout, Layout::Struct(fields) if fields.len() != value.fields().len())
+}
+
 fn column<'a>(rows: &Object<'a>, index: usize) -> Result<Object<'a>, Error> {
     apply(&format!("|rows| map(rows, |row| row.${index})"), [rows])
 }
@@ -112,6 +117,7 @@ impl<'a, 'f> Plan<'a, 'f> {
             && let [flag, value] = fields[..]
             && flag == Scalar::Bool.into()
             && field.is_nullable()
+            && has_fields_of(layout, value)
         {
             (row, flags, values) = (value, Some(column(&rows, 0)?), column(&rows, 1)?);
             shown = apply("|a, b| map(zip(a, b), |p| p.$0 & p.$1.$0)", [&shown, &rows])?;

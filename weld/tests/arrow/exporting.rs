@@ -89,6 +89,15 @@ fn a_nullable_field_takes_plain_values_too() {
 }
 
 #[test]
+fn a_nullable_struct_may_start_with_a_bool() {
+    let fields = vec![field(DataType::Boolean, true), field(DataType::Int32, true)];
+    let pair = field(DataType::Struct(fields.into()), true);
+    for (code, nulls) in [("[{false, 1}]", 0), ("[{false, {true, 1}}]", 1)] {
+        assert_eq!(export_as(&value(code), &pair).unwrap().null_count(), nulls, "{code}");
+    }
+}
+
+#[test]
 fn text_must_be_utf8() {
     // Together the two halves are valid.
     let halves = value(r#"let s = "ñ": str; [slice(s, 0L, 1L), slice(s, 1L, 1L)]"#);
