@@ -39,6 +39,10 @@ unsafe extern "C" fn weld_object_from_arrow(
         array.release().ok_or_else(|| null("the array's `release`"))?;
         let field = field(schema.ok_or_else(|| null("the schema"))?)?;
         let array = converting("array", || {
+            // Arrow's C++ library lets an empty array have no offsets, and arrow-rs does not.
+            if array.is_empty() {
+                return Ok(arrow_array::new_empty_array(field.data_type()));
+            }
             // SAFETY: the host passes an array that its schema describes.
             let data = unsafe { ffi::from_ffi_and_data_type(array, field.data_type().clone()) };
             data.map(arrow_array::make_array)

@@ -82,6 +82,12 @@ void case_arrow_nulls_and_text_go_in_and_out(void) {
     out.release(&out);
 }
 
+void case_arrow_text_without_rows_needs_no_buffers(void) {
+    const void *none[] = {NULL, NULL, NULL};
+    CHECK(evaluate_long(APPLY("|v| len(v)", import(ARRAY(none, .length = 0), "u", 0))) == 0);
+    CHECK(releases == 1);
+}
+
 void case_arrow_data_is_refused(void) {
     weld_error_t err = last_error();
     const uint64_t misuse = WELD_CONFIGURATION_ERROR;

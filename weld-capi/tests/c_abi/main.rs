@@ -126,6 +126,7 @@ with_each_host! {
     evaluations_fail_and_can_be_repeated fragments_call_c_and_keep_dictionaries cache_settings
     a_long_chain_of_objects a_fragment_finds_a_library_that_was_loaded_since
     arrow_numbers_are_not_copied arrow_nulls_and_text_go_in_and_out arrow_data_is_refused
+    arrow_text_without_rows_needs_no_buffers
 }
 
 silent_cases! {
