@@ -47,9 +47,20 @@ impl Term {
     pub(super) fn object(&self, at: &Location) -> Result<&Object<'static>, Error> {
         match self {
             Term::Object(object) => Ok(object),
+            Term::Local(local) if local.is_visible() => {
+                let cause = "this value is being computed in a closure, and so has no result yet; \
+                             make it before the closure to evaluate it";
+                Err(Error::new(ErrorKind::Compile, format_args!("{at}: {cause}")))
+            }
             Term::Local(_) => Err(escaped(at)),
             Term::Failed(error) => Err(error.clone()),
         }
+    }
+}
+
+impl Local {
+    fn is_visible(self) -> bool {
+        TAPE.with_borrow(|tape| tape.as_ref().is_some_and(|tape| tape.sees(self)))
     }
 }
 
@@ -258,11 +269,13 @@ impl Tape {
         Local { tape: self.number, name }
     }
 
+    fn sees(&self, local: Local) -> bool {
+        local.tape == self.number && self.is_visible[local.name.0]
+    }
+
     fn name_of(&mut self, term: Term, at: &Location) -> Name {
         let error = match term {
-            Term::Local(Local { tape, name }) if tape == self.number && self.is_visible[name.0] => {
-                return name;
-            }
+            Term::Local(local) if self.sees(local) => return local.name,
             Term::Object(object) => {
                 let name = self.fresh();
                 self.arguments.push((name, object));

@@ -82,6 +82,18 @@ fn a_value_that_leaves_its_closure_is_an_error() {
 }
 
 #[test]
+fn a_closure_can_evaluate_only_what_was_made_before_it() {
+    let xs = range(0, 3);
+    let total = xs.sum();
+    let shifted = xs.map(|x| {
+        let error = xs.sum().evaluate().unwrap_err();
+        assert!(error.message().ends_with("make it before the closure to evaluate it"), "{error}");
+        x + total.evaluate().unwrap()
+    });
+    assert_eq!(shifted.evaluate().unwrap(), [3, 4, 5]);
+}
+
+#[test]
 fn what_a_result_does_not_need_is_left_out() {
     let doubled = range(0, 3).map(|x| {
         let short_lived = vec![1i64];
