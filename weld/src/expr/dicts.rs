@@ -24,6 +24,7 @@ impl<'a, K: Key, V: Kind, H: Handle> Lazy<'a, Vec<(K, V)>, H> {
     /// let counts = words.map(|word| (word, 1)).aggregate(MergeOp::Add);
     /// assert_eq!(format!("{:?}", counts.evaluate()?), r#"{"to": 2, "be": 2, "or": 1, "not": 1}"#);
     /// assert_eq!(counts.get("be").evaluate()?, 2);
+    /// assert_eq!((counts.len().evaluate()?, counts.is_empty().evaluate()?), (4, false));
     /// # Ok::<(), weld::Error>(())
     /// ```
     #[track_caller]
@@ -37,6 +38,18 @@ impl<'a, K: Key, V: Kind, H: Handle> Lazy<'a, Vec<(K, V)>, H> {
 
 /// Dictionaries.
 impl<'a, K: Key, V: Kind, H: Handle> Lazy<'a, HashMap<K, V>, H> {
+    /// The number of keys.
+    #[track_caller]
+    pub fn len(&self) -> Lazy<'a, i64, H> {
+        self.entries().len()
+    }
+
+    /// Whether there are no keys.
+    #[track_caller]
+    pub fn is_empty(&self) -> Lazy<'a, bool, H> {
+        self.entries().is_empty()
+    }
+
     /// The value under `key`. A missing key is a run error.
     #[track_caller]
     pub fn get(&self, key: impl IntoLazy<'a, K>) -> Lazy<'a, V, H> {

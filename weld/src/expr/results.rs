@@ -24,7 +24,7 @@ impl<'a, T: Kind> Lazy<'a, T> {
     }
 }
 
-/// A reference to a [`Lazy`], or a tuple of such.
+/// A reference to a [`Lazy`] or to a slice or `Vec` of them, or a tuple of such.
 pub trait Lazies<'v> {
     /// Their values.
     type Values;
@@ -42,6 +42,10 @@ pub trait Lazies<'v> {
 /// let squares = weld::Lazy::new(&[1.0, 2.0, 3.0]).map(|x| x * x);
 /// let (total, large) = (squares.sum(), squares.filter(|x| x.gt(2.0)));
 /// assert_eq!(weld::evaluate((&total, &large))?, (14.0, &[4.0, 9.0][..]));
+///
+/// let counts: Vec<_> = [0.0, 3.0, 5.0].map(|least| squares.filter(|x| x.gt(least)).len()).into();
+/// assert_eq!(weld::explain(&counts)?.programs[0].fusion.loops.len(), 1);
+/// assert_eq!(weld::evaluate(&counts)?, [3, 2, 1]);
 /// # Ok::<(), weld::Error>(())
 /// ```
 #[track_caller]
@@ -81,6 +85,27 @@ impl<'v, T: Kind> Lazies<'v> for &'v Lazy<'_, T> {
         self.evaluate()
     }
 }
+
+macro_rules! lists_of_lazies {
+    ($($list:ty),*) => {$(
+        impl<'v, T: Kind> Lazies<'v> for &'v $list {
+            type Values = Vec<T::Output<'v>>;
+
+            fn collect(&self, objects: &mut Vec<&'v Object<'v>>) -> Result<(), Error> {
+                for lazy in *self {
+                    objects.push(lazy.as_object()?);
+                }
+                Ok(())
+            }
+
+            fn values(&self) -> Result<Self::Values, Error> {
+                self.iter().map(Lazy::evaluate).collect()
+            }
+        }
+    )*};
+}
+
+lists_of_lazies!([Lazy<'_, T>], Vec<Lazy<'_, T>>);
 
 macro_rules! tuples_of_lazies {
     ($_:ident($($index:tt $field:ident $__:ident),+)) => {
