@@ -43,7 +43,7 @@ use std::marker::PhantomData;
 use weld_data::{BuilderKind, MergeOp, Type};
 
 use super::kinds::{Key, Kind, Mergeable};
-use super::tape::{Term, record};
+use super::tape::{Held, Term, record};
 use super::{Handle, IntoLazy, Lazy, item};
 
 /// A builder that [`build`] has yet to make. It takes values of type `In`, and gives an `Out`.
@@ -108,9 +108,7 @@ impl<'a, In, Out> Builder<'a, In, Out> {
     /// Adds a value.
     #[track_caller]
     pub fn merge(self, value: impl IntoLazy<'a, In>) -> Self {
-        Self::from_term(record(|s| {
-            code!("merge({}, {})", s.can_fail().read_term(self.term), s.read(value))
-        }))
+        typed(record(|s| code!("merge({}, {})", s.can_fail().read_term(self.term), s.read(value))))
     }
 }
 
@@ -120,10 +118,9 @@ impl<'a, T: Kind, H: Handle> Lazy<'a, Vec<T>, H> {
     /// that it got, each in its place. See [`builders`](crate::builders).
     #[track_caller]
     pub fn fold<B: Builders<'a>>(&self, builders: B, body: impl Fn(B, T::Item<'a>) -> B) -> B {
-        B::from_term(record(|s| {
+        typed(record(|s| {
             let (source, builders) = (s.read(self), s.read_term(builders.into_term()));
-            let body =
-                s.lambda(|[b, _, x]| body(B::from_term(Term::Local(b)), item::<T>(x)).into_term());
+            let body = s.lambda(|[b, _, x]| body(typed(Term::Local(b)), item::<T>(x)).into_term());
             code!("for({source}, {builders}, {body})")
         }))
     }
@@ -140,8 +137,8 @@ impl<'a, H: Handle> Lazy<'a, bool, H> {
         otherwise: impl FnOnce(B) -> B,
     ) -> B {
         let builders = builders.into_term();
-        let each = || B::from_term(builders.clone());
-        B::from_term(record(|s| {
+        let each = || typed(builders.clone());
+        typed(record(|s| {
             let (condition, then) = (s.read(self), s.block(|| then(each()).into_term()));
             code!("if({condition}, {then}, {})", s.block(|| otherwise(each()).into_term()))
         }))
@@ -169,8 +166,18 @@ pub trait NewBuilders<'a> {
 pub trait Builders<'a> {
     #[doc(hidden)]
     fn into_term(self) -> Term;
+    /// ```compile_fail,E0308
+    /// use weld::builders::{Builder, Builders};
+    /// fn prolonged(short: Builder<i32, i32>) -> Builder<'static, i32, i32> {
+    ///     Builders::from_held(short.into_term())
+    /// }
+    /// ```
     #[doc(hidden)]
-    fn from_term(term: Term) -> Self;
+    fn from_held(held: Held) -> Self;
+}
+
+fn typed<'a, B: Builders<'a>>(term: Term) -> B {
+    B::from_held(Held(term))
 }
 
 impl<'a, In, Out> NewBuilders<'a> for New<'a, In, Out> {
@@ -179,7 +186,7 @@ impl<'a, In, Out> NewBuilders<'a> for New<'a, In, Out> {
 
     fn make(self) -> Builder<'a, In, Out> {
         let ty = Type::from(self.kind);
-        Builder::from_term(record(|s| match self.operand {
+        typed(record(|s| match self.operand {
             Some(operand) => code!("{ty}({})", s.read_term(operand)),
             None => ty.to_string(),
         }))
@@ -191,7 +198,7 @@ impl<'a, In, Out> Builders<'a> for Builder<'a, In, Out> {
         self.term
     }
 
-    fn from_term(term: Term) -> Self {
+    fn from_held(Held(term): Held) -> Self {
         Builder { term, types: PhantomData }
     }
 }
@@ -212,8 +219,8 @@ macro_rules! tuples_of_builders {
                 super::operands::structure([$(self.$index.into_term()),+])
             }
 
-            fn from_term(term: Term) -> Self {
-                ($($field::from_term(super::operands::field(term.clone(), $index)),)+)
+            fn from_held(Held(term): Held) -> Self {
+                ($(typed::<$field>(super::operands::field(term.clone(), $index)),)+)
             }
         }
     };

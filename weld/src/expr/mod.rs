@@ -40,7 +40,7 @@ use std::marker::PhantomData;
 use self::kinds::Kind;
 pub use self::operands::IntoLazy;
 pub use self::results::{evaluate, evaluate_in, explain};
-use self::tape::{Handle, Local, Step, Term};
+use self::tape::{Handle, Held, Local, Step, Term};
 pub use self::vectors::range;
 
 /// A value of type `T` that is computed when it is asked for, in one program with all that it
@@ -84,7 +84,7 @@ pub use self::vectors::range;
 /// picked.evaluate().unwrap();
 /// ```
 #[must_use = "nothing is computed until a value is evaluated"]
-pub struct Lazy<'a, T, H = Term> {
+pub struct Lazy<'a, T, H = Held> {
     handle: H,
     data: PhantomData<&'a [u8]>,
     kind: PhantomData<fn() -> T>,

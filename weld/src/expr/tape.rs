@@ -24,13 +24,18 @@ pub(super) fn line(code: fmt::Arguments) -> String {
     line
 }
 
-/// A value of any type. The lifetime of what it borrows is that of the `Lazy` that holds it.
+/// A value of any type. The lifetime of what it borrows is that of the `Lazy` that holds it. So no
+/// other crate may be able to name it, or to turn it into a `Lazy` or a builder of another lifetime.
 #[derive(Clone)]
 pub enum Term {
     Object(Object<'static>),
     Local(Local),
     Failed(Error),
 }
+
+/// Stands for a term in the public types. Only this crate can make one.
+#[derive(Clone)]
+pub struct Held(pub(super) Term);
 
 /// A value that has a meaning only while its region is open.
 #[derive(Clone, Copy)]
@@ -70,13 +75,13 @@ pub trait Handle: Clone {
     fn into_term(self) -> Term;
 }
 
-impl Handle for Term {
-    fn from_term(term: Term) -> Term {
-        term
+impl Handle for Held {
+    fn from_term(term: Term) -> Held {
+        Held(term)
     }
 
     fn into_term(self) -> Term {
-        self
+        self.0
     }
 }
 

@@ -66,7 +66,7 @@ impl<'a, T: Kind> Lazy<'a, T> {
     /// Its node in the graph. A value that was computed inside a closure has none.
     #[track_caller]
     pub fn as_object(&self) -> Result<&Object<'a>, Error> {
-        self.handle.object(Location::caller())
+        self.handle.0.object(Location::caller())
     }
 }
 
