@@ -5,7 +5,7 @@ use weld_data::Type;
 use super::kinds::{Kind, Primitive};
 use super::tape::{Term, record};
 use super::{Handle, Lazy};
-use crate::{Data, Object, Slice, Str};
+use crate::{Argument, Data, Object, Slice, Str};
 
 /// What can stand for a [`Lazy`] of type `T`, as an operand or as the result of a closure. Plain
 /// Rust values become arguments of the program, and so new ones compile nothing.
@@ -15,7 +15,7 @@ use crate::{Data, Object, Slice, Str};
 /// | a `Lazy`, a reference to one, or an [`Expr`](crate::Expr) | its own |
 /// | a number or a `bool` | the same |
 /// | `&str`, `&String`, `String` | `String` |
-/// | `&[E]`, `&[E; N]`, `&Vec<E>` of an [`Element`], read in place; a `Vec` of numbers, taken over | `Vec` |
+/// | `&[E]`, `&[E; N]`, `&Vec<E>` of an [`Element`], read in place; a `Vec` of numbers or `String`s, taken over | `Vec` |
 /// | a tuple of any of these | a tuple |
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot stand for a lazy `{T}`")]
 pub trait IntoLazy<'a, T> {
@@ -25,9 +25,10 @@ pub trait IntoLazy<'a, T> {
 }
 
 /// What a borrowed slice can hold, to be a lazy `Vec<T>`: numbers, `bool`, text, vectors of
-/// numbers, and the other [`Data`] that holds no dictionary.
+/// numbers, tuples, and the other [`Data`] that holds no dictionary.
 pub trait Element<'a, T>: Sized {
     /// The vector. Text and inner vectors are read in place, through a new table of addresses.
+    /// Tuples are copied, since Rust does not fix their layout.
     fn vector(elements: &'a [Self]) -> Object<'a>;
 }
 
@@ -69,6 +70,7 @@ data! {
     [T, E: Element<'a, T>] &'a Vec<E> => Vec<T>, E::vector;
     [T, E: Element<'a, T>, const N: usize] &'a [E; N] => Vec<T>, E::vector;
     [T: Primitive] Vec<T> => Vec<T>, Object::from_vec;
+    [] Vec<String> => Vec<String>, Object::from_strings;
 }
 
 macro_rules! elements {
@@ -107,6 +109,10 @@ fn rows<'a, E: Data<'a>>(rows: &'a [Vec<E>]) -> Object<'a> {
     Object::from_vec(rows.iter().map(|row| Slice::new(row)).collect())
 }
 
+fn tuples<'a, T: Argument<'a> + Copy>(tuples: &[T]) -> Object<'a> {
+    Object::from_vec(tuples.iter().map(|&tuple| tuple.into_data()).collect())
+}
+
 #[track_caller]
 pub(super) fn structure<const N: usize>(fields: [Term; N]) -> Term {
     record(|s| code!("{{{}}}", s.read_all(fields)))
@@ -134,6 +140,11 @@ macro_rules! tuple_operands {
         elements! {
             Object::new;
             [$($kind, $field: Element<'a, $kind> + Data<'a>),+] crate::$name<$($field),+> => ($($kind,)+);
+        }
+
+        elements! {
+            tuples;
+            [$($kind, $field: Element<'a, $kind> + Argument<'a> + Copy),+] ($($field,)+) => ($($kind,)+);
         }
     };
 }

@@ -40,6 +40,17 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// A `vec[str]` that the graph takes over without copying the text.
+    pub fn from_strings(texts: Vec<String>) -> Object<'static> {
+        // SAFETY: the bytes of the strings, and the table of them, stay put when their vectors move.
+        unsafe {
+            let bytes = |text: &String| std::slice::from_raw_parts(text.as_ptr(), text.len());
+            let table: Vec<Str> = texts.iter().map(|text| Str::from(bytes(text))).collect();
+            let vector = Slice::new(std::slice::from_raw_parts(table.as_ptr(), table.len()));
+            Object::from_data(vector, Some(Box::new((table, texts))))
+        }
+    }
+
     /// A copy of `value`. Fails unless it has type `ty`.
     pub fn from_value(ty: Type, value: &Value) -> Result<Object<'static>, Error> {
         on_stack_for(ty, || {

@@ -100,6 +100,18 @@ fn nested_data_is_read_in_place() {
 }
 
 #[test]
+fn tuples_and_owned_strings_are_vectors() {
+    let prices = [("tea", 3u8, 1.5), ("rye", 2, 4.0)];
+    let wanted: Lazy<'static, _> = Lazy::new(vec!["rye".to_owned(), "oat".to_owned()]);
+    let costs = Lazy::new(&prices).map(|(name, units, price)| (name, units.cast::<f64>() * price));
+    let costs = costs.aggregate(MergeOp::Add);
+    assert_eq!(wanted.map(|name| costs.get_or(name, 0.0)).evaluate().unwrap(), [8.0, 0.0]);
+    let last = wanted.get(1);
+    drop(wanted);
+    assert_eq!(last.evaluate().unwrap(), Str::from("oat"));
+}
+
+#[test]
 fn text_is_searched_as_rust_does() {
     let texts = ["", "a", "ab", "ba", "añb", "abab"].map(String::from);
     let parts = Lazy::new(&texts);
