@@ -19,6 +19,8 @@ const STAGGER: usize = 17 * CACHE_LINE;
 const STAGGERS: usize = 16;
 const MOST_POOL_BYTES: usize = 1 << 30;
 const POOL_BLOCKS: usize = 256;
+/// Of a block up to this many times the pool's size, the pool keeps as much as fits.
+const MOST_OVERSIZE: usize = 4;
 const MOST_SPOILED: usize = 128 << 10;
 
 /// Freed large blocks, oldest first. Writing to fresh pages takes up to ten times as long.
@@ -179,15 +181,25 @@ impl Allocation {
         }
         // With the default limit of 80%, a full pool still leaves the process some memory.
         let room = MOST_POOL_BYTES.min(usable_memory().unwrap_or(usize::MAX) / 12);
-        if self.layout.size() > room {
+        let room = room / HUGE_PAGE * HUGE_PAGE;
+        if self.layout.size() > MOST_OVERSIZE * room || !self.release_from(room) {
             return;
         }
         let Ok(mut pool) = POOL.try_lock() else { return };
         pool.push(self);
-        let mut held: usize = pool.iter().map(|allocation| allocation.layout.size()).sum();
+        let resident = |allocation: &Allocation| allocation.layout.size().min(room);
+        let mut held: usize = pool.iter().map(resident).sum();
         while held > room || pool.len() > POOL_BLOCKS {
-            held -= pool.remove(0).layout.size();
+            held -= resident(&pool.remove(0));
         }
+    }
+
+    /// Gives the system back the pages from `offset` on, a multiple of huge pages. Tells whether it took them.
+    fn release_from(&self, offset: usize) -> bool {
+        let (start, excess) =
+            (self.memory.as_ptr().wrapping_add(offset), self.layout.size().saturating_sub(offset));
+        // SAFETY: the range is ours, and its contents are dead.
+        excess == 0 || unsafe { libc::madvise(start.cast(), excess, libc::MADV_DONTNEED) } == 0
     }
 }
 
@@ -195,5 +207,24 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: `fresh` allocated it with this layout.
         unsafe { alloc::dealloc(self.memory.as_ptr(), self.layout) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn releasing_the_end_of_an_allocation_keeps_its_start() {
+        let allocation = Allocation::fresh(3 * HUGE_PAGE).unwrap();
+        let [kept, released] = [-1, 0]
+            .map(|step| allocation.memory.as_ptr().wrapping_add(HUGE_PAGE).wrapping_offset(step));
+        // SAFETY: both bytes are within the allocation.
+        let bytes = unsafe {
+            kept.write_bytes(7, 2);
+            assert!(allocation.release_from(HUGE_PAGE));
+            [kept.read_volatile(), released.read_volatile()]
+        };
+        assert_eq!(bytes, [7, 0]);
     }
 }
