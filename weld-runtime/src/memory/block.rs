@@ -146,8 +146,12 @@ impl Allocation {
         if align == HUGE_PAGE {
             // A last page that is mostly empty would take memory that no budget counts.
             let filled = (whole + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE;
-            // SAFETY: the range is ours and page-aligned. The advice changes no contents.
-            unsafe { libc::madvise(memory.as_ptr().cast(), filled, libc::MADV_HUGEPAGE) };
+            // SAFETY: both ranges are ours and page-aligned. The advice changes no contents.
+            unsafe {
+                libc::madvise(memory.as_ptr().cast(), filled, libc::MADV_HUGEPAGE);
+                let rest = memory.as_ptr().add(filled).cast();
+                libc::madvise(rest, layout.size() - filled, libc::MADV_NOHUGEPAGE);
+            }
         }
         Some(Allocation { memory, layout, skipped })
     }
@@ -213,6 +217,20 @@ impl Drop for Allocation {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_few_bytes_past_a_huge_page_do_not_take_another() {
+        // The system allocator maps so large a block anew.
+        let size = 32 * HUGE_PAGE + 1;
+        let (allocation, mut residence) = (Allocation::fresh(size).unwrap(), 0);
+        // SAFETY: the byte and the page are within the allocation, and one page has one flag.
+        unsafe {
+            allocation.start().add(size - 1).write_volatile(1);
+            let unused_page = allocation.memory.as_ptr().add(32 * HUGE_PAGE + HUGE_PAGE / 2);
+            assert_eq!(libc::mincore(unused_page.cast(), 1, &mut residence), 0);
+        }
+        assert_eq!(residence & 1, 0);
+    }
 
     #[test]
     fn releasing_the_end_of_an_allocation_keeps_its_start() {
