@@ -47,6 +47,7 @@ mod lazy;
 mod module;
 mod options;
 mod pipeline;
+mod recent;
 mod text;
 mod typed;
 mod variants;

@@ -13,6 +13,7 @@ use weld_runtime::Heap;
 use crate::compiled::Compiled;
 use crate::cudf::Addresses;
 use crate::guard::{Deep, on_large_stack};
+use crate::recent::Recent;
 use crate::{Error, Options, pipeline};
 
 const MOST_KEPT: usize = 8;
@@ -67,8 +68,7 @@ pub struct Variants {
     dimensions: Dimensions,
     options: Options,
     c_functions: Addresses,
-    /// The most recently used is last.
-    kept: Mutex<Vec<(Known, Arc<Compiled>)>>,
+    kept: Mutex<Recent<Known, Arc<Compiled>>>,
 }
 
 impl Variants {
@@ -88,7 +88,7 @@ impl Variants {
             checked: Deep::new(checked),
             options: Options { listings: Vec::new(), ..options.clone() },
             c_functions,
-            kept: Mutex::default(),
+            kept: Mutex::new(Recent::new(MOST_KEPT)),
         })
     }
 
@@ -107,20 +107,15 @@ impl Variants {
     }
 
     fn get(&self, known: Known) -> Result<Arc<Compiled>, Error> {
-        let found =
-            self.kept.lock().iter().find(|(key, _)| *key == known).map(|(_, found)| found.clone());
-        let compile = || {
+        if let Some(variant) = self.kept.lock().get(&known) {
+            return Ok(variant);
+        }
+        let variant = on_large_stack(|| {
             let mut func = Func::clone(&self.checked);
             weld_opt::specialize(&mut func, &known);
             Ok(Arc::new(pipeline::compile_checked(func, &self.options, &self.c_functions)?.0))
-        };
-        let variant = found.map_or_else(|| on_large_stack(compile), Ok)?;
-        let mut kept = self.kept.lock();
-        kept.retain(|(key, _)| *key != known);
-        kept.push((known, variant.clone()));
-        if kept.len() > MOST_KEPT {
-            kept.remove(0);
-        }
+        })?;
+        self.kept.lock().insert(known, variant.clone(), 1);
         Ok(variant)
     }
 }

@@ -103,16 +103,14 @@ fn write_blocks(count: Val, first: &Region, kept: &[Val], second: &Region, out: 
         });
         let finish = |&builder: &Val| {
             let kind = out.values.ty(builder).as_builder().expect("it is a vecbuilder");
-            (out.value(Op::Finish, &[builder], kind.result()), kind.merged())
+            out.value(Op::Finish, &[builder], kind.result())
         };
         let vectors: Vec<_> = kept.iter().map(finish).collect();
-        let len = out.value(Op::Len, &[vectors[0].0], Scalar::I64);
+        let len = out.value(Op::Len, &[vectors[0]], Scalar::I64);
         // The bound shows that the loop is not worth sharing out.
         let len = out.binary(BinaryOp::Min, len, rows);
         out.for_loop(len, |out, row| {
-            let read =
-                |&(vector, element): &(Val, Type)| out.value(Op::Element, &[vector, row], element);
-            let operands: Vec<_> = vectors.iter().map(read).collect();
+            let operands: Vec<_> = vectors.iter().map(|&it| out.element(it, row)).collect();
             out.inline(second, &operands);
         });
     });

@@ -184,6 +184,12 @@ impl Writer<'_> {
         self.stmts.push(plain(Op::Merge, [&[handle], leaves].concat(), Vec::new(), self.span));
     }
 
+    /// An element that is one leaf, at an index that is known to be inside the vector.
+    pub fn element(&mut self, vector: Val, index: Val) -> Val {
+        let ty = self.values.ty(vector).element().expect("it is a vector");
+        self.value(Op::Element, &[vector, index], ty)
+    }
+
     pub fn binary(&mut self, op: BinaryOp, left: Val, right: Val) -> Val {
         self.value(Op::Binary(op), &[left, right], self.values.ty(left))
     }

@@ -58,7 +58,6 @@ fn screen_loop(body: &mut Region, values: &mut Values, renames: &mut Renames) {
 
 fn equals(out: &mut Writer, window: &Stmt, word: Val, index: Val) -> Val {
     let (text, start) = (window.args[0], window.args[1]);
-    let element = out.values.ty(text).element().expect("a text is a vector");
     let ([zero, one, two], no) =
         ([0i64, 1, 2].map(|number| out.constant(number)), out.constant(false));
     let [text_len, len] = [text, word].map(|vector| out.value(Op::Len, &[vector], Scalar::I64));
@@ -74,8 +73,8 @@ fn equals(out: &mut Writer, window: &Stmt, word: Val, index: Val) -> Val {
     let passes = out.branch(is_testable, is_empty, |out| {
         let tests = offsets.map(|offset| {
             let position = out.binary(BinaryOp::Add, start, offset);
-            let found = out.value(Op::Element, &[text, position], element);
-            let wanted = out.value(Op::Element, &[word, offset], element);
+            let found = out.element(text, position);
+            let wanted = out.element(word, offset);
             out.compare(CompareOp::Eq, found, wanted)
         });
         let both = out.binary(BinaryOp::And, tests[0], tests[1]);

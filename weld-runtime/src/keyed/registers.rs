@@ -59,7 +59,7 @@ impl Cpu {
     #[inline(always)]
     pub(super) unsafe fn pick_matches(self, rows: &[*mut [u32; 16]], tags: &mut [u32], mask: u32) {
         let (mut rows, mut tags) = (rows, tags);
-        if self.level() == Level::Avx512 {
+        if self.has_avx512() {
             let (whole_rows, whole_tags);
             ((whole_rows, rows), (whole_tags, tags)) = (rows.as_chunks(), tags.as_chunks_mut());
             for (rows, tags) in whole_rows.iter().zip(whole_tags) {
@@ -79,7 +79,7 @@ impl Cpu {
     /// Where it stores does not depend on what it loads, so later loads need not wait for it.
     #[inline(always)]
     pub(super) fn push_front(self, words: &mut [u32; 16], word: u32) {
-        if self.level() == Level::Avx512 {
+        if self.has_avx512() {
             // SAFETY: the CPU has the level, and the words are 64 bytes.
             unsafe {
                 let old = _mm512_loadu_si512(words.as_ptr().cast());
@@ -106,7 +106,7 @@ impl Cpu {
 
     #[inline(always)]
     pub(super) fn same_bytes(self, left: &[u8], right: &[u8]) -> bool {
-        if self.level() != Level::Avx512 || left.len() > 64 || left.len() != right.len() {
+        if !self.has_avx512() || left.len() > 64 || left.len() != right.len() {
             return left == right;
         }
         // SAFETY: the CPU has the level.
@@ -116,7 +116,7 @@ impl Cpu {
     /// Copies up to 64 bytes to the start of `room`.
     #[inline(always)]
     pub(super) fn copy_block(self, bytes: &[u8], room: &mut [MaybeUninit<u8>; 64]) {
-        if self.level() == Level::Avx512 {
+        if self.has_avx512() {
             // SAFETY: the CPU has the level, and the room is that of a register.
             unsafe { _mm512_storeu_si512(room.as_mut_ptr().cast(), load_padded(bytes)) };
         } else {
@@ -132,7 +132,7 @@ impl Cpu {
     pub(crate) unsafe fn load_short(self, bytes: RawVec) -> [u64; 2] {
         // SAFETY: the CPU has the level, and only the caller's bytes are read.
         unsafe {
-            if self.level() == Level::Avx512 {
+            if self.has_avx512() {
                 let mask = _bzhi_u32(u32::MAX, bytes.len as u32) as u16;
                 let padded = _mm_maskz_loadu_epi8(mask, bytes.data.cast());
                 return std::mem::transmute::<__m128i, [u64; 2]>(padded);

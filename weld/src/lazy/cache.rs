@@ -8,10 +8,10 @@ use weld_data::fork::{Lazy, Mutex};
 
 use super::disk::Disk;
 use super::program::{Program, Structure};
-use super::recent::Recent;
 use super::saved;
 use super::stats::Event;
 use crate::guard::on_large_stack;
+use crate::recent::Recent;
 use crate::variants::Known;
 use crate::{Error, ErrorKind, Options};
 

@@ -10,11 +10,11 @@ use weld_data::fork::{Lazy, Mutex};
 use weld_ir::{Func, Op, Region, Source};
 
 use super::Object;
-use super::recent::Recent;
 use super::stats::Event;
 use crate::Error;
 use crate::cudf::{Addresses, CFunctions};
 use crate::guard::on_large_stack;
+use crate::recent::Recent;
 
 /// The statements that are kept: about three thousand small fragments, in about 10 MB.
 const MOST_KEPT: usize = 1 << 16;

@@ -17,7 +17,6 @@ mod fragment;
 mod loan;
 mod object;
 mod program;
-mod recent;
 mod saved;
 mod schedule;
 mod stats;

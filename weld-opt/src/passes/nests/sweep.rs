@@ -82,7 +82,7 @@ fn sweep(mut draft: Draft, index: Val, values: &mut Values) -> Option<Draft> {
     let mut merges = Vec::new();
     let mut out = Writer { values, stmts: &mut merges, span };
     for (&merger, vectors) in mergers.iter().zip(&totals) {
-        let leaves: Vec<_> = vectors.iter().map(|&it| element(&mut out, it, column)).collect();
+        let leaves: Vec<_> = vectors.iter().map(|&it| out.element(it, column)).collect();
         out.merge(merger, &leaves);
     }
     draft.nest.regions[0].stmts.splice(at..=at, merges);
@@ -139,7 +139,7 @@ fn sweep_blocks(
         for (&total, tally) in totals.zip(tallies.iter().flatten()) {
             let total = out.value(Op::Finish, &[total], tally.kind.result());
             out.for_loop(columns, |out, column| {
-                let value = element(out, total, column);
+                let value = out.element(total, column);
                 out.merge(tally.kept, &[value]);
             });
         }
@@ -154,11 +154,11 @@ fn combine_blocks(tally: &Tally, blocks: &Blocks, columns: Val, out: &mut Writer
     let kept = out.value(Op::Finish, &[tally.kept], tally.kind.result());
     let totals = out.value(Op::NewBuilder, &[], BuilderKind::Vec(leaf));
     out.for_loop(columns, |out, column| {
-        let start = element(out, tally.neutrals, column);
+        let start = out.element(tally.neutrals, column);
         let merger = out.value(Op::NewBuilder, &[start], BuilderKind::Merger(leaf, op));
         out.for_loop(blocks.count, |out, block| {
             let position = scale_and_add(out, block, columns, column);
-            let part = element(out, kept, position);
+            let part = out.element(kept, position);
             out.merge(merger, &[part]);
         });
         let total = out.value(Op::Finish, &[merger], leaf);
@@ -190,11 +190,6 @@ fn tallies(merger: Val, columns: Val, out: &mut Writer) -> Vec<Tally> {
         Tally { kind: BuilderKind::VecMerger(element, op), neutrals, kept }
     };
     value.leaves().iter().map(|leaf| leaf.ty).map(tally).collect()
-}
-
-fn element(out: &mut Writer, vector: Val, index: Val) -> Val {
-    let ty = out.values.ty(vector).element().expect("it is a vector");
-    out.value(Op::Element, &[vector, index], ty)
 }
 
 fn redirect_merges(region: &mut Region, totals: &FxHashMap<Val, Vec<Val>>, column: Val) {
