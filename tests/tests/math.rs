@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_PI_2, LN_2, SQRT_2};
 use fastrand::Rng;
 use weld::{Context, Isa, Module, Options, Value};
 use weld_data::{Literal, Scalar};
-use weld_ir::{MathFn, eval};
+use weld_ir::{BinaryOp, MathFn, UnaryOp, eval};
 use weld_tests::compare::{Tolerance, same};
 use weld_tests::searched_seeds;
 
@@ -103,7 +103,10 @@ fn are_identical(a: &[f64], b: &[f64]) -> bool {
 }
 
 fn is_from_glibc(function: MathFn, scalar: Scalar, isa: Isa) -> bool {
-    isa == Isa::Baseline || (function, scalar, isa) == (MathFn::Erf, Scalar::F64, Isa::Avx2)
+    use MathFn::*;
+    matches!(function, Log1p | Expm1 | Log2 | Exp2 | Cbrt | Asinh | Acosh | Atanh | Erfc)
+        || isa == Isa::Baseline
+        || (function, scalar, isa) == (MathFn::Erf, Scalar::F64, Isa::Avx2)
 }
 
 /// How many floats may lie between a result and the C library's, which has errors of its own.
@@ -112,7 +115,7 @@ fn tolerance(function: MathFn, scalar: Scalar, isa: Isa) -> u64 {
         MathFn::Sqrt => 0,
         _ if is_from_glibc(function, scalar, isa) => 4,
         MathFn::Tan => 3,
-        MathFn::Sinh | MathFn::Cosh | MathFn::Tanh => 2,
+        MathFn::Sinh | MathFn::Cosh | MathFn::Tanh | MathFn::Log10 => 2,
         _ => 1,
     }
 }
@@ -127,7 +130,9 @@ fn values_are_near_those_of_the_c_library() {
             let ys = run(&xs);
             for (&x, &y) in xs.iter().zip(&ys) {
                 let exact = eval::math(function, x.into()).as_float().unwrap();
-                let is_special = x == 0.0 || x.is_infinite() || (function == Log && x == 1.0);
+                let is_special = x == 0.0
+                    || x.is_infinite()
+                    || (x.abs() == 1.0 && (exact == 0.0 || exact.is_infinite()));
                 let tolerance = match is_special {
                     true => Tolerance::Exact,
                     false => Tolerance::Ulps(tolerance(function, scalar, isa)),
@@ -142,7 +147,7 @@ fn values_are_near_those_of_the_c_library() {
             }
             for (x, pair) in xs.iter().step_by(2).zip(ys.chunks(2)) {
                 let is_symmetric = match function {
-                    Exp | Log | Sqrt | Acos => true,
+                    Exp | Log | Log10 | Sqrt | Acos => true,
                     // glibc's vector routines promise none.
                     _ if is_from_glibc(function, scalar, isa) => true,
                     Cos | Cosh => is_identical(pair[0], pair[1]),
@@ -152,6 +157,132 @@ fn values_are_near_those_of_the_c_library() {
             }
         }
     });
+}
+
+#[test]
+fn powers_of_the_base_are_exact() {
+    each_function(|function, scalar, isa| {
+        let (twos, tens) =
+            if scalar == Scalar::F32 { (-149..=127, -37..=38) } else { (-1074..=1023, -307..=308) };
+        let twos = twos.map(|n| (f64::from(n), f64::from(n).exp2()));
+        let (xs, expected): (Vec<_>, Vec<_>) = match function {
+            MathFn::Exp2 => twos.unzip(),
+            MathFn::Log2 => twos.map(|(n, power)| (power, n)).unzip(),
+            MathFn::Log10 => {
+                tens.map(|n| (format!("1e{n}").parse::<f64>().unwrap(), f64::from(n))).unzip()
+            }
+            _ => return,
+        };
+        assert_eq!(compile(function, scalar, isa, "F(x)")(&xs), expected, "{isa}, {scalar}");
+    });
+}
+
+/// Checks `body`, in which `x` and `y` have the type `scalar`, on all these pairs at each level.
+fn check_pairs(
+    body: &str,
+    scalar: Scalar,
+    pairs: &[(Literal, Literal)],
+    is_right: impl Fn(Literal, Literal, Literal) -> bool,
+) {
+    // The casts to and from these keep every value, and the sign of a NaN.
+    let (wide, read): (_, fn(Literal) -> u64) = match scalar.is_float() {
+        true => (Scalar::F64, |x| eval::cast(x, Scalar::F64).bits()),
+        false => (Scalar::U64, |x| eval::cast(x, Scalar::U64).bits()),
+    };
+    let (xs, ys): (Vec<_>, Vec<_>) = pairs.iter().map(|&(x, y)| (read(x), read(y))).unzip();
+    let text = format!(
+        "|xs: vec[{wide}], ys: vec[{wide}]|
+           map(zip(xs, ys), |p| let x = {scalar}(p.$0); let y = {scalar}(p.$1); {wide}({body}))"
+    );
+    for isa in Isa::available() {
+        let module = Module::compile_with(&text, &Options::new().isa(isa)).unwrap();
+        let context = Context::new();
+        let found: Vec<Literal> = if scalar.is_float() {
+            let [xs, ys] =
+                [&xs, &ys].map(|it| Vec::from_iter(it.iter().copied().map(f64::from_bits)));
+            let found = module.run::<&[f64]>(&context, (&xs[..], &ys[..]));
+            found.unwrap().iter().map(|&it| it.into()).collect()
+        } else {
+            let found = module.run::<&[u64]>(&context, (&xs[..], &ys[..]));
+            found.unwrap().iter().map(|&it| it.into()).collect()
+        };
+        assert_eq!(found.len(), pairs.len());
+        for (&(x, y), found) in pairs.iter().zip(found) {
+            let found = eval::cast(found, scalar);
+            assert!(is_right(x, y, found), "{isa}: {body} of {x:?} and {y:?} is not {found:?}");
+        }
+    }
+}
+
+/// Every pair of special values, and then random ones.
+fn float_pairs(scalar: Scalar, seed: u64) -> Vec<(Literal, Literal)> {
+    let special =
+        [0.0, 0.5, 1.0, 1.5, 2.5, 3.0, 5e-324, 1e-45, 3e38, 1e308, f64::INFINITY, f64::NAN];
+    let special = special.map(|x| [x, -x]).concat();
+    let rng = &mut Rng::with_seed(seed);
+    let (xs, mut ys) = (arguments(scalar, rng), arguments(scalar, rng));
+    rng.shuffle(&mut ys);
+    let pairs = special.iter().flat_map(|&x| special.iter().map(move |&y| (x, y)));
+    let literal = |x| Literal::float(scalar, x);
+    pairs.chain(xs.into_iter().zip(ys)).map(|(x, y)| (literal(x), literal(y))).collect()
+}
+
+#[test]
+fn functions_of_two_arguments_are_near_those_of_the_c_library() {
+    for (scalar, seed) in searched_seeds(1).flat_map(|it| [(Scalar::F32, it), (Scalar::F64, it)]) {
+        let pairs = float_pairs(scalar, seed);
+        for op in BinaryOp::CALLS.into_iter().filter(|op| op.is_math()) {
+            check_pairs(&format!("{}(x, y)", op.spelling()), scalar, &pairs, |x, y, found| {
+                let is_special =
+                    |it: Literal| it.as_float().is_some_and(|it| it == 0.0 || !it.is_finite());
+                let tolerance = match is_special(x) || is_special(y) {
+                    true => Tolerance::Exact,
+                    false => Tolerance::Ulps(4),
+                };
+                same(
+                    &Value::Scalar(eval::binary(op, x, y).unwrap()),
+                    &Value::Scalar(found),
+                    tolerance,
+                )
+            });
+        }
+    }
+}
+
+#[test]
+fn signs_and_whole_numbers_are_exact() {
+    for scalar in [Scalar::F32, Scalar::F64] {
+        let pairs = float_pairs(scalar, 1);
+        for op in UnaryOp::CALLS.into_iter().chain([UnaryOp::Neg]) {
+            let body = format!("{}(x)", op.spelling());
+            check_pairs(&body, scalar, &pairs, |x, _, found| {
+                // The payload of a NaN is left open.
+                let [found, expected] =
+                    [found, eval::unary(op, x)].map(|it| it.as_float().unwrap());
+                is_identical(found, expected)
+                    && found.is_sign_negative() == expected.is_sign_negative()
+            });
+        }
+        check_pairs("copysign(x, y)", scalar, &pairs, |x, y, found| {
+            eval::binary(BinaryOp::CopySign, x, y) == Ok(found)
+        });
+    }
+}
+
+#[test]
+fn integers_shift_by_any_count() {
+    for scalar in Scalar::ALL.into_iter().filter(|scalar| scalar.is_integer()) {
+        let numbers = (-2..=66).chain([256, 1 << 32]).map(|n| Literal::number(scalar, n));
+        let numbers: Vec<_> = numbers.chain([scalar.least(), scalar.greatest()]).collect();
+        let pairs = numbers.iter().flat_map(|&x| numbers.iter().map(move |&y| (x, y)));
+        let pairs: Vec<_> = pairs.collect();
+        for op in [BinaryOp::Shl, BinaryOp::Shr] {
+            check_pairs(&format!("{}(x, y)", op.spelling()), scalar, &pairs, |x, y, found| {
+                eval::binary(op, x, y) == Ok(found)
+            });
+        }
+        check_pairs("abs(x)", scalar, &pairs, |x, _, found| found == eval::unary(UnaryOp::Abs, x));
+    }
 }
 
 #[test]

@@ -242,18 +242,23 @@ fn scalar_operations() -> Vec<String> {
     for scalar in Scalar::ALL {
         let mut ops =
             ["Eq", "Ne", "Lt", "Le", "Gt", "Ge"].map(|op| format!("Compare({op})")).to_vec();
-        let mut binary = if scalar.is_float() { vec![Pow] } else { vec![And, Or, Xor] };
+        let mut binary =
+            if scalar.is_float() { vec![Pow, Atan2, Hypot, CopySign] } else { vec![And, Or, Xor] };
         if scalar == Scalar::Bool {
             ops.push("Unary(Not)".into());
         } else {
-            ops.push("Unary(Neg)".into());
+            ops.extend(["Unary(Neg)", "Unary(Abs)"].map(String::from));
             binary.extend([Add, Sub, Mul, Div, Rem, Min, Max]);
             for op in ["+", "*", "min", "max"] {
                 wanted
                     .extend(["merger", "vecmerger"].map(|kind| format!("{kind}[{scalar}, {op}]")));
             }
         }
+        if scalar.is_integer() {
+            binary.extend([Shl, Shr]);
+        }
         if scalar.is_float() {
+            ops.extend(["Floor", "Ceil", "Trunc", "Rint"].map(|op| format!("Unary({op})")));
             ops.extend(MathFn::ALL.map(|function| format!("Math({function:?})")));
         }
         ops.extend(binary.iter().map(|op| format!("Binary({op:?})")));

@@ -10,12 +10,25 @@ use crate::{BinaryOp, CompareOp, MathFn, UnaryOp};
 
 pub fn unary(op: UnaryOp, x: Literal) -> Literal {
     let scalar = x.scalar();
+    let rounded = |round: fn(f64) -> f64| {
+        Literal::float(scalar, round(x.as_float().expect("the operand is a float"))).bits()
+    };
     let bits = match op {
-        UnaryOp::Neg if scalar.is_float() => x.bits() ^ (1 << (8 * scalar.size() - 1)),
+        UnaryOp::Neg if scalar.is_float() => x.bits() ^ sign_bit(scalar),
         UnaryOp::Neg => x.bits().wrapping_neg(),
         UnaryOp::Not => !x.bits(),
+        UnaryOp::Abs if scalar.is_float() => x.bits() & !sign_bit(scalar),
+        UnaryOp::Abs => integer(x).unsigned_abs() as u64,
+        UnaryOp::Floor => rounded(f64::floor),
+        UnaryOp::Ceil => rounded(f64::ceil),
+        UnaryOp::Trunc => rounded(f64::trunc),
+        UnaryOp::Rint => rounded(f64::round_ties_even),
     };
     Literal::from_bits(scalar, bits)
+}
+
+fn sign_bit(scalar: Scalar) -> u64 {
+    1 << (8 * scalar.size() - 1)
 }
 
 /// Fails only on an integer division or remainder by zero.
@@ -29,7 +42,7 @@ pub fn binary(op: BinaryOp, a: Literal, b: Literal) -> Result<Literal, Fault> {
 }
 
 macro_rules! float_binary {
-    ($op:expr, $a:expr, $b:expr, $pow:path) => {
+    ($op:expr, $a:expr, $b:expr, $pow:path, $atan2:path, $hypot:path) => {
         Literal::from(match $op {
             BinaryOp::Add => $a + $b,
             BinaryOp::Sub => $a - $b,
@@ -37,6 +50,9 @@ macro_rules! float_binary {
             BinaryOp::Div => $a / $b,
             BinaryOp::Rem => $a % $b,
             BinaryOp::Pow => $pow($a, $b),
+            BinaryOp::Atan2 => $atan2($a, $b),
+            BinaryOp::Hypot => $hypot($a, $b),
+            BinaryOp::CopySign => $a.copysign($b),
             op => unreachable!("{op:?} on floats"),
         })
     };
@@ -47,8 +63,8 @@ fn total_binary(op: BinaryOp, a: Literal, b: Literal) -> Literal {
     match (op, a.scalar()) {
         (BinaryOp::Min, _) => first_if(CompareOp::Le),
         (BinaryOp::Max, _) => first_if(CompareOp::Ge),
-        (_, Scalar::F32) => float_binary!(op, single(a), single(b), c::powf),
-        (_, Scalar::F64) => float_binary!(op, double(a), double(b), c::pow),
+        (_, Scalar::F32) => float_binary!(op, single(a), single(b), c::powf, c::atan2f, c::hypotf),
+        (_, Scalar::F64) => float_binary!(op, double(a), double(b), c::pow, c::atan2, c::hypot),
         (_, scalar) => Literal::from_bits(
             scalar,
             match op {
@@ -61,10 +77,17 @@ fn total_binary(op: BinaryOp, a: Literal, b: Literal) -> Literal {
                 BinaryOp::And => a.bits() & b.bits(),
                 BinaryOp::Or => a.bits() | b.bits(),
                 BinaryOp::Xor => a.bits() ^ b.bits(),
+                BinaryOp::Shl => (integer(a) << shift_count(b)) as u64,
+                BinaryOp::Shr => (integer(a) >> shift_count(b)) as u64,
                 op => unreachable!("{op:?} on integers"),
             },
         ),
     }
+}
+
+/// At most 64, which shifts out all the bits of any integer.
+fn shift_count(count: Literal) -> u64 {
+    (integer(count) as u64).min(64)
 }
 
 pub fn compare(op: CompareOp, a: Literal, b: Literal) -> bool {
@@ -133,6 +156,10 @@ macro_rules! math_functions {
             unsafe extern "C" {
                 pub safe fn pow(a: f64, b: f64) -> f64;
                 pub safe fn powf(a: f32, b: f32) -> f32;
+                pub safe fn atan2(a: f64, b: f64) -> f64;
+                pub safe fn atan2f(a: f32, b: f32) -> f32;
+                pub safe fn hypot(a: f64, b: f64) -> f64;
+                pub safe fn hypotf(a: f32, b: f32) -> f32;
                 $(pub safe fn $double(x: f64) -> f64;
                 pub safe fn $single(x: f32) -> f32;)*
             }
@@ -150,7 +177,9 @@ macro_rules! math_functions {
 
 math_functions!(Exp: exp expf, Log: log logf, Sqrt: sqrt sqrtf, Erf: erf erff, Sin: sin sinf,
     Cos: cos cosf, Tan: tan tanf, Asin: asin asinf, Acos: acos acosf, Atan: atan atanf,
-    Sinh: sinh sinhf, Cosh: cosh coshf, Tanh: tanh tanhf);
+    Sinh: sinh sinhf, Cosh: cosh coshf, Tanh: tanh tanhf, Log1p: log1p log1pf,
+    Expm1: expm1 expm1f, Log2: log2 log2f, Log10: log10 log10f, Exp2: exp2 exp2f, Cbrt: cbrt cbrtf,
+    Asinh: asinh asinhf, Acosh: acosh acoshf, Atanh: atanh atanhf, Erfc: erfc erfcf);
 
 fn integer(x: Literal) -> i128 {
     x.as_integer().expect("the operand is an integer")

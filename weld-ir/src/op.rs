@@ -118,6 +118,25 @@ pub enum Check {
 pub enum UnaryOp {
     Neg,
     Not,
+    Abs,
+    Floor,
+    Ceil,
+    Trunc,
+    /// To the nearest whole number, with ties to even.
+    Rint,
+}
+
+impl UnaryOp {
+    /// Those that are written as calls.
+    pub const CALLS: [UnaryOp; 5] = {
+        use UnaryOp::*;
+        [Abs, Floor, Ceil, Trunc, Rint]
+    };
+
+    /// The symbol or name in Weld.
+    pub fn spelling(self) -> &'static str {
+        ["-", "!", "abs", "floor", "ceil", "trunc", "rint"][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -133,6 +152,38 @@ pub enum BinaryOp {
     Min,
     Max,
     Pow,
+    Atan2,
+    Hypot,
+    CopySign,
+    /// The count is unsigned, and may be the width or more.
+    Shl,
+    Shr,
+}
+
+impl BinaryOp {
+    /// Those that are written as calls.
+    pub const CALLS: [BinaryOp; 8] = {
+        use BinaryOp::*;
+        [Min, Max, Pow, Atan2, Hypot, CopySign, Shl, Shr]
+    };
+
+    /// The symbol or name in Weld. That of a math function is also its name in C.
+    pub fn spelling(self) -> &'static str {
+        [
+            "+", "-", "*", "/", "%", "&", "|", "^", "min", "max", "pow", "atan2", "hypot",
+            "copysign", "shl", "shr",
+        ][self as usize]
+    }
+
+    /// Whether it is a routine of a math library, whose last bits are left open.
+    pub fn is_math(self) -> bool {
+        matches!(self, BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot)
+    }
+
+    /// Whether it takes about one machine instruction, and cannot fail.
+    pub fn is_trivial(self) -> bool {
+        !matches!(self, BinaryOp::Div | BinaryOp::Rem) && !self.is_math()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -160,19 +211,33 @@ pub enum MathFn {
     Sinh,
     Cosh,
     Tanh,
+    Log1p,
+    Expm1,
+    Log2,
+    Log10,
+    Exp2,
+    Cbrt,
+    Asinh,
+    Acosh,
+    Atanh,
+    Erfc,
 }
 
 impl MathFn {
-    pub const ALL: [MathFn; 13] = {
+    pub const ALL: [MathFn; 23] = {
         use MathFn::*;
-        [Exp, Log, Sqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh]
+        [
+            Exp, Log, Sqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Log1p, Expm1,
+            Log2, Log10, Exp2, Cbrt, Asinh, Acosh, Atanh, Erfc,
+        ]
     };
 
     /// The name in Weld and in C.
     pub fn name(self) -> &'static str {
         [
             "exp", "log", "sqrt", "erf", "sin", "cos", "tan", "asin", "acos", "atan", "sinh",
-            "cosh", "tanh",
+            "cosh", "tanh", "log1p", "expm1", "log2", "log10", "exp2", "cbrt", "asinh", "acosh",
+            "atanh", "erfc",
         ][self as usize]
     }
 }

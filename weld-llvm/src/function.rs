@@ -11,6 +11,7 @@ use inkwell::values::{
     IntValue, PointerValue,
 };
 use inkwell::{AtomicOrdering, FloatPredicate, IntPredicate};
+use weld_ir::UnaryOp;
 use weld_opt::kernel::{
     Arith, Block, CACHE_LINE, Conversion, Expr, Function, Inst, Prim, Reg, Test, Ty,
 };
@@ -209,11 +210,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Expr::Compare(test, left, right) => {
                 self.compare(test, self.ty(left), self.reg(left), self.reg(right))?
             }
-            // Subtracting from the negative zero flips the sign of a zero too.
-            Expr::Negate(value) => {
-                let sign = if ty.prim.is_float() { 1 << (8 * ty.prim.size() - 1) } else { 0 };
-                self.arithmetic(Arith::Sub, ty, self.constant(ty, |_| sign), self.reg(value))?
-            }
+            Expr::Unary(op, value) => self.unary(op, ty, self.reg(value))?,
             Expr::MulAdd(a, b, c) => {
                 self.intrinsic("llvm.fmuladd", &[llvm_type], &[a, b, c].map(|reg| self.reg(reg)))?
             }
@@ -224,8 +221,8 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                 self.select(self.reg(condition), self.reg(yes), self.reg(no))?
             }
             Expr::Math(function, value) => self.math(function, ty, self.reg(value))?,
-            Expr::Pow(base, exponent) => {
-                self.library_math("pow", ty, &[self.reg(base), self.reg(exponent)])?
+            Expr::BinaryMath(op, left, right) => {
+                self.library_math(op.spelling(), ty, &[self.reg(left), self.reg(right)])?
             }
             Expr::Splat(value) => self.splat(self.reg(value), ty)?,
             Expr::Lane(vector, lane) => builder.build_extract_element(
@@ -356,6 +353,25 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
         }
     }
 
+    fn unary(&self, op: UnaryOp, ty: Ty, value: Value<'ctx>) -> Result<Value<'ctx>, Error> {
+        let (builder, types) = (&self.builder, &[value.get_type()]);
+        match (op, value) {
+            (UnaryOp::Neg, _) if !ty.prim.is_float() => {
+                self.arithmetic(Arith::Sub, ty, self.constant(ty, |_| 0), value)
+            }
+            (UnaryOp::Neg, Value::VectorValue(value)) => {
+                Ok(builder.build_float_neg(value, "")?.into())
+            }
+            (UnaryOp::Neg, _) => Ok(builder.build_float_neg(value.into_float_value(), "")?.into()),
+            (UnaryOp::Abs, _) if ty.prim.is_float() => self.intrinsic("llvm.fabs", types, &[value]),
+            (UnaryOp::Abs, _) => {
+                let least_is_poison = self.int(Prim::Bit, 0).into();
+                self.intrinsic("llvm.abs", types, &[value, least_is_poison])
+            }
+            _ => self.intrinsic(&format!("llvm.{}", op.spelling()), types, &[value]),
+        }
+    }
+
     fn arithmetic(
         &self,
         op: Arith,
@@ -375,7 +391,12 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Arith::And => Opcode::And,
             Arith::Or => Opcode::Or,
             Arith::Xor => Opcode::Xor,
+            Arith::ShiftLeft => Opcode::Shl,
             Arith::ShiftRight => Opcode::LShr,
+            Arith::SignedShiftRight => Opcode::AShr,
+            Arith::CopySign => {
+                return self.intrinsic("llvm.copysign", &[left.get_type()], &[left, right]);
+            }
             Arith::SaturatingMul => {
                 return self.intrinsic(
                     "llvm.umul.fix.sat",

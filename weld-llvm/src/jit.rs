@@ -20,7 +20,10 @@ use crate::object::Object;
 use crate::{Error, isa};
 
 /// What LLVM may call of its own accord.
-const LIBRARY_CALLS: [&str; 5] = ["fmod", "fmodf", "memcpy", "memmove", "memset"];
+const LIBRARY_CALLS: [&str; 13] = [
+    "fmod", "fmodf", "floor", "floorf", "ceil", "ceilf", "trunc", "truncf", "rint", "rintf",
+    "memcpy", "memmove", "memset",
+];
 
 /// One linker serves the process, and is never torn down.
 static JIT: Mutex<Option<Jit>> = Mutex::new(None);

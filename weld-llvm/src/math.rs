@@ -93,7 +93,8 @@ impl<'ctx> Translator<'ctx, '_> {
         let symbol =
             format!("_ZGV{letter}N{}{}_{name}", register.lanes, "v".repeat(operands.len()));
         let vector = Import::Vector(symbol.clone());
-        match vector.address() {
+        // The vector routines are not exact on the powers of 10.
+        match vector.address().filter(|_| !name.starts_with("log10")) {
             Some(_) => self.by_register(ty, register, operands, |piece| {
                 self.call_pure(&symbol, &vector, register, piece)
             }),

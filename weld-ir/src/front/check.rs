@@ -14,12 +14,13 @@ use crate::{BinaryOp, CompileError, Span, UnaryOp};
 enum Need {
     Number,
     Float,
+    Integer,
     Bits,
     Truth,
     Comparable,
     Key,
     Scalar,
-    Integer,
+    SizeHint,
     Simd,
     Scalars,
     Builders,
@@ -34,12 +35,13 @@ impl Need {
         let (is_met, wanted) = match self {
             Need::Number => (lane(|scalar| scalar != Scalar::Bool), "a number"),
             Need::Float => (lane(Scalar::is_float), "`f32` or `f64`"),
+            Need::Integer => (lane(Scalar::is_integer), "an integer"),
             Need::Bits => (lane(|scalar| !scalar.is_float()), "an integer or `bool`"),
             Need::Truth => (lane(|scalar| scalar == Scalar::Bool), "`bool`"),
             Need::Comparable => (ty.is_key || ty.is_simd(), keys),
             Need::Key => (ty.is_key, keys),
             Need::Scalar => (ty.is_scalar(), "a scalar"),
-            Need::Integer => (ty.is_scalar() && lane(Scalar::is_integer), "an integer size hint"),
+            Need::SizeHint => (ty.is_scalar() && lane(Scalar::is_integer), "an integer size hint"),
             Need::Simd => (ty.is_simd(), "`simd` values to choose from by lane"),
             Need::Scalars => {
                 let is_scalar = |element: Type| matches!(element.kind(), TypeKind::Scalar(_));
@@ -124,12 +126,17 @@ fn first_need(form: &Form, ty: &Typed) -> Option<(&'static str, Need)> {
         Form::Order => ("compare", Need::Key),
         Form::Peek => ("peek", Need::Key),
         Form::NewBuilder { .. } => match ty.written.as_builder()? {
-            BuilderKind::DictMerger(..) => ("dictmerger", Need::Integer),
+            BuilderKind::DictMerger(..) => ("dictmerger", Need::SizeHint),
             _ => return None,
         },
         Form::Builtin(builtin) => match builtin {
-            Builtin::Min | Builtin::Max => (builtin.name(), Need::Number),
-            Builtin::Pow | Builtin::Math(_) => (builtin.name(), Need::Float),
+            Builtin::Unary(UnaryOp::Abs) | Builtin::Binary(BinaryOp::Min | BinaryOp::Max) => {
+                (builtin.name(), Need::Number)
+            }
+            Builtin::Binary(BinaryOp::Shl | BinaryOp::Shr) => (builtin.name(), Need::Integer),
+            Builtin::Unary(_) | Builtin::Binary(_) | Builtin::Math(_) => {
+                (builtin.name(), Need::Float)
+            }
             Builtin::Serialize => (builtin.name(), Need::Serializable),
             Builtin::FringeIter => (builtin.name(), Need::Scalars),
             _ => return None,

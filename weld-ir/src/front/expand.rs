@@ -247,6 +247,9 @@ impl<'a> Expander<'a, '_> {
                 };
                 Ok(NodeKind::Form(form, self.exprs(call, args, Place::Value)?))
             }
+            Expr::Name(name) if let Some(builtin) = Builtin::of(name) => {
+                self.form(call, &Form::Builtin(builtin), args, Place::Value)
+            }
             Expr::Name(name) if self.variable(callee, name).is_some() => {
                 Err(self.error(callee, format!("{} is a variable, not a function", quoted(name))))
             }

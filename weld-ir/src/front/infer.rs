@@ -296,10 +296,10 @@ impl<'a> Inference<'a> {
                 self.ty(first)
             }
             Builtin::Serialize => self.bytes(),
-            Builtin::Min | Builtin::Max | Builtin::Pow => {
+            Builtin::Binary(_) => {
                 self.alike(operands, span, format_args!("the operands of `{name}`"))?
             }
-            Builtin::Math(_) => self.ty(first),
+            Builtin::Unary(_) | Builtin::Math(_) => self.ty(first),
             Builtin::RangeIter => {
                 self.positions(operands, name)?;
                 self.solver.terms.vec(Term::I64)

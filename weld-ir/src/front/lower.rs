@@ -235,9 +235,8 @@ impl Lowering<'_> {
             Builtin::Slice => Op::Slice,
             Builtin::ToVec => Op::ToVec,
             Builtin::Serialize => Op::Serialize(first_type),
-            Builtin::Min => Op::Binary(BinaryOp::Min),
-            Builtin::Max => Op::Binary(BinaryOp::Max),
-            Builtin::Pow => Op::Binary(BinaryOp::Pow),
+            Builtin::Unary(op) => Op::Unary(op),
+            Builtin::Binary(op) => Op::Binary(op),
             Builtin::Math(function) => Op::Math(function),
             _ => unreachable!("`{}` is a branch, a loop or a loop's source", builtin.name()),
         };

@@ -51,12 +51,10 @@ impl<'a> Printer<'a> {
         };
         Some(match &stmt.op {
             Op::Text(bytes) => constants::text(bytes, result()),
-            Op::Unary(UnaryOp::Neg) => format!("-{}", names.of(args[0])),
-            Op::Unary(UnaryOp::Not) => format!("!{}", names.of(args[0])),
+            Op::Unary(op) if UnaryOp::CALLS.contains(op) => call(op.spelling()),
+            Op::Unary(op) => format!("{}{}", op.spelling(), names.of(args[0])),
             Op::Math(function) => call(function.name()),
-            Op::Binary(op @ (BinaryOp::Min | BinaryOp::Max | BinaryOp::Pow)) => {
-                call(Operator::Binary(*op).spelling())
-            }
+            Op::Binary(op) if BinaryOp::CALLS.contains(op) => call(op.spelling()),
             Op::Binary(op) => infix(Operator::Binary(*op)),
             Op::Product => infix(Operator::Binary(BinaryOp::Mul)),
             Op::Compare(op) => infix(Operator::Compare(*op)),

@@ -2,7 +2,7 @@
 
 use weld_data::Scalar;
 
-use crate::{BinaryOp, CompareOp, MathFn};
+use crate::{BinaryOp, CompareOp, MathFn, UnaryOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Keyword {
@@ -18,33 +18,46 @@ impl Keyword {
             "let" | "macro" | "type" | "true" | "false" | "cudf" | "deserialize" | "vec"
             | "dict" | "simd" | "appender" | "merger" | "dictmerger" | "groupmerger"
             | "vecmerger" => Some(Keyword::Other),
-            _ => Builtin::of(word).map(Keyword::Builtin).or_else(|| {
-                Scalar::ALL.into_iter().find(|scalar| scalar.name() == word).map(Keyword::Scalar)
-            }),
+            _ => Builtin::of(word)
+                .filter(|builtin| builtin.is_reserved())
+                .map(Keyword::Builtin)
+                .or_else(|| {
+                    Scalar::ALL
+                        .into_iter()
+                        .find(|scalar| scalar.name() == word)
+                        .map(Keyword::Scalar)
+                }),
         }
     }
 }
 
 macro_rules! builtins {
     ($($variant:ident $name:literal $counts:expr,)*) => {
-        /// A reserved word that is used in call form.
+        /// A word that is used in call form.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Builtin {
             $($variant,)*
+            Unary(UnaryOp),
+            Binary(BinaryOp),
             Math(MathFn),
         }
 
         impl Builtin {
-            fn of(word: &str) -> Option<Builtin> {
+            pub fn of(word: &str) -> Option<Builtin> {
                 match word {
                     $($name => Some(Builtin::$variant),)*
-                    _ => MathFn::ALL.into_iter().find(|f| f.name() == word).map(Builtin::Math),
+                    _ => (UnaryOp::CALLS.map(Builtin::Unary).into_iter())
+                        .chain(BinaryOp::CALLS.map(Builtin::Binary))
+                        .chain(MathFn::ALL.map(Builtin::Math))
+                        .find(|builtin| builtin.name() == word),
                 }
             }
 
             pub fn name(self) -> &'static str {
                 match self {
                     $(Builtin::$variant => $name,)*
+                    Builtin::Unary(op) => op.spelling(),
+                    Builtin::Binary(op) => op.spelling(),
                     Builtin::Math(function) => function.name(),
                 }
             }
@@ -53,7 +66,8 @@ macro_rules! builtins {
             pub fn operand_counts(self) -> &'static [usize] {
                 match self {
                     $(Builtin::$variant => &$counts,)*
-                    Builtin::Math(_) => &[1],
+                    Builtin::Unary(_) | Builtin::Math(_) => &[1],
+                    Builtin::Binary(_) => &[2],
                 }
             }
         }
@@ -83,12 +97,23 @@ builtins! {
     Sort "sort" [2],
     ToVec "tovec" [1],
     Serialize "serialize" [1],
-    Min "min" [2],
-    Max "max" [2],
-    Pow "pow" [2],
 }
 
 impl Builtin {
+    /// Only the words of Weld 0.4 are reserved, so that its programs may use any other name.
+    fn is_reserved(self) -> bool {
+        use MathFn::*;
+        match self {
+            Builtin::Unary(_) => false,
+            Builtin::Binary(op) => matches!(op, BinaryOp::Min | BinaryOp::Max | BinaryOp::Pow),
+            Builtin::Math(function) => matches!(
+                function,
+                Exp | Log | Sqrt | Erf | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh
+            ),
+            _ => true,
+        }
+    }
+
     pub fn is_iterator(self) -> bool {
         use Builtin::*;
         matches!(self, Iter | RangeIter | NdIter | SimdIter | FringeIter)
@@ -130,13 +155,7 @@ impl Operator {
         OPERATORS.iter().find(|entry| entry.0 == symbol).map(|entry| (entry.1, entry.2))
     }
 
-    /// The symbol, or the name of an operation that is written as a call.
     pub fn spelling(self) -> &'static str {
-        match self {
-            Operator::Binary(BinaryOp::Min) => "min",
-            Operator::Binary(BinaryOp::Max) => "max",
-            Operator::Binary(BinaryOp::Pow) => "pow",
-            _ => OPERATORS.iter().find(|entry| entry.1 == self).expect("it is in the table").0,
-        }
+        OPERATORS.iter().find(|entry| entry.1 == self).expect("it is in the table").0
     }
 }

@@ -57,11 +57,16 @@ impl Types {
             Op::Text(_) if result()? == Type::str() => (vec![], vec![result()?]),
             Op::Text(_) => (vec![], vec![vector_of(Scalar::I8)]),
             Op::Unary(UnaryOp::Not) => (vec![boolean], vec![boolean]),
-            Op::Unary(UnaryOp::Neg) => uniform(arg(0)?, 1, |scalar| scalar != Scalar::Bool)?,
-            Op::Math(_) => uniform(arg(0)?, 1, Scalar::is_float)?,
+            Op::Unary(UnaryOp::Neg | UnaryOp::Abs) => {
+                uniform(arg(0)?, 1, |scalar| scalar != Scalar::Bool)?
+            }
+            Op::Unary(_) | Op::Math(_) => uniform(arg(0)?, 1, Scalar::is_float)?,
             Op::Binary(op) => uniform(arg(0)?, 2, |scalar| match op {
                 BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => !scalar.is_float(),
-                BinaryOp::Pow => scalar.is_float(),
+                BinaryOp::Shl | BinaryOp::Shr => scalar.is_integer(),
+                BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot | BinaryOp::CopySign => {
+                    scalar.is_float()
+                }
                 _ => scalar != Scalar::Bool,
             })?,
             Op::Product => uniform(arg(0)?, 2, Scalar::is_float)?,

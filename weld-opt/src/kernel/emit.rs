@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 
 use weld_data::Literal;
+use weld_ir::UnaryOp;
 use weld_runtime::abi::Call;
 
 use super::{Arith, Block, Conversion, Expr, Function, Inst, Prim, Reg, Test, Ty, Var};
@@ -178,7 +179,7 @@ impl Emitter {
     }
 
     pub fn negate(&self, value: Reg) -> Reg {
-        self.define(self.ty(value), Expr::Negate(value))
+        self.define(self.ty(value), Expr::Unary(UnaryOp::Neg, value))
     }
 
     pub fn test(&self, test: Test, left: Reg, right: Reg) -> Reg {

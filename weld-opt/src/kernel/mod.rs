@@ -10,7 +10,7 @@ mod print;
 pub(crate) use emit::Emitter;
 pub use plan::{LoopReport, Plan, VectorUnit};
 use weld_data::Scalar;
-use weld_ir::MathFn;
+use weld_ir::{BinaryOp, MathFn, UnaryOp};
 use weld_runtime::abi::Call;
 pub use weld_runtime::cpu::CACHE_LINE;
 
@@ -163,11 +163,13 @@ pub enum Expr {
     Compare(Test, Reg, Reg),
     /// `a * b + c` on floats, rounded once where the target can.
     MulAdd(Reg, Reg, Reg),
-    Negate(Reg),
+    /// Any but `Not`. An integer is taken as signed.
+    Unary(UnaryOp, Reg),
     Convert(Conversion, Reg),
     Select(Reg, Reg, Reg),
     Math(MathFn, Reg),
-    Pow(Reg, Reg),
+    /// One of which [`BinaryOp::is_math`] holds.
+    BinaryMath(BinaryOp, Reg, Reg),
     Splat(Reg),
     /// One lane of a vector, by an `I64` number.
     Lane(Reg, Reg),
@@ -203,8 +205,8 @@ pub enum Expr {
     CallHost(usize, Vec<Reg>),
 }
 
-/// Floats take `Add`, `Sub`, `Mul`, `Div` and `Rem`. An integer division must be defined in every
-/// lane.
+/// Floats take `Add`, `Sub`, `Mul`, `Div`, `Rem` and `CopySign`. An integer division must be defined
+/// in every lane. A lane that is shifted by its width or more must be selected away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arith {
     Add,
@@ -219,8 +221,11 @@ pub enum Arith {
     And,
     Or,
     Xor,
+    ShiftLeft,
     /// With zeros coming in.
     ShiftRight,
+    SignedShiftRight,
+    CopySign,
 }
 
 /// On floats only `Ne` holds for a NaN. `Below` and `NotAbove` are unsigned.

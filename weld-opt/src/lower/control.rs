@@ -1,7 +1,7 @@
 //! Branches, `iterate`, checks and polling.
 
 use weld_data::{BuilderKind, Type};
-use weld_ir::{BinaryOp, Check, MathFn, Op, Region, Stmt, Val};
+use weld_ir::{Check, MathFn, Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
@@ -170,7 +170,7 @@ impl Lower<'_> {
             operations += usize::from(!matches!(stmt.op, Op::Const(_)));
             // What is uniform is computed once and ignores the mask, so it must not be able to fail.
             is_harmless &= match stmt.op {
-                Op::Binary(op) => op != BinaryOp::Pow && !self.facts.is_checked_division(stmt),
+                Op::Binary(op) => !op.is_math() && !self.facts.is_checked_division(stmt),
                 Op::Math(function) => function == MathFn::Sqrt,
                 Op::Compare(_) | Op::Order => self.facts.ty(stmt.args[0]).is_flat(),
                 Op::Element | Op::Lookup => self.is_vector(stmt.args[1]),

@@ -196,7 +196,7 @@ impl Lower<'_> {
             Op::Finish if self.is_in_columns(args[0]) => self.finish_columns(stmt),
             Op::Finish => self.finish(args[0]),
             Op::Check(check) => return self.check(*check, args),
-            Op::Unary(op) => vec![self.unary(*op, self.one(args[0]))],
+            Op::Unary(op) => vec![self.unary(*op, args[0])],
             Op::Binary(op) => vec![self.binary(*op, stmt)],
             Op::Product => vec![self.binary(BinaryOp::Mul, stmt)],
             Op::Math(function) => vec![self.math(*function, self.one(args[0]))],

@@ -9,10 +9,12 @@ use super::analysis::Shape;
 use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test};
 
 impl Lower<'_> {
-    pub(super) fn unary(&self, op: UnaryOp, value: Reg) -> Reg {
+    pub(super) fn unary(&self, op: UnaryOp, operand: Val) -> Reg {
+        let (scalar, value) = (self.facts.scalar(operand), self.one(operand));
         match op {
-            UnaryOp::Neg => self.code.negate(value),
             UnaryOp::Not => self.code.not(value),
+            UnaryOp::Abs if !scalar.is_signed() && !scalar.is_float() => value,
+            _ => self.code.define(self.code.ty(value), Expr::Unary(op, value)),
         }
     }
 
@@ -45,13 +47,26 @@ impl Lower<'_> {
                     right,
                 );
             }
-            BinaryOp::Pow => {
-                let [base, exponent] =
+            BinaryOp::CopySign => Arith::CopySign,
+            BinaryOp::Shl | BinaryOp::Shr => return self.shift(op, scalar, left, right),
+            BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => {
+                let [left, right] =
                     self.code.align([left, right]).map(|operand| self.tame(operand));
-                return self.code.define(self.code.ty(base), Expr::Pow(base, exponent));
+                return self.code.define(self.code.ty(left), Expr::BinaryMath(op, left, right));
             }
         };
         self.code.binary(arith, left, right)
+    }
+
+    fn shift(&self, op: BinaryOp, scalar: Scalar, value: Reg, count: Reg) -> Reg {
+        let (code, width) = (&self.code, 8 * scalar.size() as u64);
+        if op == BinaryOp::Shr && scalar.is_signed() {
+            let count = code.unsigned_min(count, code.like(count, width - 1));
+            return code.binary(Arith::SignedShiftRight, value, count);
+        }
+        let arith = if op == BinaryOp::Shl { Arith::ShiftLeft } else { Arith::ShiftRight };
+        let keeps_bits = code.test(Test::Below, count, code.like(count, width));
+        code.select(keeps_bits, code.binary(arith, value, count), code.like(value, 0))
     }
 
     pub(super) fn math(&self, function: MathFn, value: Reg) -> Reg {

@@ -138,6 +138,7 @@ fn work(region: &Region) -> usize {
         work += match stmt.op {
             Op::Math(function) => usize::from(function != MathFn::Sqrt),
             Op::Binary(BinaryOp::Pow) | Op::Iterate => LEAST_WORK,
+            Op::Binary(op) => usize::from(op.is_math()),
             _ => 0,
         }
     });

@@ -271,7 +271,7 @@ pub fn is_costly(stmt: &Stmt, values: &Values) -> bool {
 /// Whether `stmt` is about one machine instruction, which cannot fail.
 pub fn is_trivial(stmt: &Stmt, values: &Values) -> bool {
     match stmt.op {
-        Op::Binary(op) => !matches!(op, BinaryOp::Div | BinaryOp::Rem | BinaryOp::Pow),
+        Op::Binary(op) => op.is_trivial(),
         Op::Compare(_) | Op::Order => values.ty(stmt.args[0]).is_flat(),
         Op::Unary(_) | Op::Cast | Op::Select | Op::Len => true,
         _ => false,

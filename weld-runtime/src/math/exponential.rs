@@ -1,6 +1,6 @@
-//! `exp`, `log` and the hyperbolic functions.
+//! `exp`, the logarithms and the hyperbolic functions.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 use super::number::{Bits, Number};
 use super::precision::Precision;
@@ -32,12 +32,36 @@ fn scaled_exp<R: Register>(x: Number<R>, power: i32) -> Number<R> {
     exp_r * (half << fraction_bits).float() * ((rounded.bits() - half) << fraction_bits).float()
 }
 
-/// `n ln 2 + log(1 + f)` for `x = 2^n (1 + f)`. With `s = f / (2 + f)`, the last term is
-/// `2s + s^3 P(s^2)`. As `2s = f - sf`, the rounding of `s` touches only a small part of it.
 #[inline(always)]
 pub fn log<R: Register>(x: Number<R>) -> Number<R> {
+    let [ln_2, rest_of_ln_2] = R::PRECISION.coefficients.ln_2;
+    let Logarithm { n, f, s, lack } = split_logarithm(x);
+    within_domain(x, n.mul_add(ln_2, s.mul_add(lack, n * rest_of_ln_2) + f))
+}
+
+/// All but the last rounding is of a small part, so a power of 10 gives a whole number.
+#[inline(always)]
+pub fn log10<R: Register>(x: Number<R>) -> Number<R> {
+    // Both precisions hold it exactly.
+    const MOST_OF_LOG10_2: f64 = LOG10_2 as f32 as f64;
+    let Logarithm { n, f, s, lack } = split_logarithm(x);
+    let small = (s * lack).mul_add(LOG10_E, n * (LOG10_2 - MOST_OF_LOG10_2));
+    within_domain(x, n.mul_add(MOST_OF_LOG10_2, f.mul_add(LOG10_E, small)))
+}
+
+/// `n ln 2 + f + s * lack`, the logarithm of `2^n (1 + f)`.
+struct Logarithm<R> {
+    n: Number<R>,
+    f: Number<R>,
+    s: Number<R>,
+    lack: Number<R>,
+}
+
+/// With `s = f / (2 + f)`, `log(1 + f)` is `2s + s^3 P(s^2)`. As `2s = f - sf`, the rounding of `s`
+/// touches only a small part of it.
+#[inline(always)]
+fn split_logarithm<R: Register>(x: Number<R>) -> Logarithm<R> {
     let precision @ &Precision { fraction_bits, exponent_bias, .. } = R::PRECISION;
-    let [ln_2, rest_of_ln_2] = precision.coefficients.ln_2;
     let (one, least) = (Number::<R>::from(1.0).bits(), Number::from(FRAC_1_SQRT_2).bits());
 
     let is_subnormal = x.below(Bits::from(1 << fraction_bits).float());
@@ -52,8 +76,12 @@ pub fn log<R: Register>(x: Number<R>) -> Number<R> {
     let s = f / (2.0 + f);
     let square = s * s;
     let lack = square.mul_add(square.polynomial(precision.coefficients.log), -f);
-    let usual = n.mul_add(ln_2, s.mul_add(lack, n * rest_of_ln_2) + f);
+    Logarithm { n, f, s, lack }
+}
 
+/// A logarithm of `x`, given its value for the positive finite numbers.
+#[inline(always)]
+fn within_domain<R: Register>(x: Number<R>, usual: Number<R>) -> Number<R> {
     let outside = x.equals(0.0).pick(f64::NEG_INFINITY, f64::NAN);
     x.equals(f64::INFINITY).pick(x, x.above(0.0).pick(usual, outside))
 }

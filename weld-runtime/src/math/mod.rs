@@ -61,6 +61,7 @@ macro_rules! functions {
 functions!(
     exponential::exp,
     exponential::log,
+    exponential::log10,
     exponential::sinh,
     exponential::cosh,
     exponential::tanh,

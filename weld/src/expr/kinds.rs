@@ -47,6 +47,8 @@ pub trait Kind: Sealed + Sized + 'static {
 pub trait Primitive: Sealed + for<'v> Data<'v> + Into<Literal> + 'static {}
 /// An integer or a float.
 pub trait Number: Primitive {}
+/// A signed or unsigned integer.
+pub trait Integer: Number {}
 /// `f32` or `f64`.
 pub trait Float: Number {}
 /// An integer or `bool`.
@@ -64,6 +66,7 @@ mark!(Sealed: bool, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, String);
 mark!(Primitive: bool, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
 mark!(Number: i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
 mark!(Bits: bool, i8, i16, i32, i64, u8, u16, u32, u64);
+mark!(Integer: i8, i16, i32, i64, u8, u16, u32, u64);
 mark!(Float: f32, f64);
 mark!(Key: String);
 

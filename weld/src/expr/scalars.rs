@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use super::kinds::{Bits, Float, Key, Number, Primitive};
+use super::kinds::{Bits, Float, Integer, Key, Number, Primitive};
 use super::{Handle, IntoLazy, Lazy};
 
 #[track_caller]
@@ -15,7 +15,11 @@ fn infix<'a, T, U, H: Handle>(
         if matches!(symbol, "/" | "%") {
             s.can_fail();
         }
-        code!("{} {symbol} {}", s.read(left), s.read(right))
+        let (left, right) = (s.read(left), s.read(right));
+        match symbol {
+            "shl" | "shr" => code!("{symbol}({left}, {right})"),
+            _ => code!("{left} {symbol} {right}"),
+        }
     })
 }
 
@@ -88,6 +92,12 @@ operators! {
     BitXor bitxor BitXorAssign bitxor_assign "^";
 }
 
+operators! {
+    Integer [i8, i16, i32, i64, u8, u16, u32, u64]
+    Shl shl ShlAssign shl_assign "shl";
+    Shr shr ShrAssign shr_assign "shr";
+}
+
 macro_rules! prefixes {
     ($([$($bounds:tt)*] $op:ident $method:ident $symbol:literal $operand:ty => $ty:ty;)*) => {$(
         impl<'a, H: Handle, $($bounds)*> ops::$op for $operand {
@@ -149,7 +159,8 @@ impl<'a, T: Primitive, H: Handle> Lazy<'a, T, H> {
 }
 
 /// Arithmetic is by the usual operators, with a plain number on either side. Integers wrap, and an
-/// integer `/` or `%` by zero is a run error.
+/// integer `/` or `%` by zero is a run error. The count of `<<` and `>>` has the type of the other
+/// operand and is read as unsigned; one of the width or more shifts out all the bits.
 impl<'a, T: Number, H: Handle> Lazy<'a, T, H> {
     /// The lesser number, or `other` if either is NaN.
     #[track_caller]
@@ -166,9 +177,7 @@ impl<'a, T: Number, H: Handle> Lazy<'a, T, H> {
     /// The magnitude. That of the least signed integer is itself.
     #[track_caller]
     pub fn abs(&self) -> Lazy<'a, T, H> {
-        let zero = code!("{}(0)", T::SHAPE);
-        // Subtracting, unlike negating, gives 0.0 for both zeros.
-        Lazy::record(|s| code!("select({x} > {zero}, {x}, {zero} - {x})", x = s.read(self)))
+        self.call("abs")
     }
 }
 
@@ -198,11 +207,43 @@ impl<'a, T: Float, H: Handle> Lazy<'a, T, H> {
         sinh "sinh" "The hyperbolic sine.",
         cosh "cosh" "The hyperbolic cosine.",
         tanh "tanh" "The hyperbolic tangent.",
+        asinh "asinh" "The inverse hyperbolic sine.",
+        acosh "acosh" "The inverse hyperbolic cosine.",
+        atanh "atanh" "The inverse hyperbolic tangent.",
+        cbrt "cbrt" "The cube root.",
+        exp2 "exp2" "2 to this power.",
+        exp_m1 "expm1" "`exp(x) - 1`, accurate near 0.",
+        ln_1p "log1p" "`ln(1 + x)`, accurate near 0.",
+        log2 "log2" "The logarithm to the base 2.",
+        log10 "log10" "The logarithm to the base 10.",
+        erfc "erfc" "`1 - erf(x)`, accurate for large `x`.",
+        floor "floor" "The greatest whole number that is not above this one.",
+        ceil "ceil" "The least whole number that is not below this one.",
+        trunc "trunc" "The whole part.",
+        round_ties_even "rint" "The nearest whole number, or the even one of two.",
     }
 
     /// This number to the power `exponent`.
     #[track_caller]
     pub fn powf(&self, exponent: impl IntoLazy<'a, T>) -> Lazy<'a, T, H> {
         self.call_with("pow", exponent)
+    }
+
+    /// The angle of the point `(x, self)`.
+    #[track_caller]
+    pub fn atan2(&self, x: impl IntoLazy<'a, T>) -> Lazy<'a, T, H> {
+        self.call_with("atan2", x)
+    }
+
+    /// The distance of the point `(self, other)` from the origin, without overflow on the way.
+    #[track_caller]
+    pub fn hypot(&self, other: impl IntoLazy<'a, T>) -> Lazy<'a, T, H> {
+        self.call_with("hypot", other)
+    }
+
+    /// This magnitude with the sign bit of `sign`.
+    #[track_caller]
+    pub fn copysign(&self, sign: impl IntoLazy<'a, T>) -> Lazy<'a, T, H> {
+        self.call_with("copysign", sign)
     }
 }

@@ -13,6 +13,8 @@ fn operators_take_numbers_on_either_side() {
     let right = Lazy::new((total, &x / 4, -&x, !&flag, &flag ^ true, x.min(3), x.max(3)));
     let expected = ((17, 245, 7, 2, 2, 15, 13), (10, 3, 242, false, false, 3, 14));
     assert_eq!(evaluate((&left, &right)).unwrap(), expected);
+    let shifted = Lazy::new((&x << 5, &x >> 2, 1 << &x, 255 >> (&x - 10)));
+    assert_eq!(shifted.evaluate().unwrap(), (192, 3, 0, 15));
 }
 
 #[test]
@@ -33,6 +35,23 @@ fn math_functions_are_those_of_their_names() {
         x.tanh(),
         x.powf(3.0),
         x.erf(),
+        x.erfc(),
+        x.asinh(),
+        (&x + 1.0).acosh(),
+        x.atanh(),
+        x.cbrt(),
+        x.exp2(),
+        x.exp_m1(),
+        x.ln_1p(),
+        x.log2(),
+        x.log10(),
+        x.atan2(2.0),
+        x.hypot(2.0),
+        x.copysign(-0.0),
+        (-&x).floor(),
+        x.ceil(),
+        (&x - 2.0).trunc(),
+        (&x + 3.0).round_ties_even(),
     ]);
     let expected = [
         y.sqrt(),
@@ -49,6 +68,23 @@ fn math_functions_are_those_of_their_names() {
         y.tanh(),
         0.125,
         0.520_499_877_813_046_5,
+        0.479_500_122_186_953_5,
+        y.asinh(),
+        (y + 1.0).acosh(),
+        y.atanh(),
+        y.cbrt(),
+        y.exp2(),
+        y.exp_m1(),
+        y.ln_1p(),
+        y.log2(),
+        y.log10(),
+        y.atan2(2.0),
+        y.hypot(2.0),
+        -0.5,
+        -1.0,
+        1.0,
+        -1.0,
+        4.0,
     ];
     for (found, expected) in found.evaluate().unwrap().iter().zip(expected) {
         assert!((found - expected).abs() < 1e-15, "{found} {expected}");

@@ -32,6 +32,17 @@ impl Generator {
                 expr!(scalar, "{}({a}, {b})", self.dice.pick(&["min", "max"]))
             },
             1 => expr!(scalar, "(-{})", self.scalar(scalar, size - 1)),
+            1 => expr!(scalar, "abs({})", self.scalar(scalar, size - 1)),
+            2 if scalar.is_integer() => self.shift(scalar, size),
+            2 if scalar.is_float() => {
+                let round = self.dice.pick(&["floor", "ceil", "trunc", "rint"]);
+                expr!(scalar, "{round}({})", self.scalar(scalar, size - 1))
+            },
+            // The sign of a NaN is left open, so `min` replaces one.
+            1 if scalar.is_float() => {
+                let (a, b) = self.operands(scalar, size);
+                expr!(scalar, "copysign({a}, min({b}, {scalar}(1)))")
+            },
             2 if scalar.is_float() => expr!(scalar, "sqrt({})", self.scalar(scalar, size - 1)),
             2 => {
                 let from = self.dice.pick(&[self.dice.pick(&Scalar::ALL), self.scalar_type()]);
@@ -91,6 +102,16 @@ impl Generator {
     fn infix(&mut self, scalar: Scalar, ops: &[&str], size: usize) -> Expr {
         let (a, b) = self.operands(scalar, size);
         expr!(scalar, "({a} {} {b})", self.dice.pick(ops))
+    }
+
+    fn shift(&mut self, scalar: Scalar, size: usize) -> Expr {
+        let (value, count) = self.operands(scalar, size);
+        let count = choose!(self.dice,
+            1 => count,
+            1 => expr!(scalar, "({count} & {scalar}({}))", self.dice.pick(&[3, 16 * scalar.size() - 1])),
+            1 => expr!(scalar, "{scalar}({})", self.dice.long(-1..=8 * scalar.size() as i64)),
+        );
+        expr!(scalar, "{}({value}, {count})", self.dice.pick(&["shl", "shr"]))
     }
 
     /// A scalar that depends on any value.
@@ -232,9 +253,9 @@ impl Generator {
                 let x = self.scalar(scalar, size.saturating_sub(1));
                 expr!(scalar, "{}({x}{scale})", self.dice.pick(&MathFn::ALL).name())
             },
-            1 => {
+            2 => {
                 let (a, b) = self.operands(scalar, size);
-                expr!(scalar, "pow({a}, {b})")
+                expr!(scalar, "{}({a}, {b})", self.dice.pick(&["pow", "atan2", "hypot"]))
             },
             2 if size > 0 => {
                 let (condition, a) = (self.condition(size / 2), self.inexact(scalar, size / 2));

@@ -66,6 +66,8 @@ impl Generator {
             4 => format!("({a} {} {b})", self.dice.pick(&["+", "-", "*"])),
             1 => format!("{}(-{a}, {b})", self.dice.pick(&["min", "max"])),
             1 if scalar.is_float() => format!("(sqrt({a}) / {b})"),
+            1 if scalar.is_float() => format!("rint(abs({a}))"),
+            1 if scalar.is_integer() => format!("{}({a}, {b})", self.dice.pick(&["shl", "shr"])),
             1 if scalar.is_integer() => format!("({a} % ({b} | broadcast({scalar}(1))))"),
             2 => {
                 let both = self.dice.pick(&["&&", "||", "&"]);

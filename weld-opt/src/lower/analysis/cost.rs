@@ -95,7 +95,8 @@ fn statement(facts: &Facts, stmt: &Stmt, speedup: u64) -> u64 {
         Op::Math(MathFn::Sqrt) | Op::Binary(BinaryOp::Div | BinaryOp::Rem) => {
             DIVISION / speedup.min(4)
         }
-        Op::Math(_) | Op::Binary(BinaryOp::Pow) => MATH_CALL / speedup,
+        Op::Math(_) => MATH_CALL / speedup,
+        Op::Binary(op) if op.is_math() => MATH_CALL / speedup,
         Op::Cudf { .. } => RUNTIME_CALL,
         _ if facts.allocates(stmt) => RUNTIME_CALL,
         _ => SIMPLE_OP / speedup,

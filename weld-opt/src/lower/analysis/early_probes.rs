@@ -4,7 +4,7 @@
 //! is vectorized. A row that fails on the way to its key would have failed anyway.
 
 use rustc_hash::FxHashSet;
-use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
+use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::MOST_PROBED_WORDS;
 
 use super::Facts;
@@ -39,7 +39,7 @@ pub fn early_probes<'a>(facts: &Facts, body: &'a Region) -> Vec<EarlyProbe<'a>> 
         let is_step = match stmt.op {
             Op::Const(_) | Op::Cast | Op::Unary(_) | Op::Select | Op::Len => true,
             Op::Peek | Op::Bit => true,
-            Op::Binary(op) => op != BinaryOp::Pow && (may_fail || !facts.is_checked_division(stmt)),
+            Op::Binary(op) => !op.is_math() && (may_fail || !facts.is_checked_division(stmt)),
             Op::Compare(_) => facts.ty(stmt.args[0]).is_flat(),
             Op::Element => outside.contains(&stmt.args[0]) && stmt.args[1] == index,
             Op::Lookup | Op::Slice => may_fail,

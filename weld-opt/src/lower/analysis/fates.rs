@@ -28,7 +28,7 @@ pub enum Fate {
 pub fn cycles(stmt: &Stmt) -> usize {
     match stmt.op {
         Op::Math(_) | Op::Binary(BinaryOp::Div | BinaryOp::Rem) => 8,
-        Op::Binary(BinaryOp::Pow) => 32,
+        Op::Binary(op) if op.is_math() => 32,
         _ => 1,
     }
 }
@@ -84,7 +84,8 @@ impl Analysis<'_> {
             // A scalar branch on data is often mispredicted.
             Op::If => Fate::Widened(4),
             Op::Math(MathFn::Sqrt) => Fate::Widened(4),
-            Op::Math(_) | Op::Binary(BinaryOp::Pow) => Fate::Widened(20),
+            Op::Math(_) => Fate::Widened(20),
+            Op::Binary(op) if op.is_math() => Fate::Widened(20),
             Op::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)) => match facts.scalar(args[0]) {
                 Scalar::I64 | Scalar::U64 if !self.unit.converts_words => Fate::Widened(-1),
                 scalar if scalar.is_float() && op == BinaryOp::Rem => Fate::Widened(-1),

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use weld_data::BuilderKind;
-use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
+use weld_ir::{Op, Region, Stmt, Val};
 
 use super::Facts;
 
@@ -26,7 +26,7 @@ impl<'a> Lookahead<'a> {
         for stmt in &body.stmts {
             let is_known = |val: &Val| read.contains(val) || outside.contains(val);
             let is_cheap = match stmt.op {
-                Op::Binary(op) => !matches!(op, BinaryOp::Div | BinaryOp::Rem | BinaryOp::Pow),
+                Op::Binary(op) => op.is_trivial(),
                 _ => matches!(stmt.op, Op::Cast | Op::Unary(_) | Op::Select),
             };
             let is_indexed = match stmt.op {

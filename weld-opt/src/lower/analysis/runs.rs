@@ -9,7 +9,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weld_data::{BuilderKind, Scalar};
-use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
+use weld_ir::{BinaryOp, Op, Region, Stmt, UnaryOp, Val};
 
 use super::Facts;
 
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
         }
         let stride = match (&stmt.op, &strides[..]) {
             _ if strides.iter().all(|&stride| stride == 0) => return Some((0, false)),
-            (Op::Unary(_), &[stride]) => return Some((-stride, false)),
+            (Op::Unary(UnaryOp::Neg), &[stride]) => return Some((-stride, false)),
             (Op::Select, &[_, yes, no]) if yes == no => return Some((yes, false)),
             (Op::Select, &[_, 1, _] | &[_, _, 1]) => 1,
             (Op::Binary(op @ (Div | Rem)), &[1, 0]) => {

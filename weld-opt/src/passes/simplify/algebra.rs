@@ -21,8 +21,10 @@ impl Simplifier<'_> {
             return Some(self.constant(literal));
         }
         match (op, args) {
-            (Op::Unary(_), &[x]) => match self.definition(x)? {
-                (inner, &[y]) if inner == op => Some(y),
+            (Op::Unary(unary), &[x]) => match self.definition(x)? {
+                (inner, &[y]) if inner == op => {
+                    Some(if matches!(unary, UnaryOp::Neg | UnaryOp::Not) { y } else { x })
+                }
                 _ => None,
             },
             (Op::Cast, &[x]) => (self.values.ty(x) == ty).then_some(x),
@@ -51,7 +53,7 @@ impl Simplifier<'_> {
         match *op {
             Op::Unary(unary) => Some(eval::unary(unary, arg(0)?)),
             Op::Math(MathFn::Sqrt) => Some(eval::math(MathFn::Sqrt, arg(0)?)),
-            Op::Binary(BinaryOp::Pow) => None,
+            Op::Binary(binary) if binary.is_math() => None,
             Op::Binary(binary) => eval::binary(binary, arg(0)?, arg(1)?).ok(),
             Op::Compare(compare) => Some(eval::compare(compare, arg(0)?, arg(1)?).into()),
             Op::Order => Some((eval::order(arg(0)?, arg(1)?) as i32).into()),
@@ -77,11 +79,18 @@ impl Simplifier<'_> {
         match (op, self.integer(b)) {
             (And | Or | Min | Max, _) if a == b => Some(a),
             (Sub | Xor, _) if a == b => Some(self.constant(zero)),
-            (Add | Sub | Or | Xor, Some(0)) | (Mul | Div, Some(1)) => Some(a),
+            (Add | Sub | Or | Xor | Shl | Shr, Some(0)) | (Mul | Div, Some(1)) => Some(a),
             (Mul | And, Some(0)) | (Rem, Some(1)) => Some(self.constant(zero)),
             (And, _) if all_ones => Some(a),
             (Or, _) if all_ones => Some(b),
             (Max, Some(0)) if self.is_natural(a) => Some(a),
+            // The analyses of indices know products.
+            (Shl, Some(_)) => {
+                let factor =
+                    eval::binary(Shl, Literal::from_bits(scalar, 1), self.literal(b)?).ok()?;
+                let factor = self.constant(factor);
+                Some(self.make(Op::Binary(Mul), &[a, factor], scalar))
+            }
             // (x + c) + d = x + (c + d), and the same for products
             (Add | Mul, Some(_)) => {
                 let (&Op::Binary(inner), &[x, c]) = self.definition(a)? else { return None };
