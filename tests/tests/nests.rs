@@ -62,8 +62,9 @@ const OPERANDS: [[&str; 3]; 10] = [
         "map(zip(i, upto(depth)), |e| {TYPE(i32(e.$0) / 3), TYPE(e.$1 * j % 5L)})",
     ],
 ];
-const REDUCTIONS: [&str; 5] = [
+const REDUCTIONS: [&str; 6] = [
     "sum(map(PAIRS, |p| p.$0 * p.$1))",
+    "result(for(PAIRS, @(accurate: true) merger[TYPE, +], |m, k, p| merge(m, p.$0 * p.$1)))",
     "sum(map(PAIRS, |p| (p.$0 - p.$1) * (p.$0 - p.$1)))",
     "sum(map(filter(PAIRS, |p| p.$1 != TYPE(0)), |p| TYPE(i32(p.$0) / i32(p.$1))))",
     "result(for(PAIRS, merger[TYPE, max](TYPE(-30)), |m, k, p| merge(m, p.$0 - p.$1 + TYPE(k))))",
@@ -86,10 +87,11 @@ const SCATTERS: [&str; 2] = [
        merge(w, {i * columns + j, lookup(a, i * depth + k) * lookup(b, k * columns + j)})))))",
     "map(left, |row| result(for(zip(row, steps), zeros(columns), |v, _, e| for(e.$1, v, |w, j, x| merge(w, {j, e.$0 * x})))))",
 ];
-const SWEEPS: [&str; 5] = [
+const SWEEPS: [&str; 6] = [
     "map(upto(columns), |j| let column = map(iter(b, j, len(b), columns), |x| x); let n = len(column);
        result(for(column, merger[TYPE, +], |m, k, x| merge(m, x * TYPE(1L - 3L * k / n)))))",
     "map(upto(columns), |j| sum(iter(b, j, depth * columns, columns)))",
+    "map(upto(columns), |j| result(for(steps, @(accurate: true) merger[TYPE, +], |m, k, row| merge(m, lookup(row, j)))))",
     "map(upto(columns), |j| result(for(steps, merger[{TYPE, TYPE}, min]({TYPE(j), TYPE(3)}), |m, k, row| let x = lookup(row, j); if(x > TYPE(0), merge(m, {x, TYPE(k)}), m))))",
     "filter(map(upto(columns), |j| let column = map(upto(depth), |k| lookup(b, k * columns + j)); let total = sum(column); sum(map(column, |x| max(x, total)))), |x| x > TYPE(9))",
     "sum(map(upto(columns), |j| sum(map(zip(steps, upto(depth)), |e| lookup(e.$0, j) * lookup(a, e.$1)))))",

@@ -178,7 +178,7 @@ const WORDS: &str =
     "let macro type true false if select iterate for merge result assert cudf zip iter
     rangeiter nditer simditer fringeiter broadcast len lookup optlookup keyexists slice sort tovec
     serialize deserialize vec dict simd str appender vecbuilder merger dictmerger groupmerger
-    groupbuilder vecmerger map filter flatten sum compare peek bit";
+    groupbuilder vecmerger map filter flatten sum compare peek bit accurate";
 
 const PHRASES: [&str; 16] = [
     "@(", "(|a", "(|b|", " : ", ": ?", "[?]", "[]", "||\n", " && ", " || ", "0x", "0b", "1e999",

@@ -190,12 +190,15 @@ pub enum MergeOp {
     Mul,
     Min,
     Max,
+    /// `Add`, and in a merger `@(accurate: true)`: the error of a float sum does not grow with its
+    /// length.
+    AccurateAdd,
 }
 
 impl MergeOp {
     pub fn identity(self, scalar: Scalar) -> Literal {
         match self {
-            MergeOp::Add => Literal::number(scalar, 0),
+            MergeOp::Add | MergeOp::AccurateAdd => Literal::number(scalar, 0),
             MergeOp::Mul => Literal::number(scalar, 1),
             MergeOp::Min => scalar.greatest(),
             MergeOp::Max => scalar.least(),
@@ -205,7 +208,7 @@ impl MergeOp {
     /// What changes nothing when it is combined with a value. For a float sum that is the negative
     /// zero, since adding the positive one would lose the sign of a zero.
     pub fn neutral(self, scalar: Scalar) -> Literal {
-        if self == MergeOp::Add && scalar.is_float() {
+        if matches!(self, MergeOp::Add | MergeOp::AccurateAdd) && scalar.is_float() {
             Literal::float(scalar, -0.0)
         } else {
             self.identity(scalar)
@@ -215,6 +218,6 @@ impl MergeOp {
 
 impl fmt::Display for MergeOp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["+", "*", "min", "max"][*self as usize])
+        f.write_str(["+", "*", "min", "max", "+"][*self as usize])
     }
 }

@@ -308,6 +308,9 @@ impl fmt::Display for Type {
                 TypeKind::Builder(builder) => match builder {
                     Builder::Vec(element) => ("vecbuilder[", &[element], None, "]"),
                     Builder::Group(key, value) => ("groupbuilder[", &[key, value], None, "]"),
+                    Builder::Merger(value, op @ MergeOp::AccurateAdd) => {
+                        ("@(accurate: true) merger[", &[value], Some(op), "]")
+                    }
                     Builder::Merger(value, op) => ("merger[", &[value], Some(op), "]"),
                     Builder::DictMerger(key, value, op) => {
                         ("dictmerger[", &[key, value], Some(op), "]")

@@ -142,7 +142,7 @@ pub fn merge(op: MergeOp, current: Literal, merged: Literal) -> Literal {
     let merged_if =
         |comparison| if compare(comparison, merged, current) { merged } else { current };
     match op {
-        MergeOp::Add => total_binary(BinaryOp::Add, current, merged),
+        MergeOp::Add | MergeOp::AccurateAdd => total_binary(BinaryOp::Add, current, merged),
         MergeOp::Mul => total_binary(BinaryOp::Mul, current, merged),
         MergeOp::Min => merged_if(CompareOp::Lt),
         MergeOp::Max => merged_if(CompareOp::Gt),

@@ -40,6 +40,10 @@ impl Values {
         self.0[val.index()]
     }
 
+    pub(crate) fn retype(&mut self, val: Val, ty: Type) {
+        self.0[val.index()] = ty;
+    }
+
     pub fn count(&self) -> usize {
         self.0.len()
     }

@@ -253,9 +253,12 @@ impl<'a> Expander<'a, '_> {
             Expr::Name(name) if self.variable(callee, name).is_some() => {
                 Err(self.error(callee, format!("{} is a variable, not a function", quoted(name))))
             }
-            Expr::Name(word @ "vecbuilder") if args.len() == 1 => {
-                self.form(call, &Form::NewBuilder { word, ty: None }, args, Place::Value)
-            }
+            Expr::Name(word @ "vecbuilder") if args.len() == 1 => self.form(
+                call,
+                &Form::NewBuilder { word, ty: None, is_accurate: false },
+                args,
+                Place::Value,
+            ),
             Expr::Name(name) => {
                 Err(self.error(callee, format!("there is no function or macro {}", quoted(name))))
             }
@@ -270,7 +273,10 @@ impl<'a> Expander<'a, '_> {
         let problem = match name {
             _ if name == COMPARE || self.macros.contains_key(name) => "is a macro, not a value",
             "vecbuilder" => {
-                return Ok(NodeKind::Form(Form::NewBuilder { word: name, ty: None }, vec![]));
+                return Ok(NodeKind::Form(
+                    Form::NewBuilder { word: name, ty: None, is_accurate: false },
+                    vec![],
+                ));
             }
             "groupbuilder" => "needs its key and value types in brackets",
             _ => "is not defined",
@@ -376,7 +382,7 @@ impl<'a> Expander<'a, '_> {
             Form::NewBuilder { word, .. } if self.is_bound(text, word) => {
                 Some(format!("the program binds `{word}`, so it does not make a builder here"))
             }
-            Form::NewBuilder { word, ty: Some(ty) } => match (self.head(ty), count) {
+            Form::NewBuilder { word, ty: Some(ty), .. } => match (self.head(ty), count) {
                 (Some(Head::GroupBuilder), 1) => Some(format!("`{word}` takes no operand")),
                 (Some(Head::VecMerger(_)), 0) => {
                     Some(format!("`{word}` needs a vector to start from"))

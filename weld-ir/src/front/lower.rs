@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use weld_data::{BuilderKind, Type};
 
 use super::resolve::Types;
 use super::scope::Scope;
+use super::sums::make_accurate;
 use super::tree::{NodeId, NodeKind, Tree, VarId};
 use crate::error::Result;
 use crate::syntax::ast::{Form, Link};
@@ -14,13 +16,16 @@ use crate::{BinaryOp, Check, Func, FuncBuilder, Op, Region, Span, Val, limits};
 
 pub(super) fn lower(tree: &Tree, types: &Types, text: &str) -> Result<Func> {
     let scope = Scope::new(tree, text);
-    let mut lowering = Lowering { tree, types, scope, ir: FuncBuilder::new(), leaves_seen: 0 };
+    let (ir, accurate) = (FuncBuilder::new(), FxHashSet::default());
+    let mut lowering = Lowering { tree, types, scope, ir, accurate, leaves_seen: 0 };
     for (&var, ty) in tree.params.iter().zip(&types.params) {
         let leaves = lowering.ir.param(tree[var].name, ty.written);
         lowering.bind(var, &leaves)?;
     }
     let result = lowering.expr(tree.body)?;
-    Ok(lowering.ir.finish(types[tree.body].written, result))
+    let mut func = lowering.ir.finish(types[tree.body].written, result);
+    make_accurate(&mut func, lowering.accurate);
+    Ok(func)
 }
 
 pub(super) struct Lowering<'a> {
@@ -28,6 +33,8 @@ pub(super) struct Lowering<'a> {
     pub types: &'a Types,
     pub scope: Scope<'a>,
     pub ir: FuncBuilder,
+    /// The mergers that are annotated so.
+    accurate: FxHashSet<Val>,
     leaves_seen: usize,
 }
 
@@ -183,13 +190,14 @@ impl Lowering<'_> {
                 let params = operands.iter().map(|&operand| self.types[operand].lowered).collect();
                 Op::Cudf { name: (*name).into(), params, result: ty }
             }
-            Form::NewBuilder { .. } => match ty.as_builder() {
+            Form::NewBuilder { is_accurate, .. } => match ty.as_builder() {
                 Some(BuilderKind::VecMerger(..)) => Op::NewBuilder,
                 kind => {
                     let builder = ir.value(Op::NewBuilder, &[], ty);
                     if matches!(kind, Some(BuilderKind::Merger(..))) && !args.is_empty() {
                         ir.merge(builder, &args);
                     }
+                    self.accurate.extend(is_accurate.then_some(builder));
                     return vec![builder];
                 }
             },

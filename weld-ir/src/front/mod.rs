@@ -8,6 +8,7 @@ mod lower;
 mod resolve;
 mod rules;
 mod scope;
+mod sums;
 mod terms;
 mod tree;
 

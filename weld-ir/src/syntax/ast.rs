@@ -83,6 +83,8 @@ pub(crate) enum Form<'a> {
     NewBuilder {
         word: &'a str,
         ty: Option<TypeId>,
+        /// Whether it is a merger under `@(accurate: true)`.
+        is_accurate: bool,
     },
     /// The standard macro `compare`, which the other forms cannot express for every type.
     Order,

@@ -144,11 +144,16 @@ impl<'a, 'ast> Parser<'a, 'ast> {
     }
 
     fn unary(&mut self) -> Result<ExprId> {
-        self.notes()?;
+        let is_accurate = self.notes()?;
         let start = self.span;
         let op = match self.text {
             "-" => UnaryOp::Neg,
             "!" => UnaryOp::Not,
+            "merger" if is_accurate => {
+                let merger = self.new_builder(true)?;
+                let merger = self.add(merger, start)?;
+                return self.postfix(merger, start);
+            }
             _ => {
                 let primary = self.primary()?;
                 return self.postfix(primary, start);
@@ -213,7 +218,7 @@ impl<'a, 'ast> Parser<'a, 'ast> {
             }
             ("deserialize" | "cudf", _) => self.typed_call(),
             ("appender" | "groupmerger" | "merger" | "dictmerger" | "vecmerger", _)
-            | ("vecbuilder" | "groupbuilder", _) => self.new_builder(),
+            | ("vecbuilder" | "groupbuilder", _) => self.new_builder(false),
             ("let", _) => Err(self.error("a `let` needs parentheses here")),
             ("type" | "macro", _) => Err(self.error(
                 "definitions come first in a program: all the aliases, then all the macros",
@@ -239,7 +244,7 @@ impl<'a, 'ast> Parser<'a, 'ast> {
         }
     }
 
-    fn new_builder(&mut self) -> Result<Expr<'a>> {
+    fn new_builder(&mut self, is_accurate: bool) -> Result<Expr<'a>> {
         let (start, word) = (self.span, self.advance()?);
         let ty = match word {
             // Expansion decides whether these are variables, macros or builders.
@@ -248,7 +253,7 @@ impl<'a, 'ast> Parser<'a, 'ast> {
             _ => Some(self.bracketed_type(word, start)?),
         };
         let operands = if self.text == "(" { vec![self.parenthesized()?] } else { vec![] };
-        Ok(Expr::Form(Form::NewBuilder { word, ty }, operands))
+        Ok(Expr::Form(Form::NewBuilder { word, ty, is_accurate }, operands))
     }
 
     fn operands(&mut self, form: Form<'a>) -> Result<Expr<'a>> {
@@ -280,23 +285,25 @@ impl<'a, 'ast> Parser<'a, 'ast> {
         Ok(Form::Literal(value))
     }
 
-    /// Skips annotations, which change nothing.
-    pub(super) fn notes(&mut self) -> Result<()> {
-        if self.eat("@")? {
-            self.expect("(")?;
-            self.list(")", |parser| {
-                if parser.token != Token::Word {
-                    return Err(parser.unexpected("the name of an annotation"));
-                }
-                parser.advance()?;
-                parser.expect(":")?;
-                if parser.literal()?.is_none() {
-                    parser.name()?;
-                }
-                Ok(())
-            })?;
+    /// Reads annotations, and tells whether they hold `accurate: true`. No other has an effect.
+    pub(super) fn notes(&mut self) -> Result<bool> {
+        if !self.eat("@")? {
+            return Ok(false);
         }
-        Ok(())
+        self.expect("(")?;
+        let notes = self.list(")", |parser| {
+            if parser.token != Token::Word {
+                return Err(parser.unexpected("the name of an annotation"));
+            }
+            let key = parser.advance()?;
+            parser.expect(":")?;
+            let value = parser.text;
+            if parser.literal()?.is_none() {
+                parser.name()?;
+            }
+            Ok((key, value))
+        })?;
+        Ok(notes.contains(&("accurate", "true")))
     }
 
     fn add(&mut self, expr: Expr<'a>, start: Span) -> Result<ExprId> {

@@ -9,9 +9,10 @@ use super::analysis::{Count, MergeCounts, Widening};
 use super::append::Appender;
 use super::dicts::Batch;
 use super::loops::Rows;
+use super::mergers::Partial;
 use super::prefetch::CACHE_BYTES;
 use super::staged::StagedMerge;
-use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test, Var};
+use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test};
 
 /// More elements than any memory holds, and few enough that two such counts add up safely.
 const COUNT_CEILING: i64 = 1 << 61;
@@ -19,12 +20,7 @@ const COUNT_CEILING: i64 = 1 << 61;
 /// The state of a builder while it is not only in memory.
 #[derive(Clone)]
 pub enum Open {
-    /// A merger's value so far. In a vectorized loop each lane has its own. Lanes that were not
-    /// running when the merger was made, as `born_under` tells, may hold anything.
-    Partial {
-        leaves: Vec<Var>,
-        born_under: Option<Reg>,
-    },
+    Partial(Partial),
     Appender(Appender),
     Batch(Batch),
     /// A vecmerger's vector.
@@ -49,9 +45,7 @@ impl Lower<'_> {
     pub(super) fn new_builder(&mut self, stmt: &Stmt) {
         let builder = stmt.results[0];
         if self.facts.stays_in_registers(builder) {
-            let start = self.start_of(stmt).into_iter();
-            let leaves = start.map(|leaf| self.code.variable(self.code.widen(leaf, self.width())));
-            let open = Open::Partial { leaves: leaves.collect(), born_under: self.mask() };
+            let open = self.partial_from(builder, self.start_of(stmt), self.width(), self.mask());
             self.frame.open.insert(builder, open);
             return;
         }
@@ -81,8 +75,8 @@ impl Lower<'_> {
     }
 
     pub(super) fn finish(&mut self, builder: Val) -> Vec<Reg> {
-        if let Some(Open::Partial { leaves, .. }) = self.frame.open.get(&builder) {
-            return self.get_all(leaves);
+        if let Some(Open::Partial(partial)) = self.frame.open.get(&builder) {
+            return self.value_of(partial);
         }
         let state = self.one(builder);
         match self.facts.builder(builder) {
@@ -140,7 +134,7 @@ impl Lower<'_> {
     pub(super) fn merge_parts(&mut self, builder: Val, value: &[Reg]) {
         match (self.facts.builder(builder), self.frame.open.get(&builder).cloned()) {
             (_, Some(Open::Staged { .. })) => self.stage(builder, value),
-            (BuilderKind::Merger(..), Some(Open::Partial { leaves, .. }))
+            (BuilderKind::Merger(..), Some(Open::Partial(Partial { leaves, .. })))
                 if self
                     .frame
                     .lanes
@@ -157,15 +151,8 @@ impl Lower<'_> {
                         .set(leaf, self.code.add(self.code.get(leaf), self.code.mul(count, step)));
                 }
             }
-            (BuilderKind::Merger(ty, op), Some(Open::Partial { leaves, born_under })) => {
-                for ((scalar, leaf), &new) in scalars(ty).zip(leaves).zip(value) {
-                    let old = self.code.get(leaf);
-                    let merged = self.combine(op, scalar, old, new);
-                    self.code.set(
-                        leaf,
-                        if self.mask() == born_under { merged } else { self.blend(merged, old) },
-                    );
-                }
+            (BuilderKind::Merger(..), Some(Open::Partial(partial))) => {
+                self.merge_into_partial(builder, &partial, value)
             }
             (BuilderKind::Merger(ty, op), _) => self.combine_into(ty, op, self.one(builder), value),
             (BuilderKind::Vec(_), Some(Open::Appender(appender))) => self.append(appender, value),
@@ -267,18 +254,17 @@ impl Lower<'_> {
         for (builder, before) in outer {
             let was_open = before.is_some();
             let lanes = match &before {
-                Some(Open::Partial { leaves, .. }) => self.code.ty(self.code.get(leaves[0])).lanes,
+                Some(Open::Partial(partial)) => {
+                    self.code.ty(self.code.get(partial.leaves[0])).lanes
+                }
                 _ => 1,
             };
             match self.reopen(builder, before) {
-                Some(Open::Partial { leaves, .. }) => {
+                Some(Open::Partial(partial)) => {
                     let (value, op) = self.merger(builder);
-                    let reduce =
-                        |(scalar, leaf)| self.reduce_to(lanes, op, scalar, self.code.get(leaf));
-                    self.merge_parts(
-                        builder,
-                        &scalars(value).zip(leaves).map(reduce).collect::<Vec<_>>(),
-                    );
+                    let reduce = |(scalar, leaf)| self.reduce_to(lanes, op, scalar, leaf);
+                    let reduced = scalars(value).zip(self.value_of(&partial)).map(reduce);
+                    self.merge_parts(builder, &reduced.collect::<Vec<_>>());
                 }
                 Some(Open::Appender(appender)) if !was_open => self.close_appender(appender),
                 Some(Open::Batch(batch)) => self.flush_batch(batch),

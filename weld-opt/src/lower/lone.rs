@@ -25,7 +25,7 @@ impl Lower<'_> {
         results: &[Val],
         body: impl FnOnce(&mut Self),
     ) -> Vec<Reg> {
-        let is_merger = |val: &Val| matches!(self.frame.open.get(val), Some(Open::Partial { .. }));
+        let is_merger = |val: &Val| matches!(self.frame.open.get(val), Some(Open::Partial(_)));
         let (mergers, mut varying): (Vec<Val>, Vec<Val>) =
             inputs.iter().copied().partition(is_merger);
         varying.retain(|&val| self.shape(val) != Shape::Uniform);

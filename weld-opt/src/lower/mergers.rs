@@ -1,13 +1,23 @@
 //! Mergers, whose partial values stay in registers while a loop runs.
 
 use weld_data::{BuilderKind, MergeOp, Scalar, Type};
-use weld_ir::{Op, Region, Stmt, Val};
+use weld_ir::{Op, Region, Stmt, UnaryOp, Val};
 
 use super::Lower;
 use super::analysis::Widening;
 use super::builders::{Open, scalars};
 use super::memory::layout;
-use crate::kernel::{Expr, Reg};
+use crate::kernel::{Expr, Reg, Test, Var};
+
+/// A merger's value so far. In a vectorized loop each lane has its own.
+#[derive(Clone)]
+pub struct Partial {
+    pub leaves: Vec<Var>,
+    /// For each leaf that is compensated, by how much its roundings have raised it.
+    excesses: Vec<Option<Var>>,
+    /// The lanes that were running when the merger was made. The others may hold anything.
+    born_under: Option<Reg>,
+}
 
 impl Lower<'_> {
     /// The value of a new merger.
@@ -32,16 +42,67 @@ impl Lower<'_> {
 
     pub(super) fn new_partial(&self, builder: Val, width: usize) -> Open {
         let (value, op) = self.merger(builder);
-        let leaves = self
-            .neutral(value, op)
-            .into_iter()
-            .map(|leaf| self.code.variable(self.code.widen(leaf, width)));
-        Open::Partial { leaves: leaves.collect(), born_under: None }
+        self.partial_from(builder, self.neutral(value, op), width, None)
+    }
+
+    pub(super) fn partial_from(
+        &self,
+        builder: Val,
+        start: Vec<Reg>,
+        width: usize,
+        born_under: Option<Reg>,
+    ) -> Open {
+        let (value, op) = self.merger(builder);
+        let variable = |first: Reg| self.code.variable(self.code.widen(first, width));
+        let excess = |scalar: Scalar| {
+            (op == MergeOp::AccurateAdd && scalar == Scalar::F64)
+                .then(|| variable(self.code.literal(0.0.into())))
+        };
+        Open::Partial(Partial {
+            leaves: start.into_iter().map(variable).collect(),
+            excesses: scalars(value).map(excess).collect(),
+            born_under,
+        })
+    }
+
+    pub(super) fn merge_into_partial(&self, builder: Val, partial: &Partial, value: &[Reg]) {
+        let (code, (ty, op)) = (&self.code, self.merger(builder));
+        let if_running = |new: Reg, idle: Reg| {
+            if self.mask() == partial.born_under { new } else { self.blend(new, idle) }
+        };
+        let leaves = partial.leaves.iter().zip(&partial.excesses);
+        for ((scalar, (&leaf, &excess)), &new) in scalars(ty).zip(leaves).zip(value) {
+            let old = code.get(leaf);
+            let Some(excess) = excess else {
+                code.set(leaf, if_running(self.combine(op, scalar, old, new), old));
+                continue;
+            };
+            // What a rounding adds is found exactly if `old` is the larger, and else to within an
+            // ulp of `new`. Unlike in Kahan's sum it is not fed back, so the sum stays the plain one
+            // and the next addition does not wait for it.
+            let new = if_running(new, code.literal(op.neutral(scalar)));
+            let sum = code.add(old, new);
+            code.set(leaf, sum);
+            code.set(excess, code.add(code.get(excess), code.sub(code.sub(sum, old), new)));
+        }
+    }
+
+    pub(super) fn value_of(&self, partial: &Partial) -> Vec<Reg> {
+        let code = &self.code;
+        let corrected = |(&leaf, excess): (&Var, &Option<Var>)| {
+            let sum = code.get(leaf);
+            let Some(excess) = excess.map(|excess| code.get(excess)) else { return sum };
+            // An infinite sum has an excess that is infinite or NaN.
+            let size = code.define(code.ty(excess), Expr::Unary(UnaryOp::Abs, excess));
+            let is_finite = code.test(Test::Lt, size, code.literal(f64::INFINITY.into()));
+            code.select(is_finite, code.sub(sum, excess), sum)
+        };
+        partial.leaves.iter().zip(&partial.excesses).map(corrected).collect()
     }
 
     /// Adds a product to a merger without rounding it first. Tells whether that was possible.
     pub(super) fn merge_product(&mut self, builder: Val, value: &[Val]) -> bool {
-        let (Some(Open::Partial { leaves, born_under }), &[value]) =
+        let (Some(Open::Partial(Partial { leaves, born_under, .. })), &[value]) =
             (self.frame.open.get(&builder), value)
         else {
             return false;
@@ -115,7 +176,7 @@ impl Lower<'_> {
 
     /// The address of a builder's state, for the runtime to run a loop on.
     pub(super) fn lend_state(&self, builder: Val) -> Reg {
-        let Some(Open::Partial { .. }) = self.frame.open.get(&builder) else {
+        let Some(Open::Partial(_)) = self.frame.open.get(&builder) else {
             return self.one(builder);
         };
         let (value, op) = self.merger(builder);
@@ -123,7 +184,7 @@ impl Lower<'_> {
     }
 
     pub(super) fn take_back_state(&mut self, builder: Val, state: Reg) {
-        if let Some(Open::Partial { .. }) = self.frame.open.get(&builder) {
+        if let Some(Open::Partial(_)) = self.frame.open.get(&builder) {
             let value = self.load_value(self.merger(builder).0, state);
             self.merge_parts(builder, &value);
         }

@@ -109,7 +109,7 @@ impl Lower<'_> {
     /// `old` with `new` merged into it.
     pub(super) fn combine(&self, op: MergeOp, scalar: Scalar, old: Reg, new: Reg) -> Reg {
         match op {
-            MergeOp::Add => self.code.add(old, new),
+            MergeOp::Add | MergeOp::AccurateAdd => self.code.add(old, new),
             MergeOp::Mul => self.code.mul(old, new),
             MergeOp::Min => {
                 self.code.select(self.relate(CompareOp::Lt, scalar, new, old), new, old)

@@ -72,7 +72,9 @@ fn straight_result(build: &Build<'_>, mut out: Writer<'_>) -> Option<Vec<Val>> {
 
 fn combine(op: MergeOp, current: Val, merged: Val, scalar: Scalar, out: &mut Writer<'_>) -> Val {
     let wins = match op {
-        MergeOp::Add => return out.value(Op::Binary(BinaryOp::Add), &[current, merged], scalar),
+        MergeOp::Add | MergeOp::AccurateAdd => {
+            return out.value(Op::Binary(BinaryOp::Add), &[current, merged], scalar);
+        }
         MergeOp::Mul => return out.value(Op::Binary(BinaryOp::Mul), &[current, merged], scalar),
         // Unlike the functions `min` and `max`, a merger ignores a NaN.
         MergeOp::Min => CompareOp::Lt,

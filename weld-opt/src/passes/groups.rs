@@ -161,7 +161,8 @@ impl<'a> Planner<'a> {
             }
             for val in body.captures().into_iter().filter(|&val| Some(val) != group) {
                 match values.ty(val).as_builder() {
-                    Some(BuilderKind::Merger(ty, op)) => {
+                    // A dictmerger would not compensate.
+                    Some(BuilderKind::Merger(ty, op)) if op != MergeOp::AccurateAdd => {
                         totals.push((val, add_fields(op, ty, values)))
                     }
                     None if self.times.get(&val) < self.times.get(&handle) => {}

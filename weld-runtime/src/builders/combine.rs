@@ -36,7 +36,7 @@ pub unsafe fn with_operator(scalar: Scalar, op: MergeOp, work: impl Combiner) {
             // SAFETY: passed on from the caller.
             unsafe {
                 match op {
-                    MergeOp::Add => work.apply($add),
+                    MergeOp::Add | MergeOp::AccurateAdd => work.apply($add),
                     MergeOp::Mul => work.apply($multiply),
                     MergeOp::Min => work.apply(|a: $native, b| if b < a { b } else { a }),
                     MergeOp::Max => work.apply(|a: $native, b| if b > a { b } else { a }),

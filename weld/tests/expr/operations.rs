@@ -204,6 +204,14 @@ fn one_nest_fills_every_kind_of_builder() {
 }
 
 #[test]
+fn a_merger_may_be_accurate() {
+    let total = build(merger(MergeOp::AccurateAdd), |total| {
+        range(0, 100_000).fold(total, |total, _| total.merge(0.1f32))
+    });
+    assert_eq!(total.evaluate().unwrap(), 10_000.0);
+}
+
+#[test]
 fn a_loop_that_swaps_its_builders_is_refused() {
     let swapped = build((vecbuilder::<i32>(), vecbuilder::<i32>()), |pair| {
         range(0, 3).fold(pair, |(a, b), _| (b, a))

@@ -98,7 +98,9 @@ impl Generator {
             }
         };
         let operand = operand.map(|text| format!("({text})")).unwrap_or_default();
-        expr!(target.ty, "({}{operand})", self.type_text(target.ty)).with(Extent::Exactly(0))
+        let is_accurate = matches!(kind, BuilderKind::Merger(..)) && self.dice.percent(30);
+        let notes = if is_accurate { "@(accurate: true) " } else { "" };
+        expr!(target.ty, "({notes}{}{operand})", self.type_text(target.ty)).with(Extent::Exactly(0))
     }
 
     /// A builder with all its merges.

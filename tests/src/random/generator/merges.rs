@@ -212,7 +212,7 @@ impl Generator {
             MergeOp::Mul => {
                 expr!(ty, "select({}, {special}, {})", self.condition(size), number(self, -1.0))
             }
-            MergeOp::Add => {
+            MergeOp::Add | MergeOp::AccurateAdd => {
                 let narrow = if scalar == Scalar::F32 { Scalar::I8 } else { Scalar::I32 };
                 let from = if self.dice.percent(50) { scalar } else { self.number_type() };
                 let term = format!(
@@ -235,7 +235,7 @@ impl Generator {
         }
         let choices: &[f64] = match op {
             _ if self.dice.percent(8) => &[f64::INFINITY, f64::NEG_INFINITY, f64::NAN],
-            MergeOp::Add => &[-0.0, 0.0, 0.25, -1.5, 3.0],
+            MergeOp::Add | MergeOp::AccurateAdd => &[-0.0, 0.0, 0.25, -1.5, 3.0],
             MergeOp::Mul => &[1.0, 2.0, -2.0, 2.0],
             MergeOp::Min | MergeOp::Max => &[0.0, 0.1, -7.0, 2.5, 1e30],
         };

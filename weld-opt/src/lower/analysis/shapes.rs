@@ -3,7 +3,7 @@
 use std::ptr;
 
 use rustc_hash::FxHashSet;
-use weld_data::BuilderKind;
+use weld_data::{BuilderKind, MergeOp};
 use weld_ir::{MathFn, Op, Region, Stmt, Val};
 
 use super::fates::{Fate, cycles};
@@ -317,6 +317,7 @@ impl<'a> Analysis<'a> {
     /// From the tally of a loop's body to that of the loop.
     fn in_step(&self, stmt: &Stmt, body: Tally) -> Tally {
         let leaves = |val: Val| match self.facts.ty(val).as_builder() {
+            Some(BuilderKind::Merger(value, MergeOp::AccurateAdd)) => 2 * value.leaves().len(),
             Some(BuilderKind::Merger(value, _)) => value.leaves().len(),
             _ => usize::from(self.differs(val) && !self.widening.columns.contains(&val)),
         };
