@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weld_data::{Literal, Type};
+use weld_data::{Literal, MergeOp, Type};
 
 /// What a statement does. Each is described as `operands -> results`, where `x..` stands for the
 /// leaves of `x`. Lengths, counts and indices are `i64`. "Vector" includes `str`.
@@ -66,6 +66,9 @@ pub enum Op {
 
     /// `-> bytes`: the run's memory limit. It may only choose between forms that give the same value.
     MemoryLimit,
+    /// `-> bytes`: the size of a core's own cache. It may only choose how merges are grouped. The
+    /// interpreter and printed text take it to be endless.
+    CacheSize,
     /// `a, b -> a`. Fails unless the two counts are equal. A loop that relies on that must take
     /// its count from the result, which keeps it behind the check.
     SameCount,
@@ -87,6 +90,9 @@ pub enum Op {
     /// `vecbuilder -> vec`, valid until the next merge. It is empty, or holds the last element that
     /// a `Trim` kept: a new element that does not precede that one need not be merged.
     Cutoff,
+    /// `vecbuilder, length ->`, on numbers. Combines each element into the one at its position modulo
+    /// the length, and keeps that many. With an endless `CacheSize` there are no more than that.
+    Fold(MergeOp),
     /// `builder -> value..`. The handle is dead afterwards.
     Finish,
 

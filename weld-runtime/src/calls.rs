@@ -6,7 +6,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::slice;
 
-use weld_data::{Fault, Literal, Type, counts};
+use weld_data::{BuilderKind, Fault, Literal, Type, counts};
 
 use crate::abi::{Kernel, Relation};
 use crate::builders::Buffer;
@@ -153,6 +153,9 @@ calls! {
     MemoryLimit(task) -> i64 {
         Ok(task.run.budget.limit().try_into().unwrap_or(i64::MAX))
     }
+    CacheSize(task) -> i64 {
+        Ok(task.run.settings.grain.cache_bytes() as i64)
+    }
     Allocate(task, home: usize, bytes: usize) -> *mut u8 {
         Ok(task.arenas[home].allocate(1, bytes)?)
     }
@@ -195,6 +198,12 @@ calls! {
     /// Makes room for `count` more elements of `size` bytes.
     Reserve(task, buffer: &mut Buffer, count: usize, size: usize) -> () {
         Ok(buffer.reserve(&mut task.arenas, count, size)?)
+    }
+    /// Folds a buffer as a merger of type `ty` combines. An element is `lanes` of its values. Never fails.
+    Fold(task, buffer: &mut Buffer, len: usize, lanes: usize, ty: usize) -> () {
+        let Some(BuilderKind::Merger(value, op)) = task.ty(ty).as_builder() else { unreachable!("it is a merger") };
+        buffer.fold(value, op, len, lanes);
+        Ok(())
     }
     /// `form` is a number in [`crate::abi::Tables::forms`].
     NewDict(task, home: usize, form: usize) -> *mut Dict {

@@ -76,6 +76,18 @@ impl Cpu {
     }
 }
 
+/// The bytes of a core's second-level cache.
+pub(crate) fn cache_bytes() -> usize {
+    /// The least that any CPU with AVX2 has, for when the C library cannot tell.
+    const SMALLEST: usize = 256 << 10;
+    static BYTES: Lazy<usize> = Lazy::new(|| {
+        // SAFETY: it only reads, and answers a name that it does not know with -1.
+        let bytes = unsafe { libc::sysconf(libc::_SC_LEVEL2_CACHE_SIZE) };
+        usize::try_from(bytes).unwrap_or(0).max(SMALLEST)
+    });
+    *BYTES
+}
+
 /// Memory beyond this size is fetched for a whole batch before it is read.
 pub const CACHE_BYTES: usize = 512 << 10;
 

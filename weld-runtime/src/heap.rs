@@ -7,6 +7,7 @@ use weld_data::fork::Lazy;
 use weld_data::{Fault, Type, Value};
 
 use crate::abi::{Kernel, RESULT_ARENA, ROWS_THAT_FILL_THE_CORES, Tables};
+use crate::cpu;
 use crate::keyed::KeyedGrain;
 use crate::marshal::write_value;
 use crate::memory::{Arena, Blocks, Budget, usable_memory};
@@ -54,6 +55,8 @@ pub struct Grain {
     /// The bytes from which a map's output would leave the caches before it is read again.
     pub(crate) stream_from: usize,
     long_from: usize,
+    /// What tiles take a core's cache to hold, if not what it does.
+    cache_bytes: Option<usize>,
     pub(crate) keyed: KeyedGrain,
 }
 
@@ -67,6 +70,7 @@ impl Default for Grain {
             garbage: 128 << 10,
             stream_from: 24 << 20,
             long_from: 1 << 19,
+            cache_bytes: None,
             keyed: KeyedGrain::default(),
         }
     }
@@ -76,6 +80,10 @@ impl Grain {
     /// The elements of input from which a run is worth compiling a variant of its program.
     pub fn long_from(&self) -> usize {
         self.long_from
+    }
+
+    pub(crate) fn cache_bytes(&self) -> usize {
+        self.cache_bytes.unwrap_or_else(cpu::cache_bytes)
     }
 
     /// Divides even the shortest loops, so that small tests reach every path of the runtime.
@@ -89,6 +97,7 @@ impl Grain {
             garbage: 0,
             stream_from: 0,
             long_from: [0, usize::MAX][(variant / 32 % 2) as usize],
+            cache_bytes: Some(512 << (variant / 64 % 6)),
             keyed: KeyedGrain::tiny(variant >> 32),
         }
     }

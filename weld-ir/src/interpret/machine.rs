@@ -218,7 +218,8 @@ impl<'a> Machine<'a> {
                 convert::import(&value, *result, memory, out)?;
             }
 
-            Op::MemoryLimit => out.push(i64::MAX.into()),
+            Op::MemoryLimit | Op::CacheSize => out.push(i64::MAX.into()),
+            Op::Fold(_) => {}
             Op::SameCount if long(0) == long(1) => out.push(args[0].clone()),
             Op::SameCount => return Err(Fault::ZipLengths { left: long(0), right: long(1) }),
             Op::RangeCount => out.push(counts::range(long(0), long(1), long(2))?.into()),

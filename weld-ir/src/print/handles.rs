@@ -23,7 +23,7 @@ fn visit(region: &Region, values: &Values, outer: &mut Mentions, threaded: &mut 
         }
     };
     for stmt in &region.stmts {
-        let survives = matches!(stmt.op, Op::Merge | Op::Trim | Op::Cutoff);
+        let survives = matches!(stmt.op, Op::Merge | Op::Trim | Op::Cutoff | Op::Fold(_));
         stmt.args.iter().for_each(|&arg| note(arg, survives));
         if stmt.regions.is_empty() {
             continue;

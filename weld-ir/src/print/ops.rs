@@ -21,6 +21,7 @@ impl<'a> Printer<'a> {
                 self.assign(None, &[], format_args!("assert({a} == {b})"))?;
                 return self.assign(None, results, a);
             }
+            Op::Fold(_) => return Ok(()),
             Op::Probe => _ = self.lookups.insert(results[0], stmt),
             _ => {}
         }
@@ -85,7 +86,7 @@ impl<'a> Printer<'a> {
             Op::Cudf { name, params, result } => {
                 format!("cudf[{name}, {result}]({})", names.pack_all(params.iter().copied(), args))
             }
-            Op::MemoryLimit => constants::scalar(i64::MAX.into()),
+            Op::MemoryLimit | Op::CacheSize => constants::scalar(i64::MAX.into()),
             Op::RangeCount => call("range_count"),
             Op::StridedCount => call("strided_count"),
             Op::GridCount => call("grid_count"),
@@ -108,7 +109,14 @@ impl<'a> Printer<'a> {
                 )
             }
             Op::Finish => call("result"),
-            Op::Const(_) | Op::SameCount | Op::If | Op::For | Op::Iterate | Op::Sort | Op::Trim => {
+            Op::Const(_)
+            | Op::SameCount
+            | Op::If
+            | Op::For
+            | Op::Iterate
+            | Op::Sort
+            | Op::Trim
+            | Op::Fold(_) => {
                 return None;
             }
         })

@@ -111,6 +111,10 @@ impl Types {
                 regions.push(Arrow { from: self.leaves([element, element]), to: vec![int] });
                 (vec![BuilderKind::Vec(element).into(), long], vec![])
             }
+            Op::Fold(_) => {
+                let element = self.within(Class::Numbers, element(builder(arg(0)?)?.result())?)?;
+                (vec![BuilderKind::Vec(element).into(), long], vec![])
+            }
             Op::Cutoff => (vec![BuilderKind::Vec(element(result()?)?).into()], vec![result()?]),
             Op::Probe => {
                 let (key, value) = dict(arg(0)?)?;
@@ -135,7 +139,7 @@ impl Types {
                 (self.leaves(params.iter().copied()), self.leaves([*result]))
             }
 
-            Op::MemoryLimit => (vec![], vec![long]),
+            Op::MemoryLimit | Op::CacheSize => (vec![], vec![long]),
             Op::SameCount => (vec![long; 2], vec![long]),
             Op::RangeCount => (vec![long; 3], vec![long]),
             Op::StridedCount => (vec![long; 4], vec![long]),

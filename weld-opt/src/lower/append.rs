@@ -1,6 +1,6 @@
 //! Appending to a runtime buffer: whole vectors for a map, compressed ones for a filter.
 
-use weld_data::Type;
+use weld_data::{BuilderKind, MergeOp, Type};
 use weld_ir::Val;
 use weld_runtime::abi::{Call, offset};
 
@@ -60,6 +60,18 @@ impl Lower<'_> {
             this.try_call(Call::Reserve, &[buffer, count, this.code.size(element.size())]);
             this.code.set(data, this.code.load(Prim::Address, buffer, offset::BUFFER_DATA));
             this.code.set(capacity, this.code.load(Prim::I64, buffer, offset::BUFFER_CAPACITY));
+        });
+    }
+
+    pub(super) fn fold(&mut self, op: MergeOp, args: &[Val]) {
+        let (builder, len) = (args[0], self.one(args[1]));
+        let merger = BuilderKind::Merger(self.facts.builder(builder).merged(), op);
+        let lanes = if self.is_in_columns(builder) { self.width() } else { 1 };
+        let words =
+            [self.one(builder), len, self.code.size(lanes), self.type_number(merger.into())];
+        let [_, filled] = self.contents(words[0]);
+        self.rarely(self.code.test(Test::Below, len, filled), |this| {
+            this.code.call(Call::Fold, &words);
         });
     }
 

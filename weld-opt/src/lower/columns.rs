@@ -7,7 +7,7 @@ use weld_runtime::abi::Call;
 
 use super::Lower;
 use super::analysis::Shape;
-use crate::kernel::{CACHE_LINE, Conversion, Inst, Prim, Reg, Var};
+use crate::kernel::{CACHE_LINE, Conversion, Inst, Prim, Reg, Test, Var};
 
 #[derive(Clone, Copy)]
 pub struct Columns {
@@ -65,7 +65,12 @@ impl Lower<'_> {
         let address = |tiles: usize| {
             code.convert(Conversion::Bits, code.offset(first, first_len, tiles * tile), Prim::I64)
         };
-        let next_rows = Some((code.variable(address(1)), address(2)));
+        // Rows with wide gaps between them are not followed by the next.
+        let second = code.convert(Conversion::Bits, code.lane(data, code.int(1)), Prim::I64);
+        let all_gaps = code.mul(code.sub(second, address(0)), code.size(self.width()));
+        let are_close = code.test(Test::Below, all_gaps, code.sub(address(2), address(0)));
+        let next_rows =
+            Some((code.variable(address(1)), code.select(are_close, address(2), address(1))));
         let [data, lens] =
             [data, self.blend(len, self.code.int(0))].map(|part| self.spill_lanes(part));
         let sizes =

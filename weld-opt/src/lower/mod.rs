@@ -217,6 +217,7 @@ impl Lower<'_> {
             Op::Slice => self.slice(args),
             Op::Pack => self.pack_vector(stmt),
             Op::MemoryLimit => vec![self.code.call(Call::MemoryLimit, &[])],
+            Op::CacheSize => vec![self.code.call(Call::CacheSize, &[])],
             Op::SameCount => vec![self.same_count(args)],
             Op::Probe => return self.probe(stmt),
             Op::Text(bytes) => self.text(bytes),
@@ -235,6 +236,7 @@ impl Lower<'_> {
             }
             Op::Sort => self.sort(stmt),
             Op::Trim => return self.trim(stmt),
+            Op::Fold(op) => return self.fold(*op, args),
             Op::Cutoff => self.cutoff(stmt),
         };
         self.bind(&stmt.results, &results);

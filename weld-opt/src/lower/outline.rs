@@ -20,7 +20,8 @@ impl Lower<'_> {
         let builders = self.facts.outer_builders(body);
         let widening = widen(self.facts, body, self.unit, false);
         let speedup = widening.as_ref().map_or(1, |widening| widening.lanes_per_register.min(8));
-        let (cost, is_known) = (Cost::of(self.facts, body, speedup as u64), has_known_counts(body));
+        let (cost, is_known) =
+            (Cost::of(self.facts, body, speedup as u64), has_known_counts(self.facts, body));
         let info = LoopInfo {
             builders: builders.iter().map(|&builder| self.facts.builder(builder)).collect(),
             open_ended: is_open_ended(body),

@@ -1,6 +1,6 @@
 //! Asks for memory before a loop needs it.
 
-use weld_ir::{Op, Region, Stmt, Val};
+use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
 
 use super::Lower;
 use super::analysis::Lookahead;
@@ -33,6 +33,19 @@ impl Lower<'_> {
             let is_one_of_many = index == share.index && vectors.count() > 2;
             let ahead = if is_one_of_many { FETCH_AHEAD / 2 } else { FETCH_AHEAD };
             self.fetch_lines(first, ahead, bytes);
+        }
+    }
+
+    /// Asks for what follows an element that all lanes of a tile share. Such an operand is read once
+    /// for each tile, too slowly for the processor to fetch it far enough ahead by itself.
+    pub(super) fn fetch_for_tile(&self, read: &Stmt, address: Reg) {
+        let is_shared = self.width() > 1 && !self.code.is_vector(address);
+        let is_beside_another = self.facts.definition(read.args[1]).is_some_and(|index| {
+            index.op == Op::Binary(BinaryOp::Add) && self.facts.integer(index.args[1]).is_some()
+        });
+        let is_number = self.facts.element(read.args[0]).as_scalar().is_some();
+        if is_shared && is_number && !is_beside_another && !self.frame.columns.is_empty() {
+            self.fetch_lines(address, FETCH_AHEAD, 1);
         }
     }
 

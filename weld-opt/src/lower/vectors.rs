@@ -39,6 +39,7 @@ impl Lower<'_> {
                 if is_next_row && self.width() == 1 {
                     self.fetch_ahead(stmt, address, element.size());
                 }
+                self.fetch_for_tile(stmt, address);
                 self.load_into(&stmt.results, element, address);
             }
         }

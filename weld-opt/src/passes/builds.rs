@@ -84,7 +84,7 @@ impl<'a> Finder<'a> {
                     sites.push(Site { owner, place, depth, merged: &stmt.args[1..] });
                 }
             }
-            Op::Finish | Op::Iterate => self.give_up(&stmt.args),
+            Op::Finish | Op::Iterate | Op::Fold(_) => self.give_up(&stmt.args),
             _ => {}
         }
         for region in &stmt.regions {

@@ -80,7 +80,7 @@ impl Needs<'_> {
             _ => {
                 self.add_vals(id, &stmt.args);
                 self.add_vals(id, regions.iter().flat_map(|region| &region.yields));
-                if stmt.op == Op::Merge {
+                if matches!(stmt.op, Op::Merge | Op::Fold(_)) {
                     self.add(stmt.args[0].index(), id);
                 }
             }

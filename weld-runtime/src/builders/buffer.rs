@@ -2,8 +2,9 @@
 
 use std::ptr;
 
-use weld_data::Fault;
+use weld_data::{Fault, MergeOp, Type};
 
+use super::combine;
 use crate::memory::Arena;
 use crate::raw::RawVec;
 
@@ -60,6 +61,19 @@ impl Buffer {
         self.reserve(arenas, count, size)?;
         self.len += count;
         Ok(self.at(self.len - count, size))
+    }
+
+    /// Combines each further run of `len` elements into the first, and keeps only that.
+    ///
+    /// # Safety
+    /// An element is `lanes` values of the numeric type `ty`.
+    pub unsafe fn fold(&mut self, ty: Type, op: MergeOp, len: usize, lanes: usize) {
+        for start in (len..self.len).step_by(len) {
+            let (run, count) = (self.at(start, lanes * ty.size()), len.min(self.len - start));
+            // SAFETY: the run is filled, and lies after the first.
+            unsafe { combine(ty, op, self.data, run, count * lanes) };
+        }
+        self.len = self.len.min(len);
     }
 
     pub fn release(&mut self, arenas: &mut [Arena], size: usize) {

@@ -48,8 +48,8 @@ impl Cost {
         for stmt in &region.stmts {
             let own = match stmt.op {
                 Op::For => {
-                    self.loops
-                        .push((stmt.args[0], Cost::of(facts, &stmt.regions[0], INNER_SPEEDUP)));
+                    let round = Cost::of(facts, &stmt.regions[0], INNER_SPEEDUP);
+                    self.loops.push((facts.usual_count(stmt.args[0]), round));
                     LOOP_START
                 }
                 Op::Iterate | Op::Sort => {
@@ -72,10 +72,11 @@ impl Cost {
 }
 
 /// Whether the counts of inner loops, all known before `body` runs, are all that its time depends on.
-pub fn has_known_counts(body: &Region) -> bool {
+pub fn has_known_counts(facts: &Facts, body: &Region) -> bool {
     let outside: FxHashSet<_> = body.captures().into_iter().collect();
     !body.any(&|stmt| {
-        takes_any_time(stmt) && !(stmt.op == Op::For && outside.contains(&stmt.args[0]))
+        takes_any_time(stmt)
+            && !(stmt.op == Op::For && outside.contains(&facts.usual_count(stmt.args[0])))
     })
 }
 

@@ -19,6 +19,20 @@ impl Facts<'_> {
         self.comes_from_offsets(self.count_of(body), MOST_STEPS)
     }
 
+    /// For `min(rows, total - block * rows)`, the `rows` that all blocks but the last have. Any other
+    /// count is its own.
+    pub fn usual_count(&self, count: Val) -> Val {
+        let operands = |val: Val, op: BinaryOp| {
+            let stmt = self.definition(val).filter(|stmt| stmt.op == Op::Binary(op))?;
+            Some([stmt.args[0], stmt.args[1]])
+        };
+        let rows = operands(count, BinaryOp::Min).and_then(|[rows, left]| {
+            let [_, first] = operands(left, BinaryOp::Sub)?;
+            operands(first, BinaryOp::Mul)?.contains(&rows).then_some(rows)
+        });
+        rows.unwrap_or(count)
+    }
+
     fn count_of(&self, body: &Region) -> Val {
         self.definition(body.params[0]).expect("it is a loop's index").args[0]
     }

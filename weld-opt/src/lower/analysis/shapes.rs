@@ -107,8 +107,13 @@ impl<'a> Analysis<'a> {
         mut widening: Widening,
     ) -> Result<(Widening, Tally), &'static str> {
         let made = body.stmts.iter().filter(|stmt| stmt.op == Op::NewBuilder);
-        let mut columns: Vec<_> =
-            made.map(|stmt| stmt.results[0]).filter(|&val| facts.builds_scratch(val)).collect();
+        let mut columns: Vec<_> = made.map(|stmt| stmt.results[0]).collect();
+        // A tile packs anew for each block of its reduction.
+        let inner_loops = body.stmts.iter().filter(|stmt| stmt.op == Op::For);
+        let packs = inner_loops.flat_map(|it| &it.regions[0].stmts).filter(|it| it.op == Op::Pack);
+        let sources = packs.filter_map(|pack| facts.definition(pack.args[0]));
+        columns.extend(sources.filter(|it| it.op == Op::Finish).map(|finish| finish.args[0]));
+        columns.retain(|&val| facts.builds_scratch(val));
         if columns.len() > MOST_COLUMNS {
             columns.clear();
         }

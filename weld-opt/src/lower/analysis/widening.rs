@@ -8,7 +8,7 @@ use std::ptr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weld_data::{BuilderKind, MergeOp, Scalar};
-use weld_ir::{Op, Region, Stmt, Val};
+use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
 
 use super::shapes::{Analysis, Shape, Tally};
 use super::{Facts, Runs, early_probes, is_open_ended};
@@ -95,6 +95,9 @@ pub fn widen(
         _ if tally.gain <= 0 => {
             return Err("too little of its work can be done on all lanes at once");
         }
+        _ if only_copies_scattered(facts, body, &widening) => {
+            return Err("it only copies elements that lie apart from the next row's");
+        }
         _ => {}
     }
 
@@ -133,6 +136,28 @@ pub fn widen(
         is_mostly_by_lane,
         ..widening
     })
+}
+
+/// Whether a row appends several elements as it has read them, and each would need a gather. Scalar
+/// code finds those that lie side by side in one cache line.
+fn only_copies_scattered(facts: &Facts, body: &Region, widening: &Widening) -> bool {
+    let is_gather = |read: &Stmt| {
+        matches!(read.op, Op::Element | Op::Lookup)
+            && read.args.iter().any(|&arg| widening.shape(arg) == Shape::Varying)
+    };
+    let is_copy = |merge: &Stmt| {
+        matches!(facts.builder(merge.args[0]), BuilderKind::Vec(_))
+            && merge.args[1..].iter().all(|&val| facts.definition(val).is_some_and(is_gather))
+    };
+    let is_other_work = |stmt: &Stmt| match stmt.op {
+        Op::Merge => !is_copy(stmt),
+        Op::Binary(op) => matches!(op, BinaryOp::Div | BinaryOp::Rem | BinaryOp::Pow),
+        Op::Math(_) | Op::Probe => true,
+        _ => !stmt.regions.is_empty(),
+    };
+    let merges = body.stmts.iter().filter(|stmt| stmt.op == Op::Merge);
+    let sites = |merge: &Stmt| merges.clone().filter(|it| it.args[0] == merge.args[0]).count();
+    !body.stmts.iter().any(is_other_work) && merges.clone().next().is_some_and(|it| sites(it) > 1)
 }
 
 /// Several registers at once hide the latency of a chain of operations, of a math function or

@@ -14,8 +14,10 @@ pub struct Scratch {
     pub limit_per_element: i64,
 }
 
-/// What each lane of each thread has a copy of: 256 bytes an element, up to 32 MiB. A few such
-/// vectors on 64 threads take half the limit.
+/// An element of all lanes, which fill at most four registers of 64 bytes.
+pub const COLUMN_BYTES: i64 = 256;
+/// What each lane of each thread has a copy of: up to 32 MiB. A few such vectors on 64 threads take
+/// half the limit.
 pub const COLUMNS: Scratch = Scratch { most: 1 << 17, limit_per_element: 1 << 17 };
 /// What all threads share: up to 512 MiB of doubles, and an eighth of the limit.
 pub const SHARED: Scratch = Scratch { most: 1 << 26, limit_per_element: 64 };
@@ -81,18 +83,24 @@ impl Draft {
 
     /// Requires room for as many elements as the product of `sides`.
     pub fn require_room(&mut self, sides: &[Val], scratch: Scratch, values: &mut Values) {
+        let room = self.room(&sides[1..], scratch, values);
+        let fits = self.test(values).compare(CompareOp::Le, sides[0], room);
+        self.require(fits);
+    }
+
+    /// How many times there is room for the product of `sides`.
+    pub fn room(&mut self, sides: &[Val], scratch: Scratch, values: &mut Values) -> Val {
         let mut out = self.test(values);
         let [one, most, bytes] =
             [1, scratch.most, scratch.limit_per_element].map(|n| out.constant(n));
         let limit = out.value(Op::MemoryLimit, &[], Scalar::I64);
         let allowed = out.binary(BinaryOp::Div, limit, bytes);
         let mut room = out.binary(BinaryOp::Min, allowed, most);
-        for &side in &sides[1..] {
+        for &side in sides {
             let divisor = out.binary(BinaryOp::Max, side, one);
             room = out.binary(BinaryOp::Div, room, divisor);
         }
-        let fits = out.compare(CompareOp::Le, sides[0], room);
-        self.require(fits);
+        room
     }
 }
 

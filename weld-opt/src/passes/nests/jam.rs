@@ -12,6 +12,8 @@ use weld_ir::{BinaryOp, Op, Region, Stmt, Val, Values};
 
 use super::super::edit::{Renames, Writer};
 use super::axes::{Axes, INNER, MIDDLE, reads_scalar, slice};
+use super::blocks::Blocks;
+use super::cut::Cut;
 use super::draft::{Draft, SHARED};
 use super::{loops, scale_and_add};
 
@@ -19,21 +21,22 @@ use super::{loops, scale_and_add};
 /// they fill half of 16.
 pub const ROWS: i64 = 4;
 
-/// Jams the middle loop that has `index`.
-pub fn jam(draft: &mut Draft, index: Val, values: &mut Values) {
-    let at = draft.position(index);
-    let original = draft.body().stmts[at].clone();
+/// Gives the loops that stand for the middle loop that has `index`.
+pub fn jam(draft: &mut Draft, index: Val, cut: Option<&Cut>, values: &mut Values) -> Vec<Stmt> {
+    let original = draft.body().stmts[draft.position(index)].clone();
+    let mut out = Writer { values, stmts: &mut draft.prologue, span: original.span };
+    let rows = out.constant(ROWS);
+    let [groups, rest] =
+        [BinaryOp::Div, BinaryOp::Rem].map(|op| out.binary(op, original.args[0], rows));
+
     let [group, member] = [(); 2].map(|()| values.fresh(Scalar::I64.into()));
     let mut template = Region { params: vec![index, group, member], ..original.regions[0].clone() };
     for inner in loops(&original.regions[0]) {
-        copy_scattered(draft, &original, inner, &mut template, values);
+        copy_scattered(draft, (&original, groups), (inner, cut), &mut template, values);
     }
 
     let mut stmts = Vec::new();
     let mut out = Writer { values, stmts: &mut stmts, span: original.span };
-    let rows = out.constant(ROWS);
-    let [groups, rest] =
-        [BinaryOp::Div, BinaryOp::Rem].map(|op| out.binary(op, original.args[0], rows));
     out.for_loop(groups, |out, group| {
         let copy = |member: i64| {
             let mut stmts = Vec::new();
@@ -50,14 +53,14 @@ pub fn jam(draft: &mut Draft, index: Val, values: &mut Values) {
         let index = scale_and_add(out, groups, rows, member);
         out.inline(&original.regions[0], &[index]);
     });
-    draft.nest.regions[0].stmts.splice(at..=at, stmts);
+    stmts
 }
 
 /// Makes the loop at `inner` of the template read copies of what it would reach in jumps.
 fn copy_scattered(
     draft: &mut Draft,
-    middle: &Stmt,
-    inner: usize,
+    (middle, groups): (&Stmt, Val),
+    (inner, cut): (usize, Option<&Cut>),
     template: &mut Region,
     values: &mut Values,
 ) {
@@ -72,6 +75,11 @@ fn copy_scattered(
     if !draft.nest.inputs().contains(&count) {
         return;
     }
+    let mut out = draft.test(values);
+    let (blocks, first) = match cut {
+        Some(cut) => (cut.blocks, cut.extent[0]),
+        None => (Blocks::only_one(count, &mut out), out.constant(0i64)),
+    };
     let mut stmts = Vec::new();
     for stmt in &body.stmts {
         stmts.push(stmt.clone());
@@ -83,37 +91,50 @@ fn copy_scattered(
         }
         let read =
             slice(&[draft.body(), &middle.regions[0], body], &[index, step], &stmt.results, values);
-        draft.require_room(&[middle.args[0], count], SHARED, values);
+        draft.require_room(&[middle.args[0], blocks.rows, blocks.count], SHARED, values);
         let copy = copy_groups(
             &read,
-            [middle.args[0], count],
+            groups,
+            blocks,
             &mut Writer { values, stmts: &mut draft.prologue, span: stmt.span },
         );
 
         stmts.pop();
         let mut out = Writer { values, stmts: &mut stmts, span: stmt.span };
-        let (rows, column) = (out.constant(ROWS), scale_and_add(&mut out, group, count, step));
+        let (rows, within) =
+            (out.constant(ROWS), scale_and_add(&mut out, group, blocks.rows, step));
+        let column = scale_and_add(&mut out, first, groups, within);
         let position = scale_and_add(&mut out, column, rows, member);
         stmts.push(Stmt { op: Op::Element, args: vec![copy, position], ..stmt.clone() });
     }
     template.stmts[inner].regions[0].stmts = stmts;
 }
 
-/// Stores what `read` gives for each pair of indices: by group, then inner index, then member.
-fn copy_groups(read: &Region, [middle_count, inner_count]: [Val; 2], out: &mut Writer) -> Val {
+/// Stores what `read` gives for each pair of indices: by block, then group, inner index and member.
+/// The last block is filled up with its last row.
+fn copy_groups(read: &Region, groups: Val, blocks: Blocks, out: &mut Writer) -> Val {
     let kind = BuilderKind::Vec(out.values.ty(read.yields[0]));
-    let (builder, rows) = (out.value(Op::NewBuilder, &[], kind), out.constant(ROWS));
-    let groups = out.binary(BinaryOp::Div, middle_count, rows);
-    let count = out.binary(BinaryOp::Mul, groups, inner_count);
+    let builder = out.value(Op::NewBuilder, &[], kind);
+    let [one, rows] = [1, ROWS].map(|n| out.constant(n));
+    let last = out.binary(BinaryOp::Sub, blocks.all_rows, one);
+    let count = out.binary(BinaryOp::Mul, blocks.count, groups);
     out.for_loop(count, |out, position| {
-        let [group, step] =
-            [BinaryOp::Div, BinaryOp::Rem].map(|op| out.binary(op, position, inner_count));
-        for member in 0..ROWS {
+        let [block, group] =
+            [BinaryOp::Div, BinaryOp::Rem].map(|op| out.binary(op, position, groups));
+        let [first, _] = blocks.extent(block, out);
+        let indices = (0..ROWS).map(|member| {
             let member = out.constant(member);
-            let index = scale_and_add(out, group, rows, member);
-            let element = out.inline(read, &[index, step]);
-            out.merge(builder, &element);
-        }
+            scale_and_add(out, group, rows, member)
+        });
+        let indices: Vec<_> = indices.collect();
+        out.for_loop(blocks.rows, |out, step| {
+            let step = out.binary(BinaryOp::Add, first, step);
+            let step = out.binary(BinaryOp::Min, step, last);
+            for index in indices {
+                let element = out.inline(read, &[index, step]);
+                out.merge(builder, &element);
+            }
+        });
     });
     out.value(Op::Finish, &[builder], kind.result())
 }

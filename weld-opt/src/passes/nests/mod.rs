@@ -2,13 +2,16 @@
 //!
 //! A tile is as many outer rows as there are lanes. [`pack`] copies what they read into columns,
 //! [`jam`] runs several middle rows against them at once, and [`split`] takes out what would keep
-//! the lanes from running in step. [`interchange`] first brings other orders of the loops into form.
+//! the lanes from running in step. [`cut`] keeps the columns in the cache, and [`interchange`] first
+//! brings other orders of the loops into form.
 //! Nests of two loops have forms of their own, in [`sweep`] and [`even`].
 //!
 //! That pays only for some sizes, so the nest is kept in both forms and a test chooses at run time.
 
 mod axes;
+mod blocks;
 mod counts;
+mod cut;
 mod draft;
 mod even;
 mod interchange;
@@ -27,6 +30,7 @@ use super::edit::{Writer, plain, size};
 use super::facts::Facts;
 use axes::{Axes, MIDDLE, OUTER};
 use counts::fix_counts;
+use cut::Cut;
 use draft::{COLUMNS, Draft};
 
 /// The most statements of a nest that is copied.
@@ -123,14 +127,36 @@ fn tile_reduction(
     let [middle_count, inner_count] = fix_counts(&mut draft, [index, inner_index], values)?;
     draft.require_at_least(middle_count, jam::ROWS, values);
     draft.require_at_least(inner_count, 1, values);
-    draft.require_room(&[inner_count], COLUMNS, values);
-    pack::pack_rows(&mut draft, [index, inner_index], values)?;
-    let mut index = index;
-    if !stays_in_step {
-        index = split::split_off(&mut draft, index, &cells, values)?;
-    }
     require_room_for_vectors(&mut draft, values)?;
-    jam::jam(&mut draft, index, values);
+
+    let around = &draft.body().stmts[draft.position(index)];
+    let (span, parts) = (around.span, cut::separable_cells(&around.regions[0], values));
+    let parts = parts.filter(|parts| !stays_in_step || cut::passes_cells_on(around, parts, values));
+    let cut =
+        parts.is_some().then(|| Cut::new(&mut draft, [index, inner_index], !stays_in_step, values));
+    let (step, rows) =
+        cut.as_ref().map_or((inner_index, inner_count), |cut| (cut.step, cut.blocks.rows));
+    draft.require_room(&[rows], COLUMNS, values);
+    let mut stmts = pack::pack_rows(&mut draft, [index, step], values)?;
+
+    let (mut index, mut stores) = (index, Vec::new());
+    if !stays_in_step {
+        draft.require_room(&[middle_count], COLUMNS, values);
+        index = split::split_off(&mut draft, index, &cells, values)?;
+        stores = builders(&draft.body().stmts[draft.position(index)], values);
+    }
+    stmts.extend(jam::jam(&mut draft, index, cut.as_ref(), values));
+    if let Some((cut, parts)) = cut.zip(parts) {
+        let (once, mut out) =
+            (std::mem::take(&mut stmts), Writer { values, stmts: &mut stmts, span });
+        cut.repeat(once, &mut out);
+        for (store, cell) in stores.into_iter().zip(cells) {
+            let folds = parts.iter().filter(|part| part.0 == cell).map(|part| Op::Fold(part.1));
+            stmts.extend(folds.map(|op| plain(op, vec![store, middle_count], Vec::new(), span)));
+        }
+    }
+    let at = draft.position(index);
+    draft.nest.regions[0].stmts.splice(at..=at, stmts);
     Some(draft)
 }
 

@@ -15,9 +15,9 @@ use super::draft::{Draft, position_of};
 use super::is_read;
 use super::split::store_each;
 
-/// Takes the indices of the middle and the innermost loop. Fails unless the innermost loop then
-/// reads packed rows, and nothing else of an outer row.
-pub fn pack_rows(draft: &mut Draft, indices: [Val; 2], values: &mut Values) -> Option<()> {
+/// Takes the indices of the middle and the innermost loop, and gives what must run before the former.
+/// Fails unless the innermost loop then reads packed rows, and nothing else of an outer row.
+pub fn pack_rows(draft: &mut Draft, indices: [Val; 2], values: &mut Values) -> Option<Vec<Stmt>> {
     let axes = Axes::of(&draft.nest, &indices, values);
     let at = draft.position(indices[0]);
     let middle = &mut draft.nest.regions[0].stmts[at].regions[0];
@@ -54,8 +54,7 @@ pub fn pack_rows(draft: &mut Draft, indices: [Val; 2], values: &mut Values) -> O
     }
     contract_products(body, values);
     middle.stmts[inner_at] = inner;
-    draft.nest.regions[0].stmts.splice(at..at, before);
-    Some(())
+    Some(before)
 }
 
 /// `start` gives the vector and the position of a read, from the index of its loop.

@@ -8,9 +8,10 @@
 use weld_data::{BuilderKind, Type};
 use weld_ir::{Op, Region, Stmt, Val, Values};
 
-use super::super::edit::{Writer, is_builder, plain, retain_flagged};
+use super::super::edit::{Renames, Writer, each_use, is_builder, plain, retain_flagged};
 use super::axes::{needed_for, slice};
 use super::draft::Draft;
+use super::is_read;
 
 /// Splits the loop that has `index`, and gives the index of the one that stores `stored`.
 pub fn split_off(
@@ -50,11 +51,43 @@ pub fn split_off(
     retain_flagged(&mut body.stmts, &kept);
     let reads = stored
         .iter()
-        .zip(vectors)
-        .map(|(&val, vector)| plain(Op::Element, vec![vector, index], vec![val], span));
+        .zip(&vectors)
+        .map(|(&val, &vector)| plain(Op::Element, vec![vector, index], vec![val], span));
     body.stmts.splice(..0, reads);
-    stmts.splice(at..at, before);
+    let outer = &mut draft.nest.regions[0];
+    stored.iter().zip(vectors).for_each(|(&val, store)| share_store(outer, at, val, store, values));
+    outer.stmts.splice(at..at, before);
     Some(first_index)
+}
+
+/// If the loop `at` builds a vector of `val` that is only read, lets its readers read `store` instead.
+fn share_store(outer: &mut Region, at: usize, val: Val, store: Val, values: &Values) {
+    let (stmts, body) = (&outer.stmts, &outer.stmts[at].regions[0]);
+    let is_append = |stmt: &Stmt| stmt.op == Op::Merge && stmt.args[1..] == [val];
+    let Some(merge) = body.stmts.iter().position(is_append) else { return };
+    let builder = body.stmts[merge].args[0];
+    let users = |used: Val| {
+        let mut users = Vec::new();
+        for stmt in stmts {
+            each_use(stmt, &mut |val, user| users.extend((val == used).then_some(user)));
+        }
+        users
+    };
+    let [_, Stmt { op: Op::Finish, results, .. }] = users(builder)[..] else { return };
+    let is_new = |stmt: &Stmt| {
+        stmt.op == Op::NewBuilder && stmt.args.is_empty() && stmt.results == [builder]
+    };
+    let copy = results[0];
+    if values.ty(copy) != values.ty(store)
+        || !stmts.iter().any(is_new)
+        || !users(copy).into_iter().all(|user| is_read(user) || user.op == Op::Len)
+    {
+        return;
+    }
+    outer.stmts[at].regions[0].stmts.remove(merge);
+    let mut renames = Renames::default();
+    renames.insert(copy, store);
+    renames.apply_within(outer);
 }
 
 /// Runs a region for each index below `count`, and stores each scalar that it yields in a packed vector.

@@ -14,6 +14,7 @@ use weld_ir::{BinaryOp, Op, Region, Stmt, Val, Values};
 
 use super::super::edit::{Writer, each_region, is_builder, plain};
 use super::axes::{Axes, MIDDLE, OUTER, slice};
+use super::blocks::Blocks;
 use super::counts::fix_counts;
 use super::draft::{COLUMNS, Draft, SHARED, known_to_reach};
 use super::{FEWEST_ROWS, builders, is_merger, is_read, loops, scale_and_add};
@@ -60,7 +61,7 @@ fn sweep(mut draft: Draft, index: Val, values: &mut Values) -> Option<Draft> {
     }
     draft.require_at_least(count, SHORTEST_BLOCK * FEWEST_ROWS, values);
     draft.require_room(&[columns], COLUMNS, values);
-    let blocks = Blocks::of(count, &mut draft.test(values));
+    let blocks = blocks_for_the_cores(count, &mut draft.test(values));
     draft.require_room(&[columns, blocks.count], SHARED, values);
 
     let mut row = Region { params: vec![index], ..Region::default() };
@@ -89,25 +90,14 @@ fn sweep(mut draft: Draft, index: Val, values: &mut Values) -> Option<Draft> {
     Some(draft)
 }
 
-/// A division of the rows into enough blocks to fill the cores.
-struct Blocks {
-    all_rows: Val,
-    rows: Val,
-    count: Val,
-}
-
-impl Blocks {
-    fn of(all_rows: Val, out: &mut Writer) -> Blocks {
-        let [one, usual, fewest, most] =
-            [1, USUAL_BLOCK, FEWEST_ROWS, MOST_BLOCKS].map(|n| out.constant(n));
-        let [longest, shortest] = [fewest, most].map(|it| out.binary(BinaryOp::Div, all_rows, it));
-        let (longest, shortest) =
-            (out.binary(BinaryOp::Min, longest, usual), out.binary(BinaryOp::Max, shortest, one));
-        let rows = out.binary(BinaryOp::Max, longest, shortest);
-        let last_row = out.binary(BinaryOp::Sub, all_rows, one);
-        let last = out.binary(BinaryOp::Div, last_row, rows);
-        Blocks { all_rows, rows, count: out.binary(BinaryOp::Add, last, one) }
-    }
+fn blocks_for_the_cores(all_rows: Val, out: &mut Writer) -> Blocks {
+    let [one, usual, fewest, most] =
+        [1, USUAL_BLOCK, FEWEST_ROWS, MOST_BLOCKS].map(|n| out.constant(n));
+    let [longest, shortest] = [fewest, most].map(|it| out.binary(BinaryOp::Div, all_rows, it));
+    let (longest, shortest) =
+        (out.binary(BinaryOp::Min, longest, usual), out.binary(BinaryOp::Max, shortest, one));
+    let rows = out.binary(BinaryOp::Max, longest, shortest);
+    Blocks::of(all_rows, rows, out)
 }
 
 /// Runs `row` for all rows. For each leaf of each merger, gives the total of each column.
@@ -128,9 +118,7 @@ fn sweep_blocks(
         let column = cell.params[0];
         each_region(cell, &mut |region| redirect_merges(region, &totals, column));
 
-        let first = out.binary(BinaryOp::Mul, block, blocks.rows);
-        let left = out.binary(BinaryOp::Sub, blocks.all_rows, first);
-        let rows = out.binary(BinaryOp::Min, left, blocks.rows);
+        let [first, rows] = blocks.extent(block, out);
         out.for_loop(rows, |out, step| {
             let index = out.binary(BinaryOp::Add, first, step);
             out.inline(&row, &[index]);

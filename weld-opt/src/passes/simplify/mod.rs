@@ -103,7 +103,7 @@ impl Simplifier<'_> {
                 self.region(&mut stmt.regions[0], |_| {});
                 self.number(stmt);
             }
-            Op::NewBuilder | Op::Merge | Op::Finish => self.out.push(stmt),
+            Op::NewBuilder | Op::Merge | Op::Fold(_) | Op::Finish => self.out.push(stmt),
             _ => match self.fold(&stmt) {
                 Some(results) => self.renames.insert_all(&stmt.results, &results),
                 None => self.number(stmt),
