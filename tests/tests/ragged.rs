@@ -1,7 +1,7 @@
 //! Seeded random inner loops over rows of uneven length, and brief loops over tables.
 
 use fastrand::Rng;
-use weld::Value;
+use weld::{Isa, Value};
 use weld_data::{Literal, Scalar};
 use weld_tests::compiled::Compiled;
 use weld_tests::searched_seeds;
@@ -29,13 +29,41 @@ const PROGRAMS: [&str; 12] = [
     "result(for(rows, vecmerger[TYPE, max](v), |b, r, row| for(row, b, |b, i, x| merge(b, {i, x}))))",
 ];
 
+/// Each appends a number of elements for a row that can be counted before the loop.
+const COUNTED: [&str; 10] = [
+    "flatten(rows)",
+    "flatten(map(spans, |span| map(iter(v, span.$0, span.$1, 1L), |x| lookup(table, i64(x)))))",
+    "flatten(map(v, |x| map(upto(i64(x) * width), |k| {x, k})))",
+    "flatten(map(v, |x| map(upto(i64(lookup(table, i64(x))) + 2L), |k| x + TYPE(k))))",
+    "flatten(map(filter(rows, |row| len(row) % 3L > 0L), |row| flatten(map(row, |x| [x, x + x]))))",
+    "result(for(rows, vecbuilder[TYPE], |b, r, row| for(row, if(r > 0L, merge(b, TYPE(9)), b), |c, _, x| merge(c, x))))",
+    "flatten(map(rows, |row| flatten(map(row, |x| map(upto(i64(x)), |k| k + len(row))))))",
+    "{flatten(rows), flatten(map(rows, |row| filter(row, |x| x > TYPE(1)))), flatten(map(rows, |row| map(upto(len(row) / width), |k| k)))}",
+    "flatten(map(rows, |row| flatten(map(word, |w| map(row, |x| x + w)))))",
+    "result(for(rows, for(table, vecbuilder[TYPE], |b, _, x| merge(b, x)), |b, _, row| for(row, b, |c, _, x| merge(c, x))))",
+];
+
 #[test]
 fn ragged_rows_agree_with_the_interpreter() {
-    for seed in searched_seeds(3 * PROGRAMS.len() as u64) {
+    assert_agree(&PROGRAMS);
+}
+
+#[test]
+fn counted_rows_agree_with_the_interpreter() {
+    for body in COUNTED {
+        let func = weld_ir::parse(&format!("{PRELUDE}\n{body}").replace("TYPE", "f64")).unwrap();
+        let plan = weld_opt::lower(&weld_opt::optimize(func).func, Isa::Avx512.vector_unit());
+        assert!(plan.functions.iter().any(|it| it.name.starts_with("census")), "{body}");
+    }
+    assert_agree(&COUNTED);
+}
+
+fn assert_agree(programs: &[&str]) {
+    for seed in searched_seeds(3 * programs.len() as u64) {
         let mut rng = Rng::with_seed(seed);
         let ty =
             rng.choice([Scalar::U8, Scalar::U8, Scalar::I16, Scalar::F32, Scalar::F64]).unwrap();
-        let body = PROGRAMS[seed as usize % PROGRAMS.len()];
+        let body = programs[seed as usize % programs.len()];
         let text = format!("# {seed}\n{PRELUDE}\n{body}").replace("TYPE", ty.name());
 
         let mut offsets = vec![0];

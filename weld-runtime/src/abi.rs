@@ -20,6 +20,7 @@ pub use crate::task::Task;
 /// |---|---|---|---|
 /// | the program | its arguments | room for its result | unused |
 /// | a loop's kernel | captured values | the state of each builder | the rows to run |
+/// | a loop's census | the same | a count for each builder, to add to | the rows to count |
 /// | a sort's merging | captured values | the merges to do | unused |
 ///
 /// The status is [`DONE`], [`FOLLOWS`], or the positive number of the site that failed.
@@ -34,6 +35,11 @@ pub type Kernel = unsafe extern "C" fn(
 pub const DONE: i32 = 0;
 /// The status of merging when the last merge ended with what was left of the left run.
 pub const FOLLOWS: i32 = -1;
+
+/// In place of how many elements each row of a loop appends: it varies, and the loop's census tells.
+pub const COUNTED: i64 = -2;
+/// It varies, and only running the loop tells.
+pub const UNKNOWN: i64 = -1;
 
 /// The arena of what the program's result can reach.
 pub const RESULT_ARENA: usize = 0;

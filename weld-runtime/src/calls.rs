@@ -288,10 +288,10 @@ calls! {
         Sorter::new(task, number, merge, env).trim(task, buffer, limit)
     }
     /// Runs loop `number` of the tables. [`LoopCall`] describes the other words.
-    RunLoop(task, number: usize, kernel: Kernel, splitting_kernel: Option<Kernel>, env: *const u8, states: *mut *mut u8, per_row: *const i64, rows: usize, row_cost: u64) -> () {
+    RunLoop(task, number: usize, kernel: Kernel, splitting_kernel: Option<Kernel>, census: Option<Kernel>, env: *const u8, states: *mut *mut u8, per_row: *const i64, rows: usize, row_cost: u64) -> () {
         let info = &task.run.tables.loops[number];
         let states = slice::from_raw_parts_mut(states, info.builders.len());
         let per_row = slice::from_raw_parts(per_row, info.builders.len());
-        run_loop(task, LoopCall { info, kernel, splitting_kernel, env, states, per_row, rows, row_cost })
+        run_loop(task, LoopCall { info, kernel, splitting_kernel, census, env, states, per_row, rows, row_cost })
     }
 }

@@ -1,11 +1,12 @@
 //! Appending to a runtime buffer: whole vectors for a map, compressed ones for a filter.
 
 use weld_data::{BuilderKind, MergeOp, Type};
-use weld_ir::Val;
+use weld_ir::{Region, Val};
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
-use super::analysis::is_interleaved;
+use super::analysis::{MergeCounts, is_interleaved};
+use super::builders::Open;
 use crate::kernel::{CACHE_LINE, Conversion, Expr, Inst, Prim, Reg, Test, Var};
 
 /// A buffer whose fields are in variables.
@@ -21,6 +22,8 @@ pub struct Appender {
     is_columns: bool,
     /// Whether there is room for all that the current loop appends. There may be none to spare.
     pub has_room: bool,
+    /// Whether it is the output of a kernel, and so may be far from the cache.
+    pub is_shared: bool,
 }
 
 impl Lower<'_> {
@@ -38,6 +41,7 @@ impl Lower<'_> {
             streams,
             is_columns: false,
             has_room: false,
+            is_shared: false,
         }
     }
 
@@ -129,6 +133,24 @@ impl Lower<'_> {
         let end = self.advance(appender, count, count);
         self.code.store(end, 0, value);
         true
+    }
+
+    /// Asks for what later rounds of an inner loop will append to its kernel's outputs.
+    pub(super) fn fetch_inner_outputs(&self, body: &Region, width: usize) {
+        let merges = MergeCounts::of(body);
+        for builder in self.facts.outer_builders(body) {
+            if let Some(Open::Appender(it @ Appender { has_room: true, is_shared: true, .. })) =
+                self.frame.open.get(&builder)
+                && merges.per_row(builder).is_some_and(|count| count.iter().all(Vec::is_empty))
+            {
+                let end = self.code.offset(
+                    self.code.get(it.data),
+                    self.code.get(it.len),
+                    it.element.size(),
+                );
+                self.fetch_output(end, merges.sites(builder) * width * it.element.size());
+            }
+        }
     }
 
     /// Streams past the caches where the runtime asks for that and whole lines are written.

@@ -15,7 +15,7 @@ use super::staged::StagedMerge;
 use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test};
 
 /// More elements than any memory holds, and few enough that two such counts add up safely.
-const COUNT_CEILING: i64 = 1 << 61;
+pub(super) const COUNT_CEILING: i64 = 1 << 61;
 
 /// The state of a builder while it is not only in memory.
 #[derive(Clone)]
@@ -196,6 +196,7 @@ impl Lower<'_> {
                         }
                         appender.has_room = true;
                     }
+                    appender.is_shared |= rows.is_some_and(|(_, rows)| rows.is_share);
                     Open::Appender(appender)
                 }
                 (BuilderKind::Merger(..), None) => self.new_partial(builder, 1),

@@ -257,6 +257,9 @@ impl Lower<'_> {
             });
         }
         self.fetch_for(state, first, width);
+        if !state.rows.is_share {
+            self.fetch_inner_outputs(body, width);
+        }
         match vector {
             Some((lanes, run)) => self.with_lanes(Some(lanes.clone()), |this| {
                 this.bind(&body.params, &[first]);

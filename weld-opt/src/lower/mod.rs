@@ -6,6 +6,7 @@
 mod analysis;
 mod append;
 mod builders;
+mod census;
 mod columns;
 mod control;
 mod dict_shortcuts;

@@ -4,15 +4,17 @@ use std::sync::atomic::AtomicBool;
 
 use weld_data::BuilderKind;
 use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
-use weld_runtime::abi::{Call, DONE, LoopInfo, ROWS_THAT_FILL_THE_CORES};
+use weld_runtime::abi::{COUNTED, Call, DONE, LoopInfo, ROWS_THAT_FILL_THE_CORES, UNKNOWN};
 
-use super::analysis::{Cost, MergeCounts, Widening, has_known_counts, is_open_ended, widen};
+use super::analysis::{
+    Census, Cost, MergeCounts, Widening, has_known_counts, is_open_ended, widen,
+};
 use super::loops::Rows;
 use super::{Frame, Lower, PARALLEL_DEPTH, Share, is_glue};
 use crate::kernel::{Arith, Emitter, Expr, Function, Prim, Reg};
 use crate::passes::BLOCK_ROWS;
 
-const WORD: usize = 8;
+pub(super) const WORD: usize = 8;
 
 impl Lower<'_> {
     pub(super) fn parallel_loop(&mut self, stmt: &Stmt) {
@@ -54,10 +56,16 @@ impl Lower<'_> {
             };
 
         let merges = MergeCounts::of(body);
+        let census = Census::of(self.facts, body, &merges);
+        let census_kernel = match census.builders[..] {
+            [] => self.code.constant(Prim::Address, 0),
+            _ => self.census_kernel(body, &builders, &census),
+        };
         let per_row = builders.iter().map(|&builder| {
             match (self.facts.builder(builder), merges.per_row(builder)) {
                 (BuilderKind::Vec(_), Some(count)) => self.evaluate_count(count),
-                _ => self.code.int(-1),
+                _ if census.builders.contains(&builder) => self.code.int(COUNTED),
+                _ => self.code.int(UNKNOWN),
             }
         });
         let per_row = self.pack(&per_row.collect::<Vec<_>>());
@@ -70,7 +78,17 @@ impl Lower<'_> {
         };
         self.try_call(
             Call::RunLoop,
-            &[number, kernel, splitting_kernel, env, self.pack(&states), per_row, rows, row_cost],
+            &[
+                number,
+                kernel,
+                splitting_kernel,
+                census_kernel,
+                env,
+                self.pack(&states),
+                per_row,
+                rows,
+                row_cost,
+            ],
         );
         builders
             .iter()

@@ -29,6 +29,7 @@ use builders::fold_builders;
 pub(crate) use compact::BLOCK_ROWS;
 use compact::compact_branches;
 use dead::remove_dead_code;
+pub(crate) use facts::is_trivial;
 use fuse::{NewBodies, fuse};
 use groups::reduce_groups_early;
 use hoist::{Guarded, hoist};

@@ -2,6 +2,7 @@
 
 mod crew;
 mod parallel;
+mod places;
 mod split;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -7,6 +7,7 @@ use weld_data::BuilderKind;
 
 use super::crew::Order;
 use super::lock;
+use super::places::{Places, count_places};
 use super::split::{Split, States};
 use crate::abi::{Kernel, LoopInfo};
 use crate::builders::{Buffer, Collector, Fork, combine, fill_identity, join_cells};
@@ -25,9 +26,12 @@ pub struct LoopCall<'a> {
     pub kernel: Kernel,
     /// A kernel that shares out its inner loops, for when this one is too short to fill the cores.
     pub splitting_kernel: Option<Kernel>,
+    /// A kernel that counts what rows will append.
+    pub census: Option<Kernel>,
     pub env: *const u8,
     pub states: &'a mut [*mut u8],
-    /// For each vecbuilder, how many elements every row adds. Negative if that varies.
+    /// For each vecbuilder, how many elements every row adds. Negative if that varies:
+    /// [`crate::abi::COUNTED`] or [`crate::abi::UNKNOWN`].
     pub per_row: &'a [i64],
     pub rows: usize,
     /// An estimate of one row's time, in picoseconds.
@@ -67,33 +71,67 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
     }
 
     let threads = task.threads_for(info.calls_host);
-    let split =
-        Split::new(&call, lanes, threads, States { keyed_bytes, collected_bytes }, &settings.grain);
+    let split = |collected_bytes| {
+        Split::new(&call, lanes, threads, States { keyed_bytes, collected_bytes }, &settings.grain)
+    };
+    let (mut places, mut chosen) = (Vec::new(), split(collected_bytes));
+    if let Some(census) = call.census.filter(|_| chosen.segments > 1) {
+        // SAFETY: passed on from the caller.
+        places = unsafe { count_places(task, &call, census, &split(0)) }.unwrap_or_default();
+        // SAFETY: the places are those of this loop's builders.
+        collected_bytes -= unsafe { reserve_counted(task, &call, &mut places, &chosen) };
+        chosen = split(collected_bytes);
+    }
     let outer_breadth = std::mem::replace(&mut task.breadth, breadth);
     // SAFETY: passed on from the caller.
     let outcome = unsafe {
-        if split.segments <= 1 {
-            run_rows(task, kernel, call.env, call.states, 0..rows)
+        if chosen.segments <= 1 {
+            run_rows(task, kernel, call.env, call.states.as_mut_ptr().cast(), 0..rows)
         } else {
-            run_split(task, &call, kernel, &split, keyed_bytes.is_some())
+            run_split(task, &call, kernel, &chosen, places, keyed_bytes.is_some())
         }
     };
     task.breadth = outer_breadth;
     outcome
 }
 
-unsafe fn run_rows(
+/// Makes room in each vecbuilder that has places, and gives the size of an element of them all.
+/// One that finds no room loses its places, since another error may come before the memory runs out.
+unsafe fn reserve_counted(
+    task: &mut Task<'_>,
+    call: &LoopCall<'_>,
+    places: &mut [Option<Places>],
+    split: &Split,
+) -> usize {
+    let mut bytes = 0;
+    for ((kind, &state), places) in call.info.builders.iter().zip(&*call.states).zip(places) {
+        let Some(count) = places.as_ref().map(|it| it.before(split.segments, split)) else {
+            continue;
+        };
+        // SAFETY: only a vecbuilder is counted, and its state is a buffer, which is ours to fill.
+        let (buffer, size) = (unsafe { &mut *state.cast::<Buffer>() }, kind.merged().size());
+        match buffer.reserve(&mut task.arenas, count, size) {
+            Ok(()) => bytes += size,
+            Err(_) => *places = None,
+        }
+    }
+    bytes
+}
+
+/// # Safety
+/// The kernel expects this environment and this data, and the rows are within its loop's count.
+pub(super) unsafe fn run_rows(
     task: &mut Task<'_>,
     kernel: Kernel,
     env: *const u8,
-    states: &mut [*mut u8],
+    data: *mut u8,
     rows: Range<usize>,
 ) -> Result<(), Failure> {
     for low in rows.clone().step_by(ROWS_PER_CALL) {
         task.poll()?;
         let high = rows.end.min(low + ROWS_PER_CALL);
-        // SAFETY: passed on from the caller; the rows are within the loop's count.
-        unsafe { task.call(kernel, env, states.as_mut_ptr().cast(), low as i64, high as i64)? };
+        // SAFETY: passed on from the caller.
+        unsafe { task.call(kernel, env, data, low as i64, high as i64)? };
     }
     Ok(())
 }
@@ -103,7 +141,7 @@ enum Target {
     /// A merger's partial values, one for each segment.
     Partials { first: Shared, size: usize },
     /// The room of a vecbuilder whose length is known, which each segment fills in place.
-    InPlace { room: Shared, size: usize, per_row: usize, home: usize },
+    InPlace { room: Shared, size: usize, places: Places, home: usize },
     /// The vecbuilder itself, for a loop of one piece.
     Whole(Shared),
     /// Any other vecbuilder.
@@ -130,12 +168,13 @@ unsafe fn run_split(
     call: &LoopCall<'_>,
     kernel: Kernel,
     split: &Split,
+    counted: Vec<Option<Places>>,
     is_keyed: bool,
 ) -> Result<(), Failure> {
     let (info, run, env) = (call.info, task.run, Shared::new(call.env));
     let mut scratch = Arena::new(run.budget);
     // SAFETY: passed on from the caller.
-    let targets = unsafe { targets(call, split, run, &mut scratch)? };
+    let targets = unsafe { targets(call, split, counted, run, &mut scratch)? };
 
     let siblings = Siblings::of(task);
     let own_arenas = Mutex::new(std::mem::take(&mut task.arenas));
@@ -206,8 +245,8 @@ unsafe fn run_split(
                     }
                     combine(ty, op, state, first.at(0), 1);
                 }
-                (Target::InPlace { per_row, .. }, _) => {
-                    (*state.cast::<Buffer>()).len += call.rows * per_row;
+                (Target::InPlace { places, .. }, _) => {
+                    (*state.cast::<Buffer>()).len += places.before(split.segments, split);
                 }
                 (Target::Keyed { .. }, _) => {
                     let shares = workers.iter_mut().map(|worker| worker.forks[index].as_share());
@@ -232,13 +271,16 @@ unsafe fn run_split(
 unsafe fn targets(
     call: &LoopCall<'_>,
     split: &Split,
+    counted: Vec<Option<Places>>,
     run: &Run<'_>,
     scratch: &mut Arena,
 ) -> Result<Vec<Target>, Failure> {
     let builders = call.info.builders.iter().zip(&*call.states).zip(call.per_row);
+    let mut counted = counted.into_iter();
     let target = |((&kind, &state), &per_row): ((&BuilderKind, &*mut u8), &i64)| {
         // SAFETY: the state of a vecbuilder or a vecmerger is a buffer.
         let buffer = || unsafe { &*state.cast::<Buffer>() };
+        let places = counted.next().flatten().or(usize::try_from(per_row).ok().map(Places::Even));
         Ok(match kind {
             BuilderKind::Merger(ty, op) => {
                 let first = scratch.allocate(split.segments, ty.size())?;
@@ -246,10 +288,10 @@ unsafe fn targets(
                 unsafe { fill_identity(ty, op, first, split.segments) };
                 Target::Partials { first: Shared::new(first), size: ty.size() }
             }
-            BuilderKind::Vec(element) if per_row >= 0 => Target::InPlace {
+            BuilderKind::Vec(element) if let Some(places) = places => Target::InPlace {
                 room: Shared::new(buffer().at(buffer().len, element.size())),
                 size: element.size(),
-                per_row: per_row as usize,
+                places,
                 home: buffer().home,
             },
             BuilderKind::VecMerger(..) => {
@@ -309,12 +351,12 @@ impl Worker<'_> {
             states.extend(targets.iter().zip(&mut self.forks).map(
                 |(target, fork)| match *target {
                     Target::Partials { first, size } => first.at(segment * size),
-                    Target::InPlace { room, size, per_row, home } => {
-                        let (data, capacity) =
-                            (room.at(rows.start * per_row * size), rows.len() * per_row);
-                        let streams = usize::from(
-                            split.rows * per_row * size >= self.task.run.settings.grain.stream_from,
-                        );
+                    Target::InPlace { room, size, ref places, home } => {
+                        let [start, end, all] = [segment, segment + 1, split.segments]
+                            .map(|it| places.before(it, split));
+                        let (data, capacity) = (room.at(start * size), end - start);
+                        let streams =
+                            usize::from(all * size >= self.task.run.settings.grain.stream_from);
                         *fork =
                             Fork::Buffer(Buffer { data, capacity, streams, ..Buffer::new(home) });
                         fork.handle()
@@ -330,7 +372,13 @@ impl Worker<'_> {
                 },
             ));
             // SAFETY: no other piece has these states or rows.
-            unsafe { run_rows(&mut self.task, kernel, env, states, rows)? };
+            unsafe { run_rows(&mut self.task, kernel, env, states.as_mut_ptr().cast(), rows)? };
+            for (target, fork) in targets.iter().zip(&mut self.forks) {
+                if let Target::InPlace { .. } = target {
+                    let Buffer { len, capacity, .. } = fork.as_buffer();
+                    debug_assert_eq!(len, capacity, "a segment fills exactly its place");
+                }
+            }
         }
         let rows = split.rows_of(segments.start).start..split.rows_of(segments.end - 1).end;
         for (target, fork) in targets.iter().zip(&mut self.forks) {

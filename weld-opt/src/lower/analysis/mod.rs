@@ -1,5 +1,6 @@
 //! What lowering works out about the IR before it writes code.
 
+mod census;
 mod cost;
 mod counts;
 mod early_probes;
@@ -13,6 +14,7 @@ mod shapes;
 mod shared_tables;
 mod widening;
 
+pub use census::Census;
 pub use cost::{Cost, has_known_counts, is_open_ended};
 pub use early_probes::{EarlyProbe, early_probes};
 pub use facts::Facts;
