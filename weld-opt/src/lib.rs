@@ -4,7 +4,7 @@ mod comparator;
 mod passes;
 
 pub use passes::{
-    Dimension, FusionNotes, Optimized, Reason, Relation, SHORT, Unfused, dimensions, optimize,
+    Dimension, FusionNotes, Optimized, Reason, Relation, Unfused, dimensions, optimize,
     optimize_observed, specialize,
 };
 

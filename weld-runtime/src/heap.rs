@@ -159,6 +159,10 @@ impl Heap {
         &self.settings
     }
 
+    pub(crate) fn crew(&self) -> Crew {
+        Crew::new(self.settings.threads.clamp(1, MOST_THREADS))
+    }
+
     pub fn bytes_held(&self) -> usize {
         self.results.budget().used()
     }
@@ -220,7 +224,7 @@ impl Heap {
             settings: &self.settings,
             budget: &budget,
             signal: &self.canceller.0,
-            crew: Crew::new(self.settings.threads.clamp(1, MOST_THREADS)),
+            crew: self.crew(),
         };
         let mut task = Task::new(&run, tables.arenas);
         let mut value = Vec::<u64>::with_capacity(result.size().div_ceil(8));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use weld_data::fork::Mutex;
 use weld_data::{Scalar, Type};
 use weld_ir::Func;
-use weld_opt::{Dimension, SHORT};
+use weld_opt::Dimension;
 use weld_runtime::Heap;
 
 use crate::compiled::Compiled;
@@ -27,39 +27,58 @@ pub type Known = Vec<(Dimension, i64)>;
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Dimensions {
     arguments: Type,
-    leaves: Vec<Dimension>,
+    found: Vec<Dimension>,
 }
 
 impl Dimensions {
     pub fn of(optimized: &Func) -> Option<Dimensions> {
-        let leaves = Some(weld_opt::dimensions(optimized)).filter(|found| !found.is_empty())?;
-        Some(Dimensions { arguments: optimized.argument_type()?, leaves })
+        let found = Some(weld_opt::dimensions(optimized)).filter(|found| !found.is_empty())?;
+        Some(Dimensions { arguments: optimized.argument_type()?, found })
     }
 
-    /// Those that are short, if the arguments make for a long run in `heap`.
+    /// Those that are short, and for rows the same in all, if the arguments make for a long run in `heap`.
     ///
     /// # Safety
     /// `arguments` points to arguments for the program.
     pub unsafe fn known(&self, arguments: *const u8, heap: &Heap) -> Known {
         let leaves = self.arguments.leaves();
-        let measure = |leaf: usize| {
-            let at = arguments.wrapping_add(leaves[leaf].offset);
-            // SAFETY: each leaf is read as its type, and a vector's length is its second word.
-            unsafe {
-                match leaves[leaf].ty.as_scalar() {
-                    Some(Scalar::I32) => at.cast::<i32>().read().into(),
-                    Some(_) => at.cast::<i64>().read(),
-                    None => at.cast::<i64>().add(1).read(),
-                }
+        let at = |leaf: usize| arguments.wrapping_add(leaves[leaf].offset);
+        // SAFETY: each leaf is read as its type, and a vector's length is its second word.
+        let size = |leaf: usize| unsafe {
+            match leaves[leaf].ty.as_scalar() {
+                Some(Scalar::I32) => at(leaf).cast::<i32>().read().into(),
+                Some(_) => at(leaf).cast::<i64>().read(),
+                None => at(leaf).cast::<i64>().add(1).read(),
             }
         };
         let vectors = (0..leaves.len()).filter(|&leaf| leaves[leaf].ty.element().is_some());
-        let elements = vectors.map(|leaf| measure(leaf) as usize).fold(0, usize::saturating_add);
-        if elements < heap.settings().grain.long_from() {
+        let all_rows = vectors.map(|leaf| size(leaf) as usize).fold(0, usize::saturating_add);
+        // SAFETY: it is called for vectors, whose data is their first word.
+        let data = |leaf: usize| unsafe { at(leaf).cast::<*const u8>().read() };
+        let guess = |dimension: Dimension| match dimension {
+            Dimension::Size(leaf) => size(leaf),
+            Dimension::Rows { leaf, .. } if size(leaf) == 0 => 0,
+            // SAFETY: there is a first row, and its length is its second word.
+            Dimension::Rows { leaf, .. } => unsafe { data(leaf).cast::<i64>().add(1).read() },
+        };
+        let short =
+            self.found.iter().map(|&it| (it, guess(it))).filter(|it| it.0.is_worth_fixing(it.1));
+        let in_rows = short.clone().map(|(dimension, len)| match dimension {
+            Dimension::Size(_) => 0,
+            Dimension::Rows { leaf, .. } => (size(leaf) * (len - 1)) as usize,
+        });
+        if in_rows.fold(all_rows, usize::saturating_add) < heap.settings().grain.long_from() {
             return Known::new();
         }
-        let measured = self.leaves.iter().map(|&leaf| (leaf, measure(leaf)));
-        measured.filter(|(_, value)| SHORT.contains(value)).collect()
+        let holds = |&(dimension, len): &(Dimension, i64)| {
+            let Dimension::Rows { leaf, is_swept, .. } = dimension else { return true };
+            let rows = size(leaf) as usize;
+            // A run that picks a few rows of a large table must not pay for reading them all.
+            let is_affordable = is_swept || rows <= all_rows - rows;
+            // SAFETY: the leaf is a vector of that many vectors.
+            is_affordable && unsafe { heap.all_have_length(data(leaf), rows, len as usize) }
+        };
+        short.filter(holds).collect()
     }
 }
 

@@ -49,6 +49,35 @@ impl Lower<'_> {
         }
     }
 
+    /// For a read at a constant position in the row that a kernel is at, asks for part of the rows
+    /// that are likely to follow in memory. The reads of all positions together cover them.
+    pub(super) fn fetch_short_rows(&self, read: &Stmt, data: Reg) {
+        let row = self
+            .facts
+            .definition(read.args[0])
+            .filter(|it| matches!(it.op, Op::Element | Op::Lookup));
+        let (Some(share), Some(row), Some(position)) =
+            (&self.frame.share, row, self.facts.integer(read.args[1]))
+        else {
+            return;
+        };
+        let bytes = self.width() * self.facts.element(read.args[0]).size();
+        let offset = (position as usize).wrapping_mul(bytes);
+        let starts_a_line = offset % CACHE_LINE < bytes;
+        if read.op == Op::Element
+            && row.args[1] == share.index
+            && starts_a_line
+            && offset < FETCH_AHEAD
+        {
+            let first = if self.code.is_vector(data) {
+                self.code.lane(data, self.code.int(0))
+            } else {
+                data
+            };
+            self.fetch_lines(first, FETCH_AHEAD + offset, bytes);
+        }
+    }
+
     /// Asks for what later rows will write after the `bytes` at `first`. A store that misses the
     /// cache holds up all later ones, the spills around a call among them.
     pub(super) fn fetch_output(&self, first: Reg, bytes: usize) {

@@ -40,6 +40,7 @@ impl Lower<'_> {
                     self.fetch_ahead(stmt, address, element.size());
                 }
                 self.fetch_for_tile(stmt, address);
+                self.fetch_short_rows(stmt, data);
                 self.load_into(&stmt.results, element, address);
             }
         }

@@ -13,6 +13,7 @@ mod lengths;
 mod nests;
 mod notes;
 mod recompute;
+mod rows;
 mod screen;
 mod shrink;
 mod simplify;
@@ -42,7 +43,7 @@ use shrink::shrink_stored_vectors;
 use simplify::simplify;
 use sink::sink_into_branches;
 use sorts::{bound_builders, limit_sorts, precompute_keys};
-pub use specialize::{Dimension, SHORT, dimensions, specialize};
+pub use specialize::{Dimension, dimensions, specialize};
 use unroll::{unroll_counted_iterates, unroll_short_loops};
 use views::inline_views;
 

@@ -3,6 +3,7 @@
 mod crew;
 mod parallel;
 mod places;
+mod rows;
 mod split;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -65,6 +65,22 @@ fn a_long_run_with_short_rows_compiles_one_variant() {
 }
 
 #[test]
+fn a_long_table_compiles_a_variant_only_if_all_its_rows_are_equally_short() {
+    alone(|| {
+        let table = "|v, odd| map(v, |i| map(rangeiter(0L, if(i == odd, 2L, 3L), 1L), |k| 1L))";
+        let total = |len: i64, odd: i64| {
+            let rows = apply(table, [&count_up(len), &Object::new(odd)]);
+            rows.evaluate().unwrap();
+            let total = apply("|rows| sum(map(rows, |row| sum(row)))", [&rows]);
+            let expected = format!("{}", 3 * len - i64::from(odd >= 0));
+            compiled_found_loaded(|| assert_eq!(shown(&total), expected))[0]
+        };
+        let tables = [(30, -1), (200_000, 5), (200_000, 199_999), (200_000, -1), (300_000, -1)];
+        assert_eq!(tables.map(|(len, odd)| total(len, odd)), [1, 0, 0, 1, 0]);
+    });
+}
+
+#[test]
 fn the_least_recently_used_program_is_forgotten() {
     alone(|| {
         configure_cache(&CacheSettings { programs: 2, ..Default::default() }).unwrap();
