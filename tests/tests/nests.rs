@@ -1,9 +1,10 @@
 //! Seeded random nests of loops, at sizes on both sides of where they are tiled.
 
 use fastrand::Rng;
-use weld::Value;
+use weld::{Context, Input, Module, Settings, Value};
 use weld_data::{Literal, Scalar};
 use weld_ir::Op;
+use weld_opt::Dimension;
 use weld_tests::compiled::Compiled;
 use weld_tests::searched_seeds;
 
@@ -68,9 +69,11 @@ const REDUCTIONS: [&str; 6] = [
     "sum(map(PAIRS, |p| (p.$0 - p.$1) * (p.$0 - p.$1)))",
     "sum(map(filter(PAIRS, |p| p.$1 != TYPE(0)), |p| TYPE(i32(p.$0) / i32(p.$1))))",
     "result(for(PAIRS, merger[TYPE, max](TYPE(-30)), |m, k, p| merge(m, p.$0 - p.$1 + TYPE(k))))",
+    "max(TYPE(-30), result(for(PAIRS, merger[TYPE, max], |m, k, p| merge(m, p.$0 * p.$1 - TYPE(k % 9L)))))",
     "(let s = result(for(PAIRS, merger[{TYPE, TYPE}, +], |m, k, p| merge(m, {p.$0 * p.$1, p.$1}))); s.$0 - s.$1)",
 ];
-const NESTS: [&str; 9] = [
+const NESTS: [&str; 10] = [
+    "map(OUTER, |i| sum(map(MIDDLE, |j| CELL)))",
     "flatten(map(OUTER, |i| map(MIDDLE, |j| CELL)))",
     "map(OUTER, |i| map(MIDDLE, |j| CELL))",
     "flatten(map(OUTER, |i| filter(map(MIDDLE, |j| CELL), |x| x > TYPE(3))))",
@@ -113,7 +116,7 @@ const TRANSPOSES: [&str; 4] = [
 fn is_tiled(text: &str) -> bool {
     let mut func = weld_ir::parse(text).unwrap();
     if text.contains("# short") {
-        weld_opt::specialize(&mut func, &[(2, 3)]);
+        weld_opt::specialize(&mut func, &[(Dimension::Size(2), 3)]);
     }
     let func = weld_opt::optimize(func).func;
     let holds_loop = |branch: &weld_ir::Region| branch.stmts.iter().any(|stmt| stmt.op == Op::For);
@@ -138,6 +141,7 @@ fn tall(rng: &mut Rng) -> i64 {
     rng.choice([63, 64, 65, 70, 96, 99, 131]).unwrap()
 }
 
+/// `Grain::tiny` cuts these depths into blocks of 1 to 32.
 #[test]
 fn reductions_agree_with_the_interpreter() {
     assert_agree(40, |rng| {
@@ -148,6 +152,45 @@ fn reductions_agree_with_the_interpreter() {
             .map(|sizes| rng.choice(sizes).unwrap());
         (nest.replace("CELL", &cell), [tall(rng), columns, depth])
     });
+}
+
+/// Two or three blocks for a cache of 1 MiB, of which the last is short.
+const LONG_DEPTHS: [i64; 2] = [2049, 4099];
+
+fn long_product(operands: [&str; 3], nest: &str) -> String {
+    let [outer, middle, pairs] = operands;
+    let nest =
+        nest.replace("OUTER", outer).replace("MIDDLE", middle).replace("CELL", REDUCTIONS[0]);
+    format!("{PRELUDE}\n{}", nest.replace("PAIRS", pairs)).replace("TYPE", "f64")
+}
+
+#[test]
+fn long_reductions_agree_with_the_interpreter() {
+    for mut rng in searched_seeds(3).map(Rng::with_seed) {
+        let text = long_product(rng.choice(OPERANDS).unwrap(), NESTS[rng.usize(..2)]);
+        let sizes = [65, 5, rng.choice(LONG_DEPTHS).unwrap()];
+        Compiled::Varied.assert_agrees(&text, &arguments(&mut rng, Scalar::F64, sizes));
+    }
+}
+
+#[test]
+fn a_long_reduction_has_the_same_bits_at_any_thread_count() {
+    let (mut rng, [rows, columns, depth]) = (Rng::with_seed(0), [131, 9, LONG_DEPTHS[1]]);
+    let mut args = arguments(&mut rng, Scalar::F64, [0; 3]);
+    args[..3].clone_from_slice(&[rows, columns, depth].map(Value::from));
+    for (arg, side) in args[3..].iter_mut().zip([rows, columns]) {
+        *arg = Value::Vec((0..side * depth).map(|_| rng.f64().into()).collect());
+    }
+    for nest in &NESTS[..2] {
+        let module = Module::compile(&long_product(OPERANDS[2], nest)).unwrap();
+        let inputs = module.params().iter().zip(&args).map(|(param, arg)| Input::value(param, arg));
+        let inputs: Vec<_> = inputs.map(Result::unwrap).collect();
+        let [one, others @ ..] = [1, 2, 7].map(|threads| {
+            let settings = Settings { threads: Some(threads), ..Settings::default() };
+            module.run_dynamic(&Context::with_settings(settings), &inputs).unwrap().to_value()
+        });
+        assert!(others.iter().all(|other| *other == one), "{nest}");
+    }
 }
 
 #[test]
@@ -189,6 +232,32 @@ fn short_rows_agree_with_the_interpreter() {
         let nest = format!("{} # short", rng.choice(SHORT_ROWS).unwrap());
         (nest, [tall(rng), 5, rng.choice([2, 3, 3, 3, 4, 9]).unwrap()])
     });
+}
+
+/// Each has a variant for the length of the rows of `left`.
+const TABLES: [&str; 7] = [
+    "map(left, |row| sum(map(row, |x| x * x)))",
+    "flatten(map(left, |row| let total = sum(row); map(row, |x| x - total)))",
+    "map(left, |row| map(zip(row, lookup(right, 0L)), |e| e.$0 * e.$1))",
+    "map(filter(zip(left, upto(len(left))), |e| e.$1 % 3L > 0L), |e| {sum(e.$0), e.$1, len(e.$0)})",
+    "map(upto(rows), |i| sum(lookup(left, (i * 7L) % rows)) + sum(lookup(left, i)))",
+    "let both = result(for(tall, for(left, vecbuilder[vec[TYPE]], |v, _, row| merge(v, row)), |v, _, row| merge(v, row)));
+       {map(left, |row| sum(row)), map(both, |row| sum(row))}",
+    "{map(left, |row| sum(row)), map(left, |row| let part = slice(row, 1L, 9L); {len(part), lookup(row, 1L)})}",
+];
+
+#[test]
+fn tables_of_short_rows_agree_with_the_interpreter() {
+    for seed in searched_seeds(3 * TABLES.len() as u64) {
+        let mut rng = Rng::with_seed(seed);
+        let ty = rng.choice([Scalar::F64, Scalar::F32, Scalar::I16]).unwrap();
+        let table = TABLES[seed as usize % TABLES.len()];
+        let text = format!("# {seed}\n{PRELUDE}\n{table}").replace("TYPE", ty.name());
+        let found = weld_opt::dimensions(&weld_opt::optimize(weld_ir::parse(&text).unwrap()).func);
+        assert!(found.iter().any(|it| matches!(it, Dimension::Rows { leaf: 6, .. })), "{table}");
+        let sizes = [tall(&mut rng), 2, rng.choice([1, 2, 3, 3, 4, 5, 7, 8]).unwrap()];
+        Compiled::Varied.assert_agrees(&text, &arguments(&mut rng, ty, sizes));
+    }
 }
 
 #[test]

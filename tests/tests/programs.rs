@@ -3,7 +3,7 @@
 use weld::{Isa, Module};
 use weld_data::BuilderKind;
 use weld_ir::{Op, Region};
-use weld_opt::LoopReport;
+use weld_opt::{Dimension, LoopReport};
 use weld_tests::compiled::Compiled;
 use weld_tests::engine::Interpreter;
 use weld_tests::programs::{assert_passes, assert_shapes, programs_in, read};
@@ -60,6 +60,10 @@ fn kernel_shapes() {
                 ("rows", has("weld.ToRows")),
                 ("copies", has("weld.CopyBuffer")),
                 ("early lookups", widest.matches("weld.ProbeBatch").count()),
+                (
+                    "censuses",
+                    plan.functions.iter().filter(|it| it.name.starts_with("census")).count(),
+                ),
                 ("grows", has("weld.Reserve")),
             ]
         });
@@ -69,7 +73,12 @@ fn kernel_shapes() {
 #[test]
 fn optimized_shapes() {
     assert_shapes("optimized", |text| {
-        let func = weld_opt::optimize(weld_ir::parse(text).expect("the program compiles")).func;
+        let mut variant = weld_ir::parse(text).expect("the program compiles");
+        let func = weld_opt::optimize(variant.clone()).func;
+        let found = weld_opt::dimensions(&func).into_iter();
+        let tables = found.filter(|it| matches!(it, Dimension::Rows { .. }));
+        let threes: Vec<_> = tables.map(|it| (it, 3)).collect();
+        weld_opt::specialize(&mut variant, &threes);
         let (mut ops, mut builders) = (Vec::new(), Vec::new());
         func.body.walk(&mut |stmt| {
             ops.push(&stmt.op);
@@ -88,6 +97,8 @@ fn optimized_shapes() {
         vec![
             ("loops", count(Op::For)),
             ("depth", loop_depth(&func.body)),
+            ("row lengths", threes.len()),
+            ("depth if they are 3", loop_depth(&weld_opt::optimize(variant).func.body)),
             ("builders", builders.len()),
             ("vecbuilders", kinds(|kind| matches!(kind, BuilderKind::Vec(_)))),
             ("vecmergers", kinds(|kind| matches!(kind, BuilderKind::VecMerger(..)))),
@@ -96,6 +107,8 @@ fn optimized_shapes() {
             ("branches", count(Op::If)),
             ("lookups", count(Op::Lookup)),
             ("packs", count(Op::Pack)),
+            ("blocked", count(Op::CacheSize)),
+            ("folds", ops.iter().filter(|op| matches!(op, Op::Fold(_))).count()),
             ("products", count(Op::Product)),
             ("probes", count(Op::Probe)),
             ("sorts", count(Op::Sort)),
