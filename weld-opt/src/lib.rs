@@ -8,6 +8,8 @@ pub use passes::{
     optimize_observed, specialize,
 };
 
+pub use passes::{Carried, Given, Lineage};
+
 pub mod kernel;
 mod lower;
 

@@ -159,7 +159,8 @@ impl Heap {
         &self.settings
     }
 
-    pub(crate) fn crew(&self) -> Crew {
+    /// As many threads as a run may use.
+    pub fn crew(&self) -> Crew {
         Crew::new(self.settings.threads.clamp(1, MOST_THREADS))
     }
 

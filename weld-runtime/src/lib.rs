@@ -21,5 +21,6 @@ mod transpose;
 
 pub use heap::{Canceller, Failure, Grain, Heap, Settings};
 pub use marshal::{dict_entries, read_value};
-pub use memory::{Blocks, Budget, Reach};
+pub use memory::{Block, Blocks, Budget, Reach};
 pub use raw::read_scalar;
+pub use threads::Crew;

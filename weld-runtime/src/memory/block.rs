@@ -1,6 +1,7 @@
 //! Blocks of system memory, the budget they count against, and the pool that keeps large ones.
 
 use std::alloc::{self, Layout};
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -86,6 +87,10 @@ impl Block {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.start().expose_provenance()..self.start().addr() + self.size
     }
 
     /// Grows into the room that the allocation has to spare, if that is enough.

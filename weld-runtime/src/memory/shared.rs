@@ -37,9 +37,8 @@ impl Blocks {
         self.0.dedup_by_key(|block| block.start());
     }
 
-    /// Whether `address` lies in one of the blocks.
-    pub fn hold(&self, address: usize) -> bool {
-        self.around(address).1.is_some()
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Block>> {
+        self.0.iter()
     }
 
     /// Follows the pointers of a value, but beyond a vector that lies elsewhere only if those
@@ -78,9 +77,7 @@ impl Blocks {
 
     /// The block that holds `address` with its position, or else the gap that does.
     fn around(&self, address: usize) -> (Range<usize>, Option<usize>) {
-        let extent = |index: usize| {
-            self.0.get(index).map(|block| block.start().addr()..block.start().addr() + block.size())
-        };
+        let extent = |index: usize| self.0.get(index).map(|block| block.addresses());
         let next = self.0.partition_point(|block| block.start().addr() <= address);
         let before = next.checked_sub(1).and_then(extent).unwrap_or(0..0);
         if before.contains(&address) {

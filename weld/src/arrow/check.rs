@@ -163,7 +163,7 @@ fn first_malformed(data: &ArrayData, layout: Layout, shown: &Shown) -> Option<us
     bad.map(|row| hull.start + row)
 }
 
-fn first_bad_offset<O: ArrowNativeType>(offsets: &[O], limit: usize) -> Option<usize> {
+pub fn first_bad_offset<O: ArrowNativeType>(offsets: &[O], limit: usize) -> Option<usize> {
     let is_inside = |offset: &O| offset.to_usize().is_some_and(|offset| offset <= limit);
     let pairs = || offsets.iter().zip(&offsets[1..]);
     // Without an early exit this is vectorized.

@@ -3,7 +3,8 @@
 //! The fragment reads with `peek`, `bit` and `slice`, which cannot fail. So the optimizer moves it
 //! to wherever a row is needed, and the vector of the rows is never stored.
 
-use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::Array;
 use arrow_buffer::{BooleanBuffer, Buffer};
@@ -12,6 +13,7 @@ use arrow_schema::Field;
 use weld_data::{Scalar, Type};
 
 use super::check::{Column, check};
+use super::export::Imported;
 use super::types::{Bounds, Layout};
 use crate::{Error, Fragment, Object, Slice};
 
@@ -44,47 +46,41 @@ pub fn import_as(array: &dyn Array, field: &Field) -> Result<Object<'static>, Er
 
 fn rows(column: &Column) -> Result<Object<'static>, Error> {
     if let Some(numbers) = plain_numbers(column) {
-        return numbers;
+        return Ok(numbers);
     }
     let mut reader = Reader { args: Vec::new() };
-    let (len, row) = (reader.count(column.data.len()), reader.row(column, false)?);
+    let (len, row) = (reader.count(column.data.len()), reader.row(column, false));
     let params: Vec<_> = (0..reader.args.len()).map(|number| format!("a{number}")).collect();
     let code = format!("|{}| map(rangeiter(0L, {len}, 1L), |i| {row})", params.join(", "));
-    Fragment::new(&code).named("arrow::import").apply(&reader.args)
+    let rows = Fragment::new(&code).named("arrow::import").apply(&reader.args)?;
+    let row = rows.ty().element().expect("it is a map");
+    Ok(rows.with_note(Arc::new(Imported::of(column, row))))
 }
 
 /// The array's own memory, if that is the vector of its rows.
-fn plain_numbers(column: &Column) -> Option<Result<Object<'static>, Error>> {
+fn plain_numbers(column: &Column) -> Option<Object<'static>> {
     let Layout::Numbers(scalar) = column.layout else { return None };
     (!column.is_nullable).then(|| entries(column, scalar.into(), column.data.len()))
 }
 
 /// Up to `count` entries of an array's first buffer, which has one for each row.
-fn entries(column: &Column, entry: Type, count: usize) -> Result<Object<'static>, Error> {
+fn entries(column: &Column, entry: Type, count: usize) -> Object<'static> {
     let (buffer, size) = (&column.data.buffers()[0], entry.size());
     let rest = buffer.slice((column.data.offset() * size).min(buffer.len()));
     lend(Type::vec(entry), rest.slice_with_length(0, (count * size).min(rest.len())))
 }
 
 /// A whole buffer as a vector of numbers, or as text.
-fn lend(vector: Type, buffer: Buffer) -> Result<Object<'static>, Error> {
+fn lend(vector: Type, buffer: Buffer) -> Object<'static> {
     let size = vector.element().expect("it is a vector").size();
     let (data, len) = (buffer.as_ptr(), buffer.len() / size);
     // SAFETY: any bytes are numbers, `check` found them aligned, and the buffer keeps them.
-    unsafe { lend_raw(vector, data, len, buffer) }
+    unsafe { Object::from_parts(vector, (data, len), vec![addresses(&buffer)], buffer) }
 }
 
-/// # Safety
-/// There are `len` elements of `vector` at `data`, which stay unchanged while `owner` lives.
-unsafe fn lend_raw(
-    vector: Type,
-    data: *const u8,
-    len: usize,
-    owner: impl Any + Send + Sync,
-) -> Result<Object<'static>, Error> {
-    let words = [data, std::ptr::without_provenance(len)];
-    // SAFETY: these two words are the vector, and the caller answers for its elements.
-    unsafe { Object::from_raw(vector, words.as_ptr().cast(), owner) }
+fn addresses<T>(elements: &[T]) -> Range<usize> {
+    let Range { start, end } = elements.as_ptr_range();
+    start.expose_provenance()..end.addr()
 }
 
 /// Writes the code that reads row `i`. Where `is_masked`, the variable `valid` is false for the
@@ -103,76 +99,70 @@ impl Reader {
         self.pass(Object::new(count as i64))
     }
 
-    fn row(&mut self, column: &Column, is_masked: bool) -> Result<String, Error> {
+    fn row(&mut self, column: &Column, is_masked: bool) -> String {
         if !column.is_nullable {
             return self.value(column, is_masked);
         }
         let valid = match &column.nulls {
-            Some(nulls) => self.bit(nulls.inner())?,
+            Some(nulls) => self.bit(nulls.inner()),
             None => "true".into(),
         };
         let valid = masked(valid, "false", is_masked);
-        Ok(format!("(let valid = {valid}; {{valid, {}}})", self.value(column, true)?))
+        format!("(let valid = {valid}; {{valid, {}}})", self.value(column, true))
     }
 
-    fn bit(&mut self, bits: &BooleanBuffer) -> Result<String, Error> {
-        let bytes = self.pass(lend(Type::vec(Scalar::U8.into()), bits.inner().clone())?);
-        Ok(format!("bit({bytes}, i + {})", self.count(bits.offset())))
+    fn bit(&mut self, bits: &BooleanBuffer) -> String {
+        let bytes = self.pass(lend(Type::vec(Scalar::U8.into()), bits.inner().clone()));
+        format!("bit({bytes}, i + {})", self.count(bits.offset()))
     }
 
-    fn peek(&mut self, column: &Column, entry: impl Into<Type>) -> Result<String, Error> {
-        Ok(format!("peek({}, i)", self.pass(entries(column, entry.into(), column.data.len())?)))
+    fn peek(&mut self, column: &Column, entry: impl Into<Type>) -> String {
+        format!("peek({}, i)", self.pass(entries(column, entry.into(), column.data.len())))
     }
 
-    fn value(&mut self, column: &Column, is_masked: bool) -> Result<String, Error> {
+    fn value(&mut self, column: &Column, is_masked: bool) -> String {
         let (data, children) = (&column.data, &column.children);
-        Ok(match column.layout {
+        match column.layout {
             Layout::Numbers(scalar) => {
-                masked(self.peek(column, scalar)?, &format!("{scalar}(0)"), is_masked)
+                masked(self.peek(column, scalar), &format!("{scalar}(0)"), is_masked)
             }
             Layout::Bits => {
                 let bits = BooleanBuffer::new(data.buffers()[0].clone(), data.offset(), data.len());
-                masked(self.bit(&bits)?, "false", is_masked)
+                masked(self.bit(&bits), "false", is_masked)
             }
             Layout::Bytes(row, bounds) => {
                 let bytes = data.buffers().last().expect("the array was checked");
-                let bytes = self.pass(lend(row, bytes.clone())?);
-                self.span(column, bounds, is_masked, &format!("slice({bytes}, start, size)"))?
+                let bytes = self.pass(lend(row, bytes.clone()));
+                self.span(column, bounds, is_masked, &format!("slice({bytes}, start, size)"))
             }
-            Layout::Views(row) => self.view(column, row, is_masked)?,
+            Layout::Views(row) => self.view(column, row, is_masked),
             Layout::List(_, bounds) => {
                 let items = match plain_numbers(&children[0]) {
-                    Some(numbers) => format!("slice({}, start, size)", self.pass(numbers?)),
+                    Some(numbers) => format!("slice({}, start, size)", self.pass(numbers)),
                     None => {
-                        let item = self.row(&children[0], false)?;
+                        let item = self.row(&children[0], false);
                         format!("map(rangeiter(0L, size, 1L), |j| let i = start + j; {item})")
                     }
                 };
-                self.span(column, bounds, is_masked, &items)?
+                self.span(column, bounds, is_masked, &items)
             }
             Layout::Struct(_) => {
                 let fields = children.iter().map(|child| self.row(child, is_masked));
-                format!("{{{}}}", fields.collect::<Result<Vec<_>, _>>()?.join(", "))
+                format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
             }
             Layout::Dictionary(key, _) => {
-                let key = self.peek(column, key)?;
-                format!("(let i = i64({key}); {})", self.value(&children[0], is_masked)?)
+                let key = self.peek(column, key);
+                format!("(let i = i64({key}); {})", self.value(&children[0], is_masked))
             }
-        })
+        }
     }
 
     /// Binds the `start` and the `size` of a row for `items`.
-    fn span(
-        &mut self,
-        column: &Column,
-        bounds: Bounds,
-        is_masked: bool,
-        items: &str,
-    ) -> Result<String, Error> {
+    fn span(&mut self, column: &Column, bounds: Bounds, is_masked: bool, items: &str) -> String {
         let (start, size) = match bounds {
             Bounds::Fixed(size) => (format!("i * {size}L"), format!("{size}L")),
             Bounds::Offsets(offset) => {
-                let offsets = self.pass(entries(column, offset.into(), column.data.len() + 1)?);
+                let offsets = self.pass(entries(column, offset.into(), column.data.len() + 1));
                 (
                     format!("i64(peek({offsets}, i))"),
                     format!("i64(peek({offsets}, i + 1L)) - start"),
@@ -180,32 +170,33 @@ impl Reader {
             }
         };
         let size = masked(size, "0L", is_masked);
-        Ok(format!("(let start = max({start}, 0L); let size = {size}; {items})"))
+        format!("(let start = max({start}, 0L); let size = {size}; {items})")
     }
 
     /// A view is four words: the size, and then the bytes themselves if they fit, or else a prefix,
     /// the number of a buffer and a position in it.
-    fn view(&mut self, column: &Column, row: Type, is_masked: bool) -> Result<String, Error> {
+    fn view(&mut self, column: &Column, row: Type, is_masked: bool) -> String {
         let (views, buffers) = column.data.buffers().split_first().expect("it was checked");
-        let view = self.peek(column, Type::structure([Type::from(Scalar::U32); 4]))?;
-        let views = self.pass(lend(row, views.slice(16 * column.data.offset()))?);
+        let view = self.peek(column, Type::structure([Type::from(Scalar::U32); 4]));
+        let views = self.pass(lend(row, views.slice(16 * column.data.offset())));
 
         let address = |buffer: &Buffer| {
             // SAFETY: the buffers and the table of them have one owner, which reads neither.
             Slice::new(unsafe { std::slice::from_raw_parts(buffer.as_ptr(), buffer.len()) })
         };
         let table: Vec<Slice<'static, u8>> = buffers.iter().map(address).collect();
-        let (data, len) = (table.as_ptr().cast(), table.len());
+        let parts = (table.as_ptr().cast(), table.len());
+        let extent = buffers.iter().map(|it| addresses(it)).chain([addresses(&table)]).collect();
+        let owner = (table, buffers.to_vec());
         // SAFETY: each entry has the layout of a `row`, and stays put when the table moves.
-        let table =
-            self.pass(unsafe { lend_raw(Type::vec(row), data, len, (table, buffers.to_vec())) }?);
+        let table = self.pass(unsafe { Object::from_parts(Type::vec(row), parts, extent, owner) });
 
         let size = masked("i64(view.$0)".into(), "0L", is_masked);
-        Ok(format!(
+        format!(
             "(let view = {view}; let fits = view.$0 <= u32({MAX_INLINE_VIEW_LEN}); \
              slice(select(fits, {views}, peek({table}, i64(view.$2))), \
              max(select(fits, 16L * i + 4L, i64(view.$3)), 0L), {size}))"
-        ))
+        )
     }
 }
 

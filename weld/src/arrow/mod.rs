@@ -15,7 +15,6 @@ mod check;
 mod export;
 mod import;
 mod types;
-mod views;
 
 use std::fmt;
 

@@ -24,7 +24,7 @@ const NUMBERS: [(Scalar, DataType); 10] = [
 ];
 
 /// Where each row of text or of a list starts and ends.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Bounds {
     /// At offsets of this type.
     Offsets(Scalar),
@@ -74,6 +74,13 @@ impl<'t> Layout<'t> {
             Dictionary(key, value) => Layout::Dictionary(scalar_of(key)?, value),
             _ => Layout::Numbers(scalar_of(data_type)?),
         })
+    }
+
+    pub fn bounds(self) -> Option<Bounds> {
+        match self {
+            Layout::Bytes(_, bounds) | Layout::List(_, bounds) => Some(bounds),
+            _ => None,
+        }
     }
 
     pub fn children(self) -> &'t [FieldRef] {

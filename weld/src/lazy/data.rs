@@ -1,6 +1,7 @@
 //! The objects that are data from the start.
 
 use std::mem;
+use std::ops::Range;
 
 use weld_data::{Scalar, Type, Value};
 use weld_ir::Source;
@@ -85,6 +86,24 @@ impl<'a> Object<'a> {
             })?;
             Ok(Object::lent(ty, at, mem::needs_drop::<O>().then(|| Box::new(owner) as _)))
         }
+    }
+
+    /// A vector whose owner is known to keep `extent`, so that an export can share any part of that.
+    ///
+    /// # Safety
+    /// There are `len` elements of `vector` at `data`. They and all that they point to lie in
+    /// `extent`, which stays valid and unchanged while `owner` lives.
+    pub(crate) unsafe fn from_parts(
+        vector: Type,
+        (data, len): (*const u8, usize),
+        extent: Vec<Range<usize>>,
+        owner: impl Send + Sync + 'static,
+    ) -> Object<'a> {
+        let words = [data, std::ptr::without_provenance(len)];
+        let loans = vec![Loan::new(Some(extent), Box::new(owner))];
+        let memory = Memory { loans, ..Memory::default() };
+        // SAFETY: these two words are the vector, and the caller answers for its elements.
+        unsafe { Evaluated::new(vector, words.as_ptr().cast(), memory) }.into()
     }
 
     /// # Safety

@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 use weld_data::Type;
 use weld_data::fork::{Lazy, Mutex};
 use weld_ir::{Func, Op, Region, Source};
+use weld_opt::Lineage;
 
 use super::Object;
 use super::stats::Event;
@@ -115,6 +116,7 @@ pub(super) struct Checked {
     pub instance: Instance,
     pub source: Source,
     pub func: Func,
+    pub lineage: Lineage,
     /// By the names in `func`.
     pub c_functions: Addresses,
     /// The same by the names in the text.
@@ -156,6 +158,7 @@ impl Checked {
             hash: FxBuildHasher.hash_one((&fragment.code, types)),
             instance,
             source,
+            lineage: Lineage::of(&func),
             func,
             c_functions,
             written,

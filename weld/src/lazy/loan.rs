@@ -44,14 +44,16 @@ impl Loan {
             // SAFETY: the leaf is a vector.
             let (data, len) =
                 unsafe { at.add(leaf.offset).cast::<Slice<u8>>().read_unaligned() }.raw_parts();
-            Some(data.addr()..data.addr().saturating_add(len.saturating_mul(element.size())))
+            Some(
+                data.expose_provenance()
+                    ..data.addr().saturating_add(len.saturating_mul(element.size())),
+            )
         };
         pointers.map(range).collect()
     }
 
-    /// Whether `address` is known to lie in it.
-    pub fn holds(&self, address: usize) -> bool {
-        self.extent.iter().flatten().any(|own| own.contains(&address))
+    pub fn known_extent(&self) -> &[Range<usize>] {
+        self.extent.as_deref().unwrap_or_default()
     }
 
     pub fn may_overlap(&self, range: &Range<usize>) -> bool {

@@ -7,6 +7,7 @@
 //! | a program is found in the cache, or linked and compiled | `cache.rs`, `program.rs` |
 //! | the cache on disk keeps it for other processes | `saved.rs`, `disk.rs` |
 //! | it runs, and each result takes the memory that it reaches | `evaluate.rs`, `value.rs`, `loan.rs` |
+//! | an export asks where a vector's elements come from | `origin.rs` |
 
 mod cache;
 mod data;
@@ -16,6 +17,7 @@ mod explain;
 mod fragment;
 mod loan;
 mod object;
+mod origin;
 mod program;
 mod saved;
 mod schedule;

@@ -8,6 +8,7 @@ use weld_data::Type;
 use weld_data::fork::Mutex;
 
 use super::fragment::Checked;
+use super::origin::Note;
 use super::{Evaluated, Fragment, GraphExplanation, evaluate, explain};
 use crate::{Context, Error};
 
@@ -51,6 +52,7 @@ pub(super) struct Node {
 pub(super) struct Work {
     pub fragment: Arc<Checked>,
     pub args: Vec<Arc<Node>>,
+    pub note: Option<Note>,
 }
 
 pub(super) enum State {
@@ -71,8 +73,19 @@ impl<'a> Object<'a> {
     }
 
     pub(super) fn pending(fragment: Arc<Checked>, args: Vec<Object<'a>>) -> Object<'a> {
-        let ty = fragment.func.result;
-        let work = Work { fragment, args: args.into_iter().map(|arg| arg.node).collect() };
+        let args = args.into_iter().map(|arg| arg.node).collect();
+        Object::with_work(Work { fragment, args, note: None })
+    }
+
+    /// The same pending vector, as the [`Object::origin`] of those that are copies of it.
+    pub(crate) fn with_note(self, note: Note) -> Object<'a> {
+        let State::Pending(work) = self.node.state() else { return self };
+        let (fragment, args) = (work.fragment.clone(), work.args.clone());
+        Object::with_work(Work { fragment, args, note: Some(note) })
+    }
+
+    fn with_work(work: Work) -> Object<'a> {
+        let ty = work.fragment.func.result;
         Object::of(Node { ty, value: OnceLock::new(), work: Mutex::new(Some(Arc::new(work))) })
     }
 

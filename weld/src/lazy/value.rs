@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use weld_data::Type;
@@ -9,7 +10,7 @@ use weld_runtime::{Blocks, Reach};
 
 use super::loan::Loan;
 use crate::input::Room;
-use crate::{Error, Output, Slice, View};
+use crate::{Error, Output, View};
 
 /// The value of an [`Object`](crate::Object). It belongs to no context. Cloning shares it, and
 /// each clone keeps its memory alive, apart from what it borrows for `'a`.
@@ -76,20 +77,13 @@ impl<'a> Evaluated<'a> {
         self.view().get()
     }
 
-    /// The bytes of a vector of numbers, and what keeps them valid unless they are borrowed.
-    pub(crate) fn bytes_and_owner(&self) -> (&[u8], Option<impl Send + Sync + 'static>) {
-        let number = self.ty().element().and_then(Type::as_scalar).expect("it holds numbers");
-        // SAFETY: the value is a vector, whose elements have no padding and live as long as `self`.
-        let bytes = unsafe {
-            match self.as_ptr().cast::<Slice<u8>>().read().raw_parts() {
-                (_, 0) => return (&[], None),
-                (data, len) => std::slice::from_raw_parts(data, len * number.size()),
-            }
-        };
+    /// The addresses that it is known to keep valid, each range with an owner that does so alone.
+    pub(crate) fn holdings(&self) -> impl Iterator<Item = (Range<usize>, Arc<dyn Send + Sync>)> {
         let Memory { blocks, loans, .. } = &self.stored.memory;
-        let start = bytes.as_ptr().addr();
-        let is_kept = blocks.hold(start) || loans.iter().any(|loan| loan.holds(start));
-        (bytes, is_kept.then(|| self.stored.clone()))
+        let lent = loans.iter().flat_map(|loan| {
+            loan.known_extent().iter().map(|addresses| (addresses.clone(), loan.clone() as _))
+        });
+        blocks.iter().map(|block| (block.addresses(), block.clone() as _)).chain(lent)
     }
 
     /// The address of the value, which is laid out as `docs/c-abi.md` says. It stays the same for
