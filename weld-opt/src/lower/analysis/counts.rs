@@ -6,6 +6,8 @@ use super::Facts;
 
 /// How many operations back a count is followed.
 const MOST_STEPS: usize = 5;
+/// The same for offsets, which an Arrow list also widens and masks with its validity.
+const MOST_STEPS_TO_OFFSETS: usize = 7;
 const SMALL: i128 = 1 << 16;
 
 impl Facts<'_> {
@@ -16,7 +18,7 @@ impl Facts<'_> {
 
     /// Whether the count comes from a vector of offsets, as those of sparse rows and lists do.
     pub fn has_ragged_count(&self, body: &Region) -> bool {
-        self.comes_from_offsets(self.count_of(body), MOST_STEPS)
+        self.comes_from_offsets(self.count_of(body), MOST_STEPS_TO_OFFSETS)
     }
 
     /// For `min(rows, total - block * rows)`, the `rows` that all blocks but the last have. Any other
@@ -54,8 +56,9 @@ impl Facts<'_> {
     fn comes_from_offsets(&self, val: Val, steps: usize) -> bool {
         let Some(stmt) = self.definition(val).filter(|_| steps > 0) else { return false };
         let operands = match stmt.op {
-            Op::Element | Op::Lookup => return self.ty(val).as_scalar().is_some(),
+            Op::Element | Op::Lookup | Op::Peek => return self.ty(val).as_scalar().is_some(),
             Op::Slice | Op::StridedCount => &stmt.args[2..],
+            Op::Select => &stmt.args[1..2],
             Op::Len | Op::Cast | Op::RangeCount => &stmt.args[..],
             Op::Binary(BinaryOp::Sub | BinaryOp::Max) => &stmt.args[..1],
             _ => &[],
