@@ -33,6 +33,9 @@
 
 #![warn(missing_docs)]
 
+#[macro_use]
+mod tuples;
+
 pub mod arrow;
 mod compiled;
 mod context;

@@ -73,7 +73,7 @@ macro_rules! structure {
 }
 
 macro_rules! tuples {
-    ($($name:ident($($index:tt $field:ident),+);)+) => {$(
+    ($name:ident($($index:tt $field:ident $_other:ident),+)) => {
         #[doc = concat!("The Weld struct `{", stringify!($($field),+), "}` in C's layout.")]
         ///
         /// Vectors and dictionaries hold these. Anywhere else a plain tuple will do.
@@ -105,20 +105,7 @@ macro_rules! tuples {
                 ($($field::from_data(data.$index),)+)
             }
         }
-    )+};
+    };
 }
 
-tuples! {
-    Struct1(0 A);
-    Struct2(0 A, 1 B);
-    Struct3(0 A, 1 B, 2 C);
-    Struct4(0 A, 1 B, 2 C, 3 D);
-    Struct5(0 A, 1 B, 2 C, 3 D, 4 E);
-    Struct6(0 A, 1 B, 2 C, 3 D, 4 E, 5 F);
-    Struct7(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G);
-    Struct8(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H);
-    Struct9(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I);
-    Struct10(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J);
-    Struct11(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K);
-    Struct12(0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H, 8 I, 9 J, 10 K, 11 L);
-}
+each_tuple!(tuples);
