@@ -1,5 +1,6 @@
 //! Blocks that have left their heap, and belong to the values that reach them.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -50,15 +51,20 @@ impl Blocks {
         let (mut reached, mut elsewhere) = (Vec::new(), Vec::new());
         for leaf in ty.leaves() {
             let (mut least, mut most) = (usize::MAX, 0);
-            // Neighbours mostly point to the same block, or to the same gap between two.
-            let (mut around, mut is_block) = (0..0, false);
+            // Neighbours mostly point to one block, or to one gap between blocks. Arrow's views
+            // alternate between two, in no order that a branch could foresee.
+            let mut recent = [(0..0, false), (0..0, false)];
             let mark = |pointer: *const u8| {
                 let address = pointer.addr();
-                if !around.contains(&address) {
-                    let block;
-                    (around, block) = self.around(address);
+                let has = |around: &Range<usize>| address.wrapping_sub(around.start) < around.len();
+                let [first, second] = &recent;
+                let (around, mut is_block) =
+                    select_unpredictable(has(&first.0), first, second).clone();
+                if !has(&around) {
+                    let (around, block) = self.around(address);
                     reached.extend(block);
                     is_block = block.is_some();
+                    recent = [(around, is_block), first.clone()];
                 }
                 if !is_block && address >= FIRST_ADDRESS {
                     (least, most) = (least.min(address), most.max(address));
