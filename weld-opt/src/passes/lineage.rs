@@ -17,6 +17,8 @@ pub struct Lineage {
     carried: Vec<Columns>,
     /// The types of the vectors that loops make for their rows.
     made: FxHashSet<Type>,
+    /// How many slices it takes, if it does nothing else.
+    slices: Option<usize>,
 }
 
 /// One leaf of all the elements of a parameter, unchanged and in order.
@@ -48,12 +50,19 @@ impl Lineage {
             find_made(stmt, false, &mut |val| _ = made.insert(func.values.ty(val)));
         }
         let has_vectors = func.result.leaves().iter().any(|leaf| leaf.ty.element().is_some());
-        Lineage { carried: if has_vectors { follow(func) } else { Vec::new() }, made }
+        let mut steps = func.body.stmts.iter().filter(|stmt| !matches!(stmt.op, Op::Const(_)));
+        let slices = steps.try_fold(0, |count, stmt| (stmt.op == Op::Slice).then_some(count + 1));
+        Lineage { carried: if has_vectors { follow(func) } else { Vec::new() }, made, slices }
     }
 
     /// What the leaf `leaf` of the elements of the result's leaf `vector` is a copy of.
     pub fn carried(&self, vector: usize, leaf: usize) -> Option<&Carried> {
         self.carried.get(vector)?.get(leaf)?.as_ref()
+    }
+
+    /// The slices of a parameter that give the result's first leaf, if the program does no more.
+    pub fn only_slices(&self) -> Option<&Carried> {
+        self.carried(0, 0).filter(|carried| self.slices == Some(carried.slices.len()))
     }
 
     /// Whether some loop writes a new vector of this type for its rows.

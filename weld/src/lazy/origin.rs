@@ -4,102 +4,123 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use weld_data::Type;
-use weld_opt::Given;
+use weld_opt::{Carried, Given};
 
-use super::Object;
 use super::object::{Node, State, Work};
 use super::schedule::Schedule;
+use super::{Evaluated, Object};
 
 /// What the maker of a pending vector knows about it. It goes when the node gets a value.
 pub type Note = Arc<dyn Any + Send + Sync>;
 
-/// A part of a vector with a note, which maps and slices have handed on unchanged.
+/// A part of an earlier vector, which maps and slices have handed on unchanged.
 pub struct Origin {
-    pub note: Note,
-    /// Among the leaves of its elements.
+    node: Arc<Node>,
+    state: State,
+    /// Among the leaves of the node's type.
+    vector: usize,
+    /// Among the leaves of the vector's elements.
     pub leaves: Range<usize>,
-    /// The start and the count of each slice, the last one first.
-    slices: Vec<[usize; 2]>,
+    /// The start and the count of each slice, the last one first, unless only a run can tell.
+    slices: Option<Vec<[usize; 2]>>,
 }
 
 impl Origin {
-    /// The part of the `len` rows of the vector with the note.
-    pub fn rows(&self, len: usize) -> Range<usize> {
-        self.slices.iter().rev().fold(0..len, |rows, &[start, count]| {
+    pub fn note(&self) -> Option<&Note> {
+        self.state.work()?.note.as_ref()
+    }
+
+    /// The value that is or holds the earlier vector.
+    pub fn value(&self) -> Option<&Evaluated<'static>> {
+        self.state.value()
+    }
+
+    /// The part of the earlier vector's `len` rows.
+    pub fn rows(&self, len: usize) -> Option<Range<usize>> {
+        Some(self.slices.as_ref()?.iter().rev().fold(0..len, |rows, &[start, count]| {
             let start = rows.start + start.min(rows.len());
             start..start + count.min(rows.end - start)
-        })
+        }))
+    }
+
+    /// Follows one leaf of a vector's elements back as far as it can.
+    fn of(node: &Arc<Node>, mut leaf: usize) -> Origin {
+        let (mut node, mut vector, mut slices) = (node.clone(), 0, Some(Vec::new()));
+        loop {
+            let state = node.state();
+            let work = state.work().filter(|work| work.note.is_none());
+            let carried = work.and_then(|work| work.fragment.lineage.carried(vector, leaf));
+            let Some((work, carried)) = work.zip(carried) else {
+                return Origin { node, state, vector, leaves: leaf..leaf + 1, slices };
+            };
+            slices = slices.and_then(|mut slices| {
+                slices.extend(slices_of(work, carried)?.into_iter().rev());
+                Some(slices)
+            });
+            let (arg, within) = argument(work, carried.vector);
+            (node, vector, leaf) = (arg.clone(), within, carried.leaf);
+        }
     }
 }
 
-impl Object<'_> {
-    /// What this vector is a copy of, if it runs without an error.
+impl<'a> Object<'a> {
+    /// The earliest vector that this one is a part of, if it runs without an error. That may be
+    /// itself. A vector with a note counts as the earliest.
     pub(crate) fn origin(&self) -> Option<Origin> {
         let count = self.ty().element()?.leaves().len();
-        let mut whole = trace(&self.node, 0)?.origin?;
+        let mut whole = Origin::of(&self.node, 0);
         for leaf in 1..count {
-            let next = trace(&self.node, leaf)?.origin?;
-            let follows = Arc::ptr_eq(&next.note, &whole.note)
-                && (next.leaves.start, &next.slices) == (whole.leaves.end, &whole.slices);
+            let next = Origin::of(&self.node, leaf);
+            let follows = Arc::ptr_eq(&next.node, &whole.node)
+                && (next.vector, &next.slices) == (whole.vector, &whole.slices)
+                && next.leaves.start == whole.leaves.end;
             whole.leaves.end = follows.then_some(next.leaves.end)?;
         }
         Some(whole)
+    }
+
+    /// This vector before any last slices that cannot fail, and would make a program store it.
+    pub(crate) fn unsliced(&self) -> Object<'a> {
+        let mut whole = self.clone();
+        while let State::Pending(work) = whole.node.state()
+            && let Some(carried) = work.fragment.lineage.only_slices()
+            && let (sliced, _) = argument(&work, carried.vector)
+            && sliced.ty == whole.ty()
+            && slices_of(&work, carried).is_some()
+            && work.args.iter().all(|arg| Arc::ptr_eq(arg, sliced) || arg.state().work().is_none())
+        {
+            whole.node = sliced.clone();
+        }
+        whole
     }
 
     /// Whether evaluating this vector of vectors is likely to write the inner ones, rather than
     /// point to some that exist. Only speed depends on the answer.
     pub(crate) fn may_write_its_rows(&self) -> bool {
         let row = self.ty().element().expect("it is a vector");
-        let makes_rows = |node: &Node| {
-            let slots = Schedule::of(&[node]).slots;
-            let mut works = slots.iter().filter_map(|slot| slot.state.work());
-            works.any(|work| work.fragment.lineage.makes_rows_of(row))
-        };
-        makes_rows(&trace(&self.node, 0).map_or_else(|| self.node.clone(), |end| end.node))
+        let slots = Schedule::of(&[&Origin::of(&self.node, 0).node]).slots;
+        let mut works = slots.iter().filter_map(|slot| slot.state.work());
+        works.any(|work| work.fragment.lineage.makes_rows_of(row))
     }
-}
-
-/// The earliest node that has the same leaves.
-struct End {
-    node: Arc<Node>,
-    origin: Option<Origin>,
-}
-
-/// Follows one leaf of a vector's elements back. Gives nothing if a slice of it is bound to fail.
-fn trace(node: &Arc<Node>, mut leaf: usize) -> Option<End> {
-    let (mut node, mut vector, mut slices) = (node.clone(), 0, Some(Vec::new()));
-    while let State::Pending(work) = node.state() {
-        if let Some(note) = work.note.clone() {
-            let origin = slices.map(|slices| Origin { note, leaves: leaf..leaf + 1, slices });
-            return Some(End { node, origin });
-        }
-        let Some(carried) = work.fragment.lineage.carried(vector, leaf) else { break };
-        for &[start, count] in carried.slices.iter().rev() {
-            match (number(&work, start), number(&work, count), &mut slices) {
-                // A negative count takes all the rest.
-                (Some(start), Some(count), Some(slices)) => {
-                    slices.push([start.try_into().ok()?, count as usize]);
-                }
-                _ => slices = None,
-            }
-        }
-        let (arg, within) = argument(&work, carried.vector);
-        (node, vector, leaf) = (arg.clone(), within, carried.leaf);
-    }
-    Some(End { node, origin: None })
 }
 
 /// The argument that has this one of all the parameters' leaves, and its position there.
 fn argument(work: &Work, mut leaf: usize) -> (&Arc<Node>, usize) {
-    let leaves = |ty: Type| ty.leaves().len();
     for arg in &work.args {
-        match leaf.checked_sub(leaves(arg.ty)) {
+        match leaf.checked_sub(arg.ty.leaves().len()) {
             Some(rest) => leaf = rest,
             None => return (arg, leaf),
         }
     }
     unreachable!("each parameter has an argument")
+}
+
+/// A negative start fails, and a negative count takes all the rest.
+fn slices_of(work: &Work, carried: &Carried) -> Option<Vec<[usize; 2]>> {
+    let slice = |&[start, count]: &[Given; 2]| {
+        Some([number(work, start)?.try_into().ok()?, number(work, count)? as usize])
+    };
+    carried.slices.iter().map(slice).collect()
 }
 
 fn number(work: &Work, given: Given) -> Option<i64> {

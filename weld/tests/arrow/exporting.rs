@@ -47,8 +47,9 @@ fn the_rows_of_a_table_are_never_stored() {
         Field::new("letter", DataType::Utf8, true),
         Field::new("late", DataType::Boolean, false),
     ];
-    // A row would take 40 bytes, and its text 16. Filtered columns have room to grow.
-    let limit = Settings { memory_limit: Some(30_000_000), ..Settings::default() };
+    // The rows alone would take all of this. On one thread, filtered columns always grow alike.
+    let limit =
+        Settings { memory_limit: Some(40_000_000), threads: Some(1), ..Settings::default() };
     let table_field = Field::new_struct("", fields.to_vec(), false);
     let arrays = export_all([(&table, &table_field)], &Context::with_settings(limit)).unwrap();
     let batch = RecordBatch::from(arrays[0].as_struct());

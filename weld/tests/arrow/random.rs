@@ -10,7 +10,7 @@ use weld::arrow::array::*;
 use weld::arrow::schema::{DataType, Field, TimeUnit};
 use weld::{Literal, Object, Scalar, Value, arrow};
 
-use crate::apply;
+use crate::{apply, assert_same_buffers};
 
 fn random_field(rng: &mut Rng, depth: usize, has_dictionaries: bool) -> Field {
     use DataType::*;
@@ -185,13 +185,119 @@ fn rows_are_read_in_any_order() {
     }
 }
 
+fn exported(rows: &Object, field: &Field) -> ArrayRef {
+    let array = arrow::export_as(rows, field).unwrap();
+    array.to_data().validate_full().unwrap();
+    array
+}
+
 #[test]
-fn arrays_come_back_as_they_were() {
-    for seed in 1000..1080 {
-        let (field, array, _) = case(seed, false);
-        let imported = arrow::import_as(&array, &field).unwrap();
-        let exported = arrow::export_as(&imported, &field).unwrap();
-        exported.to_data().validate_full().unwrap();
+fn arrays_come_back_in_their_own_buffers() {
+    for seed in 1000..1100 {
+        let (field, mut array, _) = case(seed, false);
+        let mut rows = arrow::import_as(&array, &field).unwrap();
+        if seed % 3 == 0 {
+            rows = apply("|v| slice(map(v, |row| row), 3L, 60L)", &rows);
+            let start = array.len().min(3);
+            array = array.slice(start, (array.len() - start).min(60));
+        }
+        let exported = exported(&rows, &field);
         assert_eq!(&exported, &array, "seed {seed}: {field}");
+        if !array.is_empty() {
+            assert_same_buffers(&exported.to_data(), &array.to_data());
+        }
+    }
+}
+
+/// A field for the same rows, with other offsets or views.
+fn other_layout(rng: &mut Rng, field: &Field) -> Field {
+    use DataType::*;
+    let data_type = match field.data_type() {
+        Utf8 | LargeUtf8 | Utf8View => rng.choice([Utf8, LargeUtf8, Utf8View]).unwrap(),
+        Binary | LargeBinary | BinaryView => rng.choice([Binary, LargeBinary, BinaryView]).unwrap(),
+        List(item) | LargeList(item) => {
+            rng.choice([List, LargeList]).unwrap()(other_layout(rng, item).into())
+        }
+        FixedSizeList(item, size) => FixedSizeList(other_layout(rng, item).into(), *size),
+        Struct(fields) => Struct(fields.iter().map(|field| other_layout(rng, field)).collect()),
+        Dictionary(_, values) => *values.clone(),
+        other => other.clone(),
+    };
+    field.clone().with_data_type(data_type)
+}
+
+fn children<'d>(
+    found: &'d ArrayData,
+    own: &'d ArrayData,
+) -> impl Iterator<Item = (&'d ArrayData, &'d ArrayData)> {
+    found.child_data().iter().zip(own.child_data())
+}
+
+/// Whether views became offsets, for which their bytes had to be gathered.
+fn lost_views(found: &ArrayData, own: &ArrayData) -> bool {
+    let had_views = matches!(own.data_type(), DataType::Utf8View | DataType::BinaryView);
+    (had_views && found.data_type() != own.data_type())
+        || children(found, own).any(|(found, own)| lost_views(found, own))
+}
+
+/// That all but the offsets and the views lies in the buffers of `own`.
+fn assert_same_items(found: &ArrayData, own: &ArrayData) {
+    use DataType::*;
+    let items = match own.data_type() {
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => 1,
+        List(_) | LargeList(_) => 1,
+        _ => 0,
+    };
+    children(found, own).for_each(|(found, own)| assert_same_items(found, own));
+    for buffer in found.buffers()[items..].iter().filter(|buffer| !buffer.is_empty()) {
+        assert!(own.buffers().iter().any(|own| own.as_ptr_range().contains(&buffer.as_ptr())));
+    }
+}
+
+#[test]
+fn other_offsets_and_views_share_the_items() {
+    let mut shared = 0;
+    for seed in 2000..2080 {
+        let (own, array, rows) = case(seed, false);
+        let field = other_layout(&mut Rng::with_seed(seed), &own);
+        let exported = exported(&arrow::import_as(&array, &own).unwrap(), &field);
+        if !array.is_empty() && !lost_views(&exported.to_data(), &array.to_data()) {
+            assert_same_items(&exported.to_data(), &array.to_data());
+            shared += 1;
+        }
+        drop(array);
+        let read = value(&arrow::import_as(&exported, &field).unwrap());
+        assert_eq!(read, Value::Vec(rows), "seed {seed}: {own} as {field}");
+    }
+    assert!(shared > 40, "{shared}");
+}
+
+#[test]
+fn computed_rows_leave_in_any_layout() {
+    for seed in 3000..3090 {
+        let (own, array, mut rows) = case(seed, true);
+        let code = match seed % 3 {
+            0 => {
+                rows.reverse();
+                "|v| map(rangeiter(0L, len(v), 1L), |i| lookup(v, len(v) - 1L - i))"
+            }
+            1 => {
+                rows = rows.into_iter().step_by(3).collect();
+                "|v| result(for(v, appender, |b, i, row| if(i % 3L == 0L, merge(b, row), b)))"
+            }
+            _ => {
+                rows.drain(..rows.len() / 4);
+                "|v| slice(v, len(v) / 4L, -1L)"
+            }
+        };
+        let computed = apply(code, &arrow::import_as(&array, &own).unwrap());
+        if seed % 5 == 0 {
+            computed.evaluate().unwrap();
+        }
+        let field = other_layout(&mut Rng::with_seed(seed), &own);
+        let exported = exported(&computed, &field);
+        drop((array, computed));
+        let read = value(&arrow::import_as(&exported, &field).unwrap());
+        assert_eq!(read, Value::Vec(rows), "seed {seed}: {own} as {field}");
     }
 }

@@ -8,13 +8,16 @@ use fastrand::Rng;
 use weld::Object;
 use weld::arrow::array::types::Float64Type;
 use weld::arrow::array::*;
-use weld::arrow::schema::Field;
+use weld::arrow::schema::{DataType, Field};
 use weld::arrow::{export_as, import_as};
 
 const ROWS: usize = 4_000_000;
 
 const COUNT_WORDS: &str =
     "|v| result(for(v, dictmerger[str, i64, +], |b, i, w| merge(b, {w, 1L})))";
+
+const NINE_IN_TEN: &str =
+    "|v| result(for(v, appender, |b, i, row| if(i % 10L != 0L, merge(b, row), b)))";
 
 /// A name, an array, and a program that reads it.
 type Case = (&'static str, fn(&mut Rng) -> ArrayRef, &'static str);
@@ -65,13 +68,27 @@ pub fn layouts(criterion: &mut Criterion) {
         let run = |rows: &Object| {
             Object::fragment(code, [rows]).expect("it compiles").evaluate().expect("it runs");
         };
-        let works: [(&str, &dyn Fn()); 4] = [
+        let export = |code: &str, rows: &Object, field: &Field| {
+            let rows = Object::fragment(code, [rows]).expect("it compiles");
+            export_as(&rows, field).expect("it fits");
+        };
+        let views = Field::new(name, DataType::Utf8View, false);
+        let works: [(&str, &dyn Fn()); _] = [
             ("import", &|| drop(import())),
             ("in_place", &|| run(&imported)),
             ("plain", &|| run(&stored)),
-            ("export", &|| drop(export_as(&stored, &field).expect("it fits"))),
+            ("export_unchanged", &|| drop(export_as(&imported, &field).expect("it fits"))),
+            ("export_slice", &|| export("|v| slice(v, 1L, 2000000L)", &imported, &field)),
+            ("export_stored", &|| drop(export_as(&stored, &field).expect("it fits"))),
+            ("export_filtered", &|| export(NINE_IN_TEN, &imported, &field)),
         ];
-        for (step, work) in works {
+        let as_views: [(&str, &dyn Fn()); _] = [
+            ("export_unchanged_as_views", &|| drop(export_as(&imported, &views).expect("it fits"))),
+            ("export_filtered_as_views", &|| export(NINE_IN_TEN, &imported, &views)),
+        ];
+        for (step, work) in
+            works.into_iter().chain(as_views.into_iter().filter(|_| name == "offsets"))
+        {
             group.bench_function(format!("{name}/{step}"), |bencher| {
                 work();
                 bencher.iter(work);

@@ -30,16 +30,25 @@ impl Kept {
         &self.0
     }
 
-    /// The position of a buffer that has all these addresses.
-    #[inline]
-    pub fn find(&self, addresses: &Range<usize>) -> Option<usize> {
-        let after = self.0.partition_point(|buffer| buffer.as_ptr().addr() <= addresses.start);
-        after.checked_sub(1).filter(|&index| addresses.end <= extent(&self.0[index]).end)
+    /// Gives the position of a buffer that has all of some addresses. It is quickest for neighbours.
+    pub fn finder(&self) -> impl FnMut(&Range<usize>) -> Option<usize> {
+        // The addresses from the start of the last buffer found to that of the next.
+        let (mut around, mut end, mut found) = (0..0, 0, None);
+        move |addresses| {
+            if !around.contains(&addresses.start) {
+                let next = self.0.partition_point(|it| extent(it).start <= addresses.start);
+                found = next.checked_sub(1);
+                let own = found.map_or(0..0, |index| extent(&self.0[index]));
+                let limit = self.0.get(next).map_or(usize::MAX, |next| extent(next).start);
+                (around, end) = (own.start..limit, own.end);
+            }
+            found.filter(|_| addresses.end <= end)
+        }
     }
 
     /// These addresses as a buffer, if one has them all.
     pub fn share(&self, addresses: &Range<usize>) -> Option<Buffer> {
-        let whole = &self.0[self.find(addresses)?];
+        let whole = &self.0[self.finder()(addresses)?];
         Some(whole.slice_with_length(addresses.start - whole.as_ptr().addr(), addresses.len()))
     }
 }

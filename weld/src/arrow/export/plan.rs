@@ -24,7 +24,8 @@ const PACK: &str = "|flags|
 /// The lazy parts of an array.
 pub struct Plan<'a, 'f> {
     target: Target<'f>,
-    /// Evaluating it also shows any error of the work that made the rows.
+    /// Evaluating it shows any error of the work that made the rows. An unchanged array has no other
+    /// use for it.
     len: Object<'a>,
     validity: Option<Object<'a>>,
     content: Content<'a, 'f>,
@@ -60,9 +61,9 @@ impl<'a, 'f> Plan<'a, 'f> {
     ) -> Result<Self, Error> {
         let unfit = || target.cannot(format_args!("be made of {}", rows.ty()));
         let TypeKind::Vec(mut row) = *rows.ty().kind() else { return Err(unfit()) };
-        let len = apply("|rows| len(rows)", [rows])?;
+        let len_of = |rows: &Object<'a>| apply("|rows| len(rows)", [rows]);
         if let Some(array) = unchanged::array(rows, &target, workers) {
-            let content = Content::Unchanged(array);
+            let (len, content) = (len_of(&rows.unsliced())?, Content::Unchanged(array));
             return Ok(Plan { target, len, validity: None, content, misfit: None });
         }
 
@@ -129,7 +130,7 @@ impl<'a, 'f> Plan<'a, 'f> {
             }
             _ => return Err(unfit()),
         };
-        Ok(Plan { target, len, validity, content, misfit })
+        Ok(Plan { target, len: len_of(rows)?, validity, content, misfit })
     }
 
     pub fn collect<'p>(&'p self, objects: &mut Vec<&'p Object<'a>>) {

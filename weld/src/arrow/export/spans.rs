@@ -73,11 +73,15 @@ unsafe fn bytes_of<'v>(vector: Slice<'v, u8>, item_size: usize) -> &'v [u8] {
     unsafe { std::slice::from_raw_parts(data, len * item_size) }
 }
 
-/// The memory of a vector of numbers, or a copy if it is borrowed.
-pub fn numbers(vector: &Evaluated<'_>) -> Buffer {
+pub fn bytes_of_numbers<'v>(vector: &'v Evaluated<'_>) -> &'v [u8] {
     let number = vector.ty().element().and_then(Type::as_scalar).expect("it holds numbers");
     // SAFETY: the value is a vector of these, and they live as long as it does.
-    let bytes = unsafe { bytes_of(vector.as_ptr().cast::<Slice<u8>>().read(), number.size()) };
+    unsafe { bytes_of(vector.as_ptr().cast::<Slice<u8>>().read(), number.size()) }
+}
+
+/// The memory of a vector of numbers, or a copy if it is borrowed.
+pub fn numbers(vector: &Evaluated<'_>) -> Buffer {
+    let bytes = bytes_of_numbers(vector);
     let shared = Kept::by(vector).share(&addresses_of(bytes)).filter(|_| !bytes.is_empty());
     shared.unwrap_or_else(|| bytes.into())
 }

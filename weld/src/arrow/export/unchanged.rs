@@ -11,6 +11,8 @@ use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer};
 use arrow_data::ArrayData;
 use weld_data::{Scalar, Type};
 
+use super::kept::{Kept, addresses_of};
+use super::spans::bytes_of_numbers;
 use super::target::{Target, item_count};
 use super::views;
 use super::workers::{PART_ROWS, Workers};
@@ -104,13 +106,24 @@ impl Imported {
 
 /// The array of `rows`, if they are an imported column or a slice of one, and fit the target.
 pub fn array(rows: &Object<'_>, target: &Target, workers: &Workers) -> Option<ArrayData> {
-    let origin = rows.origin()?;
-    let imported: &Imported = origin.note.downcast_ref()?;
-    let column = imported.column(origin.leaves.clone(), rows.ty().element()?)?;
-    let rows = origin.rows(imported.data.len());
+    let (origin, row) = (rows.origin()?, rows.ty().element()?);
     // An empty array need not keep any memory.
-    let slice = || make_array(column.data.clone()).slice(rows.start, rows.len()).to_data();
-    column.convert(&(!rows.is_empty()).then(slice)?, target, workers)
+    let part = |len| origin.rows(len).filter(|rows| !rows.is_empty());
+    if let Layout::Numbers(number) = target.layout
+        && let Some(value) = origin.value()
+        && (row, value.ty()) == (number.into(), rows.ty())
+    {
+        // Imported numbers without validity are plain data.
+        let (all, size) = (addresses_of(bytes_of_numbers(value)), number.size());
+        let rows = part(all.len() / size)?;
+        let numbers =
+            Kept::by(value).share(&all)?.slice_with_length(rows.start * size, rows.len() * size);
+        return target.build(target.builder(rows.len()).add_buffer(numbers), workers).ok();
+    }
+    let imported: &Imported = origin.note()?.downcast_ref()?;
+    let (column, rows) = (imported.column(origin.leaves.clone(), row)?, part(imported.data.len())?);
+    let slice = make_array(column.data.clone()).slice(rows.start, rows.len());
+    column.convert(&slice.to_data(), target, workers)
 }
 
 fn nullable_value(row: Type) -> Type {

@@ -137,9 +137,10 @@ fn long_rows(rows: &impl Spans, part: Range<usize>) -> impl Iterator<Item = usiz
 fn survey(rows: &impl Spans, part: Range<usize>, kept: &Kept, hulls: &[Hull]) -> Option<usize> {
     let (mut borrowed, mut run) = (0, None::<(usize, Range<usize>)>);
     let end = |run: Option<(usize, Range<usize>)>| run.map(|(at, used)| hulls[at].include(&used));
+    let mut find = kept.finder();
     for index in long_rows(rows, part) {
         let row = Some(addresses_of(rows.row(index))).filter(|row| row.len() < WINDOW)?;
-        match (kept.find(&row), &mut run) {
+        match (find(&row), &mut run) {
             (None, _) => borrowed += row.len(),
             (Some(at), Some((last, used))) if at == *last => {
                 *used = used.start.min(row.start)..used.end.max(row.end);
@@ -176,10 +177,10 @@ impl Writer {
             room.write(row.len() as u128 | head << 32);
             heads |= head;
         }
-        let mut is_ascii = heads & HIGH_BITS == 0;
+        let (mut is_ascii, mut find) = (heads & HIGH_BITS == 0, self.kept.finder());
         for index in long_rows(rows, part.clone()) {
             let row = rows.row(index);
-            let (number, position) = match self.kept.find(&addresses_of(row)) {
+            let (number, position) = match find(&addresses_of(row)) {
                 Some(at) => (self.places[at].0, row.as_ptr().addr() - self.places[at].1),
                 None => {
                     append(&mut copies, row);
