@@ -11,6 +11,7 @@ use weld::{Context, Error, ErrorKind, arrow};
 use crate::context::WeldContext;
 use crate::error::{WeldError, null};
 use crate::object::WeldObject;
+use crate::validity::with_one_offset;
 
 /// Calls arrow-rs, which asserts some of the interface's rules and reports the others.
 fn converting<T, E: Display>(what: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T, Error> {
@@ -70,7 +71,7 @@ extern "C" fn weld_object_to_arrow(
         let context = context.map_or(&default, WeldContext::context);
         let data = arrow::export_all([(object, &field)], context)?[0].to_data();
         *schema = converting("schema", || FFI_ArrowSchema::try_from(&field))?;
-        *array = FFI_ArrowArray::new(&data);
+        *array = FFI_ArrowArray::new(&with_one_offset(&data));
         Ok(())
     };
     error.record(export());

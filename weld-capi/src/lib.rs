@@ -15,3 +15,4 @@ mod module;
 mod object;
 mod process;
 mod settings;
+mod validity;

@@ -82,6 +82,94 @@ void case_arrow_nulls_and_text_go_in_and_out(void) {
     out.release(&out);
 }
 
+/* The address of an array's first entry in one of its buffers, in bits. */
+static uintptr_t first_bit(const struct ArrowArray *array, int buffer, int bits) {
+    return 8 * (uintptr_t)array->buffers[buffer] + array->offset * bits;
+}
+
+/* That two arrays have the same validity, and the same entries of this many bits, in one place. */
+static int is_in_place(const struct ArrowArray *out, const struct ArrowArray *own, int bits) {
+    return out->length == own->length && out->null_count == own->null_count &&
+           first_bit(out, 0, 1) == first_bit(own, 0, 1) &&
+           first_bit(out, 1, bits) == first_bit(own, 1, bits);
+}
+
+static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+static const int32_t ENDS[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 30, 32, 50, 62};
+/* Row 12 is null. */
+static const void *WORDS[] = {"\xff\xef", ENDS, LETTERS};
+
+void case_arrow_slices_leave_in_their_own_buffers(void) {
+    const void *flags[] = {WORDS[0], "\x55\x55"}, *numbers[] = {WORDS[0], ENDS};
+    for (int64_t offset = 0; offset <= 11; offset++) {
+        struct ArrowArray out, arrays[] = {
+            *ARRAY(WORDS, .length = 14 - offset, .null_count = 1, .offset = offset),
+            *ARRAY(numbers, .length = 14 - offset, .null_count = 1, .offset = offset),
+            *ARRAY(flags, .length = 14 - offset, .null_count = 1, .offset = offset),
+        };
+        const char *formats[] = {"u", "i", "b"};
+        for (int64_t i = 0; i < COUNT(arrays); i++) {
+            const struct ArrowArray own = arrays[i];
+            releases = 0;
+            export(import(&arrays[i], formats[i], 1), SCHEMA(formats[i]), &out);
+            CHECK(is_in_place(&out, &own, i == 2 ? 1 : 32) && (i > 0 || out.buffers[2] == LETTERS));
+            CHECK(releases == 0);
+            out.release(&out);
+            CHECK(releases == 1);
+        }
+    }
+}
+
+void case_arrow_lists_leave_in_their_own_buffers(void) {
+    const void *parts[] = {"\x0b", (int32_t[]){0, 1, 2, 2, 4}};
+    struct ArrowArray *words = ARRAY(WORDS, .length = 4, .null_count = 1, .offset = 11), out;
+    struct ArrowArray *lists = ARRAY(parts, .length = 3, .null_count = 1, .offset = 1,
+                                     .n_children = 1, .children = &words);
+    struct ArrowSchema *item = SCHEMA("u"), *schema = SCHEMA("+l");
+    schema->n_children = 1, schema->children = &item;
+    const struct ArrowArray own = *lists;
+    export(weld_object_from_arrow(lists, schema, 1, last_error()), schema, &out);
+    CHECK(is_in_place(&out, &own, 32) && is_in_place(out.children[0], words, 32));
+    CHECK(out.children[0]->buffers[2] == LETTERS && releases == 0);
+    out.release(&out);
+    CHECK(releases == 1);
+}
+
+void case_arrow_computed_text_points_into_its_source(void) {
+    const void *parts[] = {NULL, ENDS, LETTERS};
+    weld_object_t words = import(ARRAY(parts, .length = 15), "u", 0);
+    struct ArrowArray views, tail;
+    export(APPLY("|v| filter(v, |w| len(w) > 12L)", weld_object_retain(words)), SCHEMA("vu"), &views);
+    export(APPLY("|v| filter(v, |w| len(w) > 1L)", words), SCHEMA("U"), &tail);
+
+    CHECK(tail.length == 4 && tail.buffers[2] == LETTERS + 11);
+    CHECK(memcmp(tail.buffers[1], (int64_t[]){0, 19, 21, 39, 51}, 40) == 0);
+    tail.release(&tail);
+    const struct {
+        int32_t length, prefix, buffer, position;
+    } *view = views.buffers[1];
+    CHECK(views.length == 2 && view[0].length == 19 && view[1].length == 18 && releases == 0);
+    CHECK((const char *)views.buffers[2 + view[0].buffer] + view[0].position == LETTERS + 11);
+    CHECK((const char *)views.buffers[2 + view[1].buffer] + view[1].position == LETTERS + 32);
+    views.release(&views);
+    CHECK(releases == 1);
+}
+
+void case_arrow_text_must_be_utf8_to_leave(void) {
+    const void *parts[] = {NULL, (int32_t[]){0, 2, 3}, "ok\xff"};
+    weld_object_t words = import(ARRAY(parts, .length = 2), "u", 0);
+    struct ArrowArray out;
+    struct ArrowSchema schema;
+    const char *formats[] = {"u", "U", "vu"};
+    for (int64_t i = 0; i < COUNT(formats); i++) {
+        weld_object_to_arrow(words, NULL, SCHEMA(formats[i]), &out, &schema, last_error());
+        CHECK(FAILED(WELD_CONFIGURATION_ERROR, "row 1 is not UTF-8") && !out.release);
+    }
+    CHECK(export(words, SCHEMA("z"), &out) == 'z' && out.buffers[2] == parts[2]);
+    out.release(&out);
+    CHECK(releases == 1);
+}
+
 void case_arrow_text_without_rows_needs_no_buffers(void) {
     const void *none[] = {NULL, NULL, NULL};
     CHECK(evaluate_long(APPLY("|v| len(v)", import(ARRAY(none, .length = 0), "u", 0))) == 0);

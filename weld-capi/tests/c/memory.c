@@ -96,6 +96,14 @@ static long mapped_bytes(void) {
     return pages * 4096;
 }
 
+/* The leak checker replaces the allocator, and has its own count. */
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+
+static long allocated_bytes(void) {
+    return __sanitizer_get_current_allocated_bytes ? __sanitizer_get_current_allocated_bytes()
+                                                   : mallinfo2().uordblks;
+}
+
 static void compile_and_free(int from, int to) {
     for (int round = from; round < to; round++) {
         char code[100];
@@ -114,9 +122,9 @@ void case_modules_are_freed(void) {
     mallopt(M_ARENA_MAX, 1);
     const long rounds = 2000;
     compile_and_free(0, 200);
-    long allocated = mallinfo2().uordblks, mappings = count_mappings(), mapped = mapped_bytes();
+    long allocated = allocated_bytes(), mappings = count_mappings(), mapped = mapped_bytes();
     compile_and_free(200, 200 + rounds);
-    CHECK((long)mallinfo2().uordblks - allocated < 64 * rounds);
+    CHECK(allocated > 0 && allocated_bytes() - allocated < 64 * rounds);
     CHECK(count_mappings() - mappings < 20);
     CHECK(mapped_bytes() - mapped < 2048 * rounds);
 }

@@ -29,9 +29,22 @@ static LIBRARIES: LazyLock<PathBuf> = LazyLock::new(|| {
 
 static SHARED: LazyLock<PathBuf> = LazyLock::new(|| shared_host("shared", &[]));
 
-/// Fails at its exit if any memory is lost.
-static LEAK_CHECKED: LazyLock<PathBuf> =
-    LazyLock::new(|| shared_host("checked", &["-fsanitize=leak"]));
+/// Fails at its exit if any memory is lost. This is LLVM's LeakSanitizer, since that of GCC 12 fails
+/// a check of its own when one thread is joined while another is being created.
+static LEAK_CHECKED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let version = if cfg!(feature = "llvm19") { 19 } else { 22 };
+    let prefix = env::var(format!("LLVM_SYS_{version}1_PREFIX"));
+    let prefix = prefix.unwrap_or(format!("/usr/lib/llvm-{version}"));
+    let runtime =
+        ["linux/libclang_rt.lsan-x86_64.a", "x86_64-unknown-linux-gnu/libclang_rt.lsan.a"]
+            .map(|file| format!("{prefix}/lib/clang/{version}/lib/{file}"))
+            .into_iter()
+            .find(|path| Path::new(path).exists())
+            .unwrap_or_else(|| {
+                panic!("{prefix} has no LeakSanitizer; run `scripts/setup {version} --test`")
+            });
+    shared_host("checked", &["-Wl,--whole-archive", &runtime, "-Wl,--no-whole-archive", "-lm"])
+});
 
 fn shared_host(name: &str, options: &[&str]) -> PathBuf {
     let folder = LIBRARIES.display();
@@ -84,6 +97,9 @@ fn run_case(host: &Path, case: &str) -> (String, String) {
     let mut command = Command::new(host);
     command.arg(case).current_dir(emptied(&host.with_extension(case)));
     command.env("LSAN_OPTIONS", "allocator_may_return_null=1");
+    // After a `fork` the leak checker still writes to the stacks of the parent's other threads, so
+    // glibc must not unmap them.
+    command.env("GLIBC_TUNABLES", format!("glibc.pthread.stack_cache_size={}", 1u64 << 40));
     let (stdout, stderr) = succeed(command.env("PLUGIN", &*PLUGIN).env_remove("WELD_CACHE_DIR"));
     let is_own = |line: &&str| !line.contains("WARNING: LeakSanitizer failed to allocate");
     (stdout, stderr.split_inclusive('\n').filter(is_own).collect())
@@ -126,17 +142,15 @@ with_each_host! {
     evaluations_fail_and_can_be_repeated fragments_call_c_and_keep_dictionaries cache_settings
     a_long_chain_of_objects a_fragment_finds_a_library_that_was_loaded_since
     arrow_numbers_are_not_copied arrow_nulls_and_text_go_in_and_out arrow_data_is_refused
-    arrow_text_without_rows_needs_no_buffers
+    arrow_text_without_rows_needs_no_buffers arrow_slices_leave_in_their_own_buffers
+    arrow_lists_leave_in_their_own_buffers arrow_computed_text_points_into_its_source
+    arrow_text_must_be_utf8_to_leave
 }
 
+// The longest cases.
 silent_cases! {
-    LEAK_CHECKED: temporaries_are_released iterate_releases_old_states
-}
-
-// The leak checker replaces the allocator, whose counts the first of these reads. In GCC 12 it
-// also fails a check of its own when one thread is joined while another is being created.
-silent_cases! {
-    SHARED: modules_are_freed concurrent_hosts threads_share_objects_while_children_evaluate
+    LEAK_CHECKED: temporaries_are_released iterate_releases_old_states modules_are_freed
+    concurrent_hosts threads_share_objects_while_children_evaluate
 }
 
 #[test]
@@ -148,17 +162,17 @@ fn the_leak_checker_finds_a_lost_handle() {
 
 #[test]
 fn print_writes_a_line() {
-    assert_eq!(run_case(&SHARED, "print"), ("a line\n".into(), String::new()));
+    assert_eq!(run_case(&LEAK_CHECKED, "print"), ("a line\n".into(), String::new()));
 }
 
 #[test]
 fn logging_follows_the_level() {
-    let (stdout, errors) = run_case(&SHARED, "log_errors");
+    let (stdout, errors) = run_case(&LEAK_CHECKED, "log_errors");
     assert!(
         stdout.is_empty() && errors.contains("unbound") && !errors.contains("INFO"),
         "{errors}"
     );
-    let (_, all) = run_case(&SHARED, "log_all");
+    let (_, all) = run_case(&LEAK_CHECKED, "log_all");
     assert!(["ERROR", "INFO", "DEBUG", "TRACE"].iter().all(|level| all.contains(level)), "{all}");
 }
 
