@@ -188,7 +188,7 @@ fn columns_that_a_map_leaves_alone_keep_their_buffers() {
 fn typed_closures_leave_a_column_alone_too() {
     let words = StringArray::from(vec!["a", "bc", "def"]);
     let lazy = Lazy::<Vec<String>>::from_object(import(&words).unwrap()).unwrap();
-    let same = lazy.zip(&Lazy::new(&[1, 2, 3])).map(|(word, _)| word);
+    let same = lazy.zip(Lazy::new(&[1, 2, 3])).map(|(word, _)| word);
     assert_same_buffers(
         &exported(same.as_object().unwrap(), DataType::Utf8).to_data(),
         &words.to_data(),
