@@ -63,7 +63,7 @@ const OPERANDS: [[&str; 3]; 10] = [
         "map(zip(i, upto(depth)), |e| {TYPE(i32(e.$0) / 3), TYPE(e.$1 * j % 5L)})",
     ],
 ];
-const REDUCTIONS: [&str; 6] = [
+const REDUCTIONS: [&str; 7] = [
     "sum(map(PAIRS, |p| p.$0 * p.$1))",
     "result(for(PAIRS, @(accurate: true) merger[TYPE, +], |m, k, p| merge(m, p.$0 * p.$1)))",
     "sum(map(PAIRS, |p| (p.$0 - p.$1) * (p.$0 - p.$1)))",
