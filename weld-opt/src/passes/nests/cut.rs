@@ -33,6 +33,8 @@ pub fn separable_cells(middle: &Region, values: &Values) -> Option<Vec<(Val, Mer
     let mut cells = Vec::new();
     for merger in builders(&middle.stmts[inner], values) {
         let Some(BuilderKind::Merger(_, op)) = values.ty(merger).as_builder() else { return None };
+        // Each block would round its part, and the error would grow with their number.
+        (op != MergeOp::AccurateAdd).then_some(())?;
         let new =
             middle.stmts.iter().find(|it| it.op == Op::NewBuilder && it.results == [merger])?;
         let is_neutral = |start: &Val| {
