@@ -1,6 +1,7 @@
 //! Seeded random keyed builders and lookups, with keys that reach each index, the partitions, and
 //! every change from one to another.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use fastrand::Rng;
@@ -28,7 +29,7 @@ const SPREADS: [&str; 9] = [
 ];
 
 /// A type, and the key that has the number `k`: five close together, seven scattered, and vectors.
-const KEYS: [[&str; 2]; 17] = [
+const KEYS: [[&str; 2]; 18] = [
     ["i64", "k"],
     ["i64", "9223372036854775805L + k"],
     ["u64", "u64(k)"],
@@ -48,6 +49,7 @@ const KEYS: [[&str; 2]; 17] = [
         "{i16, vec[u8], vec[u8]}",
         "{i16(k / 99L), slice(text, k & 3L, 14L + k % 4L), slice(text, 0L, k & 8L)}",
     ],
+    ["{vec[u8], i32}", "{slice(text, (k & 4095L) / 8L, (k & 4095L) / 8L % 5L * 23L), i32(k % 8L)}"],
     ["vec[f32]", "[f32(k / 2L), f32(k % 2L - 1L) * 0.0f]"],
 ];
 
@@ -126,13 +128,47 @@ fn program(family: &Family, rng: &mut Rng) -> String {
     format!("# {}\n{PRELUDE}\nlet d = result({filled});\n{used}", rng.u64(..))
 }
 
-fn assert_agree(family: Family, count: u64) {
-    for mut rng in weld_tests::searched_seeds(count).map(Rng::with_seed) {
+/// Gives the share of the programs that used partitions.
+fn assert_agree(family: Family, count: u64) -> f64 {
+    start_log();
+    let (seeds, mut partitioned) = (weld_tests::searched_seeds(count), 0);
+    for mut rng in seeds.clone().map(Rng::with_seed) {
         let text = program(&family, &mut rng);
         let rows = rng.choice(family.rows).unwrap() + rng.i64(0..70);
         let keys = *rng.choice(family.key_counts).unwrap();
         Compiled::Varied.assert_agrees(&text, &[rows, keys].map(Value::from));
+        partitioned += u32::from(take_log().contains(PARTITIONED));
     }
+    f64::from(partitioned) / seeds.count() as f64
+}
+
+const PARTITIONED: &str = "rows in partitions";
+const GAVE_UP: &str = "no room for more rows";
+
+thread_local!(static LOG: RefCell<String> = const { RefCell::new(String::new()) });
+
+/// What the runtime has logged on this thread, which joins the pieces of loops, since the last call.
+fn take_log() -> String {
+    LOG.take()
+}
+
+fn start_log() {
+    struct Logger;
+    impl log::Log for Logger {
+        fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+            metadata.target().starts_with("weld_runtime")
+        }
+        fn log(&self, record: &log::Record<'_>) {
+            if self.enabled(record.metadata()) {
+                LOG.with_borrow_mut(|log| *log += &format!("{}\n", record.args()));
+            }
+        }
+        fn flush(&self) {}
+    }
+    // Another test may have been first.
+    _ = log::set_logger(&Logger);
+    log::set_max_level(log::LevelFilter::Debug);
+    take_log();
 }
 
 const ANY: Family = Family {
@@ -144,6 +180,9 @@ const ANY: Family = Family {
     key_counts: &[1, 3, 5, 40, 600, 100_000],
 };
 const DICTMERGERS: &[[&str; 3]] = VALUES.split_at(6).0;
+const GROUPBUILDERS: &[[&str; 3]] = VALUES.split_at(6).1;
+const SCATTERED_KEYS: &[[&str; 2]] = KEYS.split_at(12).0.split_at(5).1;
+const TEXT_KEYS: &[[&str; 2]] = KEYS.split_at(17).0.split_at(12).1;
 
 #[test]
 fn any_keyed_builders_agree_with_the_interpreter() {
@@ -163,17 +202,65 @@ fn seeds_and_windows_agree_with_the_interpreter() {
     assert_agree(family, 32);
 }
 
+fn assert_partitions_agree(
+    keys: &'static [[&'static str; 2]],
+    values: &'static [[&'static str; 3]],
+) {
+    let even = Family {
+        keys,
+        values,
+        spreads: SPREADS.split_at(2).0,
+        rows: &[2500],
+        key_counts: &[90, 300],
+        ..ANY
+    };
+    let reached = assert_agree(Family { ..even }, 20);
+    assert!(reached > 0.5, "{reached} of the programs used partitions");
+    let reached =
+        assert_agree(Family { spreads: &SPREADS, key_counts: &[600, 100_000], ..even }, 8);
+    assert!(reached > 0.0, "no other spread used partitions");
+}
+
 #[test]
-fn partitions_agree_with_the_interpreter() {
-    let keys = KEYS.split_at(12).0.split_at(5).1;
-    let spreads = SPREADS.split_at(2).0;
-    assert_agree(
-        Family { keys, spreads, values: DICTMERGERS, rows: &[2500], key_counts: &[90, 300], ..ANY },
-        24,
-    );
+fn partitioned_numbers_agree_with_the_interpreter() {
+    assert_partitions_agree(SCATTERED_KEYS, DICTMERGERS);
+}
+
+#[test]
+fn partitioned_texts_agree_with_the_interpreter() {
+    assert_partitions_agree(TEXT_KEYS, DICTMERGERS);
+}
+
+#[test]
+fn partitioned_groups_of_numbers_agree_with_the_interpreter() {
+    assert_partitions_agree(KEYS.split_at(12).0, GROUPBUILDERS);
+}
+
+#[test]
+fn partitioned_groups_of_texts_agree_with_the_interpreter() {
+    assert_partitions_agree(TEXT_KEYS, GROUPBUILDERS);
+}
+
+/// Runs in tiny pieces on each number of `threads`. Gives the log of each run.
+fn assert_tiny_runs_agree(
+    body: &str,
+    sizes: [i64; 2],
+    variant: u64,
+    threads: &[usize],
+) -> Vec<String> {
+    let expected = Interpreter::PLAIN.run(&format!("{PRELUDE} {body}"), &sizes.map(Value::from));
+    let Outcome::Value(expected) = &expected[0].outcome else { panic!("the program runs") };
+    let log_of = |&threads: &usize| {
+        let settings =
+            Settings { threads: Some(threads), grain: Grain::tiny(variant), memory_limit: None };
+        assert_eq!(run(body, settings, sizes).as_ref(), Ok(expected), "on {threads} threads");
+        take_log()
+    };
+    threads.iter().map(log_of).collect()
 }
 
 fn run(body: &str, settings: Settings, sizes: [i64; 2]) -> Result<Value, String> {
+    start_log();
     let module = Module::compile(&format!("{PRELUDE} {body}")).unwrap();
     let (context, inputs) = (Context::with_settings(settings), sizes.map(Input::new));
     let result = module.run_dynamic(&context, &inputs);
@@ -197,20 +284,76 @@ fn partitions_take_memory_by_keys_and_not_by_rows() {
         Settings { threads: Some(1), memory_limit: Some(96 << 20), ..Settings::default() };
     let keys = run(&format!("len({SPARSE_SUMS})"), settings, [4_500_000, 200_000]);
     assert_eq!(keys, Ok(200_000i64.into()));
+    assert!(take_log().contains(PARTITIONED));
+}
+
+/// The rows would take 24 MB. At first they have many keys, and then all go to one partition.
+#[test]
+fn partitioned_texts_take_memory_by_keys_and_not_by_rows() {
+    let body = "len(tovec(result(for(upto(n), dictmerger[vec[u8], i64, +],
+        |b, _, i| merge(b, {slice(text, if(i < 9000L, mix(i) % m, 0L), 24L), i})))))";
+    let settings =
+        Settings { threads: Some(1), grain: Grain::tiny(7), memory_limit: Some(16 << 20) };
+    let keys = run(body, settings, [430_000, 2000]).unwrap();
+    assert!(take_log().contains(PARTITIONED));
+    assert_eq!(Ok(keys), run(body, Settings::default(), [9001, 2000]));
+}
+
+/// The first rows foretell few merges, but in partitions all would take 17 MB.
+#[test]
+fn groups_leave_the_partitions_before_the_memory_limit() {
+    let body = "result(for(upto(n), groupbuilder[i64, i8], |b, _, j|
+        for(upto(if(j < n / 2L, 1L, 200L)), b, |b, _, i| merge(b, {mix(i + j) % m * 6364136223846793005L, i8(i + j)}))))";
+    let settings =
+        Settings { threads: Some(1), grain: Grain::tiny(7), memory_limit: Some(16 << 20) };
+    let groups = run(body, settings, [7000, 900]).unwrap();
+    assert!(take_log().contains(GAVE_UP));
+    assert!(Ok(groups) == run(body, Settings::default(), [7000, 900]));
+}
+
+/// On two threads the other piece stays in the partitions, whichever gets the key.
+#[test]
+fn a_key_too_long_for_the_partitions_ends_them() {
+    for builder in ["dictmerger[vec[i64], i64, +]", "groupbuilder[vec[i64], i64]"] {
+        let body = format!(
+            "let words = map(upto(900L), |i| i * i); tovec(result(for(upto(n), {builder},
+               |b, _, i| merge(b, {{slice(words, mix(i) % 300L, if(i == m, 512L, i % 3L + 1L)), i}}))))"
+        );
+        for row in [1300, 2900] {
+            let logs = assert_tiny_runs_agree(&body, [3000, row], 7, &[1, 2]);
+            assert!(logs[0].contains(GAVE_UP) && logs[1].contains(PARTITIONED), "{logs:?}");
+        }
+    }
+}
+
+#[test]
+fn skewed_groups_are_partitioned_and_sorted_ones_are_not() {
+    for (key, is_partitioned) in [("if(i % 3L > 0L, i % 5L, i)", true), ("i / 3L", false)] {
+        let body = format!(
+            "result(for(upto(n), groupbuilder[i64, i64], |b, _, i| merge(b, {{({key}) * 6364136223846793005L, i}})))"
+        );
+        let logs = assert_tiny_runs_agree(&body, [9000, 0], 3 << 32 | 7, &[1]);
+        assert_eq!(logs[0].contains(PARTITIONED), is_partitioned, "{key}");
+    }
 }
 
 /// The short inner loops fill the outer loop's partitions, and the long ones are shared out.
 #[test]
 fn an_inner_loop_comes_after_the_rows_that_were_set_aside() {
-    let body = "tovec(result(for(upto(m), dictmerger[i64, i64, +], |b, _, j|
-        for(upto(if(j % 30L == 29L, n, 9L)), b, |b, _, i| merge(b, {mix(j * 9L + i) % (j / 29L * 40L + 40L) * 6364136223846793005L, i})))))";
-    let sizes = [500, 60];
-    let expected = Interpreter::PLAIN.run(&format!("{PRELUDE} {body}"), &sizes.map(Value::from));
-    let Outcome::Value(expected) = &expected[0].outcome else { panic!("the program runs") };
-    for threads in [1, 2] {
-        let settings =
-            Settings { threads: Some(threads), grain: Grain::tiny(31), memory_limit: None };
-        assert_eq!(run(body, settings, sizes).as_ref(), Ok(expected));
+    for builder in ["dictmerger[i64, i64, +]", "groupbuilder[i64, i64]"] {
+        let body = format!("tovec(result(for(upto(m), {builder}, |b, _, j|
+            for(upto(if(j % 30L == 29L, n, 9L)), b, |b, _, i| merge(b, {{mix(j * 9L + i) % (j / 29L * 40L + 40L) * 6364136223846793005L, i}})))))");
+        assert_tiny_runs_agree(&body, [500, 60], 31, &[1, 2]);
+    }
+}
+
+#[test]
+fn groups_that_an_inner_loop_has_sorted_join_those_of_other_pieces() {
+    let body = "result(for(upto(m), groupbuilder[i64, i64], |b, _, j|
+        for(upto(n + j), b, |b, _, i| merge(b, {mix(i + j) % 200L * 6364136223846793005L, i - j}))))";
+    for outer_rows in [2, 5] {
+        let logs = assert_tiny_runs_agree(body, [2500, outer_rows], 31, &[1, 2, 7]);
+        assert!(logs[0].contains(PARTITIONED));
     }
 }
 
@@ -246,6 +389,29 @@ fn a_large_table_has_its_sums_in_the_order_of_first_merges() {
         |b, _, i| merge(b, {(mix(i) + i) % m * 6364136223846793005L, i}))))";
     let settings = Settings { threads: Some(2), ..Settings::default() };
     assert!(run(body, settings, [rows, keys]) == Ok(Value::Vec(expected.collect())));
+    assert!(take_log().contains(PARTITIONED));
+}
+
+#[test]
+fn many_groups_of_texts_keep_their_order_and_that_of_their_values() {
+    let (rows, keys) = (700_000i64, 280_000);
+    let (mut numbers, mut expected) = (HashMap::new(), Vec::new());
+    for i in 0..rows {
+        let k = (i * i % 1000003 * 2654435761 + i * 977) % 1000003 % keys;
+        let number = *numbers.entry(k).or_insert(expected.len());
+        expected.resize(numbers.len(), (k, Vec::new()));
+        expected[number].1.push(Value::from(i));
+    }
+    let entry = |(k, values): (i64, _)| {
+        let key = (0..k % 3 + 1).map(|j| Value::from(k + j)).collect();
+        Value::Struct(vec![Value::Vec(key), Value::Vec(values)])
+    };
+    let body = "tovec(result(for(upto(n), groupbuilder[vec[i64], i64],
+        |b, _, i| let k = mix(i) % m; merge(b, {map(upto(k % 3L + 1L), |j| k + j), i}))))";
+    let settings = Settings { threads: Some(2), ..Settings::default() };
+    let expected = Value::Vec(expected.into_iter().map(entry).collect());
+    assert!(run(body, settings, [rows, keys]) == Ok(expected));
+    assert!(take_log().contains(PARTITIONED));
 }
 
 /// Such rows get a shorter batch, or none, and their lookups go one by one.

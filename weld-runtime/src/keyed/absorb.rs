@@ -118,8 +118,12 @@ impl Dict {
         let numbers_of = |part: Range<usize>| numbers[part].iter().map(|&number| u64::from(number));
         // SAFETY: passed on from the caller. Each thread has its own part of the new entries.
         unsafe {
-            let copied =
-                self.entries.append_keys(arenas, &later.entries, numbers_of(0..numbers.len()))?;
+            let copied = self.entries.append_keys(
+                arenas,
+                &later.entries,
+                (numbers.len(), |nth| numbers[nth].into()),
+                run,
+            )?;
             let (entries, later) = (&self.entries, &later.entries);
             run.crew.share_range(numbers.len(), 2 * run.settings.grain.keyed.share, &|part| {
                 let (from, to) = (later.places().field(copied), entries.places().field(copied));

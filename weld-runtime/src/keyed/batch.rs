@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::slice;
 
 use super::form::{Form, HELD_BYTES, KeyVector};
-use super::scratch::Scratch;
+use super::scratch::{RowSet, Scratch};
 use super::{Cpu, strided::Strided};
 use crate::cpu::prefetch;
 use crate::keys::{self, HASH_SEED, Relation};
@@ -103,9 +103,9 @@ impl Batch {
             unsafe {
                 let elements = self.vector(vector, row);
                 let bytes = RawVec { len: elements.len * size, ..elements };
+                // Texts often follow each other in memory.
+                prefetch(bytes.data.wrapping_add(2048));
                 let [low, high] = if bytes.len < short_below {
-                    // Texts often follow each other in memory.
-                    prefetch(bytes.data.wrapping_add(2048));
                     let [low, high] = cpu.load_short(bytes);
                     [low, high | (bytes.len as u64) << 56]
                 } else if vector.is_bitwise {
@@ -161,6 +161,29 @@ impl Batch {
         }
     }
 
+    /// The rows whose codes show that they have the key of the row before. There must be a row.
+    #[inline(always)]
+    pub unsafe fn repeats(self, form: &Form) -> RowSet {
+        let mut room = Scratch::new();
+        let differences = room.collect((0..self.len).map(|row| u64::from(row == 0)));
+        // SAFETY: passed on from the caller.
+        let code = |word: usize| unsafe { self.column(form.first_code() + word) };
+        for words in (0..form.key_words).map(code) {
+            for (bits, (word, before)) in
+                differences[1..].iter_mut().zip(words[1..].iter().zip(words))
+            {
+                *bits |= word ^ before;
+            }
+        }
+        for marks in form.vectors.iter().map(|vector| code(vector.word + 1)) {
+            differences
+                .iter_mut()
+                .zip(marks)
+                .for_each(|(bits, &mark)| *bits |= u64::from(mark == LONG));
+        }
+        RowSet::choose(differences, |bits| bits == 0)
+    }
+
     /// Whether a row has those of the `other` vectors that its code only holds a hash of.
     #[inline(always)]
     pub unsafe fn has_long_vectors(
@@ -205,6 +228,14 @@ impl Batch {
             *state = keys::spread(keys::mix(*state, word));
         }
         states
+    }
+
+    /// Reads the parts of what each row merges from the places that `numbers` name.
+    pub unsafe fn load_parts(self, form: &Form, places: Strided, numbers: &[u64]) {
+        for (column, part) in (form.key_columns..).zip(&form.parts) {
+            // SAFETY: passed on from the caller.
+            unsafe { places.field(part.offset).gather(part.scalar.size(), numbers, self, column) };
+        }
     }
 
     /// Writes the parts of what each row merges to the places that `numbers` name.

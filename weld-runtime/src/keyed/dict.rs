@@ -13,7 +13,7 @@ use super::group::Log;
 use super::growth::Growth;
 use super::index::Index;
 use super::partitions::Partitions;
-use super::scratch::{Fresh, Scratch};
+use super::scratch::{Fresh, Scratch, Upcoming};
 use super::strided::Strided;
 use super::{Cpu, Filling, Form};
 use crate::memory::Arena;
@@ -49,12 +49,13 @@ type Placed<'a> = (&'a [u64], &'a [u8]);
 pub struct Admitted {
     numbers: Scratch<u64>,
     fresh: Fresh,
+    pub upcoming: Upcoming,
 }
 
 impl Admitted {
     #[inline(always)]
     pub fn new() -> Admitted {
-        Admitted { numbers: Scratch::new(), fresh: Fresh::new() }
+        Admitted { numbers: Scratch::new(), fresh: Fresh::new(), upcoming: Upcoming::none() }
     }
 }
 
@@ -93,22 +94,38 @@ impl Dict {
     /// to call would take longer than the work, so the steps are inlined.
     #[inline(always)]
     pub unsafe fn merge(&mut self, arenas: &mut [Arena], batch: Batch) -> Result<(), Fault> {
-        let form = self.entries.form;
-        // SAFETY: passed on from the caller.
-        unsafe {
-            if batch.len > 0 {
+        if batch.len > 0 {
+            self.reopen_groups(arenas)?;
+            // SAFETY: passed on from the caller.
+            unsafe {
                 self.encode(batch);
-                let mut room = Admitted::new();
-                if let Some((numbers, fresh)) = self.merge_coded(arenas, batch, &mut room)?
-                    && form.filling == Filling::Grouped
-                {
-                    self.number_groups(numbers, fresh);
-                    let (groups, expected) = (self.places(), self.growth.expected_merges);
-                    self.log.append(arenas, form, batch, (groups, numbers), expected)?;
-                }
+                self.merge_rows(arenas, batch, &mut Admitted::new())?;
             }
         }
         Ok(())
+    }
+
+    /// Merges at least one row, with its code. Gives the rows that have added an entry.
+    #[inline(always)]
+    pub(super) unsafe fn merge_rows<'a>(
+        &mut self,
+        arenas: &mut [Arena],
+        batch: Batch,
+        room: &'a mut Admitted,
+    ) -> Result<&'a [u8], Fault> {
+        let form = self.entries.form;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let Some((numbers, fresh)) = self.merge_coded(arenas, batch, room)? else {
+                return Ok(&[]);
+            };
+            if form.filling == Filling::Grouped {
+                self.number_groups(numbers, fresh);
+                let (groups, expected) = (self.places(), self.growth.expected_merges);
+                self.log.append(arenas, form, batch, (groups, numbers), expected)?;
+            }
+            Ok(fresh)
+        }
     }
 
     /// Prepares the two ways in which generated code merges into a dictmerger by itself. One is the
@@ -176,17 +193,19 @@ impl Dict {
         &mut self,
         arenas: &mut [Arena],
         batch: Batch,
-        Admitted { numbers, fresh }: &'a mut Admitted,
+        Admitted { numbers, fresh, upcoming }: &'a mut Admitted,
     ) -> Result<Option<Placed<'a>>, Fault> {
         fresh.clear();
         // SAFETY: passed on from the caller. The partitions outlive the piece that is running.
         unsafe {
             loop {
-                if let Some(partitions) = self.partitions.as_mut().filter(|it| it.is_in_use()) {
+                if let Some(partitions) = self.partitions.as_mut().filter(|it| it.is_in_use())
+                    && partitions.add_or_give_up(batch, self, arenas)?
+                {
                     self.growth.merges += batch.len;
-                    return partitions.add(batch).map(|()| None);
+                    return Ok(None);
                 }
-                if self.admit(batch, numbers, fresh) {
+                if self.admit(batch, numbers, fresh, upcoming) {
                     break;
                 }
                 self.grow(arenas, batch)?;
@@ -200,6 +219,7 @@ impl Dict {
                     dense.clear_cells(form, numbers, fresh);
                 }
             }
+            upcoming.fetch_some();
             if let Filling::Merged(ops) = &form.filling {
                 fold(self.cpu, form, ops, batch, (self.places(), numbers), self.few);
             }
@@ -209,7 +229,13 @@ impl Dict {
 
     /// Leaves each row's number in `room`, unless the index cannot take the batch.
     #[inline(always)]
-    unsafe fn admit(&mut self, batch: Batch, room: &mut Scratch<u64>, fresh: &mut Fresh) -> bool {
+    unsafe fn admit(
+        &mut self,
+        batch: Batch,
+        room: &mut Scratch<u64>,
+        fresh: &mut Fresh,
+        upcoming: &mut Upcoming,
+    ) -> bool {
         let Dict { entries, few, cpu, .. } = self;
         let (form, most_keys) = (entries.form, entries.len() + batch.len);
         // SAFETY: passed on from the caller.
@@ -235,7 +261,7 @@ impl Dict {
                 &mut Index::Buckets(buckets) if most_keys <= buckets.capacity() => cpu.run(
                     #[inline(always)]
                     move |cpu| {
-                        let numbers = buckets.admit(cpu, entries, batch, room, fresh);
+                        let numbers = buckets.admit(cpu, entries, batch, room, (fresh, upcoming));
                         entries.fetch_values(numbers, form.state_size());
                         if !few.cover(numbers) {
                             *few = FewPlaces::of(numbers, entries.len() + fresh.rows().len());
@@ -264,6 +290,30 @@ impl Dict {
             _ => self.drop_index(arenas),
         }
         (self.entries.rows.len, self.few, self.growth) = (0, FewPlaces::NONE, Growth::default());
+        self.log.clear();
+    }
+
+    /// Forgets the keys, and frees their memory.
+    pub(super) fn release(&mut self, arenas: &mut [Arena]) {
+        self.drop_index(arenas);
+        self.entries.release(arenas);
+        self.log.release(arenas, self.entries.form.merged_size);
+    }
+
+    /// How many rows it takes to fill a builder as this one is.
+    pub(super) fn rows(&self) -> usize {
+        self.entries.len().max(self.log.len())
+    }
+
+    /// Makes some of those the rows of `room`.
+    pub(super) unsafe fn gather_rows(&self, numbers: &[u64], room: Batch) -> Batch {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.entries.form.filling {
+                Filling::Grouped => self.log.gather(&self.entries, numbers, room),
+                _ => self.entries.gather(numbers, room),
+            }
+        }
     }
 
     /// Turns a builder into its result. Only one that `is_probed` keeps or gets an index.

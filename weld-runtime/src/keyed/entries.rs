@@ -2,15 +2,15 @@
 
 use weld_data::Fault;
 
-use super::batch::{BATCH_ROWS, Batch, LONG};
+use super::batch::{BATCH_ROWS, Batch};
 use super::form::{Form, KeyVector, WORD};
 use super::scratch::{Fresh, Scratch};
 use super::strided::Strided;
 use crate::builders::Buffer;
 use crate::cpu::{CACHE_LINE, Cpu};
-use crate::keys;
-use crate::memory::{Arena, copy_vectors};
-use crate::raw::{self, RawVec};
+use crate::memory::Arena;
+use crate::raw;
+use crate::task::Run;
 
 /// The most entries and rows together that [`Entries::scan`] takes.
 pub const MOST_SCANNED: usize = 32;
@@ -21,6 +21,8 @@ pub struct Entries {
     pub rows: Buffer,
     /// The code of each key, if keys hold vectors.
     pub codes: Buffer,
+    /// The text of the keys that came from partitions, which is freed if they go back.
+    pub texts: Buffer,
 }
 
 // SAFETY: entries change only through `&mut`, or in values that one thread has to itself.
@@ -28,7 +30,12 @@ unsafe impl Sync for Entries {}
 
 impl Entries {
     pub fn new(form: &'static Form, home: usize) -> Entries {
-        Entries { form, rows: Buffer::new(home), codes: Buffer::new(home) }
+        Entries {
+            form,
+            rows: Buffer::new(home),
+            codes: Buffer::new(home),
+            texts: Buffer::new(home),
+        }
     }
 
     #[inline(always)]
@@ -194,8 +201,8 @@ impl Entries {
                         .scatter(WORD, (0..).zip(column(form.key_words + word)));
                 }
                 let arena = &mut arenas[self.rows.home];
-                for number in 0..rows.len() as u64 {
-                    own_key(form, arena, places.at(number), codes.at(number).cast())?;
+                for number in first..first + rows.len() as u64 {
+                    self.own_key(arena, number)?;
                 }
             }
         }
@@ -203,29 +210,53 @@ impl Entries {
         Ok(())
     }
 
-    /// Adds an entry for each of these of `other`, whose keys are of the same type, for the caller
-    /// to fill. Keys that hold vectors need copies of those, so they are filled here. Gives the
-    /// bytes at the start of each entry that are.
+    /// Adds `count` entries for the caller to fill, each for the one of `other` that `number_of`
+    /// names, whose keys are of the same type. Keys that hold vectors need copies of those, so they
+    /// are filled here. Gives the bytes at the start of each entry that are.
     pub unsafe fn append_keys(
         &mut self,
         arenas: &mut [Arena],
         other: &Entries,
-        mut numbers: impl ExactSizeIterator<Item = u64>,
+        (count, number_of): (usize, impl Fn(usize) -> u64 + Sync),
+        run: &Run<'_>,
     ) -> Result<usize, Fault> {
-        self.reserve(arenas, numbers.len())?;
+        let (first, key_size) = (self.len(), self.form.key.size());
         if self.form.vectors.is_empty() {
-            self.rows.len += numbers.len();
-            return Ok(0);
+            return self.extend(arenas, count).map(|()| 0);
         }
+        if self.form.has_text_keys() {
+            self.extend(arenas, count)?;
+            let columns = [Entries::places, Entries::code_places].map(|it| (it(other), it(self)));
+            run.crew.share_range(count, run.settings.grain.keyed.share, &|part| {
+                for (from, to) in columns {
+                    // SAFETY: each thread has its own entries, in the room just made.
+                    part.clone().for_each(|nth| unsafe {
+                        raw::copy(from.at(number_of(nth)), to.at((first + nth) as u64), key_size)
+                    });
+                }
+            });
+            // SAFETY: the entries have their keys and codes.
+            unsafe { self.own_texts(first..self.len(), arenas, run)? };
+            return Ok(key_size);
+        }
+        self.reserve(arenas, count)?;
         let (mut words, mut some) = (Vec::new(), Scratch::new());
-        let room = Batch::within(&mut words, self.form.key_columns, numbers.len());
+        let room = Batch::within(&mut words, self.form.key_columns, count);
         let rows: [u8; BATCH_ROWS] = std::array::from_fn(|row| row as u8);
-        while numbers.len() > 0 {
-            let some = some.collect(numbers.by_ref().take(BATCH_ROWS));
+        for start in (0..count).step_by(BATCH_ROWS) {
+            let some = some.collect((start..count.min(start + BATCH_ROWS)).map(&number_of));
             // SAFETY: passed on from the caller.
             unsafe { self.append(arenas, other.gather_keys(some, room), &rows[..some.len()])? };
         }
-        Ok(self.form.key.size())
+        Ok(key_size)
+    }
+
+    /// Adds entries, with any codes, for the caller to fill.
+    pub fn extend(&mut self, arenas: &mut [Arena], count: usize) -> Result<(), Fault> {
+        self.reserve(arenas, count)?;
+        self.rows.len += count;
+        self.codes.len += if self.form.vectors.is_empty() { 0 } else { count };
+        Ok(())
     }
 
     /// Makes the keys and codes of these entries the rows of `room`.
@@ -249,11 +280,8 @@ impl Entries {
     /// Makes the values of these entries of a dictmerger the rows of `room`.
     pub unsafe fn gather_values(&self, numbers: &[u64], room: Batch) -> Batch {
         let batch = Batch { len: numbers.len(), ..room };
-        for (column, part) in (self.form.key_columns..).zip(&self.form.parts) {
-            let places = self.values().field(part.offset);
-            // SAFETY: passed on from the caller.
-            unsafe { places.gather(part.scalar.size(), numbers, batch, column) };
-        }
+        // SAFETY: passed on from the caller.
+        unsafe { batch.load_parts(self.form, self.values(), numbers) };
         batch
     }
 
@@ -263,41 +291,13 @@ impl Entries {
         unsafe { self.gather_values(numbers, self.gather_keys(numbers, room)) }
     }
 
+    pub fn release(&mut self, arenas: &mut [Arena]) {
+        self.release_codes(arenas);
+        self.rows.release(arenas, self.form.size);
+        self.texts.release(arenas, 1);
+    }
+
     pub fn release_codes(&mut self, arenas: &mut [Arena]) {
         self.codes.release(arenas, WORD * self.form.key_words);
     }
-}
-
-/// Gives a new entry its own normalized copies of its key's vectors, so that the originals may die.
-#[inline(always)]
-unsafe fn own_key(
-    form: &Form,
-    arena: &mut Arena,
-    entry: *mut u8,
-    code: *const u64,
-) -> Result<(), Fault> {
-    // SAFETY: the entry holds a live key, which has this code.
-    unsafe {
-        if form.vectors.iter().any(|vector| !vector.is_bitwise) {
-            copy_vectors(arena, form.key, entry, &|_| true)?;
-            keys::normalize(form.key, entry);
-            return Ok(());
-        }
-        for &vector in &form.vectors {
-            let (place, code) = (entry.add(WORD * vector.word), code.add(vector.word));
-            let original = RawVec::read(place);
-            let bytes = original.len * vector.element.size();
-            let data = arena.allocate(1, bytes)?;
-            if code.add(1).read() == LONG {
-                raw::copy(original.data, data, bytes);
-            } else if bytes > 0 {
-                // An arena deals in whole words, and the code has them at hand.
-                for word in [0, (bytes - 1) / WORD] {
-                    data.cast::<u64>().add(word).write(code.add(word).read());
-                }
-            }
-            RawVec { data, ..original }.write(place);
-        }
-    }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! All that the runtime needs to know of one type of dictionary, worked out once.
 
 use std::collections::HashMap;
+use std::fmt;
 
 use weld_data::fork::{Lazy, Mutex};
 use weld_data::{MergeOp, Scalar, Type};
@@ -110,6 +111,15 @@ impl Form {
         Form::of(forms[0].key, value, Filling::Merged(ops.collect()))
     }
 
+    /// That of a table whose keys are the codes of these.
+    pub(super) fn of_codes(&'static self) -> &'static Form {
+        if self.vectors.is_empty() {
+            return self;
+        }
+        let code = Type::structure(std::iter::repeat_n(Scalar::U64.into(), self.key_words));
+        Form::of(code, self.value, self.filling.clone())
+    }
+
     fn new(key: Type, value: Type, filling: Filling) -> Form {
         let entry = Type::structure([key, value]);
         let (_, value_offset) = entry.fields().next_back().expect("an entry has a value");
@@ -157,6 +167,12 @@ impl Form {
         HELD_BYTES * self.vectors.len()
     }
 
+    /// Whether keys hold vectors, and the bytes of each tell its value.
+    #[inline(always)]
+    pub(super) fn has_text_keys(&self) -> bool {
+        !self.vectors.is_empty() && self.vectors.iter().all(|vector| vector.is_bitwise)
+    }
+
     /// The first of the columns that are hashed and compared: the code, or else the key itself.
     #[inline(always)]
     pub(super) fn first_code(&self) -> usize {
@@ -190,6 +206,12 @@ impl Form {
                 }
             }
         }
+    }
+}
+
+impl fmt::Display for Form {
+    fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(to, "dict[{}, {}]", self.key, self.value)
     }
 }
 

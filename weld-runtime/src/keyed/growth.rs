@@ -21,9 +21,9 @@ pub struct Forecast {
     /// The keys that it is safe to make room for.
     pub trusted_keys: usize,
     pub merges_left: usize,
-    /// Whether at least half of the recent merges brought a new key. If not, a few keys take most
+    /// The share of the recent merges that brought a new key. It is low if a few keys take most
     /// rows, or rows of one key come together, and either way the cache already holds them.
-    pub is_mostly_new: bool,
+    pub novelty: f64,
 }
 
 impl Growth {
@@ -37,17 +37,12 @@ impl Growth {
         // Drawn evenly from a stock, the share of keys that repeat is the share of it that is known.
         let known = keys.midpoint(earlier_keys) as f64;
         let stock = known * merges as f64 / (merges - new + 1) as f64;
-        let at_this_rate = keys as f64 + merges_left as f64 * new as f64 / merges.max(1) as f64;
+        let novelty = new as f64 / merges.max(1) as f64;
+        let at_this_rate = keys as f64 + merges_left as f64 * novelty;
         let soon = keys + rows;
         let keys = soon.max(stock.min(at_this_rate) as usize);
         let trusted_keys = keys.min(TRUSTED_KEYS.max(TRUSTED_GROWTH * soon));
-        Forecast {
-            soon,
-            keys,
-            trusted_keys,
-            merges_left,
-            is_mostly_new: new > 0 && 2 * new >= merges,
-        }
+        Forecast { soon, keys, trusted_keys, merges_left, novelty }
     }
 
     /// For when the keys are moved elsewhere, or come from there.

@@ -42,13 +42,16 @@ impl Dict {
         // SAFETY: passed on from the caller. The partitions outlive the piece that is running.
         unsafe {
             let bounds = Bounds::of(&self.entries, batch, most).map(|it| it.with_slack(former));
-            if let Some(bounds) = bounds.filter(|bounds| bounds.cells(most).is_some()) {
+            let bounds = bounds.filter(|bounds| bounds.cells(most).is_some());
+            if let Some(partitions) = self.partitions.as_mut()
+                && partitions.suit(self, &forecast, bounds.is_some())
+            {
+                return partitions.take_over(self, arenas, forecast.merges_left);
+            }
+            if let Some(bounds) = bounds {
                 self.index =
                     Index::Dense(Dense::new(self.cpu, arena, bounds, &self.entries, size)?);
                 return self.reserve(arenas, &forecast);
-            }
-            if let Some(partitions) = self.partitions.as_mut().filter(|it| it.suit(&forecast)) {
-                return partitions.take_over(self, arenas, forecast.merges_left);
             }
         }
         self.hash_keys(arenas, &forecast)

@@ -5,12 +5,12 @@
 //!
 //! | Files | Their job |
 //! |---|---|
-//! | `form`, `batch`, `entries` | what a key and a value look like, in a batch and in a table |
+//! | `form`, `batch`, `entries`, `owning` | what a key and a value look like, in a batch and in a table |
 //! | `dict`, `probe` | merging and looking up |
 //! | `index`, `growth`, `buckets`, `dense` | choosing an index from the keys seen, and the two kinds |
 //! | `fold`, `group`, `split` | what becomes of the values |
 //! | `share`, `absorb` | the pieces of a parallel loop |
-//! | `partitions`, `bins`, `order` | tables beyond the caches |
+//! | `partitions`, `bins`, `pages`, `texts`, `merger`, `order` | tables beyond the caches |
 //! | `registers`, `scratch`, `strided` | tools for loops over columns |
 //!
 //! Every unsafe function here needs the batches that it gets to hold live rows of the table's form.
@@ -27,7 +27,10 @@ mod form;
 mod group;
 mod growth;
 mod index;
+mod merger;
 mod order;
+mod owning;
+mod pages;
 mod partitions;
 mod probe;
 mod registers;
@@ -35,6 +38,7 @@ mod scratch;
 mod share;
 mod split;
 mod strided;
+mod texts;
 
 pub use batch::{BATCH_ROWS, Batch};
 pub use dense::Window;

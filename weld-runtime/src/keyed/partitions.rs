@@ -1,26 +1,24 @@
-//! A dictmerger with too many keys for the caches.
+//! A keyed builder with too many keys for the caches.
 //!
 //! Its rows are set aside in partitions by hash, each with a *stamp* that counts the rows before
 //! it. One partition has few enough keys to be merged in cache, which leaves a row for each key
-//! with the stamp of its first merge. That is done at the end of the loop, and before whenever it
-//! frees most of the memory.
-
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+//! with the stamp of its first merge. That is done at the end of the loop, and for a dictmerger
+//! also before, whenever it frees most of the memory.
 
 use weld_data::Fault;
 
 use super::batch::{BATCH_ROWS, Batch};
 use super::bins::{Bins, PARTITIONS};
-use super::dict::Admitted;
 use super::entries::Entries;
 use super::form::WORD;
+use super::group::Extent;
 use super::growth::Forecast;
-use super::scratch::{Batches, Scratch};
-use super::{Dict, Filling, Form, KeyedGrain};
-use crate::cpu::prefetch;
-use crate::memory::{Arena, Budget};
-use crate::task::{CANCELLED, Run};
+use super::merger::Merger;
+use super::scratch::Batches;
+use super::texts::LONGEST_TEXT;
+use super::{Dict, Filling, Form, KeyedGrain, order};
+use crate::memory::Arena;
+use crate::task::Run;
 
 /// In bytes for each entry of a share: a table over this size gains from being partitioned,
 const TABLE_FROM: usize = 512;
@@ -28,40 +26,52 @@ const TABLE_FROM: usize = 512;
 const ROWS_FROM: usize = 4096;
 /// What a key takes in the buckets, on average.
 const INDEX_BYTES: usize = 12;
+/// Copying more text for each row costs more than the cache misses that it saves.
+const MOST_TEXT_BYTES: usize = 64;
+/// Each field of a value takes a word here, and only its own bytes in the log of a groupbuilder.
+const MOST_PADDING: usize = 32;
+/// With fewer new keys, most rows of a groupbuilder may be in one partition, which has one thread.
+const LEAST_NOVELTY: f64 = 0.125;
 
 pub struct Partitions {
     form: &'static Form,
     grain: KeyedGrain,
-    signal: *const AtomicU32,
+    run: *const Run<'static>,
     /// The part of the memory limit that this piece may count on.
     memory: usize,
-    budget: Arc<Budget>,
     /// None until it is in use.
-    pub bins: Option<Box<Bins>>,
-    pub stamps: u64,
-    rows: usize,
-    /// The number of rows at which merging them is next considered.
-    review_at: usize,
+    bins: Option<Box<Bins>>,
+    /// Whether rows have come that it had no room for.
+    has_given_up: bool,
+    stamps: u64,
     expected_stamps: u64,
+    /// The size of the rows, in bytes, at which merging them is next considered.
+    review_at: usize,
 }
 
-// SAFETY: it owns the memory that it points to, but for the signal, which is atomic.
+// SAFETY: it owns the memory that it points to, but for the run, which all threads share.
 unsafe impl Send for Partitions {}
 
 impl Partitions {
-    pub fn new(form: &'static Form, run: &Run<'_>) -> Partitions {
+    /// # Safety
+    /// The run outlives it.
+    pub unsafe fn new(form: &'static Form, run: &Run<'_>) -> Partitions {
         Partitions {
             form,
             grain: run.settings.grain.keyed,
-            signal: run.signal,
+            run: std::ptr::from_ref(run).cast(),
             memory: run.budget.limit() / run.crew.threads(),
-            budget: run.budget.clone(),
             bins: None,
+            has_given_up: false,
             stamps: 0,
-            rows: 0,
-            review_at: 0,
             expected_stamps: 0,
+            review_at: 0,
         }
+    }
+
+    fn run<'a>(&self) -> &'a Run<'a> {
+        // SAFETY: the run outlives its loops.
+        unsafe { &*self.run.cast() }
     }
 
     #[inline]
@@ -69,160 +79,199 @@ impl Partitions {
         self.bins.is_some()
     }
 
+    /// How many rows it has taken since it came into use.
+    pub fn stamps(&self) -> u64 {
+        self.stamps
+    }
+
+    /// Ends its use.
+    pub fn take_bins(&mut self) -> Box<Bins> {
+        self.stamps = 0;
+        self.bins.take().expect("it is in use")
+    }
+
     fn row_bytes(&self) -> usize {
-        WORD * (self.form.columns() + 1)
+        Bins::row_bytes(self.form)
     }
 
-    /// Whether a builder would do better here. A key that comes only once is better off in the
-    /// buckets, where it misses the cache once and its entry is already in order.
-    pub fn suit(&self, forecast: &Forecast) -> bool {
-        let rows = 4 * forecast.keys + 2 * PARTITIONS * BATCH_ROWS;
-        matches!(self.form.filling, Filling::Merged(_))
-            && self.form.vectors.is_empty()
-            && forecast.is_mostly_new
-            && forecast.merges_left >= 2 * forecast.keys
-            && forecast.keys * (self.form.size + INDEX_BYTES) >= TABLE_FROM * self.grain.share
-            && rows.saturating_mul(2 * self.row_bytes()) <= self.memory
+    /// Whether a builder would do better here than in the buckets, or in an array if it `is_dense`.
+    pub fn suit(&self, dict: &Dict, forecast: &Forecast, is_dense: bool) -> bool {
+        self.gain(dict, forecast, is_dense) && self.can_start(dict) && self.fit(dict, forecast)
     }
 
-    /// Moves the entries of a dictmerger here, ahead of about `more` rows.
+    fn gain(&self, dict: &Dict, forecast: &Forecast, is_dense: bool) -> bool {
+        let form = self.form;
+        let is_even = forecast.novelty >= 0.5;
+        let has_repeats = forecast.merges_left >= 2 * forecast.keys;
+        // A key that comes only once is better off in the buckets, where its entry is already in
+        // order, unless the tables of several threads must be joined and that copies text or groups.
+        let repays_copies = has_repeats || self.run().crew.threads() > 1;
+        let is_skewed =
+            || forecast.novelty >= LEAST_NOVELTY && !dict.log.is_clustered(dict.entries.len());
+        let keys_suit = match (&form.filling, is_dense) {
+            (Filling::Grouped, true) => is_even && has_repeats,
+            (Filling::Grouped, false) => repays_copies && (is_even || is_skewed()),
+            (_, true) => false,
+            (_, false) => is_even && if form.has_text_keys() { repays_copies } else { has_repeats },
+        };
+        // Wider rows cost more here.
+        let table_from = TABLE_FROM * self.grain.share * if form.has_text_keys() { 2 } else { 1 };
+        keys_suit
+            && forecast.keys * (form.size + INDEX_BYTES) >= table_from
+            && forecast.merges_left >= dict.rows()
+    }
+
+    /// Whether the rows that are foretold are short enough, and stay well within the memory limit.
+    fn fit(&self, dict: &Dict, forecast: &Forecast) -> bool {
+        let (form, code_bytes) = (self.form, WORD * self.form.first_code());
+        let text_bytes = texts(&dict.entries).sum::<usize>() / dict.entries.len().max(1);
+        let row_bytes = self.row_bytes() + if text_bytes > code_bytes { text_bytes } else { 0 };
+        let open_rows = 2 * PARTITIONS * BATCH_ROWS;
+        text_bytes <= MOST_TEXT_BYTES
+            && if form.filling == Filling::Grouped {
+                let rows =
+                    dict.log.len().saturating_add(forecast.merges_left).saturating_add(open_rows);
+                WORD * form.parts.len() <= form.merged_size + MOST_PADDING
+                    && self.holds_groups(rows, rows.saturating_mul(row_bytes))
+            } else {
+                (4 * forecast.keys + open_rows).saturating_mul(2 * row_bytes) <= self.memory
+            }
+    }
+
+    /// Whether it has room for what a builder holds.
+    pub fn can_start(&self, dict: &Dict) -> bool {
+        let (form, rows) = (self.form, dict.log.len());
+        !self.has_given_up
+            && (form.vectors.is_empty() || form.has_text_keys())
+            && texts(&dict.entries).all(|bytes| bytes <= LONGEST_TEXT)
+            && self.holds_groups(rows, rows * self.row_bytes())
+    }
+
+    /// A groupbuilder's rows take more memory here than in its log, and merging them frees none.
+    fn holds_groups(&self, rows: usize, bytes: usize) -> bool {
+        rows <= Extent::MOST_ROWS / self.run().crew.threads() && bytes <= self.memory / 4
+    }
+
+    /// Moves all of a builder here, ahead of about `more` rows.
     pub fn take_over(
         &mut self,
         dict: &mut Dict,
         arenas: &mut [Arena],
         more: usize,
     ) -> Result<(), Fault> {
-        self.start(&dict.entries, more)?;
-        dict.drop_index(arenas);
-        dict.entries.rows.release(arenas, self.form.size);
+        self.start(dict, more)?;
+        dict.release(arenas);
         Ok(())
     }
 
-    /// Starts with copies of entries, whose values must be up to date.
-    pub fn start(&mut self, entries: &Entries, more: usize) -> Result<(), Fault> {
-        let rows = entries.len().saturating_add(more);
+    /// Starts with copies of a builder's rows, for which it [`Partitions::can_start`]. The values of
+    /// a dictmerger must be up to date.
+    pub fn start(&mut self, dict: &Dict, more: usize) -> Result<(), Fault> {
+        let (form, count) = (self.form, dict.rows());
+        let rows = count.saturating_add(more);
         let bytes = rows.saturating_mul(self.row_bytes()).min(self.memory / 16);
-        self.bins = Some(Box::new(Bins::new(self.form.columns() + 1, bytes, &self.budget)?));
-        let floor = (ROWS_FROM * self.grain.share).min(self.memory / 8) / self.row_bytes();
-        self.expected_stamps = self.stamps.saturating_add(rows as u64);
-        self.review_at = floor.max(2 * entries.len());
+        self.bins = Some(Box::new(Bins::new(form, self.grain.cpu, bytes, self.run().budget)?));
+        self.expected_stamps = rows as u64;
+        self.review_at = usize::MAX;
         let mut room = Vec::new();
-        let room = Batch::within(&mut room, self.form.columns(), entries.len());
-        let mut batches = Batches::of(0..entries.len());
+        let room = Batch::within(&mut room, form.columns(), count);
+        let mut batches = Batches::of(0..count);
         while let Some(numbers) = batches.next() {
-            // SAFETY: the entries are of this form, and the room holds a batch of them.
-            unsafe { self.add(entries.gather(numbers, room))? };
+            // SAFETY: the builder is of this form, and the room holds a batch of its rows.
+            unsafe { self.add(dict.gather_rows(numbers, room))? };
+        }
+        if form.filling != Filling::Grouped {
+            let floor = (ROWS_FROM * self.grain.share).min(self.memory / 8);
+            self.review_at = floor.max(2 * self.bins().bytes);
         }
         Ok(())
     }
 
-    pub unsafe fn add(&mut self, batch: Batch) -> Result<(), Fault> {
-        let (form, stamp) = (self.form, self.stamps);
-        let bins = self.bins.as_mut().expect("it is in use");
-        // SAFETY: passed on from the caller.
-        unsafe {
-            self.grain.cpu.run(
-                #[inline(always)]
-                move |_| bins.add(batch, batch.hashes(form, &mut Scratch::new()), stamp),
-            )?;
+    /// Moves all rows back to their builder, to which more can then be merged.
+    pub fn hand_back(&mut self, dict: &mut Dict, arenas: &mut [Arena]) -> Result<(), Fault> {
+        let run = self.run();
+        order::collect(dict, &mut [self], arenas, run)?;
+        dict.reopen_groups(arenas)
+    }
+
+    /// Sets the rows aside, and tells so. If it has no room for them, it hands back the earlier
+    /// ones instead, for good.
+    pub unsafe fn add_or_give_up(
+        &mut self,
+        batch: Batch,
+        dict: &mut Dict,
+        arenas: &mut [Arena],
+    ) -> Result<bool, Fault> {
+        let (form, bytes) = (self.form, self.bins().bytes);
+        let has_room = form.vectors.iter().all(|vector| {
+            // SAFETY: passed on from the caller.
+            let lens = unsafe { batch.column(vector.word + 1) };
+            // The bound is one less than a power of two, and joining bits is quicker than a maximum.
+            lens.iter().fold(0, |bits, len| bits | (len * vector.element.size() as u64))
+                <= LONGEST_TEXT as u64
+        }) && (form.filling != Filling::Grouped
+            || self.holds_groups(self.stamps as usize + batch.len, bytes));
+        if has_room {
+            // SAFETY: passed on from the caller.
+            unsafe { self.add(batch)? };
+        } else {
+            log::debug!("the partitions of {form} have no room for more rows");
+            self.has_given_up = true;
+            self.hand_back(dict, arenas)?;
         }
+        Ok(has_room)
+    }
+
+    fn bins(&mut self) -> &mut Bins {
+        self.bins.as_mut().expect("it is in use")
+    }
+
+    unsafe fn add(&mut self, batch: Batch) -> Result<(), Fault> {
+        let (cpu, stamp, bins) = (self.grain.cpu, self.stamps, self.bins());
+        cpu.run(
+            #[inline(always)]
+            // SAFETY: passed on from the caller.
+            move |cpu| unsafe { bins.add(cpu, batch, stamp) },
+        )?;
         self.stamps += batch.len as u64;
-        self.rows += batch.len;
-        if self.rows >= self.review_at { self.review() } else { Ok(()) }
+        if self.bins().bytes >= self.review_at { self.review() } else { Ok(()) }
     }
 
     /// Merges one partition to see what that saves, and all others if it is most of their rows.
     #[cold]
     fn review(&mut self) -> Result<(), Fault> {
-        let mut merger = Merger::new(self.form, self.grain, &self.budget, self.signal);
-        let rows_of = |batches: &[Batch]| batches.iter().map(|batch| batch.len).sum::<usize>();
+        let row_bytes = self.row_bytes();
+        let mut merger = Merger::new(self.form, self.run());
+        let bins = self.bins.as_mut().expect("it is in use");
         // Each key is added anew, which costs as much as several rows. But so does fresh memory.
-        let is_large =
-            self.rows * self.row_bytes() > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
+        let is_large = bins.bytes > (8 * ROWS_FROM * self.grain.share).min(self.memory / 4);
         // This near the end of the loop, it would not even halve the memory.
         let rows_to_come = self.expected_stamps.saturating_sub(self.stamps) as usize;
-        if !is_large && (1..self.rows).contains(&rows_to_come) {
-            self.review_at = self.rows * 3 / 2;
+        if !is_large && (1..bins.bytes / row_bytes).contains(&rows_to_come) {
+            self.review_at = bins.bytes * 3 / 2;
             return Ok(());
         }
         let percent_left = if is_large { 40 } else { 20 };
-        let bins = self.bins.as_mut().expect("it is in use");
         // What was merged at an earlier review would look as if it had few repeats.
         let sample = (self.stamps / BATCH_ROWS as u64) as usize % PARTITIONS;
-        for partition in (sample..PARTITIONS).chain(0..sample) {
-            bins.close(partition)?;
-            let batches = &mut bins.batches[partition];
-            let before = rows_of(batches);
-            let spare = merger.merge(batches, std::iter::repeat(0))?;
-            let after = rows_of(batches);
-            bins.reuse(spare);
-            self.rows -= before - after;
-            if partition == sample && 100 * after > percent_left * before {
-                self.review_at = self.rows * 3 / 2;
-                return Ok(());
+        let (usual, before) = (bins.bytes / PARTITIONS, bins.bytes_of(sample));
+        bins.merge(sample, &mut merger)?;
+        let merges_all = 100 * bins.bytes_of(sample) <= percent_left * before;
+        for partition in (0..PARTITIONS).filter(|&partition| partition != sample) {
+            // The sample says nothing of a partition in which a few keys have many rows.
+            if merges_all || bins.bytes_of(partition) > 2 * usual {
+                bins.merge(partition, &mut merger)?;
             }
         }
-        self.review_at = self.review_at.max(3 * self.rows);
+        self.review_at = self.review_at.max(bins.bytes * if merges_all { 6 } else { 3 } / 2);
         Ok(())
     }
 }
 
-/// A table for one partition after another.
-pub struct Merger {
-    table: Dict,
-    arena: [Arena; 1],
-    signal: *const AtomicU32,
-    /// The stamp of each entry.
-    pub stamps: Vec<u64>,
-}
-
-impl Merger {
-    pub fn new(
-        form: &'static Form,
-        grain: KeyedGrain,
-        budget: &Arc<Budget>,
-        signal: *const AtomicU32,
-    ) -> Merger {
-        let (table, arena) = (Dict::new(form, grain.cpu, 0), [Arena::new(budget)]);
-        Merger { table, arena, signal, stamps: Vec::new() }
-    }
-
-    /// Leaves one row for each key in `batches`, and gives the batches that are no longer needed.
-    /// The stamps of each batch are raised by its item of `first_stamps`.
-    pub fn merge(
-        &mut self,
-        batches: &mut Vec<Batch>,
-        first_stamps: impl Iterator<Item = u64>,
-    ) -> Result<Vec<Batch>, Fault> {
-        // SAFETY: the run's signal outlives its loops.
-        if unsafe { &*self.signal }.load(Relaxed) & CANCELLED != 0 {
-            return Err(Fault::Cancelled);
-        }
-        let Merger { table, arena, stamps, .. } = self;
-        let (columns, mut room) = (table.entries.form.columns(), Admitted::new());
-        table.clear(arena);
-        table.growth.expected_merges = batches.len() * BATCH_ROWS;
-        stamps.clear();
-        // SAFETY: the batches have the table's form and a column of stamps, and room for as many
-        // rows as they brought keys.
-        unsafe {
-            for (number, (&batch, first)) in batches.iter().zip(first_stamps).enumerate() {
-                if let Some(next) = batches.get(number + 1) {
-                    for line in 0..(columns + 1) * BATCH_ROWS / 8 {
-                        prefetch(next.data.add(8 * line));
-                    }
-                }
-                if let Some((_, fresh)) = table.merge_coded(arena, batch, &mut room)? {
-                    stamps.extend(fresh.iter().map(|&row| first + batch.word(columns, row.into())));
-                }
-            }
-            table.settle(None);
-            let mut entries = Batches::of(0..stamps.len());
-            for (batch, stamps) in batches.iter_mut().zip(stamps.chunks(BATCH_ROWS)) {
-                *batch = table.entries.gather(entries.next().unwrap_or_default(), *batch);
-                batch.fill(columns, stamps.iter().copied());
-            }
-        }
-        Ok(batches.split_off(stamps.len().div_ceil(BATCH_ROWS)))
-    }
+/// The bytes of each vector in the keys.
+fn texts(entries: &Entries) -> impl Iterator<Item = usize> {
+    entries.form.vectors.iter().flat_map(move |&vector| {
+        // SAFETY: they are the numbers of entries.
+        (0..entries.len() as u64).map(move |number| unsafe { entries.text(number, vector).len })
+    })
 }

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
-use crate::cpu::{Cpu, Level};
+use crate::cpu::{Cpu, Level, prefetch};
 use crate::keys;
 use crate::raw::RawVec;
 
@@ -113,6 +113,24 @@ impl Cpu {
         unsafe { _mm512_cmpneq_epi64_mask(load_padded(left), load_padded(right)) == 0 }
     }
 
+    /// Writes a cache line past the caches.
+    ///
+    /// # Safety
+    /// `to` is the start of a line that is the caller's to write.
+    #[inline(always)]
+    pub(super) unsafe fn stream_line(self, words: [u64; 8], to: *mut u64) {
+        let from = words.as_ptr();
+        // SAFETY: passed on from the caller, and the CPU has the level.
+        unsafe {
+            if self.has_avx512() {
+                return _mm512_stream_si512(to.cast(), _mm512_loadu_si512(from.cast()));
+            }
+            for word in [0, 2, 4, 6] {
+                _mm_stream_si128(to.add(word).cast(), _mm_loadu_si128(from.add(word).cast()));
+            }
+        }
+    }
+
     /// Copies up to 64 bytes to the start of `room`.
     #[inline(always)]
     pub(super) fn copy_block(self, bytes: &[u8], room: &mut [MaybeUninit<u8>; 64]) {
@@ -150,6 +168,13 @@ impl Cpu {
             }
         }
     }
+}
+
+/// Asks for the start of a long text. A masked load waits even for a line of which it takes nothing.
+#[inline(always)]
+pub fn fetch_text(text: *const u8) {
+    prefetch(text);
+    prefetch(text.wrapping_add(63));
 }
 
 /// Up to 64 bytes, padded with zeros.

@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::BATCH_ROWS;
+use crate::cpu::{CACHE_LINE, prefetch};
 
 /// Room for something about each row of a batch.
 #[repr(align(64))]
@@ -84,6 +85,38 @@ impl Fresh {
     }
 }
 
+/// The memory of the next batch, which is fetched a part at each step of this one. Asked for at
+/// once, it would fill the queue of cache misses, and the steps would wait.
+pub struct Upcoming {
+    next: *const u8,
+    lines_left: usize,
+    lines_per_step: usize,
+}
+
+impl Upcoming {
+    const STEPS: usize = 4;
+
+    #[inline(always)]
+    pub fn none() -> Upcoming {
+        Upcoming::of(std::ptr::null(), 0)
+    }
+
+    #[inline(always)]
+    pub fn of(start: *const u8, bytes: usize) -> Upcoming {
+        let lines = bytes.div_ceil(CACHE_LINE);
+        Upcoming { next: start, lines_left: lines, lines_per_step: lines.div_ceil(Upcoming::STEPS) }
+    }
+
+    #[inline(always)]
+    pub fn fetch_some(&mut self) {
+        for _ in 0..self.lines_per_step.min(self.lines_left) {
+            prefetch(self.next);
+            (self.next, self.lines_left) =
+                (self.next.wrapping_add(CACHE_LINE), self.lines_left - 1);
+        }
+    }
+}
+
 /// Some rows of a batch, which it gives in order.
 #[derive(Clone, Copy, Default)]
 pub struct RowSet([u64; BATCH_ROWS / 64]);
@@ -104,6 +137,16 @@ impl RowSet {
             }
         }
         rows
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.iter().map(|bits| bits.count_ones() as usize).sum()
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, others: RowSet) {
+        self.0.iter_mut().zip(others.0).for_each(|(bits, others)| *bits &= !others);
     }
 
     #[inline(always)]

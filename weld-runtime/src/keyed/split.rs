@@ -26,7 +26,7 @@ impl Dict {
             let entries = unsafe { &mut (*member).entries };
             // SAFETY: they are the numbers of entries.
             let copied =
-                unsafe { entries.append_keys(arenas, shared, (0..len).map(|it| it as u64))? };
+                unsafe { entries.append_keys(arenas, shared, (len, |nth| nth as u64), run)? };
             let key_size = form.key.size() - copied;
             let (entries, fields) = (&*entries, shared.values().field(offset));
             run.crew.share_range(len, 4 * run.settings.grain.keyed.share, &|numbers| {
@@ -42,8 +42,7 @@ impl Dict {
                 }
             });
         }
-        self.entries.release_codes(arenas);
-        self.entries.rows.release(arenas, form.size);
+        self.entries.release(arenas);
         Ok(())
     }
 }

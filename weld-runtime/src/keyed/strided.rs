@@ -1,7 +1,9 @@
 //! Reading and writing one field of many structs.
 
+use std::ops::Range;
+
 use super::batch::Batch;
-use crate::cpu::{CACHE_BYTES, prefetch};
+use crate::cpu::{CACHE_BYTES, CACHE_LINE, prefetch};
 
 /// Places at regular steps, by number.
 #[derive(Clone, Copy)]
@@ -60,6 +62,14 @@ impl Strided {
         if count * self.size > CACHE_BYTES {
             numbers.iter().for_each(|&number| prefetch(self.at(number)));
         }
+    }
+
+    /// Asks for all these places.
+    #[inline(always)]
+    pub fn fetch_range(self, numbers: Range<u64>) {
+        let bytes = (numbers.end - numbers.start) as usize * self.size;
+        let first = self.at(numbers.start);
+        (0..bytes).step_by(CACHE_LINE).for_each(|offset| prefetch(first.wrapping_add(offset)));
     }
 
     /// Writes the low `bytes` of each word to the place of its number, which must have room.

@@ -5,7 +5,8 @@ use crate::cpu::{CACHE_BYTES, Cpu, prefetch};
 use crate::keyed::batch::{ABSENT, Batch, LONG};
 use crate::keyed::entries::Entries;
 use crate::keyed::form::WORD;
-use crate::keyed::scratch::{Fresh, RowSet, Rows, Scratch};
+use crate::keyed::registers::fetch_text;
+use crate::keyed::scratch::{Fresh, RowSet, Rows, Scratch, Upcoming};
 
 /// In place of an entry's number, for a key that needs a closer look.
 const UNSURE: u64 = ABSENT - 1;
@@ -24,7 +25,7 @@ impl Buckets {
         // SAFETY: passed on from the caller.
         unsafe {
             let hashes = batch.hashes(entries.form, &mut hashes);
-            let numbers = self.guess(cpu, entries, batch, hashes, room);
+            let numbers = self.guess(cpu, entries, batch, hashes, room, &mut Upcoming::none());
             for row in RowSet::choose(numbers, |number| number == UNSURE).rows() {
                 numbers[row] = self.search(
                     cpu,
@@ -46,14 +47,21 @@ impl Buckets {
         entries: &Entries,
         batch: Batch,
         room: &'a mut Scratch<u64>,
-        fresh: &mut Fresh,
+        (fresh, upcoming): (&mut Fresh, &mut Upcoming),
     ) -> &'a [u64] {
         let mut hashes = Scratch::new();
         // SAFETY: passed on from the caller.
         unsafe {
             let hashes = batch.hashes(entries.form, &mut hashes);
-            let numbers = self.guess(cpu, entries, batch, hashes, room);
-            let rows = RowSet::choose(numbers, |number| number >= UNSURE).rows();
+            let numbers = self.guess(cpu, entries, batch, hashes, room, upcoming);
+            upcoming.fetch_some();
+            let mut missing = RowSet::choose(numbers, |number| number >= UNSURE);
+            // With sorted keys most rows of a new key need no search, but the number before theirs.
+            let has_runs = missing.len() > batch.len / 2
+                && hashes.windows(2).take(4).any(|pair| pair[0] == pair[1]);
+            let repeats = if has_runs { batch.repeats(entries.form) } else { RowSet::default() };
+            missing.remove(repeats);
+            let rows = missing.rows();
             let (len, rows) = (entries.len() as u64, (rows, hashes, &mut *numbers));
             if entries.form.key_words == 1 {
                 let (places, mask, keys) = (entries.places(), entries.code_mask(0), batch.start(0));
@@ -80,6 +88,9 @@ impl Buckets {
                     #[inline(always)]
                     |fresh, number, row| entries.will_have_key(cpu, fresh, number, (batch, row)),
                 );
+            }
+            if has_runs {
+                repeats.rows().for_each(|row| numbers[row] = numbers[row - 1]);
             }
             numbers
         }
@@ -144,6 +155,7 @@ impl Buckets {
         batch: Batch,
         hashes: &[u64],
         room: &'a mut Scratch<u64>,
+        upcoming: &mut Upcoming,
     ) -> &'a mut [u64] {
         if entries.len() == 0 || batch.len < 8 {
             return room.collect(hashes.iter().map(|_| UNSURE));
@@ -154,6 +166,7 @@ impl Buckets {
             homes.iter().for_each(|&bucket| prefetch(bucket));
         }
         let slots = tags.collect(hashes.iter().map(|&hash| self.tag(hash)));
+        upcoming.fetch_some();
         // SAFETY: they are buckets, whose counts are less than any tag.
         unsafe { cpu.pick_matches(homes, slots, self.tag_bits) };
         // A row without a slot looks at the first entry, which costs no cache miss.
@@ -164,6 +177,7 @@ impl Buckets {
 
         let (form, codes) = (entries.form, entries.code_places());
         codes.fetch(entries.len(), numbers);
+        upcoming.fetch_some();
         let mut stored = Scratch::new();
         for word in 0..form.key_words {
             let (places, mask) = (codes.field(WORD * word), entries.code_mask(word));
@@ -208,7 +222,7 @@ unsafe fn confirm_long_vectors(cpu: Cpu, entries: &Entries, batch: Batch, number
         entries.places().fetch(entries.len(), numbers);
         for vector in form.vectors.iter().filter(|_| entries.len() * form.size > CACHE_BYTES / 4) {
             let data = entries.places().field(WORD * vector.word);
-            found.rows().for_each(|row| prefetch(data.read::<*const u8>(numbers[row])));
+            found.rows().for_each(|row| fetch_text(data.read(numbers[row])));
         }
         for row in found.rows() {
             if !entries.has_long_vectors(cpu, numbers[row], batch, row) {
