@@ -8,16 +8,22 @@ const FEW: i64 = 100;
 const MANY: i64 = 1_000_000;
 
 const VECMERGER: &str = "vecmerger[f64, +](map(rangeiter(0L, range, 1L), |key| 0.0))";
+/// To a dictionary, any vector of integers is text.
+const SHORT_TEXT: &str = "merge(b, {slice(keys, i, 1L), row.$1})";
+const LONG_TEXT: &str = "merge(b, {[row.$0, -row.$0, row.$0], row.$1})";
 
 /// A name, the range of the keys, a builder, and what the loop does with a row of key and value.
-const CASES: [(&str, i64, &str, &str); 9] = [
+const CASES: [(&str, i64, &str, &str); 12] = [
     ("merger", FEW, "merger[f64, +]", "merge(b, row.$1)"),
     ("vecbuilder/every_row", FEW, "vecbuilder[f64]", "merge(b, row.$1 * 2.0)"),
     ("vecbuilder/half", FEW, "vecbuilder[f64]", "if(row.$1 < 0.5, merge(b, row.$1), b)"),
     ("dictmerger/few_keys", FEW, "dictmerger[i64, f64, +]", "merge(b, row)"),
     ("dictmerger/many_keys", MANY, "dictmerger[i64, f64, +]", "merge(b, row)"),
+    ("dictmerger/many_short_texts", MANY, "dictmerger[vec[i64], f64, +]", SHORT_TEXT),
+    ("dictmerger/many_long_texts", MANY, "dictmerger[vec[i64], f64, +]", LONG_TEXT),
     ("groupbuilder/few_keys", FEW, "groupbuilder[i64, f64]", "merge(b, row)"),
     ("groupbuilder/many_keys", MANY, "groupbuilder[i64, f64]", "merge(b, row)"),
+    ("groupbuilder/many_short_texts", MANY, "groupbuilder[vec[i64], f64]", SHORT_TEXT),
     ("vecmerger/few_keys", FEW, VECMERGER, "merge(b, row)"),
     ("vecmerger/many_keys", MANY, VECMERGER, "merge(b, row)"),
 ];
