@@ -31,6 +31,9 @@ pub struct Evaluated<'a> {
     data: PhantomData<&'a [u8]>,
 }
 
+/// Some addresses, and an owner that alone keeps them valid and unchanged.
+type Holding = (Range<usize>, Arc<dyn Send + Sync>);
+
 struct Stored {
     ty: Type,
     bytes: Room,
@@ -77,13 +80,17 @@ impl<'a> Evaluated<'a> {
         self.view().get()
     }
 
-    /// The addresses that it is known to keep valid, each range with an owner that does so alone.
-    pub(crate) fn holdings(&self) -> impl Iterator<Item = (Range<usize>, Arc<dyn Send + Sync>)> {
-        let Memory { blocks, loans, .. } = &self.stored.memory;
-        let lent = loans.iter().flat_map(|loan| {
+    /// The addresses that it is known to keep valid.
+    pub(crate) fn holdings(&self) -> impl Iterator<Item = Holding> {
+        let blocks = self.stored.memory.blocks.iter();
+        blocks.map(|block| (block.addresses(), block.clone() as _)).chain(self.host_holdings())
+    }
+
+    /// Those of its [holdings](Self::holdings) that are buffers of the host's.
+    pub(crate) fn host_holdings(&self) -> impl Iterator<Item = Holding> {
+        self.stored.memory.loans.iter().flat_map(|loan| {
             loan.known_extent().iter().map(|addresses| (addresses.clone(), loan.clone() as _))
-        });
-        blocks.iter().map(|block| (block.addresses(), block.clone() as _)).chain(lent)
+        })
     }
 
     /// The address of the value, which is laid out as `docs/c-abi.md` says. It stays the same for

@@ -8,7 +8,7 @@ use weld::arrow::array::types::{Float64Type, Int32Type};
 use weld::arrow::array::*;
 use weld::arrow::schema::{DataType, Field};
 use weld::arrow::{export, export_all, export_as, import, import_as};
-use weld::{Context, ErrorKind, Lazy, Object, Settings, Slice, Str};
+use weld::{Context, ErrorKind, Lazy, Object, Settings, Str};
 
 use crate::{apply, assert_same_buffers, field};
 
@@ -75,17 +75,40 @@ fn views_point_into_results_and_owned_text() {
     assert_eq!(long_rows(views.as_string_view()), [20, 5].map(|at| start.wrapping_add(at)));
     assert_eq!(views.as_string_view().data_buffers()[0].len(), 28, "it shows only what rows span");
 
-    let code =
-        "|n| map(rangeiter(0L, n, 1L), |i| map(rangeiter(0L, i % 30L, 1L), |j| i8(97L + j)))";
-    let made = apply(code, &Object::new(20_000i64));
-    let written_once = exported(&made, DataType::Utf8View);
-    assert_eq!(written_once.as_string_view().value(19_995), "abcdefghijklmno");
-    let rows: &[Slice<i8>] = made.evaluate().unwrap().get().unwrap();
-    let own: Vec<_> =
-        rows.iter().filter(|row| row.len() > 12).map(|row| row.as_ptr().cast()).collect();
-    let views = exported(&made, DataType::Utf8View);
-    drop(made);
-    assert!(long_rows(views.as_string_view()) == own && views.eq(&written_once));
+    let made =
+        apply("|n| map(rangeiter(0L, n, 1L), |i| i8(97L + i % 26L))", &Object::new(400_000i64));
+    let start = made.evaluate().unwrap().get::<&[i8]>().unwrap().as_ptr().cast::<u8>();
+    let rows = apply("|t| map(rangeiter(20L, len(t), 20L), |i| slice(t, i, 20L))", &made);
+    let views = exported(&rows, DataType::Utf8View);
+    drop((made, rows));
+    let own = (20..400_000).step_by(20).map(|at| start.wrapping_add(at));
+    assert!(long_rows(views.as_string_view()).into_iter().eq(own));
+    assert_eq!(views.as_string_view().value(0), "uvwxyzabcdefghijklmn");
+}
+
+/// A run's memory has padding, other results and what earlier runs left, which a writer would save.
+#[test]
+fn views_show_nothing_of_a_result_but_their_rows() {
+    const PRELUDE: &str = "macro upto(n) = rangeiter(0L, n, 1L);
+        macro word(i) = map(upto(13L + i % 30L), |j| i8(97L + (i + j) % 26L));";
+    for body in [
+        "map(upto(n), |i| word(i))",
+        "map(upto(n), |i| {word(i), [i, -1L, -1L]})",
+        "filter(sort(map(upto(n), |i| word(i)), |a, b| compare(a, b)), |w| len(w) % 2L == 0L)",
+        "tovec(result(for(upto(n), dictmerger[vec[i8], i64, +], |b, i, _| merge(b, {word(i), 1L}))))",
+        "map(tovec(result(for(upto(n), groupbuilder[i64, i8], |b, i, _| merge(b, {i % 99L, 97c + i8(i % 99L % 2L)})))), |e| slice(e.$1, 1L, -1L))",
+    ] {
+        let made = apply(&format!("{PRELUDE} |n| {body}"), &Object::new(20_000i64));
+        made.evaluate().unwrap();
+        let is_pair = made.ty().element().unwrap().element().is_none();
+        let rows = if is_pair { apply("|v| map(v, |r| r.$0)", &made) } else { made };
+        let (views, offsets) =
+            (exported(&rows, DataType::Utf8View), exported(&rows, DataType::Utf8));
+        let (views, offsets) = (views.as_string_view(), offsets.as_string::<i32>());
+        assert!(views.iter().eq(offsets), "{body}");
+        let shown: usize = views.data_buffers().iter().map(Buffer::len).sum();
+        assert_eq!(shown, offsets.value_data().len(), "{body}");
+    }
 }
 
 #[test]

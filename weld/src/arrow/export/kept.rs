@@ -20,10 +20,17 @@ impl Kept {
         Kept(buffers)
     }
 
-    /// What a value may point into, but for what it borrows.
+    /// What a value may point into, but for what it borrows. A run's blocks also hold padding, other
+    /// results and what earlier runs left, so an array may show only the value's own bytes of them.
     pub fn by(value: &Evaluated<'_>) -> Kept {
         // SAFETY: each owner keeps its addresses valid and unchanged.
         Kept::new(value.holdings().map(|(addresses, owner)| unsafe { buffer_of(addresses, owner) }))
+    }
+
+    /// The host's buffers among those, of which an array may show any part.
+    pub fn of_host(value: &Evaluated<'_>) -> Kept {
+        // SAFETY: each owner keeps its addresses valid and unchanged.
+        Kept::new(value.host_holdings().map(|(range, owner)| unsafe { buffer_of(range, owner) }))
     }
 
     pub fn buffers(&self) -> &[Buffer] {

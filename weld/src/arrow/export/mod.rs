@@ -28,7 +28,8 @@ use crate::{Context, Error, Object};
 /// Evaluates a vector as an array of the type that [`field_of`] gives.
 ///
 /// The array shares the memory of the result, or of the imported array that its rows come from, and
-/// keeps it alive. Only borrowed data is copied, and rows that the layout needs side by side.
+/// keeps it alive. Only borrowed data is copied, and rows with gaps between them, unless they are
+/// views into the host's own buffers.
 pub fn export(vector: &Object<'_>) -> Result<ArrayRef, Error> {
     export_as(vector, &field_of(vector.ty())?)
 }

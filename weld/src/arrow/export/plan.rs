@@ -5,8 +5,7 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_data::ArrayData;
 use weld_data::{Scalar, TypeKind};
 
-use super::kept::Kept;
-use super::spans::{Stored, Survey, numbers};
+use super::spans::{Stored, Survey, numbers, viewable};
 use super::target::Target;
 use super::workers::Workers;
 use super::{unchanged, views};
@@ -162,7 +161,8 @@ impl<'a, 'f> Plan<'a, 'f> {
             Content::Unchanged(array) => return Ok(array.clone()),
             Content::Spans(rows, _) if is_views => {
                 let rows = rows.evaluate()?;
-                return views::array(&Stored::of(rows), &Kept::by(rows), nulls, target, workers);
+                let kept = viewable(rows, workers);
+                return views::array(&Stored::of(rows), &kept, nulls, target, workers);
             }
             Content::Spans(rows, item) => {
                 self.joined(&Survey::of(rows.evaluate()?, workers), item.as_ref(), workers)?

@@ -41,6 +41,12 @@ impl<'v> Stored<'v> {
         let rows = unsafe { value.as_ptr().cast::<Slice<Slice<u8>>>().read() }.as_slice();
         Stored { rows, item_size }
     }
+
+    #[inline]
+    fn run(&self, index: usize) -> Run {
+        let Range { start, end } = addresses_of(self.row(index));
+        Run { start, bytes: end - start, is_contiguous: true }
+    }
 }
 
 impl Spans for Stored<'_> {
@@ -86,6 +92,18 @@ pub fn numbers(vector: &Evaluated<'_>) -> Buffer {
     shared.unwrap_or_else(|| bytes.into())
 }
 
+/// The memory that views of a value's rows may point into. They show the bytes between rows too, so a
+/// run's memory counts only if there are none.
+pub fn viewable(value: &Evaluated<'_>, workers: &Workers) -> Kept {
+    let rows = Stored::of(value);
+    let join = |run: Run, next: Run| Some(run.then(next)).filter(|run| run.is_contiguous);
+    let parts =
+        workers.map(rows.count(), |part| part.map(|it| rows.run(it)).try_fold(Run::EMPTY, join));
+    let whole = parts.into_iter().try_fold(Run::EMPTY, |run, next| join(run, next?));
+    let shared = whole.and_then(|whole| whole.shared(value));
+    shared.map_or_else(|| Kept::of_host(value), |bytes| Kept::new([bytes]))
+}
+
 /// Stored rows, with what one pass has found about each part of them.
 pub struct Survey<'v> {
     value: &'v Evaluated<'v>,
@@ -113,15 +131,18 @@ impl Run {
         let is_contiguous = self.is_contiguous & next.is_contiguous & touches;
         Run { start, bytes: self.bytes.saturating_add(next.bytes), is_contiguous }
     }
+
+    /// The rows' own memory, if they lie side by side in something that `value` keeps.
+    fn shared(self, value: &Evaluated<'_>) -> Option<Buffer> {
+        (self.is_contiguous && self.bytes > 0).then_some(())?;
+        Kept::by(value).share(&(self.start..self.start + self.bytes))
+    }
 }
 
 impl<'v> Survey<'v> {
     pub fn of(value: &'v Evaluated<'v>, workers: &Workers) -> Survey<'v> {
         let rows = Stored::of(value);
-        let run = |index| {
-            let Range { start, end } = addresses_of(rows.row(index));
-            Run { start, bytes: end - start, is_contiguous: true }
-        };
+        let run = |index| rows.run(index);
         let parts = workers.map(rows.count(), |part| part.map(run).fold(Run::EMPTY, Run::then));
         let whole = parts.iter().copied().fold(Run::EMPTY, Run::then);
         Survey { value, rows, parts, whole }
@@ -133,11 +154,8 @@ impl<'v> Survey<'v> {
 
     /// The items of all rows.
     pub fn items(&self, workers: &Workers) -> Result<Buffer, Error> {
-        let Run { start, bytes, is_contiguous } = self.whole;
-        if is_contiguous
-            && bytes > 0
-            && start.is_multiple_of(self.rows.item_size)
-            && let Some(shared) = Kept::by(self.value).share(&(start..start + bytes))
+        if self.whole.start.is_multiple_of(self.rows.item_size)
+            && let Some(shared) = self.whole.shared(self.value)
         {
             return Ok(shared);
         }
@@ -149,7 +167,7 @@ impl<'v> Survey<'v> {
             Ok(())
         };
         // SAFETY: each part's room has just the size of its rows.
-        unsafe { workers.buffer(bytes, gather) }
+        unsafe { workers.buffer(self.whole.bytes, gather) }
     }
 
     /// The running total of the rows' lengths, which must fit in an `O`.

@@ -1,4 +1,4 @@
-//! Views of rows, which point to wherever the bytes lie. Only borrowed bytes are copied.
+//! Views of rows, which point into the buffers that may be shown. Other bytes are copied.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -18,7 +18,7 @@ use crate::Error;
 const WINDOW: usize = 1 << 30;
 const INLINE: usize = MAX_INLINE_VIEW_LEN as usize;
 
-/// An array of views of `rows`, which shares what is `kept`.
+/// An array of views of `rows`, which shares what is `kept` and shows any bytes between rows there.
 pub fn array(
     rows: &impl Spans,
     kept: &Kept,
@@ -29,8 +29,8 @@ pub fn array(
     assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == rows.count()));
     let kept = Kept::new(kept.buffers().iter().flat_map(windows));
     let hulls: Vec<_> = kept.buffers().iter().map(|_| Hull::empty()).collect();
-    let borrowed = workers.map(rows.count(), |part| survey(rows, part, &kept, &hulls));
-    let Some(borrowed) = borrowed.into_iter().collect::<Option<Vec<usize>>>() else {
+    let loose = workers.map(rows.count(), |part| survey(rows, part, &kept, &hulls));
+    let Some(loose) = loose.into_iter().collect::<Option<Vec<usize>>>() else {
         return Err(target.refuse("cannot hold a row of 1 GiB or more as a view"));
     };
 
@@ -45,7 +45,7 @@ pub fn array(
     let writer = Writer { kept, places, first_copy: buffers.len(), is_text: target.is_text() };
 
     let write = |views: &mut [MaybeUninit<u128>], copies: &mut [MaybeUninit<u8>]| {
-        let sizes = || borrowed.iter().copied();
+        let sizes = || loose.iter().copied();
         let outputs = views.chunks_mut(PART_ROWS).zip(pieces(copies, sizes()).zip(starts(sizes())));
         let flaws = workers.map_with(rows.count(), outputs, |part, (views, copies)| {
             writer.write(rows, part, views, copies)
@@ -53,10 +53,10 @@ pub fn array(
         flaws.into_iter().flatten().next().map_or(Ok(()), |row| Err(target.not_utf8(row)))
     };
     let mut copies = Buffer::default();
-    // SAFETY: each row gets a view, and each part's copies have just the size of its borrowed rows.
+    // SAFETY: each row gets a view, and each part's copies have just the size of its loose rows.
     let views = unsafe {
         workers.buffer(rows.count(), |views| {
-            copies = workers.buffer(borrowed.iter().sum(), |copies| write(views, copies))?;
+            copies = workers.buffer(loose.iter().sum(), |copies| write(views, copies))?;
             Ok(())
         })?
     };
@@ -132,16 +132,16 @@ fn long_rows(rows: &impl Spans, part: Range<usize>) -> impl Iterator<Item = usiz
     long.into_iter().take(count).map(move |within| part.start + within as usize)
 }
 
-/// Adds the rows to the hulls, and gives the bytes that no buffer has. Gives nothing if a row is
-/// too long.
+/// Adds the rows to the hulls, and gives the *loose* bytes, which no buffer has. Gives nothing if a
+/// row is too long.
 fn survey(rows: &impl Spans, part: Range<usize>, kept: &Kept, hulls: &[Hull]) -> Option<usize> {
-    let (mut borrowed, mut run) = (0, None::<(usize, Range<usize>)>);
+    let (mut loose, mut run) = (0, None::<(usize, Range<usize>)>);
     let end = |run: Option<(usize, Range<usize>)>| run.map(|(at, used)| hulls[at].include(&used));
     let mut find = kept.finder();
     for index in long_rows(rows, part) {
         let row = Some(addresses_of(rows.row(index))).filter(|row| row.len() < WINDOW)?;
         match (find(&row), &mut run) {
-            (None, _) => borrowed += row.len(),
+            (None, _) => loose += row.len(),
             (Some(at), Some((last, used))) if at == *last => {
                 *used = used.start.min(row.start)..used.end.max(row.end);
             }
@@ -149,7 +149,7 @@ fn survey(rows: &impl Spans, part: Range<usize>, kept: &Kept, hulls: &[Hull]) ->
         }
     }
     end(run);
-    Some(borrowed)
+    Some(loose)
 }
 
 struct Writer {
