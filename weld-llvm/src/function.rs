@@ -243,6 +243,13 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Expr::CountOnes(value) => {
                 self.intrinsic("llvm.ctpop", &[llvm_type], &[self.reg(value)])?
             }
+            // LLVM's x86 selector moves a shift of a gather's index into its scale, and misses when that
+            // overflows. With indices that count bytes, the two factors are joined before it sees them.
+            Expr::Offset { base, index, scale } if self.ty(index).lanes > 1 => {
+                let sizes = self.splat(self.int(Prim::I64, scale as u64).into(), self.ty(index))?;
+                let [index, sizes] = [self.reg(index), sizes].map(Value::into_vector_value);
+                self.offset(self.reg(base), self.builder.build_int_mul(index, sizes, "")?.into(), 1)
+            }
             Expr::Offset { base, index, scale } => {
                 self.offset(self.reg(base), self.reg(index), scale)
             }
