@@ -99,6 +99,8 @@ fn is_cheap_alone(facts: &Facts, stmt: &Stmt) -> bool {
     let is_cheap = match stmt.op {
         Const(_) | Element | Lookup | Peek | Bit | Slice | If => true,
         SameCount | RangeCount | StridedCount | Binary(BinaryOp::Div | BinaryOp::Rem) => true,
+        // Two computations of a NaN may differ in their signs, and the count must be exact.
+        Binary(BinaryOp::CopySign) => false,
         _ => is_trivial(stmt, &facts.func.values),
     };
     is_cheap && !stmt.results.iter().any(|&val| facts.is_builder(val))
