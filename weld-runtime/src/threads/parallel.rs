@@ -374,9 +374,12 @@ impl Worker<'_> {
             // SAFETY: no other piece has these states or rows.
             unsafe { run_rows(&mut self.task, kernel, env, states.as_mut_ptr().cast(), rows)? };
             for (target, fork) in targets.iter().zip(&mut self.forks) {
-                if let Target::InPlace { .. } = target {
-                    let Buffer { len, capacity, .. } = fork.as_buffer();
-                    debug_assert_eq!(len, capacity, "a segment fills exactly its place");
+                // A wrong count would leave uninitialized memory in the result.
+                if let Target::InPlace { room, size, places, .. } = target {
+                    let [start, end] = [segment, segment + 1].map(|it| places.before(it, split));
+                    let Buffer { data, len, .. } = *fork.as_buffer();
+                    let is_exact = (data, len) == (room.at(start * size), end - start);
+                    assert!(is_exact, "a segment fills exactly its place");
                 }
             }
         }
