@@ -191,6 +191,19 @@ fn a_filter_takes_little_more_memory_than_its_result() {
     assert_eq!(run(&module, settings, 4_000_000), Ok(2_000_000i64.into()));
 }
 
+/// Counting all the rows would take weeks for the first, and minutes for the second.
+#[test]
+fn a_census_does_not_put_off_the_memory_limit() {
+    let repeats = "flatten(map(upto(n), |i| map(upto(2L + i % 3L), |k| k)))";
+    let pairs = "let v = sort(map(upto(n), |i| mix(i) % 5L), |a, b| compare(a, b));
+        flatten(map(v, |x| flatten(map(v, |y| map(upto(1L + (x + y) % 5L), |k| k)))))";
+    for (body, n) in [(repeats, 1 << 50), (pairs, 300_000)] {
+        let module = compile(&format!("|n: i64| {body}"));
+        let settings = Settings { memory_limit: Some(16 << 20), ..on(2) };
+        assert!(run(&module, settings, n).unwrap_err().contains("memory limit"), "{body}");
+    }
+}
+
 /// Only a second thread inside the same inner loop lets the first go on.
 #[test]
 fn the_inner_loop_is_shared_when_the_outer_has_one_row() {

@@ -7,6 +7,7 @@ use super::crew::Order;
 use super::parallel::{LoopCall, run_rows};
 use super::split::Split;
 use crate::abi::{COUNTED, Kernel};
+use crate::memory::usable_memory;
 use crate::raw::Shared;
 use crate::task::{Siblings, Task};
 
@@ -33,7 +34,8 @@ impl Places {
 }
 
 /// Runs a loop's census, and gives the places of each builder that it counts. There are none if it
-/// would not pay, or if it fails: the loop itself will then find the error that comes first.
+/// would not pay, if it fails, or if no memory holds the rows: the loop itself will then find the
+/// error that comes first.
 ///
 /// # Safety
 /// The census is that of this loop.
@@ -44,26 +46,36 @@ pub unsafe fn count_places(
     split: &Split,
 ) -> Option<Vec<Option<Places>>> {
     let (builders, env, siblings) = (call.per_row.len(), Shared::new(call.env), Siblings::of(task));
+    // Counting more than fits would put off the loop's error, perhaps for years.
+    let memory = task.run.budget.limit().min(usable_memory().unwrap_or(usize::MAX));
+    let kinds = call.info.builders.iter().zip(call.per_row).filter(|it| *it.1 == COUNTED);
+    let most = memory / kinds.map(|(kind, _)| kind.merged().size()).min()?;
+    (split.rows <= most / FEWEST_PER_ROW).then_some(())?;
     let counts: Vec<_> = (0..split.segments * builders).map(|_| AtomicUsize::new(0)).collect();
+    let total_of = |segment: usize| {
+        let own = &counts[segment * builders..][..builders];
+        own.iter().map(|it| it.load(Relaxed)).fold(0, usize::saturating_add)
+    };
     let count = |mut segments: Range<usize>| {
-        let mut task = siblings.task();
+        let (mut task, mut total) = (siblings.task(), 0usize);
         segments.all(|segment| {
             let own = counts[segment * builders..].as_ptr().cast_mut().cast();
             // SAFETY: the segment has a word for each builder, which no other thread touches meanwhile.
-            unsafe { run_rows(&mut task, census, env.at(0), own, split.rows_of(segment)) }.is_ok()
+            let outcome =
+                unsafe { run_rows(&mut task, census, env.at(0), own, split.rows_of(segment)) };
+            total = total.saturating_add(total_of(segment));
+            outcome.is_ok() && total <= most
         })
     };
     if (split.rows as u64).saturating_mul(ROW_COST) <= task.run.settings.grain.piece_cost {
         count(0..split.segments).then_some(())?;
     } else {
         count(0..1).then_some(())?;
-        let sample =
-            counts[..builders].iter().map(|it| it.load(Relaxed)).fold(0, usize::saturating_add);
         let succeeds = AtomicBool::new(true);
-        (sample >= FEWEST_PER_ROW * split.rows_of(0).len()).then_some(())?;
+        (total_of(0) >= FEWEST_PER_ROW * split.rows_of(0).len()).then_some(())?;
         task.run.crew.share_in(Order::ByBlock, split.pieces, &|piece| {
             let Range { start, end } = split.segments_of(piece);
-            succeeds.fetch_and(count(start.max(1)..end), Relaxed);
+            succeeds.fetch_and(succeeds.load(Relaxed) && count(start.max(1)..end), Relaxed);
         });
         succeeds.into_inner().then_some(())?;
     }
