@@ -1,6 +1,6 @@
 //! The five builders.
 
-use weld_data::{BuilderKind, Fault, MergeOp, Type};
+use weld_data::{BuilderKind, Fault, Literal, MergeOp, Type};
 
 use super::dict::{Dict, Keys};
 use super::limits::{Charge, Memory};
@@ -16,8 +16,8 @@ pub enum Builder {
         groups: Vec<Rows>,
         charge: Charge,
     },
-    /// Has one row.
-    Merger(Rows, MergeOp),
+    /// Has one row. If it is accurate, it also has by how much roundings have raised each leaf.
+    Merger(Rows, MergeOp, Vec<f64>),
     DictMerger(Dict, MergeOp),
     VecMerger(Rows, MergeOp),
 }
@@ -36,7 +36,8 @@ impl Builder {
                     [] => push_identity(&mut total, op)?,
                     start => total.push(start.iter().cloned())?,
                 }
-                Builder::Merger(total, op)
+                let compensated = if op == MergeOp::AccurateAdd { value.leaves().len() } else { 0 };
+                Builder::Merger(total, op, vec![0.0; compensated])
             }
             BuilderKind::DictMerger(key, value, op) => {
                 Builder::DictMerger(Dict::new(key, value, memory)?, op)
@@ -59,7 +60,14 @@ impl Builder {
                 }
                 groups[index].push(leaves.iter().cloned())?;
             }
-            Builder::Merger(total, op) => combine(total, 0, *op, leaves),
+            Builder::Merger(total, op, excesses) => {
+                for ((excess, old), new) in excesses.iter_mut().zip(total.row(0)).zip(leaves) {
+                    if let Some((old, new)) = old.scalar().as_float().zip(new.scalar().as_float()) {
+                        *excess += (old + new) - old - new;
+                    }
+                }
+                combine(total, 0, *op, leaves)
+            }
             Builder::DictMerger(dict, op) => {
                 let (index, leaves) = dict.keys.insert(leaves)?;
                 if index == dict.values.len() {
@@ -83,7 +91,10 @@ impl Builder {
                 groups.into_iter().try_for_each(|group| values.push([group.into()]))?;
                 out.push(Dict { keys, values }.into());
             }
-            Builder::Merger(total, _) => out.extend(total.row(0)),
+            Builder::Merger(total, _, excesses) => {
+                let mut excesses = excesses.into_iter();
+                out.extend(total.row(0).map(|sum| corrected(sum, excesses.next())));
+            }
             Builder::DictMerger(dict, _) => out.push(dict.into()),
         }
         Ok(())
@@ -93,6 +104,15 @@ impl Builder {
 fn push_identity(rows: &mut Rows, op: MergeOp) -> Result<(), Fault> {
     let scalars = rows.element().leaves().iter().filter_map(|leaf| leaf.ty.as_scalar());
     rows.push(scalars.map(|scalar| op.identity(scalar).into()))
+}
+
+/// An infinite sum has an excess that is infinite or NaN.
+fn corrected(sum: Slot, excess: Option<f64>) -> Slot {
+    let scalar = sum.scalar().scalar();
+    match sum.scalar().as_float().zip(excess) {
+        Some((sum, excess)) if excess.is_finite() => Literal::float(scalar, sum - excess).into(),
+        _ => sum,
+    }
 }
 
 fn combine(rows: &mut Rows, index: usize, op: MergeOp, leaves: &[Slot]) {
