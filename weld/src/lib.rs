@@ -56,6 +56,7 @@ mod typed;
 mod variants;
 mod view;
 
+pub use weld_data::fork::Mutex as ForkSafeMutex;
 pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};
 pub use weld_ir::{Location, Param};
 pub use weld_llvm::Isa;

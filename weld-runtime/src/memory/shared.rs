@@ -42,6 +42,11 @@ impl Blocks {
         self.0.iter()
     }
 
+    /// Whether there are any, and no other set holds one of them.
+    pub fn are_unshared(&self) -> bool {
+        !self.0.is_empty() && self.0.iter().all(|block| Arc::strong_count(block) == 1)
+    }
+
     /// Follows the pointers of a value, but beyond a vector that lies elsewhere only if those
     /// `may_point_back`.
     ///

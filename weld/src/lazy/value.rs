@@ -93,6 +93,12 @@ impl<'a> Evaluated<'a> {
         })
     }
 
+    /// Whether what it points to is memory of a run, which no other value keeps.
+    pub fn is_sole_owner(&self) -> bool {
+        let Memory { blocks, loans, .. } = &self.stored.memory;
+        loans.is_empty() && blocks.are_unshared()
+    }
+
     /// The address of the value, which is laid out as `docs/c-abi.md` says. It stays the same for
     /// as long as any clone lives.
     pub fn as_ptr(&self) -> *const u8 {

@@ -1,0 +1,31 @@
+"""Weld makes unchanged NumPy code faster, by compiling its operations together.
+
+>>> import numpy as np, weld
+>>> @weld.fuse
+... def length(x, y):
+...     return np.sqrt(x * x + y * y)
+>>> length(np.array([3.0]), np.array([4.0]))
+array([5.])
+"""
+
+from weld._errors import CompileError, Error, NotFusedWarning, RunError, UnsupportedError
+from weld._fuse import FusedFunction, fuse
+from weld._lazy import LazyArray, array, evaluate, explain, fragment
+from weld._settings import configure, stats
+
+__all__ = [
+    "CompileError",
+    "Error",
+    "FusedFunction",
+    "LazyArray",
+    "NotFusedWarning",
+    "RunError",
+    "UnsupportedError",
+    "array",
+    "configure",
+    "evaluate",
+    "explain",
+    "fragment",
+    "fuse",
+    "stats",
+]

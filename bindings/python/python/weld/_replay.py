@@ -1,0 +1,64 @@
+"""What the native code asks of NumPy and of Python when it defers work, or has NumPy do it."""
+
+import ast
+import warnings
+from collections.abc import Sequence
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def may_defer() -> bool:
+    """Whether no one has asked to see floating-point errors, which compiled code does not report."""
+    if not {"ignore", "warn"}.issuperset(np.geterr().values()):
+        return False
+    for action, message, category, module, line in warnings.filters:
+        if isinstance(category, type) and issubclass(RuntimeWarning, category):
+            if action in ("error", "always", "all"):
+                return False
+            if not (message or module or line):
+                break
+    return True
+
+
+def raise_at(error: BaseException, code: CodeType, line: int) -> None:
+    """Raise an error whose traceback ends at a line that has long been left."""
+    statement = ast.Raise(ast.Name("error", ast.Load()))
+    for node in (statement, statement.exc):
+        # Without columns, nothing in the line is underlined.
+        vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
+    raising = compile(ast.Module([statement], []), code.co_filename, "exec")
+    exec(raising.replace(co_name=code.co_name), {"error": error.with_traceback(None)})
+
+
+def in_order(
+    result: Any, shape: Sequence[int] | None, dtype: np.dtype[Any], order: Sequence[int]
+) -> NDArray[Any]:
+    """A copy whose axes, from the slowest to the fastest, are `order`."""
+    if result.dtype != dtype or (shape is not None and list(result.shape) != list(shape)):
+        raise SystemError(f"Weld expected {dtype} {shape}, not {result.dtype} {result.shape}")
+    return np.array(np.transpose(result, order), order="C")
+
+
+def must_copy(array: NDArray[Any], *shape: Any) -> bool:
+    """Whether `reshape`, or without a shape `ravel`, copies an array that is not contiguous."""
+    if not all(isinstance(part, int | tuple | list) for part in shape):
+        return False
+    try:
+        return not shape or array.reshape(*shape, copy=False) is None
+    except (TypeError, ValueError) as error:
+        return "copy" in str(error)
+
+
+def assigned(array: NDArray[Any], key: Any, value: Any) -> NDArray[Any]:
+    new = array.copy("K")
+    new[key] = value
+    return new
+
+
+def added_at(array: NDArray[Any], key: Any, value: Any) -> NDArray[Any]:
+    new = array.copy("K")
+    np.add.at(new, key, value)
+    return new

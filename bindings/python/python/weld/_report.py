@@ -1,0 +1,52 @@
+"""What `explain` says."""
+
+from __future__ import annotations
+
+import linecache
+import os
+from collections import Counter
+from collections.abc import Iterable
+from types import CodeType
+from typing import Any
+
+Place = tuple[CodeType, int] | None
+
+
+class Report(str):
+    """Text that a console or a notebook shows as it is."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @classmethod
+    def of(cls, events: Iterable[tuple[str, list[tuple[str, Place]], Any]]) -> Report:
+        """The report of a fused call. What a loop repeats stands once, with its count."""
+        counts = Counter(_paragraph(*event) for event in events)
+        paragraphs = [
+            head + (f", {count} times" if count > 1 else "") + rest
+            for (head, rest), count in counts.items()
+        ]
+        return cls("\n".join(paragraphs) or "nothing is fused: the call has no array operation")
+
+
+def _paragraph(kind: str, steps: list[tuple[str, Place]], details: Any) -> tuple[str, str]:
+    by_place: dict[Place, dict[str, None]] = {}
+    for name, place in steps:
+        by_place.setdefault(place, {})[name] = None
+    lines = "".join(
+        f"\n  {_line(place)}  # {', '.join(names)}" for place, names in by_place.items()
+    )
+    if kind == "fallback":
+        return f"fallback: {details}", lines
+    return f"fused: {_counted(len(steps), 'operation')} in {_counted(details, 'loop')}", lines
+
+
+def _line(place: Place) -> str:
+    if place is None:
+        return "?"
+    path, number = place[0].co_filename, place[1]
+    return f"{os.path.basename(path)}:{number}  {linecache.getline(path, number).strip()}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

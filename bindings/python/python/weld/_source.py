@@ -1,0 +1,161 @@
+"""Finds the source of a function, and compiles a rewritten form of it.
+
+Source counts only if it compiles to the code that is running. The function is compiled alone,
+inside stand-ins for the scopes around it, since compiling its whole file would be slow.
+"""
+
+import __future__
+
+import ast
+import functools
+import linecache
+import sys
+import sysconfig
+import types
+import warnings
+from collections import namedtuple
+from collections.abc import Iterator
+from typing import Any
+
+from weld import _rewrite
+from weld._errors import NotFusedWarning
+
+PLAIN_DESCRIPTORS = frozenset(
+    {
+        classmethod,
+        staticmethod,
+        types.FunctionType,
+        types.MemberDescriptorType,
+        types.MethodDescriptorType,
+        type(namedtuple("Row", "field").field),  # type: ignore[attr-defined]
+    }
+)
+DICT_VIEWS = frozenset(type(view) for view in ({}.keys(), {}.values(), {}.items()))
+
+# The top-level names of the modules that have a fused function.
+fusing_packages: set[str] = set()
+
+# The flags of generators, coroutines and asynchronous generators.
+_SUSPENDS = 0x20 | 0x80 | 0x200
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+
+
+def package_of(function: Any) -> str:
+    return str(getattr(function, "__globals__", {}).get("__name__")).partition(".")[0]
+
+
+def call_method(cls: type) -> types.FunctionType | None:
+    """What calling an instance runs, if that is written in Python."""
+    for base in cls.__mro__:
+        if "__call__" in vars(base):
+            method = vars(base)["__call__"]
+            return method if type(method) is types.FunctionType else None
+    return None
+
+
+def rewritten_code(function: types.FunctionType, is_fused: bool) -> types.CodeType | None:
+    """The code to run in a function's place, unless it is a library's or cannot be rewritten."""
+    code = function.__code__
+    if not is_fused and not _is_users(function):
+        return None
+    if code.co_flags & _SUSPENDS:
+        reason = "it is a generator or a coroutine"
+    else:
+        with warnings.catch_warnings():
+            # The compiler has warned about this source before.
+            warnings.simplefilter("ignore")
+            try:
+                return _rewritten(code, function.__globals__)
+            except (LookupError, RecursionError, SyntaxError) as error:
+                reason = str(error)
+    if is_fused:
+        message = f"{code.co_qualname} runs as it is, without Weld: {reason}"
+        warnings.warn_explicit(message, NotFusedWarning, code.co_filename, code.co_firstlineno)
+    return None
+
+
+def _is_users(function: types.FunctionType) -> bool:
+    package, path = package_of(function), function.__code__.co_filename
+    if package == "weld" or (package in sys.stdlib_module_names and _is_standard(path)):
+        return False
+    return package in fusing_packages or not ("site-packages" in path or "dist-packages" in path)
+
+
+def _is_standard(path: str) -> bool:
+    return path.startswith(("<", sysconfig.get_path("stdlib")))
+
+
+def _rewritten(code: types.CodeType, module: dict[str, Any]) -> types.CodeType:
+    lines = linecache.getlines(code.co_filename, module)
+    if not lines:
+        raise LookupError("its source cannot be found")
+    definitions, imported = _parsed("".join(lines))
+    for node in definitions.get((code.co_name, code.co_firstlineno), []):
+        # Calls through a module's name compile differently, but a notebook's imports do not count.
+        for names in (imported, []):
+            if path := _path_to(code, _compiled(node, code, names)):
+                new = _compiled(_rewrite.function(node, _class_around(code)), code, names)
+                for index in path:
+                    new = [inner for inner in new.co_consts if type(inner) is type(code)][index]
+                return _rewrite.with_dispatchers(new)
+    raise LookupError("its source is not that of the code that is running")
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(text: str) -> tuple[dict[tuple[str, int], list[_rewrite.Function]], list[str]]:
+    """The functions by name and first line, and the names that the module's own scope imports."""
+    definitions: dict[tuple[str, int], list[_rewrite.Function]] = {}
+    imported = []
+    # A notebook's cell may await at its top level.
+    flags = ast.PyCF_ONLY_AST | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    pending = [(compile(text, "<source>", "exec", flags, dont_inherit=True), True)]
+    has_lambdas = "lambda" in text
+    while pending:
+        node, is_top = pending.pop()
+        if isinstance(node, ast.FunctionDef):
+            line = min(part.lineno for part in (node, *node.decorator_list))
+            definitions.setdefault((node.name, line), []).append(node)
+        elif isinstance(node, ast.Lambda):
+            definitions.setdefault(("<lambda>", node.lineno), []).append(node)
+        elif isinstance(node, ast.Import | ast.ImportFrom) and is_top:
+            imported += [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+        is_top = is_top and not isinstance(node, _SCOPES)
+        children: Iterator[ast.AST] = ast.iter_child_nodes(node)
+        pending += [(c, is_top) for c in children if has_lambdas or not isinstance(c, ast.expr)]
+    return definitions, [name for name in imported if name != "*"]
+
+
+def _scopes_around(code: types.CodeType) -> Iterator[tuple[str, bool]]:
+    """Each name, from the inside out, and whether it is a function's."""
+    parts = code.co_qualname.split(".")
+    for name, following in reversed(list(zip(parts, parts[1:], strict=False))):
+        if name != "<locals>":
+            yield name, following == "<locals>" or name.startswith("<")
+
+
+def _class_around(code: types.CodeType) -> str:
+    return next((name for name, is_function in _scopes_around(code) if not is_function), "")
+
+
+def _compiled(node: _rewrite.Function, code: types.CodeType, imported: list[str]) -> types.CodeType:
+    statement: ast.stmt = ast.Expr(node) if isinstance(node, ast.Lambda) else node
+    variables = ", ".join(name for name in code.co_freevars if name != "__class__")
+    for name, is_function in _scopes_around(code):
+        scope: Any = ast.parse(f"def f({variables}): 0" if is_function else "class C: 0").body[0]
+        scope.name, scope.body = name, [ast.copy_location(statement, node)]
+        statement = scope
+    module = ast.parse("\n".join(f"import {name}" for name in imported))
+    module.body.append(ast.copy_location(statement, node))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    return compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+
+
+def _path_to(code: types.CodeType, outer: types.CodeType) -> list[int]:
+    """Which of the inner code objects leads, at each level, to one that equals `code`."""
+    inners = (inner for inner in outer.co_consts if type(inner) is type(code))
+    for index, inner in enumerate(inners):
+        if inner == code:
+            return [index]
+        if path := _path_to(code, inner):
+            return [index, *path]
+    return []

@@ -1,0 +1,24 @@
+//! `weld.fuse`. The function is rewritten (`weld/_rewrite.py`) so that whatever it does goes through
+//! the dispatcher, which keeps one rule: *code that is not rewritten never sees a placeholder, or
+//! memory with a write pending.*
+//!
+//! | Part | Where |
+//! |---|---|
+//! | whether a call is captured at all | `fused.rs`, `profile.rs` |
+//! | what rewritten code calls | `dispatch.rs`, `calls.rs`, `access.rs`, `loops.rs` |
+//! | what is pending, and how it ends | `session.rs` |
+//! | how operations become pending | `record.rs` |
+//! | what must end before NumPy or Python may look at an object | `expose.rs` |
+
+mod access;
+mod calls;
+mod dispatch;
+mod expose;
+mod fused;
+mod loops;
+mod profile;
+mod record;
+mod session;
+
+pub use self::dispatch::Dispatcher;
+pub use self::fused::Fused;

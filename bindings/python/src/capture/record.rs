@@ -1,0 +1,231 @@
+//! Defers an operation, or else makes it safe for NumPy to do now.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use weld_array::Scalar;
+
+use super::session::Session;
+use crate::deferred::{Arg, Site, Step, Value};
+use crate::from_python;
+use crate::numpy::{NdArray, to_numpy_or_scalar};
+use crate::operations::{Deferral, Found, Operation, Refusal, Request, Source, refuse};
+
+/// Without a loop to cut it at, work is ended at this weight.
+const MOST_WEIGHT: u32 = 1024;
+
+/// Reads the operands of one operation.
+pub struct Reader<'a> {
+    pub session: &'a mut Session,
+    has_pending: bool,
+    /// Whether memory is involved that could be unmapped before the next flush.
+    is_urgent: bool,
+}
+
+impl<'py> Source<'py> for Reader<'_> {
+    fn find(&mut self, object: &Bound<'py, PyAny>) -> Deferral<Option<Found>> {
+        let pending = match (self.session.value_of(object), NdArray::of(object)) {
+            (Some(value), _) => value,
+            (None, None) => return Ok(None),
+            (None, Some(array)) => {
+                self.note_owner(array);
+                let Some(written) = self.written(array)? else {
+                    self.session.note_read(array.extent());
+                    // SAFETY: until it has been read, the session lets nothing write there or unmap it.
+                    let array = unsafe { array.lend()? };
+                    return Ok(Some(Found { array, arg: Arg::Object(object.clone().unbind()) }));
+                };
+                written
+            }
+        };
+        self.has_pending = true;
+        Ok(Some(Found { array: pending.array.clone(), arg: Arg::Value(pending) }))
+    }
+
+    fn is_deferred(&self, object: &Bound<'py, PyAny>) -> bool {
+        self.session.step_of(object).is_some()
+    }
+}
+
+impl Reader<'_> {
+    fn note_owner(&mut self, array: NdArray<'_, '_>) {
+        let is_lent = |owner: Bound<'_, PyAny>| {
+            self.session.entry.lenders.iter().any(|lender| lender.is(&owner))
+        };
+        self.is_urgent |= !array.foreign_owner().is_none_or(is_lent);
+    }
+
+    /// What a pending write will put in real memory.
+    fn written(&self, array: NdArray<'_, '_>) -> Deferral<Option<Value>> {
+        let extent = array.extent();
+        let Some(write) = self.session.write_over(&extent) else { return Ok(None) };
+        let (dtype, mut layout) = array.describe()?;
+        layout.offset = array.origin().addr().wrapping_sub(write.origin) as isize
+            / dtype.scalar().size() as isize;
+        let is_within = write.extent.start <= extent.start && extent.end <= write.extent.end;
+        let array = match dtype == write.dtype {
+            true if layout.is_same(&write.layout) => write.step.array.clone(),
+            true if is_within && write.layout.is_dense() => write.step.array.with_layout(layout)?,
+            _ => return Err(Refusal::NeedsWrites),
+        };
+        Ok(Some(Value { step: write.step.clone(), array, is_scalar: false }))
+    }
+
+    /// Accepts a step that involves `size` elements.
+    pub fn admit(&mut self, py: Python<'_>, mut step: Step, size: usize) -> Deferral<Arc<Step>> {
+        let (session, can_fail) = (&mut *self.session, step.array.can_fail());
+        if step.array.layout().size() == 0 || (size < session.min_elements() && !self.has_pending) {
+            return Err(Refusal::Native);
+        }
+        // Earlier writes must remain if it fails.
+        if can_fail && !session.writes.is_empty() {
+            return Err(Refusal::NeedsWrites);
+        }
+        // Only foreign code changes that, and then nothing is pending.
+        if session.is_empty()
+            && !from_python!(py, "weld._replay", "may_defer")?.call0()?.is_truthy()?
+        {
+            return Err(Refusal::Fallback(
+                "`errstate` or a warning filter asks for floating-point errors".into(),
+            ));
+        }
+        if can_fail || session.entry.report.is_some() {
+            step.site = Site::current(py);
+        }
+        session.weight += step.weight;
+        session.entry.tally.deferred += 1;
+        let step = Arc::new(step);
+        session.checks.extend(can_fail.then(|| step.clone()));
+        self.has_pending = true;
+        if self.is_urgent || (can_fail && session.is_guarded) {
+            session.force(py, vec![step.clone()]).map_err(Refusal::Failed)?;
+        }
+        Ok(step)
+    }
+
+    /// A placeholder for the result of a step.
+    pub fn result<'py>(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Bound<'py, PyAny>> {
+        if step.array.rank() == 0 && step.array.dtype() == Scalar::Bool.into() {
+            self.session.force(py, vec![step.clone()]).map_err(Refusal::Failed)?;
+        }
+        if !step.is_evaluated() {
+            return Ok(self.session.new_placeholder(py, step)?);
+        }
+        let result = to_numpy_or_scalar(py, &step.array)?;
+        NdArray::of(&result).into_iter().for_each(|array| self.session.note_read(array.extent()));
+        Ok(result)
+    }
+
+    /// `step` has the type, the shape and the order of `target`.
+    pub fn write(&mut self, target: &Bound<'_, PyAny>, step: Arc<Step>) -> Deferral<()> {
+        self.session
+            .write(NdArray::of(target).expect("it is a target"), step)
+            .map_err(Refusal::Failed)?;
+        if self.is_urgent {
+            self.session.flush(target.py()).map_err(Refusal::Failed)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// An array to be written as a whole, whose elements are not read. Only its form counts.
+    pub fn target(&mut self, object: &Bound<'_, PyAny>) -> Deferral<weld_array::Array> {
+        let Some(array) = NdArray::of(object).filter(|array| array.is_writable()) else {
+            return refuse("writing to this object");
+        };
+        let (dtype, layout) = array.describe()?;
+        if !layout.is_injective() || layout.shape.is_empty() {
+            return refuse("writing to an array of this layout");
+        }
+        if let Some(value) = self.session.value_of(object) {
+            self.has_pending = true;
+            return Ok(value.array);
+        }
+        self.note_owner(array);
+        // SAFETY: it is never evaluated.
+        Ok(unsafe { weld_array::Array::from_raw(dtype, array.origin(), layout, ()) })
+    }
+}
+
+impl Session {
+    /// Tries `defer` on an operation with these arguments. If that gives nothing, they are safe for
+    /// NumPy to read.
+    pub fn record<'py, T>(
+        &mut self,
+        py: Python<'py>,
+        (name, creates): (&str, bool),
+        args: &[Bound<'py, PyAny>],
+        keywords: Option<&Bound<'py, PyDict>>,
+        mut defer: impl FnMut(&mut Reader<'_>) -> Deferral<T>,
+    ) -> PyResult<Option<T>> {
+        if self.weight > MOST_WEIGHT {
+            self.flush(py)?;
+        }
+        let (mut survey, least) = (self.survey(args, keywords), self.min_elements());
+        let is_large = survey.arrays > 0 && survey.largest >= least && survey.largest > 0;
+        let is_candidate = creates
+            || survey.is_pending()
+            || (survey.arrays > 0 && survey.combined.max(survey.largest) >= least);
+        // Each refusal that asks for something is met once, after which it cannot recur.
+        for _ in 0..if is_candidate { 3 } else { 0 } {
+            let reason =
+                match defer(&mut Reader { session: self, has_pending: false, is_urgent: false }) {
+                    Ok(result) => return Ok(Some(result)),
+                    Err(Refusal::NeedsWrites) => self.flush(py).map(|()| None)?,
+                    Err(Refusal::NeedsValues) => {
+                        survey
+                            .deferred
+                            .retain(|step| step.array.is_open() || step.array.rank() == 0);
+                        self.force(py, survey.deferred).map(|()| None)?
+                    }
+                    Err(Refusal::Failed(error)) => return Err(error),
+                    Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
+                        return Err(error);
+                    }
+                    Err(Refusal::Raised(error)) => Some(Some(error.to_string())),
+                    Err(Refusal::Fallback(reason)) => Some(Some(reason)),
+                    Err(Refusal::Native) => Some(None),
+                };
+            survey = self.survey(args, keywords);
+            let Some(reason) = reason else { continue };
+            reason
+                .filter(|_| is_large)
+                .map_or(Ok(()), |reason| self.note_fallback(py, name, &reason))?;
+            break;
+        }
+        self.settle(py, survey).map(|()| None)
+    }
+
+    /// The result of an operation if it is deferred. If not, NumPy may do it now.
+    pub fn operate<'py>(
+        &mut self,
+        request: &Request<'_, 'py>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (py, operation, target) = (request.function.py(), request.operation, request.target());
+        let what = (operation.name, operation.has(Operation::CREATES));
+        let result = self.record(py, what, request.args, request.keywords, |reader| {
+            let (step, size, mask) = request.step(reader)?;
+            let Some(target) = &target else {
+                return match mask {
+                    None => reader.admit(py, step, size).and_then(|step| reader.result(py, step)),
+                    Some(_) => refuse("`where` without `out`"),
+                };
+            };
+            let form = reader.target(target)?;
+            let old = mask.map(|mask| {
+                Ok::<_, Refusal>((mask, reader.find(target)?.expect("it is an array")))
+            });
+            let (old, size) = (old.transpose()?, size.max(form.known_size()));
+            let step =
+                request.into_target(step, &form, old, &mut |step| reader.admit(py, step, size))?;
+            reader.write(target, step)?;
+            Ok(target.clone())
+        })?;
+        if let (None, Some(target)) = (&result, &target) {
+            self.before_writing(target)?;
+        }
+        Ok(result)
+    }
+}

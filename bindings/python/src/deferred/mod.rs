@@ -1,0 +1,119 @@
+//! Operations that are put off. Each is kept twice: as a lazy array for Weld to compile, and as the
+//! call for NumPy to make.
+//!
+//! NumPy makes the calls when compiling would not pay, and when compiled code finds bad data. That
+//! code has no effects, so NumPy then raises exactly what it would have raised.
+
+mod policy;
+mod replay;
+mod step;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use pyo3::prelude::*;
+use rustc_hash::FxHashSet;
+use weld::ErrorKind;
+use weld_array::{Error, Plan};
+
+pub use self::policy::Outlook;
+use self::policy::Trial;
+pub use self::step::{Arg, Recipe, Site, Step, Value};
+use crate::errors::to_python;
+use crate::run::run;
+use crate::settings::{context, count_fallback};
+
+/// Why an evaluation ended early.
+pub struct Failure {
+    pub error: PyErr,
+    /// The number of the step that raised it. None if it is no fault of the data.
+    pub step: Option<u64>,
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Failure {
+        Failure { error, step: None }
+    }
+}
+
+/// Steps that have no value yet, in the order in which they were deferred.
+pub struct Batch {
+    pub steps: Vec<Arc<Step>>,
+    /// Those that must have a value afterwards.
+    pub outputs: Vec<Arc<Step>>,
+    /// Those that must raise if their data is bad, whether or not they are used.
+    checks: Vec<Arc<Step>>,
+}
+
+impl Batch {
+    pub fn new(mut outputs: Vec<Arc<Step>>, checks: Vec<Arc<Step>>) -> Batch {
+        outputs.retain(|step| !step.is_evaluated());
+        let mut pending: Vec<_> = outputs.iter().chain(&checks).cloned().collect();
+        let (mut steps, mut seen) = (Vec::new(), FxHashSet::default());
+        while let Some(step) = pending.pop() {
+            if !step.is_evaluated() && seen.insert(step.number) {
+                step.each_operand(|operand| pending.push(operand.clone()));
+                steps.push(step);
+            }
+        }
+        steps.sort_unstable_by_key(|step| step.number);
+        let mut batch = Batch { steps, outputs: Vec::new(), checks };
+        batch.add_outputs(outputs);
+        batch
+    }
+
+    /// They are among its steps.
+    pub fn add_outputs(&mut self, more: Vec<Arc<Step>>) {
+        self.outputs.extend(more);
+        self.outputs.sort_unstable_by_key(|step| step.number);
+        self.outputs.dedup_by_key(|step| step.number);
+    }
+
+    pub fn includes(&self, step: &Step) -> bool {
+        self.steps.binary_search_by_key(&step.number, |own| own.number).is_ok()
+    }
+
+    pub fn plan(&self) -> weld_array::Result<Plan> {
+        Plan::new(
+            self.outputs.iter().map(|step| &step.array),
+            self.checks.iter().map(|step| &step.array),
+        )
+    }
+
+    /// `repeats` is the number of times that NumPy has done the same work unobserved.
+    pub fn evaluate(
+        self,
+        py: Python<'_>,
+        repeats: u32,
+        compiles_all: bool,
+    ) -> Result<Outlook, Failure> {
+        let mut trial = Trial::new(&self.steps, repeats);
+        if compiles_all || trial.favours_weld() || self.steps.iter().any(|step| step.needs_weld()) {
+            let (start, compiles) = (Instant::now(), weld::stats().compiles);
+            let outcome = match self.plan() {
+                Ok(plan) => run(py, &mut context(), |context| plan.run(context))?,
+                Err(error) => Err(error),
+            };
+            match outcome {
+                Ok(()) => {
+                    let time = (weld::stats().compiles == compiles).then(|| start.elapsed());
+                    self.outputs.iter().for_each(|step| step.forget_recipe());
+                    return Ok(trial.weld_took(time));
+                }
+                Err(Error::Weld(error)) if error.kind() == ErrorKind::OutOfMemory => {
+                    return Err(to_python(py, error).into());
+                }
+                Err(Error::Failed(_)) => {}
+                Err(_) if self.steps.iter().any(|step| step.needs_weld()) => {}
+                Err(_) => {
+                    count_fallback();
+                    trial.weld_failed();
+                }
+            }
+        }
+        let (start, Batch { steps, outputs, checks }) = (Instant::now(), self);
+        drop((outputs, checks));
+        steps.into_iter().try_for_each(|step| replay::replay(py, &step))?;
+        Ok(trial.numpy_took(start.elapsed()))
+    }
+}

@@ -1,0 +1,151 @@
+//! Whether Weld or NumPy computes a batch of steps.
+//!
+//! NumPy does until the time that Weld would have saved so far, this batch included, repays a
+//! compilation. From then on the faster of the two does. All times are in nanoseconds.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
+use weld::ForkSafeMutex;
+
+use super::Step;
+
+/// Of NumPy's time, the part that Weld is expected to save: for one step, and for several.
+const SAVED_SHARES: [f32; 2] = [0.4, 0.75];
+/// What a compilation takes, and what it takes more for each unit of weight.
+const COMPILE_TIME: [f32; 2] = [8e6, 0.3e6];
+/// What deferring, lowering and starting a batch takes, and what it takes more for each step.
+const OVERHEAD: [f32; 2] = [12e3, 1.5e3];
+/// The part of that for each step which comes before the batch, and so is never measured.
+const DEFERRING_TIME: f32 = 700.0;
+/// Weld is timed this often before it is judged, since a run may have to wake threads and map pages.
+const LEAST_TIMINGS: u32 = 3;
+const MOST_KEPT: usize = 4096;
+
+static HISTORIES: ForkSafeMutex<FxHashMap<u64, History>> =
+    ForkSafeMutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// What is known of the batches with one structure and about one size.
+#[derive(Clone, Copy, Default)]
+struct History {
+    would_have_saved: f32,
+    is_compiled: bool,
+    /// The least times so far, as multiples of the estimate of NumPy's.
+    numpy: Option<f32>,
+    weld: Option<f32>,
+    weld_timings: u32,
+    batches: u32,
+}
+
+/// What a batch says of the next like it.
+#[derive(Clone, Copy)]
+pub enum Outlook {
+    /// Weld has done it, and saved about this time.
+    Saved(f32),
+    /// NumPy has done it, and Weld will after this many more.
+    Later(u32),
+    /// NumPy is faster.
+    Never,
+}
+
+pub struct Trial {
+    key: u64,
+    history: History,
+    estimate: f32,
+    steps: usize,
+    weight: u32,
+}
+
+impl Trial {
+    /// NumPy has done the same `repeats` times unobserved.
+    pub fn new(steps: &[Arc<Step>], repeats: u32) -> Trial {
+        let estimate = steps.iter().map(|step| step.cost).sum::<f32>().max(1.0);
+        let mut hasher = FxHasher::default();
+        steps
+            .iter()
+            .for_each(|step| (step.name, step.array.dtype(), step.array.rank()).hash(&mut hasher));
+        (estimate.log2() as u32).hash(&mut hasher);
+        let key = hasher.finish();
+        let history = HISTORIES.lock().get(&key).copied().unwrap_or_default();
+        let weight = steps.iter().map(|step| step.weight).sum();
+        let mut trial = Trial { key, history, estimate, steps: steps.len(), weight };
+        trial.history.would_have_saved += trial.expected_saving() * (1.0 + repeats as f32);
+        trial.history.batches += 1;
+        trial
+    }
+
+    fn numpy_time(&self) -> f32 {
+        self.estimate * self.history.numpy.unwrap_or(1.0)
+    }
+
+    fn expected_saving(&self) -> f32 {
+        let saved =
+            self.numpy_time() * SAVED_SHARES[usize::from(self.steps > 1 || self.weight > 1)];
+        (saved - OVERHEAD[0] - OVERHEAD[1] * self.steps as f32).max(0.0)
+    }
+
+    fn unpaid(&self) -> f32 {
+        COMPILE_TIME[0] + COMPILE_TIME[1] * self.weight as f32 - self.history.would_have_saved
+    }
+
+    fn measured_saving(&self) -> Option<f32> {
+        let weld = self.history.weld.filter(|_| self.history.weld_timings >= LEAST_TIMINGS)?;
+        Some(self.numpy_time() - weld * self.estimate - DEFERRING_TIME * self.steps as f32)
+    }
+
+    pub fn favours_weld(&self) -> bool {
+        let History { is_compiled, numpy, batches, weld, .. } = self.history;
+        match self.measured_saving() {
+            None => is_compiled || self.unpaid() <= 0.0,
+            // The estimate is too rough for a close call.
+            Some(saving) if numpy.is_none() => saving > self.estimate / 3.0,
+            // A loser is tried again now and then, in case it was unlucky.
+            Some(saving) => {
+                saving > 0.0 || (batches.is_power_of_two() && weld != Some(f32::INFINITY))
+            }
+        }
+    }
+
+    /// There is no time if it includes a compilation.
+    pub fn weld_took(mut self, time: Option<Duration>) -> Outlook {
+        self.history.is_compiled = true;
+        if let Some(time) = time {
+            self.history.weld = self.least(self.history.weld, time);
+            self.history.weld_timings += 1;
+        }
+        self.keep();
+        Outlook::Saved(
+            self.measured_saving()
+                .filter(|_| self.history.numpy.is_some())
+                .unwrap_or(self.estimate),
+        )
+    }
+
+    pub fn weld_failed(&mut self) {
+        (self.history.weld, self.history.weld_timings) = (Some(f32::INFINITY), LEAST_TIMINGS);
+    }
+
+    pub fn numpy_took(mut self, time: Duration) -> Outlook {
+        self.history.numpy = self.least(self.history.numpy, time);
+        self.keep();
+        match (self.measured_saving(), self.expected_saving()) {
+            (Some(saving), _) if saving > 0.0 => Outlook::Later(0),
+            (None, saving) if saving > 0.0 => Outlook::Later((self.unpaid() / saving) as u32),
+            _ => Outlook::Never,
+        }
+    }
+
+    fn least(&self, so_far: Option<f32>, time: Duration) -> Option<f32> {
+        Some((time.as_nanos() as f32 / self.estimate).min(so_far.unwrap_or(f32::INFINITY)))
+    }
+
+    fn keep(&self) {
+        let mut histories = HISTORIES.lock();
+        if histories.len() >= MOST_KEPT {
+            histories.clear();
+        }
+        histories.insert(self.key, self.history);
+    }
+}

@@ -1,0 +1,86 @@
+//! Has NumPy compute a step.
+
+use pyo3::exceptions::{PyException, PyMemoryError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyTuple};
+
+use super::{Arg, Failure, Recipe, Step};
+use crate::errors::array_error;
+use crate::from_python;
+use crate::numpy::{NdArray, descr_of, to_numpy, to_numpy_or_scalar};
+use crate::run::run;
+use crate::settings::context;
+
+/// Its operands have their values.
+pub fn replay(py: Python<'_>, step: &Step) -> Result<(), Failure> {
+    let Some(recipe) = step.recipe().filter(|_| !step.is_evaluated()) else { return Ok(()) };
+    if let Err(error) = compute(py, step, &recipe) {
+        let is_of_data =
+            error.is_instance_of::<PyException>(py) && !error.is_instance_of::<PyMemoryError>(py);
+        let at_site = step.site.as_ref().filter(|_| is_of_data).and_then(|site| {
+            let raise = from_python!(py, "weld._replay", "raise_at").ok()?;
+            raise.call1((error.clone_ref(py).into_value(py), &site.code, site.line)).err()
+        });
+        return Err(Failure {
+            error: at_site.unwrap_or(error),
+            step: is_of_data.then_some(step.number),
+        });
+    }
+    step.forget_recipe();
+    Ok(())
+}
+
+fn compute(py: Python<'_>, step: &Step, recipe: &Recipe) -> PyResult<()> {
+    let Some(function) = &recipe.function else {
+        let plan =
+            weld_array::Plan::new([&step.array], []).map_err(|error| array_error(py, error))?;
+        return run(py, &mut context(), |context| plan.run(context))?
+            .map_err(|error| array_error(py, error));
+    };
+    let keywords = PyDict::new(py);
+    for (name, arg) in &recipe.keywords {
+        keywords.set_item(name, to_object(py, arg)?)?;
+    }
+    let result = function
+        .bind(py)
+        .call(PyTuple::new(py, to_objects(py, &recipe.args)?)?, Some(&keywords))?;
+    let result = conformed(step, result)?;
+    let array = NdArray::of(&result).expect("it is an array");
+    // SAFETY: it has the step's type and layout, and no one else has its memory.
+    unsafe { step.array.complete(array.origin(), array.size(), result.clone().unbind()) };
+    Ok(())
+}
+
+/// The result with the layout that the step has promised.
+fn conformed<'py>(step: &Step, result: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let (py, promised) = (result.py(), &step.array);
+    let fits = |(dtype, layout): (_, weld_array::Layout)| {
+        dtype == promised.dtype()
+            && if promised.is_open() {
+                layout.is_contiguous()
+            } else {
+                layout.is_same(promised.layout())
+            }
+    };
+    if NdArray::of(&result).is_some_and(|array| array.describe().is_ok_and(fits)) {
+        return Ok(result);
+    }
+    let shape = (!promised.is_open()).then(|| promised.shape().to_vec());
+    let details =
+        (result, shape, descr_of(py, promised.dtype())?, promised.layout().order().to_vec());
+    from_python!(py, "weld._replay", "in_order")?.call1(details)
+}
+
+fn to_objects<'py>(py: Python<'py>, args: &[Arg]) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    args.iter().map(|arg| to_object(py, arg)).collect()
+}
+
+fn to_object<'py>(py: Python<'py>, arg: &Arg) -> PyResult<Bound<'py, PyAny>> {
+    match arg {
+        Arg::Object(object) => Ok(object.bind(py).clone()),
+        Arg::Value(value) if value.is_scalar => to_numpy_or_scalar(py, &value.array),
+        Arg::Value(value) => to_numpy(py, &value.array),
+        Arg::Tuple(items) => Ok(PyTuple::new(py, to_objects(py, items)?)?.into_any()),
+        Arg::List(items) => Ok(PyList::new(py, to_objects(py, items)?)?.into_any()),
+    }
+}

@@ -1,0 +1,41 @@
+//! The native part of the Python package, `weld._native`.
+//!
+//! | Part | Where |
+//! |---|---|
+//! | NumPy's objects, read and made through its C interface | `numpy/` |
+//! | NumPy's functions, as operations of `weld-array` | `operations/` |
+//! | work that is put off, and whether Weld or NumPy then does it | `deferred/` |
+//! | `weld.fuse`: what a rewritten function calls | `capture/` |
+//! | `weld.array` and `weld.fragment` | `lazy.rs` |
+//! | settings, counts, errors and runs | `settings.rs`, `errors.rs`, `run.rs` |
+
+mod capture;
+mod deferred;
+mod errors;
+mod lazy;
+mod numpy;
+mod operations;
+mod run;
+mod settings;
+
+use pyo3::prelude::*;
+
+// Deferred work relies on the GIL to keep reference counts and arrays still.
+#[pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::capture::{Dispatcher, Fused};
+    #[pymodule_export]
+    use crate::lazy::{Lazy, defer, evaluate, explain, fragment};
+    #[pymodule_export]
+    use crate::settings::{configure, stats};
+}
+
+/// A function or a value from the package's Python modules, imported when it is first needed.
+macro_rules! from_python {
+    ($py:expr, $module:literal, $name:literal) => {{
+        static CELL: pyo3::sync::PyOnceLock<pyo3::Py<pyo3::PyAny>> = pyo3::sync::PyOnceLock::new();
+        CELL.import($py, $module, $name)
+    }};
+}
+use from_python;

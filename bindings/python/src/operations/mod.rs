@@ -1,0 +1,98 @@
+//! NumPy's functions, methods and operators as steps: names, and the reading of arguments.
+
+mod call;
+mod catalog;
+mod indexing;
+mod request;
+mod table;
+
+use pyo3::prelude::*;
+use weld_array::{Array, DType, Error, Layout, Operand};
+
+pub use self::call::{Call, Found, Source};
+pub use self::catalog::{Catalog, Known, Operator};
+pub use self::indexing::{Key, added_at, assigned_through_mask, bounds_of, indexed};
+pub use self::request::Request;
+pub use self::table::Operation;
+use crate::deferred::{Arg, Recipe, Step};
+use crate::from_python;
+use crate::numpy::descr_of;
+
+/// Why an operation is not deferred.
+pub enum Refusal {
+    /// Weld cannot do it, for this reason.
+    Fallback(String),
+    /// It is meant for NumPy: it is small, or a job for BLAS.
+    Native,
+    /// It can be, once its operands have their values.
+    NeedsValues,
+    /// It can be, once all writes are made.
+    NeedsWrites,
+    /// Looking at it raised this.
+    Raised(PyErr),
+    /// It was deferred, and then it or earlier work raised this.
+    Failed(PyErr),
+}
+
+pub type Deferral<T> = Result<T, Refusal>;
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Refusal {
+        match error {
+            Error::OpenLength => Refusal::NeedsValues,
+            other => Refusal::Fallback(other.to_string()),
+        }
+    }
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Refusal {
+        Refusal::Fallback(reason)
+    }
+}
+
+impl From<PyErr> for Refusal {
+    fn from(error: PyErr) -> Refusal {
+        Refusal::Raised(error)
+    }
+}
+
+pub fn refuse<T>(what: impl std::fmt::Display) -> Deferral<T> {
+    Err(Refusal::Fallback(format!("{what} is not compiled")))
+}
+
+/// What an array holds after `target[...] = value`, in the order of the target's memory.
+pub fn assigned(py: Python<'_>, target: &Array, value: Operand, arg: Arg) -> Deferral<Step> {
+    let (dtype, layout) = (target.dtype(), target.layout());
+    check_assignable(&value, dtype)?;
+    if target.is_open() {
+        return Err(Refusal::NeedsValues);
+    }
+    let array =
+        value.to_array(dtype)?.broadcast_to(&layout.shape)?.copy_in_order(&layout.order())?;
+    let shape = pyo3::types::PyTuple::new(py, layout.shape.iter())?.into_any();
+    let args = vec![
+        Arg::Object(shape.unbind()),
+        arg,
+        Arg::Object(descr_of(py, dtype)?.into_any().unbind()),
+    ];
+    let function = Some(from_python!(py, "numpy", "full")?.clone().unbind());
+    Ok(Step::new("assign", array, Some(Recipe { function, args, keywords: Vec::new() })))
+}
+
+/// NumPy checks the range of a scalar that is assigned, though not of an array.
+fn check_assignable(value: &Operand, to: DType) -> Deferral<()> {
+    let is_checked =
+        |value: &Array| value.rank() == 0 && value.dtype() != to && !to.scalar().is_float();
+    match value.as_array().is_some_and(is_checked) {
+        true => refuse("assigning a scalar of another type to integers"),
+        false => Ok(()),
+    }
+}
+
+/// Whether a new result can be the contents of `target` as it is.
+pub fn fits(result: &Array, target: &Array) -> bool {
+    let wanted = Layout::ordered(target.shape(), &target.layout().order());
+    (result.dtype(), result.is_open()) == (target.dtype(), target.is_open())
+        && result.layout().is_same(&wanted)
+}

@@ -1,0 +1,127 @@
+//! A call of a compiled operation, and how its result gets into an array that it names.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use weld_array::{Array, Scalar};
+
+use super::{Call, Catalog, Deferral, Found, Operation, Refusal, Source, assigned, fits, refuse};
+use crate::deferred::{Arg, Recipe, Step, Value};
+
+/// What an operation with loops of its own adds to a compilation.
+const LOOPS_WEIGHT: u32 = 8;
+
+pub struct Request<'a, 'py> {
+    pub operation: Operation,
+    /// What NumPy would call, if the result is a new array.
+    pub function: &'a Bound<'py, PyAny>,
+    pub args: &'a [Bound<'py, PyAny>],
+    pub keywords: Option<&'a Bound<'py, PyDict>>,
+    /// Whether the result goes to the first argument, as with `+=`.
+    pub is_in_place: bool,
+}
+
+impl<'py> Request<'_, 'py> {
+    /// What the call writes to, if anything. A call that is not understood may have one too.
+    pub fn target(&self) -> Option<Bound<'py, PyAny>> {
+        if self.is_in_place {
+            return self.args.first().cloned();
+        }
+        let by_position = || {
+            self.args
+                .get(
+                    self.operation
+                        .params
+                        .iter()
+                        .position(|&param| param == "out")
+                        .unwrap_or(self.operation.params.len()),
+                )
+                .cloned()
+        };
+        let named = self.keywords.and_then(|keywords| keywords.get_item("out").ok()?);
+        let out = named.or_else(by_position).filter(|out| !out.is_none())?;
+        let only = out
+            .cast_exact::<PyTuple>()
+            .ok()
+            .filter(|all| all.len() == 1 && self.operation.is_ufunc());
+        only.and_then(|all| all.get_item(0).ok()).or(Some(out))
+    }
+
+    /// The step for a new result, the number of elements that it involves, and the argument `where`.
+    pub fn step(&self, source: &mut dyn Source<'py>) -> Deferral<(Step, usize, Option<Found>)> {
+        let operation = self.operation;
+        let mut call =
+            Call::new(self.function.py(), source, operation.params, self.args, self.keywords)?;
+        let array = operation.lower(&mut call)?;
+        call.take("out");
+        let mask = call.take_any("where").map(|mask| {
+            Ok::<_, Refusal>(Found { array: call.array_of(&mask)?, arg: call.arg_of(&mask) })
+        });
+        let mask = mask.transpose()?;
+        call.finish()?;
+        if array.rank() == 0 && operation.has(Operation::NO_SCALAR) {
+            return Err(Refusal::Native);
+        }
+        let mut step = call.step(operation.name, self.function, array, operation.cost);
+        if operation.has(Operation::LOOPS) {
+            step.weight = LOOPS_WEIGHT;
+        }
+        if ["empty", "zeros", "empty_like"].contains(&operation.name) {
+            // The system hands out zeros only as they are touched.
+            step.cost = 0.0;
+        }
+        Ok((step, call.size, mask))
+    }
+
+    /// What `target` holds once the result of `step` is put there. Where a mask is false, it keeps
+    /// its old elements. `admit` sees each step in turn.
+    pub fn into_target(
+        &self,
+        step: Step,
+        target: &Array,
+        mask_and_old: Option<(Found, Found)>,
+        admit: &mut dyn FnMut(Step) -> Deferral<Arc<Step>>,
+    ) -> Deferral<Arc<Step>> {
+        let (py, result) = (self.function.py(), &step.array);
+        let is_allowed = match self.operation.is_ufunc() {
+            true => result.dtype().casts_within_kind(target.dtype()),
+            false => {
+                (result.dtype(), result.shape()) == (target.dtype(), target.shape())
+                    && !self.is_in_place
+            }
+        };
+        if !is_allowed || target.is_open() != result.is_open() && target.is_open() {
+            return if is_allowed {
+                Err(Refusal::NeedsValues)
+            } else {
+                refuse("writing this result there")
+            };
+        }
+        if fits(result, target) && mask_and_old.is_none() {
+            return admit(step);
+        }
+        // Nothing may be refused once a step is admitted, since that may have run.
+        let mut array = result.cast(target.dtype())?.broadcast_to(target.shape())?;
+        if let Some((mask, old)) = &mask_and_old {
+            if result.can_fail()
+                || mask.array.dtype() != Scalar::Bool.into()
+                || result.dtype() != target.dtype()
+            {
+                return refuse("this `where`");
+            }
+            array = mask.array.broadcast_to(target.shape())?.choose(array, &old.array)?;
+        }
+        let mut value = Value::whole(admit(step)?, false);
+        if let Some((mask, old)) = mask_and_old {
+            let function = Some(Catalog::get(py)?.choose.clone_ref(py));
+            let recipe = Recipe {
+                function,
+                args: vec![mask.arg, Arg::Value(value), old.arg],
+                keywords: Vec::new(),
+            };
+            value = Value::whole(admit(Step::new("where", array, Some(recipe)))?, false);
+        }
+        admit(assigned(py, target, value.array.clone().into(), Arg::Value(value))?)
+    }
+}

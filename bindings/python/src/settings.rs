@@ -1,0 +1,58 @@
+//! What holds for the whole process.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
+use weld::{CacheSettings, Context, Settings};
+
+use crate::errors::to_python;
+
+/// Deferring an operation takes about as long as NumPy takes for this many elements.
+const DEFAULT_MIN_ELEMENTS: usize = 4096;
+
+static MIN_ELEMENTS: AtomicUsize = AtomicUsize::new(DEFAULT_MIN_ELEMENTS);
+/// 0 stands for the engine's default.
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+static MEMORY_LIMIT: AtomicUsize = AtomicUsize::new(0);
+static FALLBACKS: AtomicU64 = AtomicU64::new(0);
+
+pub fn min_elements() -> usize {
+    MIN_ELEMENTS.load(Relaxed)
+}
+
+pub fn context() -> Context {
+    let [threads, memory_limit] = [&THREADS, &MEMORY_LIMIT]
+        .map(|setting| Some(setting.load(Relaxed)).filter(|&value| value > 0));
+    Context::with_settings(Settings { threads, memory_limit, ..Settings::default() })
+}
+
+pub fn count_fallback() {
+    FALLBACKS.fetch_add(1, Relaxed);
+}
+
+/// Sets all of them. `None` is the default.
+#[pyfunction]
+pub fn configure(
+    py: Python<'_>,
+    threads: Option<usize>,
+    memory_limit: Option<usize>,
+    min_elements: Option<usize>,
+    cache_dir: Option<PathBuf>,
+) -> PyResult<()> {
+    let usual = CacheSettings::default();
+    let cache = CacheSettings { dir: cache_dir.or(usual.dir.clone()), ..usual };
+    weld::configure_cache(&cache).map_err(|error| to_python(py, error))?;
+    THREADS.store(threads.unwrap_or(0), Relaxed);
+    MEMORY_LIMIT.store(memory_limit.unwrap_or(0), Relaxed);
+    MIN_ELEMENTS.store(min_elements.unwrap_or(DEFAULT_MIN_ELEMENTS), Relaxed);
+    Ok(())
+}
+
+#[pyfunction]
+pub fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    let graph = weld::stats();
+    [("compiles", graph.compiles), ("runs", graph.runs), ("fallbacks", FALLBACKS.load(Relaxed))]
+        .into_py_dict(py)
+}

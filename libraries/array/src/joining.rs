@@ -1,0 +1,91 @@
+//! Operations along one axis: joining arrays, differences and running totals.
+
+use weld::{Object, Scalar};
+
+use crate::dtype::common_type;
+use crate::node::{Op, Work};
+use crate::{Array, Dims, Error, Operand, Result};
+
+/// Each part is a loop to compile.
+const MOST_PARTS: usize = 32;
+
+/// In order, so that floats round as NumPy's do.
+const RUNNING_TOTALS: &str = "|v, first, rows, n| result(for(rangeiter(0L, rows, 1L), appender[$T](rows * n), \
+    |b, r, _| iterate({b, 0L, first}, |s| let total = s.$2 $op $T(lookup(v, r * n + s.$1)); \
+    {{merge(s.$0, total), s.$1 + 1L, total}, s.$1 + 1L < n}).$0))";
+
+impl Array {
+    /// The parts one after another along an axis.
+    pub fn concatenate(parts: &[Array], axis: isize) -> Result<Array> {
+        let first =
+            parts.first().ok_or_else(|| Error::Invalid("there is nothing to join".into()))?;
+        if parts.len() > MOST_PARTS {
+            return Err(Error::unsupported(format_args!("joining over {MOST_PARTS} arrays")));
+        }
+        let (axis, mut shape) = (first.axis(axis)?, first.layout.shape.clone());
+        let dtype = match parts.iter().all(|part| part.dtype == first.dtype) {
+            true => first.dtype,
+            false => common_type(&parts.iter().map(Operand::from).collect::<Vec<_>>())?.into(),
+        };
+        shape[axis] = 0;
+        let mut args = Vec::new();
+        for part in parts {
+            let its = part.closed()?.shape();
+            let agrees = |other: usize| other == axis || its[other] == shape[other];
+            if its.len() != shape.len() || !(0..its.len()).all(agrees) {
+                return Err(Error::Invalid(format!("{part:?} does not join {first:?}")));
+            }
+            shape[axis] += its[axis];
+            args.extend((its[axis] > 0).then(|| part.cast(dtype)).transpose()?);
+        }
+        Ok(Array::of(dtype.scalar(), Work::new(Op::Concatenate(axis), &shape, args), 0.0)
+            .typed(dtype))
+    }
+
+    /// The parts side by side along a new axis.
+    pub fn stack(parts: &[Array], axis: isize) -> Result<Array> {
+        let parts = parts.iter().map(|part| part.expand_dims(axis)).collect::<Result<Vec<_>>>()?;
+        Array::concatenate(&parts, axis)
+    }
+
+    /// Each element less the one before it along an axis. Booleans tell whether they differ.
+    pub fn diff(&self, axis: isize) -> Result<Array> {
+        let count = self.shape()[self.axis(axis)?].saturating_sub(1);
+        let name = if self.dtype == Scalar::Bool.into() { "not_equal" } else { "subtract" };
+        self.slice(axis, 1, count, 1)?.ufunc(name, [self.slice(axis, 0, count, 1)?.into()])
+    }
+
+    /// The running sums along an axis, or else of the flattened array.
+    pub fn cumsum(&self, axis: Option<isize>) -> Result<Array> {
+        self.running_totals("+", -0.0, axis)
+    }
+
+    /// The running products along an axis, or else of the flattened array.
+    pub fn cumprod(&self, axis: Option<isize>) -> Result<Array> {
+        self.running_totals("*", 1.0, axis)
+    }
+
+    fn running_totals(&self, op: &str, neutral: f64, axis: Option<isize>) -> Result<Array> {
+        let Some(axis) = axis else {
+            return self.reshape(&[self.layout.size()])?.running_totals(op, neutral, Some(0));
+        };
+        let scalar = self.dtype.number().map(crate::reductions::total_type)?;
+        let (rows, order) = self.closed()?.with_axis_last(self.axis(axis)?);
+        let (size, len) = (rows.layout.size(), rows.shape()[rows.rank() - 1]);
+        if size == 0 {
+            return self.cast(scalar.into())?.copy();
+        }
+        let code = RUNNING_TOTALS.replace("$T", scalar.name()).replace("$op", op);
+        let first = Operand::Float(neutral).to_array(scalar.into())?.to_object()?;
+        let counts = [size / len, len].map(|count| Object::new(count as i64));
+        let totals = Object::fragment(&code, [&rows.to_vector()?, &first, &counts[0], &counts[1]])?;
+        let back = (0..order.len()).map(|axis| order.iter().position(|&own| own == axis));
+        let totals = Array::from_vector(totals, rows.shape());
+        let totals = totals.transpose(&back.flatten().collect::<Dims<_>>())?;
+        if totals.layout.is_contiguous() {
+            Ok(totals)
+        } else {
+            totals.copy_in_order(&self.layout.order())
+        }
+    }
+}

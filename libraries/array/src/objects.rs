@@ -1,0 +1,71 @@
+//! Arrays to and from the lazy graph's objects, through which they fuse with other libraries.
+
+use weld::{Fragment, Object, Type};
+
+use crate::lower::{asserting, lower};
+use crate::node::{Node, Op, Work};
+use crate::{Array, Check, Error, Result};
+
+impl Array {
+    /// A lazy scalar for an array of no axes, and else a lazy vector of the elements, with the last
+    /// axis fastest.
+    ///
+    /// ```
+    /// use weld_array::Array;
+    ///
+    /// let squares = Array::arange(0, 5, 1)?.ufunc("square", [])?;
+    /// let even = weld::Object::fragment("|v| filter(v, |e| e % 2L == 0L)", [&squares.to_object()?])?;
+    /// assert_eq!(Array::from_object(even)?.sum(&[0])?.to_vec::<i64>()?, [20]);
+    /// # Ok::<(), weld_array::Error>(())
+    /// ```
+    pub fn to_object(&self) -> Result<Object<'static>> {
+        let vector = self.to_vector()?;
+        if self.rank() > 0 {
+            Ok(vector)
+        } else {
+            Ok(Object::fragment("|v| lookup(v, 0L)", [&vector])?)
+        }
+    }
+
+    pub(crate) fn to_vector(&self) -> Result<Object<'static>> {
+        let mut lowered = lower(&[self.packed()?.node], &[])?;
+        let mut vector = lowered.roots.pop().expect("there is one root");
+        for check in &lowered.checks {
+            vector = Object::fragment("|v, checked| v", [&vector, check])?;
+        }
+        Ok(vector)
+    }
+
+    /// An array of no axes from a lazy scalar, or one of one axis from a lazy vector of scalars.
+    /// That is open, unless the vector is evaluated.
+    pub fn from_object(object: Object<'static>) -> Result<Array> {
+        let ty = object.ty();
+        if ty.as_scalar().is_some() {
+            return Ok(Array::from_vector(Object::fragment("|x| [x]", [&object])?, &[]));
+        }
+        let Some(scalar) = ty.element().and_then(Type::as_scalar).filter(|_| ty != Type::str())
+        else {
+            return Err(Error::Invalid(format!("a value of type {ty} is no array")));
+        };
+        let shape = Array::open_shape(&[]);
+        let known = object.value().map(|_| object.clone());
+        let node = Node::pending(scalar, Work::new(Op::Object(object), &shape, []), 0.0, true);
+        known.into_iter().for_each(|vector| node.complete(vector));
+        Ok(Array::whole(node, &shape).settled())
+    }
+
+    /// The vector holds scalars, and as many as the shape has.
+    pub(crate) fn from_vector(vector: Object<'static>, shape: &[usize]) -> Array {
+        let scalar = vector.ty().element().and_then(Type::as_scalar).expect("it holds scalars");
+        Array::of(scalar, Work::new(Op::Object(vector), shape, []), 0.0)
+    }
+
+    /// An open vector as one of this length. Evaluating it fails if it has another.
+    pub(crate) fn with_length(&self, len: usize) -> Result<Array> {
+        let (vector, count) = (self.to_vector()?, Object::new(len as i64));
+        let has_length = Object::fragment("|v, n| [len(v) == n]", [&vector, &count])?;
+        let args = [&vector, &asserting(Check::SameLength, &has_length)?];
+        let vector = Fragment::new("|v, checked| v").apply(args)?;
+        Ok(Array::from_vector(vector, &[len]).typed(self.dtype))
+    }
+}
