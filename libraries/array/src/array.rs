@@ -7,7 +7,7 @@ use std::sync::Arc;
 use weld::{Literal, Object, Scalar, Type};
 
 use crate::layout::Layout;
-use crate::node::{Node, OPEN_LENGTH, Op, Work};
+use crate::node::{Demand, Node, OPEN_LENGTH, Op, Work};
 use crate::{Check, DType, Dims, Error, Result};
 
 /// A lazy array that never changes. Cloning shares it, also between threads.
@@ -87,7 +87,11 @@ impl Array {
 
     /// The same, but evaluating it fails unless `condition` is true.
     pub(crate) fn checked(&self, check: Check, condition: Array) -> Array {
-        Array { node: self.node.checked(check, condition), ..self.clone() }
+        self.demanding(Demand { check, condition, is_implied: false })
+    }
+
+    pub(crate) fn demanding(&self, demand: Demand) -> Array {
+        Array { node: self.node.demanding(demand), ..self.clone() }
     }
 
     /// All of its node.
@@ -157,7 +161,7 @@ impl Array {
 
     /// Whether the operation that made it can fail on its data.
     pub fn can_fail(&self) -> bool {
-        self.node.work().is_some_and(|work| work.check.is_some())
+        self.node.work().is_some_and(|work| work.demand.is_some())
     }
 
     pub(crate) fn closed(&self) -> Result<&Array> {
@@ -232,8 +236,11 @@ impl Array {
 
     /// The same as a contiguous array that is all of its node.
     pub(crate) fn packed(&self) -> Result<Array> {
-        let is_whole = self.layout.is_contiguous() && self.layout.size() == self.node.len;
-        if is_whole { Ok(self.clone()) } else { self.copy() }
+        if self.is_packed() { Ok(self.clone()) } else { self.copy() }
+    }
+
+    pub(crate) fn is_packed(&self) -> bool {
+        self.layout.is_contiguous() && self.layout.size() == self.node.len
     }
 
     /// With one axis moved to the end.

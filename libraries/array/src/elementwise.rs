@@ -76,7 +76,7 @@ fn map_in_order(
     args.iter_mut().for_each(|arg| arg.layout = arg.layout.permuted(&long_axes));
     let shape = args[0].layout.shape.clone();
     let node =
-        Array::of(result, Work { op: Op::Map(formula), shape, args, check: None }, cost).node;
+        Array::of(result, Work { op: Op::Map(formula), shape, args, demand: None }, cost).node;
     Array { node, layout, dtype: result.into() }
 }
 

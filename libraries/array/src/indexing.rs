@@ -5,7 +5,7 @@ use weld::Scalar;
 use crate::dtype::common_type;
 use crate::elementwise::map;
 use crate::layout::{Layout, broadcast_shapes};
-use crate::node::{Op, Work};
+use crate::node::{Demand, Op, Work};
 use crate::{Array, Check, Dims, Error, Operand, Result};
 
 /// What reading an element at a computed position takes, in nanoseconds.
@@ -90,7 +90,7 @@ impl Array {
         let shape = positions.layout.shape.clone();
         let work = Work::new(Op::Gather, &shape, [positions, self.flat()]);
         let taken = Array::of(self.dtype.scalar(), work, GATHER_COST).typed(self.dtype);
-        Ok(taken.checked(Check::IndexInRange, are_valid))
+        Ok(taken.demanding(are_valid))
     }
 
     /// The array as it is after NumPy's `add.at`, which adds a value for each index, also for one that
@@ -103,7 +103,7 @@ impl Array {
         let whole = self.packed()?;
         let (positions, are_valid) = whole.positions_of(0, indices)?;
         let sums = whole.scatter(positions, &values.to_array(self.dtype)?)?;
-        Ok(sums.checked(Check::IndexInRange, are_valid))
+        Ok(sums.demanding(are_valid))
     }
 
     /// How often each number up to the greatest occurs in this vector, or else the sum of its
@@ -131,8 +131,9 @@ impl Array {
             Work::new(Op::Zeros, &Array::open_shape(&[]), [len]),
             0.0,
         );
-        let are_valid = map("$a >= $T(0)", Scalar::Bool, [self])?.all()?;
-        Ok(zeros.scatter(labels, &weights)?.checked(Check::IndexInRange, are_valid))
+        let condition = map("$a >= $T(0)", Scalar::Bool, [self])?.all()?;
+        let are_valid = Demand { check: Check::IndexInRange, condition, is_implied: true };
+        Ok(zeros.scatter(labels, &weights)?.demanding(are_valid))
     }
 
     /// This array is contiguous, and all of its node.
@@ -146,7 +147,7 @@ impl Array {
     }
 
     /// Where in the node the indexed elements lie, and whether all indices are valid.
-    fn positions_of(&self, first: usize, indices: &[Array]) -> Result<(Array, Array)> {
+    fn positions_of(&self, first: usize, indices: &[Array]) -> Result<(Array, Demand)> {
         let (layout, axes) = (&self.closed()?.layout, first..first + indices.len());
         if indices.is_empty() || axes.end > self.rank() {
             return Err(Error::Invalid(format!(
@@ -167,16 +168,21 @@ impl Array {
             others.offset == 0 && others.axes().all(|(len, stride)| len == 1 || stride == 0);
         let shape = others.shape.clone();
         let mut positions = (!is_origin).then(|| Array::positions(others));
-        let mut are_valid = Array::scalar(true);
+        let mut are_valid: Option<Array> = None;
         for (index, axis) in indices.iter().zip(axes.clone()) {
             let (index, len) =
                 (index.closed()?.as_indices()?, Array::scalar(layout.shape[axis] as i64));
             let is_valid =
                 map("u64($a + $b) < u64($b + $b)", Scalar::Bool, [&index, &len])?.all()?;
-            are_valid = map("$a & $b", Scalar::Bool, [&are_valid, &is_valid])?;
+            are_valid = Some(match are_valid {
+                Some(others) => map("$a & $b", Scalar::Bool, [&others, &is_valid])?,
+                None => is_valid,
+            });
             let mut steps = map("select($a < 0L, $a + $b, $a)", Scalar::I64, [&index, &len])?;
             if layout.strides[axis] != 1 {
-                steps = (steps * Array::scalar(layout.strides[axis] as i64))?;
+                // A bad index must not overflow into a good position.
+                let args = [&steps, &len, &Array::scalar(layout.strides[axis] as i64)];
+                steps = map("i64(min(u64($a), u64($b))) * $c", Scalar::I64, args)?;
             }
             let steps = steps.followed_by(&layout.shape[axes.end..])?;
             positions = Some(match positions {
@@ -184,6 +190,10 @@ impl Array {
                 None => steps,
             });
         }
-        Ok((positions.expect("there is an index").broadcast_to(&shape)?, are_valid))
+        let (positions, condition) = positions.zip(are_valid).expect("there is an index");
+        // Beyond the first axis of a whole node lies nothing else.
+        let is_implied = axes == (0..1) && self.is_packed();
+        let demand = Demand { check: Check::IndexInRange, condition, is_implied };
+        Ok((positions.broadcast_to(&shape)?, demand))
     }
 }

@@ -30,8 +30,16 @@ pub struct Work {
     /// The node's elements are those of this shape, with the last axis fastest.
     pub shape: Dims<usize>,
     pub args: SmallVec<[Array; 2]>,
+    pub demand: Option<Demand>,
+}
+
+#[derive(Clone)]
+pub struct Demand {
+    pub check: Check,
     /// A boolean that must be true.
-    pub check: Option<(Check, Array)>,
+    pub condition: Array,
+    /// Whether computing every element fails by itself if it is not.
+    pub is_implied: bool,
 }
 
 #[derive(Clone)]
@@ -105,10 +113,10 @@ impl Node {
         Arc::new(Node { scalar, len, is_open, cost, footprint, value: OnceLock::new(), work })
     }
 
-    /// The same work, which fails unless `condition` is true.
-    pub fn checked(self: &Arc<Node>, check: Check, condition: Array) -> Arc<Node> {
+    /// The same work, which fails unless the demand is met.
+    pub fn demanding(self: &Arc<Node>, demand: Demand) -> Arc<Node> {
         let Some(mut work) = self.work().map(Arc::unwrap_or_clone) else { return self.clone() };
-        work.check = Some((check, condition));
+        work.demand = Some(demand);
         let work = ForkSafeMutex::new(Some(Arc::new(work)));
         Arc::new(Node { work, value: OnceLock::new(), ..**self })
     }
@@ -136,11 +144,11 @@ impl Node {
 
 impl Work {
     pub fn new(op: Op, shape: &[usize], args: impl IntoIterator<Item = Array>) -> Work {
-        Work { op, shape: shape.into(), args: args.into_iter().collect(), check: None }
+        Work { op, shape: shape.into(), args: args.into_iter().collect(), demand: None }
     }
 
     fn release(&mut self, into: &mut Vec<Array>) {
-        let arrays = self.args.drain(..).chain(self.check.take().map(|(_, array)| array));
+        let arrays = self.args.drain(..).chain(self.demand.take().map(|demand| demand.condition));
         into.extend(arrays.filter(|array| Arc::strong_count(&array.node) == 1));
     }
 }

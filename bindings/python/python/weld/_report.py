@@ -5,7 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from types import CodeType
 from typing import Any
 
@@ -15,18 +15,24 @@ Place = tuple[CodeType, int] | None
 class Report(str):
     """Text that a console or a notebook shows as it is."""
 
+    # For a fused call, the fragments and the loops of each distinct program.
+    programs: tuple[str, ...] = ()
+
     def __repr__(self) -> str:
         return str(self)
 
     @classmethod
-    def of(cls, events: Iterable[tuple[str, list[tuple[str, Place]], Any]]) -> Report:
+    def of(cls, events: Sequence[tuple[str, list[tuple[str, Place]], Any]]) -> Report:
         """The report of a fused call. What a loop repeats stands once, with its count."""
         counts = Counter(_paragraph(*event) for event in events)
         paragraphs = [
             head + (f", {count} times" if count > 1 else "") + rest
             for (head, rest), count in counts.items()
         ]
-        return cls("\n".join(paragraphs) or "nothing is fused: the call has no array operation")
+        report = cls("\n".join(paragraphs) or "nothing is fused: the call has no array operation")
+        programs = (details[1] for kind, _, details in events if kind == "program")
+        report.programs = tuple(dict.fromkeys(programs))
+        return report
 
 
 def _paragraph(kind: str, steps: list[tuple[str, Place]], details: Any) -> tuple[str, str]:
@@ -38,7 +44,7 @@ def _paragraph(kind: str, steps: list[tuple[str, Place]], details: Any) -> tuple
     )
     if kind == "fallback":
         return f"fallback: {details}", lines
-    return f"fused: {_counted(len(steps), 'operation')} in {_counted(details, 'loop')}", lines
+    return f"fused: {_counted(len(steps), 'operation')} in {_counted(details[0], 'loop')}", lines
 
 
 def _line(place: Place) -> str:

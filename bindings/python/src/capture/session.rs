@@ -316,7 +316,7 @@ impl Session {
             .map(|step| (step.name, step.site.as_ref().map(|site| (&site.code, site.line))));
         let loops =
             explanation.programs.iter().map(|program| program.fusion.loops.len()).sum::<usize>();
-        report.bind(py).append(("program", steps.collect::<Vec<_>>(), loops))
+        report.bind(py).append(("program", steps.collect::<Vec<_>>(), (loops, explanation.to_string())))
     }
 }
 

@@ -34,6 +34,7 @@ pub struct Schedule {
 pub struct Item {
     pub node: Arc<Node>,
     pub work: Option<Arc<Work>>,
+    /// The items of its arguments, and then that of its demand's condition.
     pub args: SmallVec<[usize; 2]>,
     pub is_stored: bool,
     pub uses: SmallVec<[Use; 1]>,
@@ -81,29 +82,20 @@ impl Schedule {
             kernels: Vec::new(),
             loops: Vec::new(),
         };
-        let (mut numbers, mut conditions) = (FxHashMap::default(), Vec::new());
-        schedule.roots =
-            roots.iter().map(|root| schedule.add(root, &mut numbers, &mut conditions)).collect();
-        unused.iter().for_each(|node| _ = schedule.add(node, &mut numbers, &mut conditions));
-        while let Some((check, condition)) = conditions.pop() {
-            let item = schedule.add(&condition, &mut numbers, &mut conditions);
-            schedule.checks.push((check, item));
-        }
-        for &item in schedule.roots.iter().chain(schedule.checks.iter().map(|check| &check.1)) {
-            schedule.items[item].is_stored = true;
-        }
-        (0..schedule.items.len()).rev().for_each(|item| schedule.place(item));
+        let mut numbers = FxHashMap::default();
+        schedule.roots = roots.iter().map(|root| schedule.add(root, &mut numbers)).collect();
+        unused.iter().for_each(|node| _ = schedule.add(node, &mut numbers));
+        schedule.roots.iter().for_each(|&root| schedule.items[root].is_stored = true);
+        (0..schedule.items.len()).rev().for_each(|item| {
+ schedule.place(item);
+ schedule.check(item);
+ });
         (0..schedule.kernels.len()).for_each(|kernel| schedule.join_loops(kernel));
         schedule
     }
 
     /// Lists a node after all that it needs.
-    fn add(
-        &mut self,
-        root: &Arc<Node>,
-        numbers: &mut FxHashMap<*const Node, usize>,
-        conditions: &mut Vec<(Check, Arc<Node>)>,
-    ) -> usize {
+    fn add(&mut self, root: &Arc<Node>, numbers: &mut FxHashMap<*const Node, usize>) -> usize {
         let enter = |node: &Arc<Node>| Item {
             work: node.work(),
             node: node.clone(),
@@ -115,11 +107,12 @@ impl Schedule {
         let mut path =
             Vec::from_iter((!numbers.contains_key(&Arc::as_ptr(root))).then(|| enter(root)));
         while let Some(item) = path.last_mut() {
-            let Some(next) = item.work.as_ref().and_then(|work| work.args.get(item.args.len()))
-            else {
+            let next = item.work.as_ref().and_then(|work| {
+                let condition = work.demand.as_ref().map(|demand| &demand.condition);
+                work.args.iter().chain(condition).nth(item.args.len())
+            });
+            let Some(next) = next else {
                 let item = path.pop().expect("the path has an end");
-                let check = item.work.as_ref().and_then(|work| work.check.as_ref());
-                conditions.extend(check.map(|(check, condition)| (*check, condition.node.clone())));
                 numbers.insert(Arc::as_ptr(&item.node), self.items.len());
                 self.items.push(item);
                 continue;
@@ -160,6 +153,22 @@ impl Schedule {
                 Computation { kernel, scope, nests: SmallVec::new(), args: SmallVec::new() };
             self.want_args(number, &work, &mut computation, indices, scope);
             self.items[number].computations.push(computation);
+        }
+    }
+
+    fn check(&mut self, number: usize) {
+        let item = &self.items[number];
+        let Some(demand) = item.work.as_ref().and_then(|work| work.demand.as_ref()) else { return };
+        let covers = |used: &Use| {
+            let axes = used.access.terms.iter().map(|&(id, stride)| (self.loops[id].count, stride));
+            let (shape, strides) = axes.unzip();
+            let layout = Layout { shape, strides, offset: 0 };
+            layout.size() == item.node.len && layout.is_injective()
+        };
+        if !(demand.is_implied && (item.is_stored || item.uses.iter().any(covers))) {
+            let condition = item.args[item.args.len() - 1];
+            self.checks.push((demand.check, condition));
+            self.items[condition].is_stored = true;
         }
     }
 
