@@ -6,17 +6,24 @@ ARGS ?=
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 BUILT ?= target/release
+# How `make wheel` builds, and where it puts the wheel.
+PROFILE ?= release
+WHEELS ?= target/wheels
 
 FEATURES := $(if $(filter 22,$(LLVM)),,--no-default-features --features llvm$(LLVM))
 CARGO_FLAGS := --locked $(FEATURES)
 VENV := target/venv
+PACKAGE := bindings/python/python
+PYTHON_TOOLS := bindings/python/tests/requirements.txt
+# The pinned versions of some of those tools.
+pinned = $(foreach name,$(1),$(shell grep '^$(name)==' $(PYTHON_TOOLS)))
 TPCH := target/tpch
 FIGURES := target/figures
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built setup test lint tpch bench figures clean
+.PHONY: run build install install-built wheel setup test test-python lint tpch bench figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -35,25 +42,39 @@ install-built:
 	sed -e 's|@PREFIX@|$(call absolute,$(PREFIX))|; s|@LIBDIR@|$(call absolute,$(LIBDIR))|; s|@VERSION@|$(VERSION)|' \
 		weld-capi/weld.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/weld.pc"
 
+# maturin finds patchelf on the PATH.
+wheel:
+	@scripts/setup $(LLVM) --python $(call pinned,maturin patchelf)
+	scripts/notices $(LLVM) $(CARGO_FLAGS) > bindings/python/notices/THIRD-PARTY
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" maturin build --profile $(PROFILE) --out $(WHEELS) $(FEATURES)
+
 setup:
 	@scripts/setup $(LLVM)
 
 # Everything is tested in the dev profile, which builds quickly and keeps assertions on.
-test: lint
+test: lint test-python
 	@scripts/setup $(LLVM) --test
-	cargo build --workspace --all-targets $(CARGO_FLAGS)
 	cargo test --workspace $(CARGO_FLAGS)
 	tests/conformance/check target/debug/weld-run
 	tests/conformance/check target/debug/weld-run -- --threads 1
 	tests/conformance/check target/debug/weld-run -- --threads 7
 	tests/conformance/check target/debug/weld-run -- --interpret
 
+# Building the whole workspace gives each dependency the features that `cargo test` will want.
+test-python:
+	@scripts/setup $(LLVM) --python $$(cat $(PYTHON_TOOLS))
+	cargo build --workspace --all-targets $(CARGO_FLAGS)
+	install target/debug/libweld_python.so $(PACKAGE)/weld/_native.abi3.so
+	$(VENV)/bin/pytest --quiet
+	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python tests/dropin/check
+
 lint:
-	@scripts/setup $(LLVM) --lint ruff==0.17.8 mypy==2.5.0
+	@scripts/setup $(LLVM) --lint ruff==0.17.8 mypy==2.5.0 $(call pinned,numpy)
 	cargo fmt --all --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy --config-file bench/mypy.ini
+	$(VENV)/bin/mypy
 	cargo clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
 
 tpch: build
@@ -62,8 +83,9 @@ tpch: build
 
 bench:
 	@scripts/setup $(LLVM) --python $$(cat bench/requirements.txt)
-	cargo build --release -p weld-capi $(CARGO_FLAGS)
-	$(VENV)/bin/python bench/run --lib target/release/libweld.so $(ARGS)
+	cargo build --release -p weld-capi -p weld-python $(CARGO_FLAGS)
+	install target/release/libweld_python.so $(PACKAGE)/weld/_native.abi3.so
+	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/run --lib target/release/libweld.so $(ARGS)
 
 # Measures anew, and rewrites the figures and the chart of docs/performance.md.
 figures:
