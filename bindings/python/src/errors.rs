@@ -1,15 +1,23 @@
 //! Weld's errors as Python's exceptions.
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
+use weld_array::Check;
 
 use crate::from_python;
 
 pub fn to_python(py: Python<'_>, error: weld::Error) -> PyErr {
     let report = error.to_string();
-    let details =
-        (format!("{:?}", error.kind()), report.strip_prefix("error: ").unwrap_or(&report));
-    match from_python!(py, "weld._errors", "exception").and_then(|make| make.call1(details)) {
+    exception(py, &format!("{:?}", error.kind()), report.strip_prefix("error: ").unwrap_or(&report))
+}
+
+pub fn unsupported(py: Python<'_>, reason: String) -> PyErr {
+    exception(py, "Unsupported", &reason)
+}
+
+fn exception(py: Python<'_>, kind: &str, report: &str) -> PyErr {
+    match from_python!(py, "weld._errors", "exception").and_then(|make| make.call1((kind, report)))
+    {
         Ok(exception) => PyErr::from_value(exception),
         Err(other) => other,
     }
@@ -18,6 +26,7 @@ pub fn to_python(py: Python<'_>, error: weld::Error) -> PyErr {
 pub fn array_error(py: Python<'_>, error: weld_array::Error) -> PyErr {
     match error {
         weld_array::Error::Weld(error) => to_python(py, error),
+        weld_array::Error::Failed(Check::IndexInRange) => PyIndexError::new_err(error.to_string()),
         other => PyValueError::new_err(other.to_string()),
     }
 }

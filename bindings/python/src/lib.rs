@@ -6,10 +6,13 @@
 //! | NumPy's functions, as operations of `weld-array` | `operations/` |
 //! | work that is put off, and whether Weld or NumPy then does it | `deferred/` |
 //! | `weld.fuse`: what a rewritten function calls | `capture/` |
-//! | `weld.array` and `weld.fragment` | `lazy.rs` |
+//! | `weld.array` and `weld.fragment` | `lazy/` |
+//! | `weld.compile` | `compile.rs` |
+//! | Python's values, to and from Weld's | `values/` |
 //! | settings, counts, errors and runs | `settings.rs`, `errors.rs`, `run.rs` |
 
 mod capture;
+mod compile;
 mod deferred;
 mod errors;
 mod lazy;
@@ -17,6 +20,7 @@ mod numpy;
 mod operations;
 mod run;
 mod settings;
+mod values;
 
 use pyo3::prelude::*;
 
@@ -26,7 +30,9 @@ mod _native {
     #[pymodule_export]
     use crate::capture::{Dispatcher, Fused};
     #[pymodule_export]
-    use crate::lazy::{Lazy, defer, evaluate, explain, fragment};
+    use crate::compile::Program;
+    #[pymodule_export]
+    use crate::lazy::{Lazy, Term, assign, compute_all, defer, evaluate, explain, fragment, index};
     #[pymodule_export]
     use crate::settings::{configure, stats};
 }

@@ -8,7 +8,11 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 
 use pyo3::prelude::*;
-use weld::{Canceller, Context};
+use smallvec::SmallVec;
+use weld::{Canceller, Context, Object};
+
+use crate::errors::to_python;
+use crate::settings::context;
 
 static CANCELLER: AtomicPtr<Canceller> = AtomicPtr::new(ptr::null_mut());
 static DISPLACED: AtomicUsize = AtomicUsize::new(0);
@@ -32,6 +36,17 @@ pub fn run<T: Send, E: Send>(
             return Ok(outcome);
         }
     }
+}
+
+/// Gives objects their values, as one program.
+pub fn evaluate<'o>(
+    py: Python<'_>,
+    objects: impl IntoIterator<Item = &'o Object<'static>>,
+) -> PyResult<()> {
+    let objects: SmallVec<[_; 4]> = objects.into_iter().collect();
+    let work =
+        |context: &Context| Object::evaluate_all_in(objects.iter().copied(), context).map(drop);
+    run(py, &mut context(), work)?.map_err(|error| to_python(py, error))
 }
 
 /// The handler is in place while this lives.

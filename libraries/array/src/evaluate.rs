@@ -29,6 +29,12 @@ impl Plan {
         Ok(Plan { lowered: lower(&nodes, &nodes_of(&mut unused.into_iter()))?, nodes })
     }
 
+    /// The same program computes these objects too.
+    pub fn with_objects(mut self, objects: impl IntoIterator<Item = Object<'static>>) -> Plan {
+        self.lowered.checks.extend(objects);
+        self
+    }
+
     /// Gives each array its value, or none of them. Separate operations get separate memory.
     pub fn run(&self, context: &Context) -> Result<()> {
         Object::evaluate_all_in(self.objects(), context)?;

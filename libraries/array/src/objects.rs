@@ -1,6 +1,6 @@
 //! Arrays to and from the lazy graph's objects, through which they fuse with other libraries.
 
-use weld::{Fragment, Object, Type};
+use weld::{Fragment, Object, Type, TypeKind};
 
 use crate::lower::{asserting, lower};
 use crate::node::{Node, Op, Work};
@@ -27,6 +27,29 @@ impl Array {
         }
     }
 
+    /// As [`Array::to_object`], but with a level of vectors for each axis. The rows are slices of
+    /// the elements, and not copies.
+    pub fn to_nested_object(&self) -> Result<Object<'static>> {
+        const ROWS: &str =
+            "|v, n, size| map(rangeiter(0L, n, 1L), |i| slice(v, max(i * size, 0L), size))";
+        let mut object = self.to_object()?;
+        for axis in (1..self.rank()).rev() {
+            let shape = self.closed()?.shape();
+            let counts = [shape[..axis].iter().product(), shape[axis]];
+            let [rows, size] = counts.map(|count: usize| Object::new(count as i64));
+            object = Fragment::new(ROWS).named("rows").apply([&object, &rows, &size])?;
+        }
+        Ok(object)
+    }
+
+    /// Whether [`Array::from_object`] takes an object of this type.
+    pub fn can_hold(ty: Type) -> bool {
+        match ty.kind() {
+            TypeKind::Vec(element) => element.as_scalar().is_some(),
+            _ => ty.as_scalar().is_some(),
+        }
+    }
+
     pub(crate) fn to_vector(&self) -> Result<Object<'static>> {
         let mut lowered = lower(&[self.packed()?.node], &[])?;
         let mut vector = lowered.roots.pop().expect("there is one root");
@@ -43,7 +66,7 @@ impl Array {
         if ty.as_scalar().is_some() {
             return Ok(Array::from_vector(Object::fragment("|x| [x]", [&object])?, &[]));
         }
-        let Some(scalar) = ty.element().and_then(Type::as_scalar).filter(|_| ty != Type::str())
+        let Some(scalar) = ty.element().and_then(Type::as_scalar).filter(|_| Array::can_hold(ty))
         else {
             return Err(Error::Invalid(format!("a value of type {ty} is no array")));
         };

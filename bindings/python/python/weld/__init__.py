@@ -8,9 +8,11 @@
 array([5.])
 """
 
+from weld._compile import Program, compile
 from weld._errors import CompileError, Error, NotFusedWarning, RunError, UnsupportedError
 from weld._fuse import FusedFunction, fuse
-from weld._lazy import LazyArray, array, evaluate, explain, fragment
+from weld._graph import LazyValue, evaluate, explain, fragment
+from weld._lazy import LazyArray, array
 from weld._settings import configure, stats
 
 __all__ = [
@@ -18,10 +20,13 @@ __all__ = [
     "Error",
     "FusedFunction",
     "LazyArray",
+    "LazyValue",
     "NotFusedWarning",
+    "Program",
     "RunError",
     "UnsupportedError",
     "array",
+    "compile",
     "configure",
     "evaluate",
     "explain",

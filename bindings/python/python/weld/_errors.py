@@ -13,6 +13,21 @@ class RunError(Error):
     """A program has failed on its data."""
 
 
+class OutOfBoundsError(RunError, IndexError):
+    """A program has used an index outside its vector."""
+
+
+class MissingKeyError(RunError, KeyError):
+    """A program has looked up a key that its dictionary lacks."""
+
+    # That of `KeyError` would quote the report, and escape its line ends.
+    __str__ = Exception.__str__
+
+
+class DivisionError(RunError, ZeroDivisionError):
+    """A program has divided an integer by zero."""
+
+
 class UnsupportedError(Error, TypeError):
     """Weld cannot take a value of this kind."""
 
@@ -24,9 +39,13 @@ class NotFusedWarning(UserWarning):
 _BY_KIND: dict[str, type[Exception]] = {
     "Compile": CompileError,
     "Configuration": ValueError,
+    "DivisionByZero": DivisionError,
     "Internal": Error,
+    "MissingKey": MissingKeyError,
+    "OutOfBounds": OutOfBoundsError,
     "OutOfMemory": MemoryError,
     "Signature": TypeError,
+    "Unsupported": UnsupportedError,
 }
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -13,10 +13,19 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from weld import _native
 from weld._errors import UnsupportedError
-from weld._report import Report
 
 # These change their first argument.
-_MUTATORS = {"copyto", "fill", "fill_diagonal", "partition", "place", "put", "putmask", "sort"}
+_CHANGING_FUNCTIONS = {"copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+_CHANGING_METHODS = {"fill", "partition", "put", "setfield", "sort"}
+# These would show or change the array's own memory.
+_HIDDEN = {"base", "byteswap", "ctypes", "data", "flags", "flat", "resize", "setflags"}
+_VIEW_ATTRIBUTES = {"T", "mT", "real"}
+
+
+def _in_place(name: str) -> Callable[[LazyArray, Any], Any]:
+    """An array of no axes stands for a scalar, of which `+=` makes a new one."""
+    change = getattr(NDArrayOperatorsMixin, f"__i{name}__")
+    return lambda self, other: change(self, other) if self.ndim else NotImplemented
 
 
 class LazyArray(NDArrayOperatorsMixin):
@@ -44,44 +53,52 @@ class LazyArray(NDArrayOperatorsMixin):
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def T(self) -> Any:
-        return self.transpose()
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ["add", "sub", "mul", "truediv"])
+    __ifloordiv__, __imod__, __ipow__ = map(_in_place, ["floordiv", "mod", "pow"])
+    __iand__, __ior__, __ixor__ = map(_in_place, ["and", "or", "xor"])
+    __ilshift__, __irshift__ = map(_in_place, ["lshift", "rshift"])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a lazy array keeps its memory to itself")
-        return np.asarray(_native.evaluate([self._native])[0], dtype)
+        return np.asarray(_native.evaluate([self._native], [])[0][0], dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         return _call(function, function, args, keywords, changes_first=method == "at")
 
     def __array_function__(self, function: Any, _: Any, args: Any, keywords: Any) -> Any:
-        changes_first = function.__name__ in _MUTATORS - {"partition", "sort"}
-        return _call(function, function, args, keywords, changes_first)
+        return _call(function, function, args, keywords, function.__name__ in _CHANGING_FUNCTIONS)
 
     def __getattr__(self, name: str) -> Any:
         member = None if name.startswith("_") else getattr(np.ndarray, name, None)
-        if member is None or name in ("resize", "setflags"):
+        if member is None or name in _HIDDEN:
             raise AttributeError(f"a lazy array has no attribute {name!r}")
+        if name in _VIEW_ATTRIBUTES:
+            return self._view(operator.attrgetter(name))
         if not callable(member):
             return _in_numpy(operator.attrgetter(name), (self,), {})
-        return lambda *args, **named: _call(name, member, (self, *args), named, name in _MUTATORS)
+        changes = name in _CHANGING_METHODS
+        return lambda *args, **keywords: _call(name, member, (self, *args), keywords, changes)
 
     def __getitem__(self, key: Any) -> Any:
         parts = key if type(key) is tuple else (key,)
-        if any(isinstance(part, LazyArray | np.ndarray | list) for part in parts):
-            native = _native.Lazy.index(self, key)
-        else:
-            native = self._native.view(operator.itemgetter(key))
+        if len(parts) < self.ndim:
+            # With a scalar, as with any integer, the result is a view.
+            key = parts = tuple(int(part) if _is_lazy_integer(part) else part for part in parts)
+        if not any(isinstance(part, LazyArray | np.ndarray | list) for part in parts):
+            return self._view(operator.getitem, key)
+        native = _native.index(self, key)
         return LazyArray(native) if native else _in_numpy(operator.getitem, (self, key), {})
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        is_whole = key is ... or (isinstance(key, slice) and key == slice(None))
-        is_mask = isinstance(key, LazyArray | np.ndarray)
-        if not ((is_whole or is_mask) and _native.Lazy.assign(self, key, value)):
-            _in_numpy(operator.setitem, (self, key, value), {}, changed=self)
+        is_whole = key is ... or (isinstance(key, slice) and key == slice(None) and self.ndim)
+        is_array = isinstance(key, LazyArray | np.ndarray)
+        if not ((is_whole or is_array) and _native.assign(self, key, value)):
+            _in_numpy(operator.setitem, (self, key, value), {}, changed=[self])
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -92,19 +109,22 @@ class LazyArray(NDArrayOperatorsMixin):
         return (self[index] for index in range(len(self)))
 
     def __bool__(self) -> bool:
-        return bool(self._read())
+        return bool(self._read()[()])
 
     def __int__(self) -> int:
-        return int(self._read())
+        return int(self._read()[()])
 
     def __float__(self) -> float:
-        return float(self._read())
+        return float(self._read()[()])
 
     def __index__(self) -> int:
-        return operator.index(self._read())
+        return operator.index(self._read()[()])
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._read()[()], digits)
 
     def __format__(self, form: str) -> str:
-        return format(self._read(), form)
+        return format(self._read()[()], form)
 
     def __str__(self) -> str:
         return str(self._read())
@@ -116,56 +136,81 @@ class LazyArray(NDArrayOperatorsMixin):
         return array, (self._native.peek(),)
 
     def _read(self) -> Any:
-        """Its elements, which must be neither changed nor kept."""
+        """Its elements, which must not be kept."""
         elements = self._native.peek()
         elements.flags.writeable = False
-        return elements if elements.ndim else elements[()]
+        return elements
+
+    def _view(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        """A call on the array, which needs no elements if it gives a view."""
+        whole = self._native.stand_in()
+        view = self._native.view(whole, function(whole, *args, **keywords))
+        return LazyArray(view) if view else _in_numpy(function, (self, *args), keywords)
+
+
+def _is_lazy_integer(value: Any) -> bool:
+    return isinstance(value, LazyArray) and value.ndim == 0 and value.dtype.kind in "iu"
 
 
 def _call(known_as: Any, function: Any, args: Any, keywords: Any, changes_first: bool) -> Any:
-    out = keywords.get("out")
-    out = out[0] if type(out) is tuple and len(out) == 1 else out
+    is_on_lazy = bool(args) and isinstance(args[0], LazyArray)
     match _native.defer(known_as, args, keywords):
         case _native.Lazy() as native:
             return LazyArray(native)
-        case True:
+        case LazyArray() as out:
             return out
-        case "view" if args and isinstance(args[0], LazyArray):
-            if view := args[0]._native.view(lambda like: function(like, *args[1:], **keywords)):
-                return LazyArray(view)
-    changed = args[0] if changes_first else out
-    return _in_numpy(function, args, keywords, changed if isinstance(changed, LazyArray) else None)
+        case "view" if is_on_lazy and not _lazies_in((args[1:], keywords)):
+            return args[0]._view(function, *args[1:], **keywords)
+        case "measure" if is_on_lazy:
+            return function(args[0]._native.stand_in(), *args[1:], **keywords)
+    changed = _lazies_in(args[:1] if changes_first else keywords.get("out"))
+    return _in_numpy(function, args, keywords, changed)
 
 
-def _in_numpy(function: Any, args: Any, keywords: Any, changed: LazyArray | None = None) -> Any:
+def _in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArray] = ()) -> Any:
     """Has NumPy make a call on the values of its lazy arguments. Arrays that it gives are lazy."""
-    plain: list[Any] = []
+    _native.compute_all([lazy._native for lazy in _lazies_in((args, keywords))])
+    # Each argument by its identity, with what NumPy gets for it.
+    given: dict[int, tuple[Any, Any]] = {}
 
-    def call(writable: NDArray[Any] | None) -> Any:
-        def value(arg: Any) -> Any:
-            if isinstance(arg, LazyArray):
-                return writable if arg is changed else arg._read()
-            plain.append(arg)
-            return arg
+    def plain(arg: Any) -> Any:
+        if id(arg) not in given:
+            given[id(arg)] = arg, arg._read() if isinstance(arg, LazyArray) else arg
+        return given[id(arg)][1]
 
-        def lazy(result: Any) -> Any:
-            if writable is not None and result is writable:
-                return changed
-            if type(result) is not np.ndarray or any(result is arg for arg in plain):
-                return result
-            try:
-                return array(result)
-            except UnsupportedError:
-                return result.copy()
+    def lazy(result: Any) -> Any:
+        if type(result) is not np.ndarray:
+            return result.copy() if isinstance(result, np.ndarray) and is_view(result) else result
+        for arg, value in given.values():
+            if result is value:
+                return arg
+            if isinstance(arg, LazyArray) and (view := arg._native.view(value, result)):
+                return LazyArray(view)
+        try:
+            return array(result)
+        except UnsupportedError:
+            return result.copy() if is_view(result) else result
 
-        return _each(lazy, function(*_each(value, args), **_each(value, keywords)))
+    def is_view(result: NDArray[Any]) -> bool:
+        lent = (value for arg, value in given.values() if isinstance(arg, LazyArray))
+        return any(np.may_share_memory(result, value) for value in lent)
 
-    return call(None) if changed is None else changed._native.modify(call)
+    for target in changed:
+        given[id(target)] = target, target._native.writable()
+    return _each(lazy, function(*_each(plain, args), **_each(plain, keywords)))
+
+
+def _lazies_in(value: Any) -> list[LazyArray]:
+    found: list[Any] = []
+    _each(found.append, value)
+    return [item for item in found if isinstance(item, LazyArray)]
 
 
 def _each(convert: Callable[[Any], Any], value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(_each(convert, item) for item in value)
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(_each(convert, item) for item in value)
     if type(value) is dict:
         return {key: _each(convert, item) for key, item in value.items()}
     return convert(value)
@@ -177,37 +222,7 @@ def array(a: ArrayLike, *, copy: bool = True) -> LazyArray:
     With `copy=False` it reads an array in place, which must then stay as it is.
     """
     if isinstance(a, LazyArray):
-        return np.copy(a) if copy else a  # type: ignore[return-value]
+        return cast(LazyArray, np.copy(a)) if copy else a
     if isinstance(a, np.ma.MaskedArray):
         raise UnsupportedError("a masked array would lose its mask")
-    try:
-        return LazyArray(_native.Lazy(np.array(a, copy=copy or None)))
-    except TypeError as error:
-        raise UnsupportedError(str(error)) from None
-
-
-def fragment(code: str, *args: Any) -> Any:
-    """Apply a lambda of Weld's language to lazy values, with which it fuses."""
-    lazy = [arg if isinstance(arg, LazyArray) else array(arg) for arg in args]
-    return LazyArray(_native.fragment(code, [arg._native for arg in lazy]))
-
-
-def evaluate(*values: Any) -> Any:
-    """Compute lazy values as one program. Gives the result, or a tuple of several.
-
-    Arrays are new and the caller's own. What is not lazy is given back as it is.
-    """
-    arrays = iter(_native.evaluate([v._native for v in values if isinstance(v, LazyArray)]))
-
-    def result(value: Any) -> Any:
-        if not isinstance(value, LazyArray):
-            return value
-        return next(arrays) if value.ndim else next(arrays)[()]
-
-    results = tuple(map(result, values))
-    return results[0] if len(results) == 1 else results
-
-
-def explain(*values: Any) -> Report:
-    """Show the program that `evaluate` would run: its fragments, and the loops that they become."""
-    return Report(_native.explain([v._native for v in values if isinstance(v, LazyArray)]))
+    return LazyArray(_native.Lazy(np.array(a, copy=copy or None), is_lent=not copy))

@@ -1,7 +1,7 @@
 //! One deferred operation.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -20,6 +20,10 @@ pub struct Step {
     /// About how much it adds to a compilation, where an element-wise operation adds 1.
     pub weight: u32,
     pub site: Option<Site>,
+    /// For lazy arrays: whether anything but steps may read its memory.
+    pub is_lent: AtomicBool,
+    /// For lazy arrays: whether an evaluation has computed it, stored or not.
+    pub was_computed: AtomicBool,
     recipe: ForkSafeMutex<Option<Arc<Recipe>>>,
 }
 
@@ -70,7 +74,18 @@ impl Step {
     pub fn new(name: &'static str, array: Array, recipe: Option<Recipe>) -> Step {
         let (number, recipe) =
             (NEXT_NUMBER.fetch_add(1, Relaxed), ForkSafeMutex::new(recipe.map(Arc::new)));
-        Step { number, array, name, cost: 0.0, weight: 1, site: None, recipe }
+        let (is_lent, was_computed) = Default::default();
+        Step {
+            number,
+            array,
+            name,
+            cost: 0.0,
+            weight: 1,
+            site: None,
+            is_lent,
+            was_computed,
+            recipe,
+        }
     }
 
     /// No step has this number yet.

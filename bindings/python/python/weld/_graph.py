@@ -1,0 +1,96 @@
+"""Fragments of Weld's language over lazy values, and the evaluation of all that is lazy."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from weld import _native
+from weld._errors import Error
+from weld._lazy import LazyArray
+from weld._report import Report
+
+
+class LazyValue:
+    """A fragment's result that is no array. A struct can be indexed and unpacked."""
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _native.Term) -> None:
+        self._native = native
+
+    @property
+    def type(self) -> str:
+        """Its type, as a program writes it."""
+        return self._native.type
+
+    def __len__(self) -> int:
+        return self._native.count_fields()
+
+    def __getitem__(self, index: int) -> Any:
+        return _lazy(self._native.field(index))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> bool:
+        raise TypeError("a lazy value has no truth until it is evaluated")
+
+    def __repr__(self) -> str:
+        return f"<weld.LazyValue {self.type}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return fragment, (f"|value: {self.type}| value", evaluate(self))
+
+
+def fragment(code: str, *args: Any) -> Any:
+    """Apply a lambda of Weld's language to lazy values, with which it fuses.
+
+    Any other argument is one that `weld.compile` takes, and is copied. A scalar or a vector of
+    scalars comes back as a `LazyArray`, and anything else as a `LazyValue`.
+    """
+    is_plain = not all(isinstance(arg, LazyArray | LazyValue) for arg in args)
+    natives = [arg._native if isinstance(arg, LazyArray | LazyValue) else arg for arg in args]
+    return _lazy(_native.fragment(code, natives, _as_program(code) if is_plain else None))
+
+
+@functools.lru_cache(maxsize=1024)
+def _as_program(code: str) -> _native.Program | None:
+    """The text as a program, if it alone decides the types of its parameters."""
+    try:
+        return _native.Program(code)
+    except Error:
+        return None
+
+
+def _lazy(native: _native.Lazy | _native.Term) -> LazyArray | LazyValue:
+    return LazyArray(native) if isinstance(native, _native.Lazy) else LazyValue(native)
+
+
+def _natives(values: Iterable[Any]) -> tuple[list[_native.Lazy], list[_native.Term]]:
+    return (
+        [value._native for value in values if isinstance(value, LazyArray)],
+        [value._native for value in values if isinstance(value, LazyValue)],
+    )
+
+
+def evaluate(*values: Any) -> Any:
+    """Compute lazy values as one program. Gives the result, or a tuple of several.
+
+    Arrays are new and the caller's own. What is not lazy is given back as it is.
+    """
+    arrays, others = map(iter, _native.evaluate(*_natives(values)))
+
+    def result(value: Any) -> Any:
+        if isinstance(value, LazyArray):
+            return next(arrays)
+        return next(others) if isinstance(value, LazyValue) else value
+
+    results = tuple(map(result, values))
+    return results[0] if len(results) == 1 else results
+
+
+def explain(*values: Any) -> Report:
+    """Show the program for these lazy values: its fragments, and the loops that they become."""
+    return Report(_native.explain(*_natives(values)))

@@ -1,0 +1,191 @@
+//! A lazy array is a view of a buffer, and a write gives the buffer a new step.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use weld::ForkSafeMutex;
+use weld_array::{Array, Layout, Scalar};
+
+use super::evaluation::compute;
+use crate::deferred::{Step, Value};
+use crate::errors::{array_error, unsupported};
+use crate::numpy::{NdArray, descr_of, placeholder, to_numpy};
+use crate::values::proper_booleans;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// A longer chain of steps is computed, which bounds its memory and its compilation.
+pub(super) const MOST_DEPTH: u32 = 512;
+
+/// Memory that arrays share.
+struct Buffer {
+    /// What it holds now.
+    step: Arc<Step>,
+    /// The longest chain of pending steps behind that.
+    depth: u32,
+}
+
+/// The native part of `weld.LazyArray`.
+#[pyclass(frozen, module = "weld._native")]
+pub struct Lazy {
+    buffer: Arc<ForkSafeMutex<Buffer>>,
+    /// It is missing only while the length is open.
+    layout: OnceLock<Layout>,
+}
+
+impl Lazy {
+    /// The result of a step whose operands have at most this depth.
+    pub(super) fn result(py: Python<'_>, step: Step, depth: u32) -> PyResult<Lazy> {
+        let step = Arc::new(step);
+        if depth >= MOST_DEPTH {
+            compute(py, vec![step.clone()])?;
+        }
+        Ok(Lazy::of(Buffer { step, depth: depth + 1 }, OnceLock::new()))
+    }
+
+    fn of(buffer: Buffer, layout: OnceLock<Layout>) -> Lazy {
+        Lazy { buffer: Arc::new(ForkSafeMutex::new(buffer)), layout }
+    }
+
+    pub(super) fn step(&self) -> Arc<Step> {
+        self.buffer.lock().step.clone()
+    }
+
+    pub(super) fn value(&self) -> Value {
+        let step = self.step();
+        let mut array = step.array.settled();
+        if !array.is_open() {
+            let layout = self.layout.get_or_init(|| array.layout().clone());
+            array = array.with_layout(layout.clone()).expect("a view lies within its buffer");
+        }
+        Value { is_scalar: array.rank() == 0, step, array }
+    }
+
+    /// Its value, with its true length.
+    pub(super) fn closed(&self, py: Python<'_>) -> PyResult<Value> {
+        if self.value().array.is_open() { self.computed(py) } else { Ok(self.value()) }
+    }
+
+    fn computed(&self, py: Python<'_>) -> PyResult<Value> {
+        // Another thread may write while the GIL is released.
+        while !self.step().is_evaluated() {
+            compute(py, vec![self.step()])?;
+        }
+        Ok(self.value())
+    }
+
+    /// Its elements, in memory that no pending work reads.
+    fn private(&self, py: Python<'_>) -> PyResult<Array> {
+        loop {
+            let Value { step, array, .. } = self.computed(py)?;
+            // Pending work holds the steps that it reads, as do the buffer and this function.
+            if Arc::strong_count(&step) == 2 && !step.is_lent.load(Relaxed) {
+                return Ok(array);
+            }
+            let whole = step.array.settled();
+            let flat = whole.with_layout(Layout::contiguous(&[whole.layout().size()]));
+            let flat = to_numpy(py, &flat.map_err(|error| array_error(py, error))?)?;
+            let copy = flat.call_method0("copy")?;
+            let (own, _) = adopt("copy", NdArray::of(&copy).expect("it is an array"))?;
+            // Copying releases the GIL, and a write by another thread must not be lost.
+            if Arc::ptr_eq(&self.step(), &step) {
+                self.replace(Arc::new(own), 0);
+            }
+        }
+    }
+
+    pub(super) fn depth(&self) -> u32 {
+        let buffer = self.buffer.lock();
+        if buffer.step.is_evaluated() { 0 } else { buffer.depth }
+    }
+
+    pub(super) fn replace(&self, step: Arc<Step>, depth: u32) {
+        // The old step may run finalizers, so it is dropped outside the lock.
+        let old = std::mem::replace(&mut *self.buffer.lock(), Buffer { step, depth });
+        drop(old);
+    }
+}
+
+/// A step that has the memory of an array for its value, and the array's layout in that.
+fn adopt(name: &'static str, array: NdArray<'_, '_>) -> PyResult<(Step, Layout)> {
+    let (dtype, mut layout) =
+        array.describe().map_err(|why| unsupported(array.object().py(), why))?;
+    let (span, owner) = (layout.span(), array.object().clone().unbind());
+    layout.offset = -span.start;
+    let flat = Array::zeros(&[span.len()], dtype);
+    let start = std::ptr::with_exposed_provenance(array.extent().start);
+    // SAFETY: the array keeps its extent alive, and has been given up by whoever could change it.
+    unsafe { flat.complete(start, span.len(), owner) };
+    Ok((Step::new(name, flat, None), layout))
+}
+
+/// NumPy's array on the memory of an evaluated one. It is a view, so it cannot be resized.
+fn elements<'py>(py: Python<'py>, array: &Array) -> PyResult<Object<'py>> {
+    to_numpy(py, array)?.call_method0("view")
+}
+
+#[pymethods]
+impl Lazy {
+    /// It takes over an array, which no one changes from now on. One that `is_lent` is the user's.
+    #[new]
+    fn new(mut array: Object<'_>, is_lent: bool) -> PyResult<Lazy> {
+        let py = array.py();
+        let needed = || unsupported(py, "an ndarray is needed".into());
+        let form = NdArray::of(&array).ok_or_else(needed)?.describe();
+        if form.is_ok_and(|(dtype, _)| dtype == Scalar::Bool.into()) {
+            array = proper_booleans(array)?;
+        }
+        let (step, layout) = adopt("array", NdArray::of(&array).ok_or_else(needed)?)?;
+        step.is_lent.store(is_lent, Relaxed);
+        Ok(Lazy::of(Buffer { step: Arc::new(step), depth: 0 }, layout.into()))
+    }
+
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        descr_of(py, self.value().array.dtype()).map(Bound::into_any)
+    }
+
+    #[getter]
+    fn ndim(&self) -> usize {
+        self.value().array.rank()
+    }
+
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.closed(py)?.array.shape())
+    }
+
+    /// Computes it for good, and gives its memory, which must not be changed.
+    fn peek<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        elements(py, &self.computed(py)?.array)
+    }
+
+    /// An array of its type and layout, whose elements mean nothing.
+    fn stand_in<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let array = self.closed(py)?.array;
+        placeholder(py, array.dtype(), array.layout())
+    }
+
+    /// The view that is to this as `part` is to `whole`, which came from `peek` or `stand_in`.
+    fn view(&self, whole: &Object<'_>, part: &Object<'_>) -> Option<Lazy> {
+        let (whole, array) = (NdArray::of(whole)?, self.value().array);
+        let part = NdArray::of(part).filter(|part| part.is_view_of(whole))?;
+        let (dtype, mut layout) = part.describe().ok()?;
+        let bytes = part.origin().addr().wrapping_sub(whole.origin().addr()) as isize;
+        layout.offset = array.layout().offset + bytes / dtype.scalar().size() as isize;
+        array.with_layout(layout.clone()).ok()?;
+        Some(Lazy { buffer: self.buffer.clone(), layout: layout.into() })
+    }
+
+    /// Its elements, to be changed at once. Pending work keeps the old ones.
+    fn writable<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let array = self.private(py)?;
+        let elements = elements(py, &array)?;
+        if !array.layout().is_injective() && array.layout().size() > 0 {
+            elements.call_method1("setflags", (false,))?;
+        }
+        Ok(elements)
+    }
+}

@@ -1,0 +1,119 @@
+//! Computing lazy values, and showing how.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyo3::prelude::*;
+use weld::Object;
+use weld_array::Plan;
+
+use super::{Lazy, Term};
+use crate::deferred::{Arg, Batch, Recipe, Step};
+use crate::errors::{array_error, to_python};
+use crate::from_python;
+use crate::numpy::to_numpy_or_scalar;
+use crate::run::run;
+use crate::settings::{context, min_elements};
+use crate::values::{Wanted, check_depth};
+
+/// A step that was fused away before is stored now, where new work reads it. Otherwise a loop that
+/// extends a chain and looks at it would compute, and compile, a longer one in each round.
+fn batch_for(outputs: Vec<Arc<Step>>) -> Batch {
+    let (mut batch, mut again) = (Batch::new(outputs, Vec::new()), Vec::new());
+    for step in batch.steps.iter().filter(|step| !step.was_computed.load(Relaxed)) {
+        step.each_operand(|operand| {
+            let is_again = operand.was_computed.load(Relaxed) && !operand.is_evaluated();
+            again.extend((is_again && !operand.array.is_expanded()).then(|| operand.clone()));
+        });
+    }
+    batch.add_outputs(again);
+    batch
+}
+
+fn mark_computed(batch: &Batch) {
+    batch.steps.iter().for_each(|step| step.was_computed.store(true, Relaxed));
+}
+
+/// Gives these steps their values.
+pub(super) fn compute(py: Python<'_>, steps: Vec<Arc<Step>>) -> PyResult<()> {
+    let batch = batch_for(steps);
+    if batch.steps.is_empty() {
+        return Ok(());
+    }
+    mark_computed(&batch);
+    batch.evaluate(py, 0, min_elements() == 0).map(drop).map_err(|failure| failure.error)
+}
+
+/// Computes arrays for good, as one program.
+#[pyfunction]
+pub fn compute_all(py: Python<'_>, arrays: Vec<Bound<'_, Lazy>>) -> PyResult<()> {
+    compute(py, arrays.iter().map(|lazy| lazy.get().step()).collect())
+}
+
+/// A step that gives an array's elements memory of their own.
+fn copy_of(lazy: &Bound<'_, Lazy>) -> PyResult<Arc<Step>> {
+    let (py, mut value) = (lazy.py(), lazy.get().value());
+    if value.array.rank() > 1 {
+        value = lazy.get().closed(py)?;
+    }
+    let array = value.array.copy_in_order(&value.array.layout().order());
+    let array = array.map_err(|error| array_error(py, error))?;
+    let function = Some(from_python!(py, "numpy", "array")?.clone().unbind());
+    let recipe = Recipe { function, args: vec![Arg::Value(value)], keywords: Vec::new() };
+    Ok(Arc::new(Step::new("copy", array, Some(recipe))))
+}
+
+/// A term itself is never evaluated, so the memory of a result can be given away.
+fn wanted_of(term: &Bound<'_, Term>) -> PyResult<Wanted> {
+    let (py, object) = (term.py(), &term.get().object);
+    check_depth(py, object.ty())?;
+    let wanted = Object::fragment("|value| value", [object]).and_then(Wanted::new);
+    wanted.map_err(|error| to_python(py, error))
+}
+
+fn plan_of<'a>(
+    batch: &Batch,
+    objects: impl IntoIterator<Item = &'a Object<'static>>,
+) -> weld_array::Result<Plan> {
+    Ok(batch.plan()?.with_objects(objects.into_iter().cloned()))
+}
+
+type Results<'py> = Vec<Bound<'py, PyAny>>;
+
+/// New values for these arrays and terms, computed as one program.
+#[pyfunction]
+pub fn evaluate<'py>(
+    py: Python<'py>,
+    arrays: Vec<Bound<'py, Lazy>>,
+    terms: Vec<Bound<'py, Term>>,
+) -> PyResult<(Results<'py>, Results<'py>)> {
+    let copies = arrays.iter().map(copy_of).collect::<PyResult<Vec<_>>>()?;
+    let wanted = terms.iter().map(wanted_of).collect::<PyResult<Vec<_>>>()?;
+    if wanted.is_empty() {
+        compute(py, copies.clone())?;
+    } else {
+        let batch = batch_for(copies.clone());
+        let plan = plan_of(&batch, wanted.iter().flat_map(Wanted::parts));
+        let plan = plan.map_err(|error| array_error(py, error))?;
+        run(py, &mut context(), |context| plan.run(context))?
+            .map_err(|error| array_error(py, error))?;
+        mark_computed(&batch);
+        batch.outputs.iter().for_each(|step| step.forget_recipe());
+    }
+    Ok((
+        copies.iter().map(|step| to_numpy_or_scalar(py, &step.array)).collect::<PyResult<_>>()?,
+        wanted.into_iter().map(|wanted| wanted.into_python(py)).collect::<PyResult<_>>()?,
+    ))
+}
+
+#[pyfunction]
+pub fn explain(
+    py: Python<'_>,
+    arrays: Vec<Bound<'_, Lazy>>,
+    terms: Vec<Bound<'_, Term>>,
+) -> PyResult<String> {
+    let batch = batch_for(arrays.iter().map(|lazy| lazy.get().step()).collect());
+    let plan = plan_of(&batch, terms.iter().map(|term| &term.get().object));
+    let report = plan.and_then(|plan| py.detach(|| plan.explain()));
+    report.map(|report| report.to_string()).map_err(|error| array_error(py, error))
+}

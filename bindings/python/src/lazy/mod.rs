@@ -1,0 +1,11 @@
+//! Explicitly lazy values. They own their data, so nothing can change it while work is pending.
+
+mod array;
+mod evaluation;
+mod fragments;
+mod steps;
+
+pub use self::array::Lazy;
+pub use self::evaluation::{compute_all, evaluate, explain};
+pub use self::fragments::{Term, fragment};
+pub use self::steps::{assign, defer, index};

@@ -1,0 +1,181 @@
+//! NumPy's operations on lazy arrays, as steps. Each gives nothing if NumPy has to do it.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use weld_array::Array;
+
+use super::Lazy;
+use super::array::MOST_DEPTH;
+use super::evaluation::compute;
+use crate::deferred::{Arg, Step, Value};
+use crate::from_python;
+use crate::numpy::NdArray;
+use crate::operations::{
+    Call, Catalog, Deferral, Found, Key, Known, Refusal, Request, Source, assigned,
+    assigned_through_mask, indexed, refuse,
+};
+use crate::settings::count_fallback;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// Reads lazy operands, and copies plain ones.
+#[derive(Default)]
+struct Reader {
+    depth: u32,
+    /// Those whose values would make the operation possible.
+    unsettled: Vec<Arc<Step>>,
+}
+
+fn lazy_in<'py>(object: &Object<'py>) -> Option<Bound<'py, Lazy>> {
+    let py = object.py();
+    let class = from_python!(py, "weld._lazy", "LazyArray").ok()?;
+    let native = || object.getattr(pyo3::intern!(py, "_native")).ok()?.cast_into().ok();
+    object.get_type().is(class).then(native)?
+}
+
+impl<'py> Source<'py> for Reader {
+    fn find(&mut self, object: &Object<'py>) -> Deferral<Option<Found>> {
+        if let Some(lazy) = lazy_in(object) {
+            let value = self.read(lazy.get());
+            self.depth = self.depth.max(lazy.get().depth());
+            return Ok(Some(Found { array: value.array.clone(), arg: Arg::Value(value) }));
+        }
+        let Some(plain) = NdArray::of(object) else { return Ok(None) };
+        plain.describe()?;
+        let copy = object.call_method1("copy", ("K",))?;
+        // SAFETY: no one else has the copy.
+        let array = unsafe { NdArray::of(&copy).expect("it is an array").lend()? };
+        Ok(Some(Found { array, arg: Arg::Object(copy.unbind()) }))
+    }
+
+    fn is_deferred(&self, _: &Object<'py>) -> bool {
+        false
+    }
+}
+
+impl Reader {
+    fn read(&mut self, lazy: &Lazy) -> Value {
+        let value = lazy.value();
+        self.unsettled.extend(value.array.is_open().then(|| value.step.clone()));
+        value
+    }
+
+    fn result(&self, py: Python<'_>, step: Step) -> Deferral<Lazy> {
+        Lazy::result(py, step, self.depth).map_err(Refusal::Failed)
+    }
+
+    /// A step can only stand for all of a buffer, so NumPy writes to a part of one.
+    fn target<'py>(&mut self, object: &Object<'py>) -> Deferral<(Bound<'py, Lazy>, Array)> {
+        let Some(lazy) = lazy_in(object) else { return refuse("writing to a plain array") };
+        let Value { step, array, .. } = self.read(lazy.get());
+        let (layout, buffer) = (array.layout(), step.array.settled());
+        if array.is_open() {
+            Err(Refusal::NeedsValues)
+        } else if layout.is_dense() && layout.size() == buffer.layout().size() {
+            Ok((lazy, array))
+        } else {
+            Err(Refusal::Native)
+        }
+    }
+
+    fn write(&self, target: &Bound<'_, Lazy>, step: Arc<Step>) -> Deferral<()> {
+        if self.depth >= MOST_DEPTH {
+            compute(target.py(), vec![step.clone()]).map_err(Refusal::Failed)?;
+        }
+        target.get().replace(step, self.depth + 1);
+        Ok(())
+    }
+}
+
+fn attempt<T>(
+    py: Python<'_>,
+    mut defer: impl FnMut(&mut Reader) -> Deferral<T>,
+) -> PyResult<Option<T>> {
+    if !from_python!(py, "weld._replay", "may_defer")?.call0()?.is_truthy()? {
+        count_fallback();
+        return Ok(None);
+    }
+    loop {
+        let mut reader = Reader::default();
+        match defer(&mut reader) {
+            Ok(result) => return Ok(Some(result)),
+            Err(Refusal::NeedsValues) if !reader.unsettled.is_empty() => {
+                compute(py, reader.unsettled)?;
+            }
+            Err(Refusal::Failed(error) | Refusal::Raised(error)) => return Err(error),
+            Err(refusal) => {
+                matches!(refusal, Refusal::Fallback(_)).then(count_fallback);
+                return Ok(None);
+            }
+        }
+    }
+}
+
+/// Defers a call of one of NumPy's functions, or of a method if `function` is its name. Gives the
+/// result, or the lazy array that it went to, or a word for what needs no elements.
+#[pyfunction]
+pub fn defer<'py>(
+    function: &Object<'py>,
+    args: Vec<Object<'py>>,
+    keywords: &Bound<'py, PyDict>,
+) -> PyResult<Option<Object<'py>>> {
+    let (py, catalog) = (function.py(), Catalog::get(function.py())?);
+    let known = match function.extract::<&str>() {
+        Ok(name) => catalog.method(name).map(|(known, unbound)| (known, unbound.bind(py))),
+        Err(_) => catalog.function(function).map(|known| (known, function)),
+    };
+    let word = |word: &str| Ok(Some(word.into_pyobject(py)?.into_any()));
+    let (operation, function) = match known {
+        Some((Known::Operation(operation), function)) => (operation, function),
+        Some((Known::View | Known::Reshape, _)) => return word("view"),
+        Some((Known::Measure, _)) => return word("measure"),
+        Some((Known::Pure, _)) => return Ok(None),
+        _ => {
+            count_fallback();
+            return Ok(None);
+        }
+    };
+    let request =
+        Request { operation, function, args: &args, keywords: Some(keywords), is_in_place: false };
+    attempt(py, |reader| {
+        let (step, _, mask) = request.step(reader)?;
+        let Some(target) = request.target() else {
+            return match mask {
+                Some(_) => refuse("`where` without `out`"),
+                None => Ok(Bound::new(py, reader.result(py, step)?)?.into_any()),
+            };
+        };
+        let (lazy, form) = reader.target(&target)?;
+        let old = if mask.is_some() { reader.find(&target)? } else { None };
+        let step =
+            request.into_target(step, &form, mask.zip(old), &mut |step| Ok(Arc::new(step)))?;
+        reader.write(&lazy, step)?;
+        Ok(target)
+    })
+}
+
+/// The result of an index with arrays in it.
+#[pyfunction]
+pub fn index<'py>(array: Object<'py>, key: Object<'py>) -> PyResult<Option<Lazy>> {
+    let (py, args) = (array.py(), [array, key]);
+    attempt(py, |reader| indexed(reader, &args).and_then(|(step, _)| reader.result(py, step)))
+}
+
+/// `target[key] = value`, where the key is `...` or an array.
+#[pyfunction]
+pub fn assign<'py>(target: Object<'py>, key: Object<'py>, value: Object<'py>) -> PyResult<bool> {
+    let (py, args) = (target.py(), [target, key, value]);
+    let done = attempt(py, |reader| {
+        let (lazy, form) = reader.target(&args[0])?;
+        let step = if Key::of(&args[1], usize::MAX, |_| false) == Key::View {
+            let mut call = Call::new(py, reader, &["_value"], &args[2..], None)?;
+            assigned(py, &form, call.operand("_value")?, call.arg_of(&args[2]))?
+        } else {
+            assigned_through_mask(reader, &args)?.0
+        };
+        reader.write(&lazy, Arc::new(step))
+    })?;
+    Ok(done.is_some())
+}
