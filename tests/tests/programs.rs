@@ -64,6 +64,7 @@ fn kernel_shapes() {
                     "censuses",
                     plan.functions.iter().filter(|it| it.name.starts_with("census")).count(),
                 ),
+                ("prefetches", widest.matches("prefetch ").count()),
                 ("grows", has("weld.Reserve")),
             ]
         });

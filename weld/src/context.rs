@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use weld_runtime::{Budget, Grain, Heap};
+use weld_runtime::{Budget, Crew, Grain, Heap};
 
 use crate::{Error, ErrorKind};
 
@@ -43,6 +43,7 @@ pub struct Settings {
 /// ```
 pub struct Context {
     heap: RefCell<Heap>,
+    threads: usize,
     budget: Arc<Budget>,
     canceller: Canceller,
 }
@@ -63,6 +64,7 @@ impl Context {
             grain: settings.grain,
         });
         Context {
+            threads: heap.settings().threads,
             budget: heap.budget().clone(),
             canceller: Canceller {
                 compiled: heap.canceller().clone(),
@@ -80,6 +82,11 @@ impl Context {
     /// A handle with which other threads can stop this context's runs.
     pub fn canceller(&self) -> Canceller {
         self.canceller.clone()
+    }
+
+    /// Calls `work` with each number below `count`, on the threads that a run would have.
+    pub fn share(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        Crew::new(self.threads).share(count, work);
     }
 
     /// Frees the results of all runs so far.

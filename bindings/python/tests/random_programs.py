@@ -216,6 +216,23 @@ class Writer:
             f"np.diff({x}, {self.pick(1, 1, 2)}, axis={axis})",
         ), None
 
+    def ordering(self):
+        x, y = self.array(), self.array()
+        axis, side = self.axis(x), self.pick("left", "right")
+        anywhere, part = self.pick(axis, None), self.pick(0, 1)
+        return self.pick(
+            f"np.sort({x}, axis={axis}) + False",
+            f"np.argsort({x}, {axis}, kind='stable')",
+            f"np.argsort(np.arange({x}.size) * 7919 % 1000003)",
+            f"np.unique({x}) + False",
+            f"np.unique({x}, return_counts=True)[1]",
+            f"np.median({x}, axis={anywhere}) + False",
+            f"np.percentile({x}, {self.pick(30, [0, 12.5, 100])}, axis={anywhere}) + False",
+            f"np.searchsorted(np.sort({x}.ravel()[:99]), {y}, side='{side}')",
+            f"np.histogram({x}, {self.pick(1, 7, 80)}, {self.pick(None, (-3, 2.5))})[{part}] + False",
+            f"np.nonzero({x})[{-part}]",
+        ), None
+
     def product(self):
         x = self.array("iuf")
         y = self.variable(lambda value: self.names[x].shape[-1] in value.shape)
@@ -262,7 +279,7 @@ class Writer:
         """Adds one if it runs. Tells whether it raised instead."""
         kinds = [self.elementwise] * 5 + [self.view, self.reduction] * 3 + [self.write] * 4
         kinds += [self.rounded_function, self.indexing, self.indexing, self.joining]
-        kind = self.pick(*kinds, self.product, self.creation)
+        kind = self.pick(*kinds, self.ordering, self.product, self.creation)
         name = f"v{len(self.lines)}"
         try:
             line = kind()

@@ -250,6 +250,13 @@ impl Array {
         Ok(map_in_order("$a", self.dtype.scalar(), args, order, 0.0).typed(self.dtype))
     }
 
+    /// A new result, with its axes in memory in the order of those of `like`.
+    pub fn in_order_of(self, like: &Array) -> Result<Array> {
+        let order = like.layout.order();
+        let is_so = self.layout.is_same(&Layout::ordered(self.shape(), &order));
+        if is_so { Ok(self) } else { self.copy_in_order(&order) }
+    }
+
     /// The elements as another type, or the array itself if it has that. A float that does not fit
     /// an integer type gives what x86 makes of it, as in NumPy.
     pub fn cast(&self, to: DType) -> Result<Array> {

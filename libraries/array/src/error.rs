@@ -36,11 +36,17 @@ pub enum Check {
     NaturalExponent,
     /// A length that was not known matches that of the other operands.
     SameLength,
+    /// What is searched is sorted, and the edges of bins are distinct.
+    Ascending,
+    /// No two elements that are sorted are equal.
+    NoTies,
 }
 
 impl Check {
-    const ALL: [Check; 4] =
-        [Check::IndexInRange, Check::HasElement, Check::NaturalExponent, Check::SameLength];
+    const ALL: [Check; 6] = {
+        use Check::*;
+        [IndexInRange, HasElement, NaturalExponent, SameLength, Ascending, NoTies]
+    };
 
     /// It also names the fragment that asserts the check.
     pub(crate) fn failure(self) -> &'static str {
@@ -48,6 +54,8 @@ impl Check {
             Check::IndexInRange => "an index is out of range",
             Check::HasElement => "a reduction has no element to give",
             Check::NaturalExponent => "an integer is raised to a negative power",
+            Check::Ascending => "the elements do not ascend",
+            Check::NoTies => "some elements are equal",
             Check::SameLength => "the operands have different lengths",
         }
     }

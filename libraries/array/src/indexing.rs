@@ -82,13 +82,25 @@ impl Array {
         Array::compressed(mask, &Array::positions(Layout::contiguous(self.shape())), &[])
     }
 
+    /// For each axis, the indices of the true elements along it. They are open.
+    pub fn nonzero(&self) -> Result<Vec<Array>> {
+        let mask = self.closed()?.cast(Scalar::Bool.into())?;
+        let along = |axis: usize| {
+            let strides = (0..self.rank()).map(|other| isize::from(other == axis)).collect();
+            let indices =
+                Array::positions(Layout { shape: self.shape().into(), strides, offset: 0 });
+            Array::compressed(mask.clone(), &indices, &[])
+        };
+        (0..self.rank()).map(along).collect()
+    }
+
     /// Indexes consecutive axes from `axis` on, each with an array of integers. Those broadcast, and
     /// their shape takes the place of the axes. Negative indices count from the end.
     pub fn take(&self, axis: isize, indices: &[Array]) -> Result<Array> {
         let (positions, are_valid) = self.positions_of(self.axis(axis)?, indices)?;
         let positions = positions.copy()?;
         let shape = positions.layout.shape.clone();
-        let work = Work::new(Op::Gather, &shape, [positions, self.flat()]);
+        let work = Work::new(Op::Consult("lookup($b, $a)"), &shape, [positions, self.flat()]);
         let taken = Array::of(self.dtype.scalar(), work, GATHER_COST).typed(self.dtype);
         Ok(taken.demanding(are_valid))
     }
@@ -137,7 +149,7 @@ impl Array {
     }
 
     /// This array is contiguous, and all of its node.
-    fn scatter(&self, positions: Array, values: &Array) -> Result<Array> {
+    pub(crate) fn scatter(&self, positions: Array, values: &Array) -> Result<Array> {
         let values = values.broadcast_to(positions.shape())?;
         if positions.layout.size() == 0 {
             return self.copy();

@@ -1,18 +1,18 @@
 //! Operations along one axis: joining arrays, differences and running totals.
 
-use weld::{Object, Scalar};
+use weld::Scalar;
 
 use crate::dtype::common_type;
 use crate::node::{Op, Work};
-use crate::{Array, Dims, Error, Operand, Result};
+use crate::{Array, Error, Operand, Result};
 
 /// Each part is a loop to compile.
 const MOST_PARTS: usize = 32;
 
 /// In order, so that floats round as NumPy's do.
-const RUNNING_TOTALS: &str = "|v, first, rows, n| result(for(rangeiter(0L, rows, 1L), appender[$T](rows * n), \
-    |b, r, _| iterate({b, 0L, first}, |s| let total = s.$2 $op $T(lookup(v, r * n + s.$1)); \
-    {{merge(s.$0, total), s.$1 + 1L, total}, s.$1 + 1L < n}).$0))";
+const RUNNING_TOTALS: &str = "result(iterate({appender[$T](len(row)), 0L, $T($first)}, |s| \
+    let total = s.$2 $op $T(lookup(row, s.$1)); \
+    {{merge(s.$0, total), s.$1 + 1L, total}, s.$1 + 1L < len(row)}).$0)";
 
 impl Array {
     /// The parts one after another along an axis.
@@ -57,35 +57,26 @@ impl Array {
 
     /// The running sums along an axis, or else of the flattened array.
     pub fn cumsum(&self, axis: Option<isize>) -> Result<Array> {
-        self.running_totals("+", -0.0, axis)
+        self.running_totals("+", "-0.0", axis)
     }
 
     /// The running products along an axis, or else of the flattened array.
     pub fn cumprod(&self, axis: Option<isize>) -> Result<Array> {
-        self.running_totals("*", 1.0, axis)
+        self.running_totals("*", "1.0", axis)
     }
 
-    fn running_totals(&self, op: &str, neutral: f64, axis: Option<isize>) -> Result<Array> {
+    fn running_totals(&self, op: &str, neutral: &str, axis: Option<isize>) -> Result<Array> {
         let Some(axis) = axis else {
             return self.reshape(&[self.layout.size()])?.running_totals(op, neutral, Some(0));
         };
         let scalar = self.dtype.number().map(crate::reductions::total_type)?;
-        let (rows, order) = self.closed()?.with_axis_last(self.axis(axis)?);
-        let (size, len) = (rows.layout.size(), rows.shape()[rows.rank() - 1]);
-        if size == 0 {
-            return self.cast(scalar.into())?.copy();
+        if self.layout.size() == 0 {
+            return self.axis(axis).and_then(|_| self.cast(scalar.into())?.copy());
         }
-        let code = RUNNING_TOTALS.replace("$T", scalar.name()).replace("$op", op);
-        let first = Operand::Float(neutral).to_array(scalar.into())?.to_object()?;
-        let counts = [size / len, len].map(|count| Object::new(count as i64));
-        let totals = Object::fragment(&code, [&rows.to_vector()?, &first, &counts[0], &counts[1]])?;
-        let back = (0..order.len()).map(|axis| order.iter().position(|&own| own == axis));
-        let totals = Array::from_vector(totals, rows.shape());
-        let totals = totals.transpose(&back.flatten().collect::<Dims<_>>())?;
-        if totals.layout.is_contiguous() {
-            Ok(totals)
-        } else {
-            totals.copy_in_order(&self.layout.order())
-        }
+        let code = RUNNING_TOTALS
+            .replace("$T", scalar.name())
+            .replace("$op", op)
+            .replace("$first", neutral);
+        self.along(axis, &code)?.array("x")?.in_order_of(self)
     }
 }

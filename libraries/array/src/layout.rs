@@ -117,6 +117,15 @@ impl Layout {
             && self.axes().zip(other.strides.iter().copied()).all(agree)
     }
 
+    /// That of the element with this number, where the last axis runs fastest.
+    pub(crate) fn position(&self, mut number: usize) -> isize {
+        self.axes().rev().fold(self.offset, |position, (len, stride)| {
+            let index = number % len;
+            number /= len;
+            position + index as isize * stride
+        })
+    }
+
     pub(crate) fn axes(
         &self,
     ) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator + '_ {

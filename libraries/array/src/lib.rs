@@ -31,12 +31,15 @@ mod evaluate;
 mod indexing;
 mod joining;
 mod layout;
+mod lines;
 mod lower;
 mod node;
 mod objects;
+mod ordering;
 mod products;
 mod reductions;
 mod ufuncs;
+mod writing;
 
 pub use weld::{Literal, Scalar};
 
@@ -45,5 +48,6 @@ pub use self::dtype::{DType, Operand, TimeUnit};
 pub use self::error::{Check, Error, Result};
 pub use self::evaluate::Plan;
 pub use self::layout::{Dims, Layout, broadcast_shapes};
+pub use self::ordering::Side;
 pub use self::reductions::{Norm, Reduction};
 pub use self::ufuncs::Ufunc;

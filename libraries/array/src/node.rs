@@ -55,8 +55,8 @@ pub enum Op {
     Map(&'static str),
     /// The argument's axes are the node's, and then those that are reduced.
     Reduce { reducer: Reducer, is_sweep: bool },
-    /// The elements of the second argument's node, at the positions that the first holds.
-    Gather,
+    /// As `Map`, but the last argument stands for its whole node, as a vector.
+    Consult(&'static str),
     /// The third argument's node, with the second argument added at the positions in the first.
     Scatter,
     /// The elements of the second argument at which the first is true.
@@ -93,7 +93,7 @@ impl Node {
         let sources = || work.args.iter().map(|arg| (arg, &*arg.node));
         let (cost, footprint) = match work.op {
             Op::Literal(_) | Op::Positions => (0.0, 0),
-            Op::Map(_) | Op::Reduce { .. } | Op::Gather => {
+            Op::Map(_) | Op::Reduce { .. } | Op::Consult(_) => {
                 let share = |(arg, node): (&Array, &Node)| match node.value.get() {
                     Some(_) => 0.0,
                     None => node.cost * arg.layout.size().min(node.len) as f32 / len as f32,

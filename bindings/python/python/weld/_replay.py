@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any
 
@@ -40,6 +40,21 @@ def in_order(
     if result.dtype != dtype or (shape is not None and list(result.shape) != list(shape)):
         raise SystemError(f"Weld expected {dtype} {shape}, not {result.dtype} {result.shape}")
     return np.array(np.transpose(result, order), order="C")
+
+
+class Parts:
+    """For a function that gives a tuple, the functions that give each part of one call's result."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.result: Any = None
+
+    def __getitem__(self, index: int) -> Callable[..., Any]:
+        def part(*args: Any, **keywords: Any) -> Any:
+            self.result = self.result or self.function(*args, **keywords)
+            return self.result[index]
+
+        return part
 
 
 def must_copy(array: NDArray[Any], *shape: Any) -> bool:

@@ -7,7 +7,9 @@ inside stand-ins for the scopes around it, since compiling its whole file would 
 import __future__
 
 import ast
+import contextlib
 import functools
+import gc
 import linecache
 import sys
 import sysconfig
@@ -61,7 +63,7 @@ def rewritten_code(function: types.FunctionType, is_fused: bool) -> types.CodeTy
     if code.co_flags & _SUSPENDS:
         reason = "it is a generator or a coroutine"
     else:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _without_collections():
             # The compiler has warned about this source before.
             warnings.simplefilter("ignore")
             try:
@@ -72,6 +74,19 @@ def rewritten_code(function: types.FunctionType, is_fused: bool) -> types.CodeTy
         message = f"{code.co_qualname} runs as it is, without Weld: {reason}"
         warnings.warn_explicit(message, NotFusedWarning, code.co_filename, code.co_firstlineno)
     return None
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """The many nodes of a tree could set off a full collection, which takes longer than the rest."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.collect(0)
+            gc.enable()
 
 
 def _is_users(function: types.FunctionType) -> bool:

@@ -204,7 +204,6 @@ impl Dispatcher {
     pub(super) fn session<T>(&self, work: impl FnOnce(&mut Session) -> T) -> T {
         with_session(|session| {
             session.is_guarded = self.is_guarded || session.entry.is_guarded;
-            session.entry.tally.dispatches += 1;
             work(session)
         })
     }

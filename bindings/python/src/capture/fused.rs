@@ -9,7 +9,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use weld::ForkSafeMutex;
 
-use super::profile::{Choice, Profile, class_of};
+use super::profile::{Class, Profile};
 use super::session::{Entry, is_session_free, with_session};
 use crate::from_python;
 use crate::numpy::NdArray;
@@ -44,28 +44,18 @@ impl Fused {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
-        let class = class_of(all_of(args, keywords));
-        let choice = if min_elements() == 0 {
-            Choice::Capture(0)
-        } else {
-            self.profile.lock().choose(class)
-        };
+        let class = Class::of(all_of(args, keywords));
+        let repeats =
+            if min_elements() == 0 { Some(0) } else { self.profile.lock().captures(class) };
         let start = Instant::now();
-        match choice {
-            Choice::Plain(slow) => {
-                let result = self.function.bind(args.py()).call(args, keywords);
-                if start.elapsed() > slow {
-                    self.profile.lock().plain_was_slow(class);
-                }
-                result
-            }
-            Choice::Capture(repeats) => {
-                let (result, entry) =
-                    self.capture(Entry { repeats, ..Entry::default() }, args, keywords);
-                self.profile.lock().captured(class, &entry.tally, start.elapsed());
-                result
-            }
-        }
+        let Some(repeats) = repeats else {
+            let result = self.function.bind(args.py()).call(args, keywords);
+            self.profile.lock().plain_took(class, start.elapsed());
+            return result;
+        };
+        let (result, entry) = self.capture(Entry { repeats, ..Entry::default() }, args, keywords);
+        self.profile.lock().captured(class, &entry.tally, start.elapsed());
+        result
     }
 
     /// Makes a call, and gives what happened in it.

@@ -1,5 +1,5 @@
 //! Whether a call is captured. That takes time, so a function that has not gained from it runs as
-//! it is for a while, on arguments of about that size.
+//! it is for a while, on arguments of about that size. All times are in nanoseconds.
 
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
@@ -11,23 +11,26 @@ use rustc_hash::{FxHashMap, FxHasher};
 use crate::deferred::Outlook;
 use crate::numpy::NdArray;
 
-/// What one dispatch takes, and what a step takes that NumPy then computes, in nanoseconds.
-const DISPATCH_TIME: f32 = 100.0;
-const WASTED_STEP_TIME: f32 = 1500.0;
 /// The first and the longest pause, in calls.
 const PAUSES: [u32; 2] = [8, 4096];
+/// Where NumPy would take this many times as long by estimate, it is not tried.
+const CLEAR_GAIN: f32 = 2.5;
+/// Either way is timed this often before it is judged.
+const LEAST_TIMINGS: u32 = 2;
 /// A plain call that takes this much longer than the captured one did has found larger data.
-const SURPRISE: (u32, Duration) = (4, Duration::from_micros(50));
+const SURPRISE: (f32, f32) = (4.0, 50e3);
 const MOST_CLASSES: usize = 256;
 
 /// What came of a captured call.
 #[derive(Default)]
 pub struct Tally {
-    pub dispatches: u64,
     pub deferred: u64,
     /// The steps for which NumPy is faster.
     wasted: u64,
-    saved: f32,
+    /// About what NumPy would have taken for the steps that Weld did.
+    spared: f32,
+    /// Whether it has compiled something, and so says nothing of the next call's time.
+    is_cold: bool,
     /// After how many more calls something will be worth compiling.
     soonest: Option<u32>,
 }
@@ -35,7 +38,9 @@ pub struct Tally {
 impl Tally {
     pub fn note(&mut self, outlook: Outlook, steps: usize) {
         match outlook {
-            Outlook::Saved(time) => self.saved += time,
+            Outlook::Compiled { numpy_time, is_cold } => {
+                (self.spared, self.is_cold) = (self.spared + numpy_time, self.is_cold || is_cold);
+            }
             Outlook::Later(calls) => {
                 self.soonest = Some(calls.min(self.soonest.unwrap_or(u32::MAX)))
             }
@@ -47,70 +52,84 @@ impl Tally {
     pub fn progress(&self) -> u64 {
         self.deferred.saturating_sub(self.wasted)
     }
-
-    fn has_gained(&self) -> bool {
-        self.saved > DISPATCH_TIME * self.dispatches as f32 + WASTED_STEP_TIME * self.wasted as f32
-    }
-}
-
-#[derive(Default)]
-pub struct Profile(FxHashMap<u64, Pause>);
-
-#[derive(Default)]
-struct Pause {
-    calls_left: u32,
-    calls_made: u32,
-    last_length: u32,
-    captured_time: Duration,
-}
-
-pub enum Choice {
-    /// After this many plain calls.
-    Capture(u32),
-    /// Calls of more than this time are to be reported.
-    Plain(Duration),
 }
 
 /// Calls of one class have arguments of the same kinds, and within a factor of two in size.
-pub fn class_of<'py>(args: impl Iterator<Item = Bound<'py, PyAny>>) -> u64 {
-    let mut hasher = FxHasher::default();
-    for arg in args {
-        let number = || arg.cast_exact::<PyInt>().ok()?.extract::<usize>().ok();
-        // A counter among the arguments would otherwise pass through many classes.
-        let size = NdArray::of(&arg)
-            .map(NdArray::size)
-            .or_else(|| number().filter(|&number| number > 1024));
-        size.map(usize::leading_zeros).hash(&mut hasher);
+#[derive(Clone, Copy)]
+pub struct Class {
+    key: u64,
+    /// Times are kept for each element of the arguments.
+    elements: f32,
+}
+
+impl Class {
+    pub fn of<'py>(args: impl Iterator<Item = Bound<'py, PyAny>>) -> Class {
+        let (mut hasher, mut elements) = (FxHasher::default(), 1.0);
+        for arg in args {
+            // A counter would otherwise pass through many classes.
+            let number =
+                || arg.cast_exact::<PyInt>().ok()?.extract().ok().filter(|&number| number > 1024);
+            let size = NdArray::of(&arg).map(NdArray::size);
+            size.or_else(number).map(usize::leading_zeros).hash(&mut hasher);
+            elements += size.unwrap_or(0) as f32;
+        }
+        Class { key: hasher.finish(), elements }
     }
-    hasher.finish()
+}
+
+#[derive(Default)]
+pub struct Profile(FxHashMap<u64, Record>);
+
+#[derive(Default)]
+struct Record {
+    plain_calls_left: u32,
+    plain_calls_made: u32,
+    last_pause: u32,
+    /// The least time of the plain calls in the last pause, and that of the last captured call.
+    plain_time: Option<f32>,
+    captured_time: f32,
+    /// How many captured calls in a row have been slower than the plain ones.
+    losses: u32,
 }
 
 impl Profile {
-    pub fn choose(&mut self, class: u64) -> Choice {
-        match self.0.get_mut(&class) {
-            Some(pause) if pause.calls_left > 0 => {
-                (pause.calls_left, pause.calls_made) = (pause.calls_left - 1, pause.calls_made + 1);
-                Choice::Plain(pause.captured_time * SURPRISE.0 + SURPRISE.1)
-            }
-            pause => Choice::Capture(pause.map_or(0, |pause| pause.calls_made)),
+    /// If the call is to be captured, the number of plain calls since the last that was.
+    pub fn captures(&self, class: Class) -> Option<u32> {
+        match self.0.get(&class.key) {
+            Some(record) => (record.plain_calls_left == 0).then_some(record.plain_calls_made),
+            None => Some(0),
         }
     }
 
-    pub fn plain_was_slow(&mut self, class: u64) {
-        self.0.entry(class).and_modify(|pause| pause.calls_left = 0);
+    pub fn plain_took(&mut self, class: Class, time: Duration) {
+        let Some(record) = self.0.get_mut(&class.key) else { return };
+        let time = time.as_nanos() as f32 / class.elements;
+        let earlier = record.plain_time.filter(|_| record.plain_calls_made > 0);
+        let is_surprise = time > record.captured_time * SURPRISE.0 + SURPRISE.1 / class.elements;
+        record.plain_time = Some(earlier.map_or(time, |earlier| earlier.min(time)));
+        record.plain_calls_left =
+            if is_surprise { 0 } else { record.plain_calls_left.saturating_sub(1) };
+        record.plain_calls_made += 1;
     }
 
-    pub fn captured(&mut self, class: u64, tally: &Tally, time: Duration) {
+    pub fn captured(&mut self, class: Class, tally: &Tally, time: Duration) {
         if self.0.len() >= MOST_CLASSES {
             self.0.clear();
         }
-        let pause = self.0.entry(class).or_default();
-        let longer = (4 * pause.last_length).clamp(PAUSES[0], PAUSES[1]);
-        let (calls_left, last_length) = match tally.soonest {
-            _ if tally.has_gained() => (0, 0),
-            Some(calls) => (calls.min(PAUSES[1]), pause.last_length),
-            None => (longer, longer),
+        let (record, time) = (self.0.entry(class.key).or_default(), time.as_nanos() as f32);
+        (record.captured_time, record.plain_calls_made) = (time / class.elements, 0);
+        let has_lost = record.plain_time.is_some_and(|plain| plain < record.captured_time);
+        record.losses = if has_lost && !tally.is_cold { record.losses + 1 } else { 0 };
+        record.plain_calls_left = match tally.soonest {
+            _ if tally.is_cold || tally.spared > CLEAR_GAIN * time => 0,
+            _ if tally.spared > 0.0 && record.plain_time.is_none() => LEAST_TIMINGS,
+            _ if tally.spared > 0.0 && record.losses < LEAST_TIMINGS => 0,
+            Some(calls) => calls.min(PAUSES[1]),
+            None => {
+                record.last_pause = (4 * record.last_pause).clamp(PAUSES[0], PAUSES[1]);
+                record.losses = 0;
+                record.last_pause
+            }
         };
-        *pause = Pause { calls_left, calls_made: 0, last_length, captured_time: time };
     }
 }

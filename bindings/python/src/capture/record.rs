@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 use weld_array::Scalar;
 
 use super::session::Session;
 use crate::deferred::{Arg, Site, Step, Value};
 use crate::from_python;
 use crate::numpy::{NdArray, to_numpy_or_scalar};
-use crate::operations::{Deferral, Found, Operation, Refusal, Request, Source, refuse};
+use crate::operations::{Deferral, Found, Operation, Refusal, Request, Source, Steps, refuse};
 
 /// Without a loop to cut it at, work is ended at this weight.
 const MOST_WEIGHT: u32 = 1024;
@@ -206,7 +206,16 @@ impl Session {
         let (py, operation, target) = (request.function.py(), request.operation, request.target());
         let what = (operation.name, operation.has(Operation::CREATES));
         let result = self.record(py, what, request.args, request.keywords, |reader| {
-            let (step, size, mask) = request.step(reader)?;
+            let (step, size, mask) = match request.steps(reader)? {
+                (Steps::One(step), size, mask) => (step, size, mask),
+                (Steps::Tuple(steps), size, _) => {
+                    let part = |step| {
+                        reader.admit(py, step, size).and_then(|step| reader.result(py, step))
+                    };
+                    let parts = steps.into_iter().map(part).collect::<Deferral<Vec<_>>>()?;
+                    return Ok(PyTuple::new(py, parts)?.into_any());
+                }
+            };
             let Some(target) = &target else {
                 return match mask {
                     None => reader.admit(py, step, size).and_then(|step| reader.result(py, step)),

@@ -12,10 +12,8 @@ use weld_array::{DType, Layout};
 use super::profile::Tally;
 use crate::deferred::{Batch, Failure, Outlook, Site, Step, Value};
 use crate::errors::array_error;
-use crate::numpy::{
-    NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder, to_numpy,
-};
-use crate::settings::{count_fallback, min_elements};
+use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
+use crate::settings::{context, count_fallback, min_elements};
 
 /// With more ranges than this, all memory counts as being read.
 const MOST_READS: usize = 256;
@@ -235,8 +233,10 @@ impl Session {
         let batch = Batch::new(self.live_steps(py), self.checks.clone());
         self.evaluate(py, batch)?;
         for write in std::mem::take(&mut self.writes) {
-            let target = NdArray::of(write.target.bind(py)).expect("it is an array");
-            target.copy_from(&to_numpy(py, &write.step.array)?)?;
+            let origin = NdArray::of(write.target.bind(py)).expect("it is an array").origin();
+            // SAFETY: `Reader::target` has checked it, and nothing has seen it since.
+            let written = unsafe { write.step.array.write_to(origin, &write.layout, &context()) };
+            written.map_err(|error| array_error(py, error))?;
         }
         self.reads.clear();
         self.weight = 0;
@@ -263,7 +263,7 @@ impl Session {
 
     fn note(&mut self, outlook: Outlook, steps: usize) {
         self.entry.repeats =
-            if matches!(outlook, Outlook::Saved(_)) { 0 } else { self.entry.repeats };
+            if matches!(outlook, Outlook::Compiled { .. }) { 0 } else { self.entry.repeats };
         self.entry.tally.note(outlook, steps);
     }
 
@@ -316,7 +316,11 @@ impl Session {
             .map(|step| (step.name, step.site.as_ref().map(|site| (&site.code, site.line))));
         let loops =
             explanation.programs.iter().map(|program| program.fusion.loops.len()).sum::<usize>();
-        report.bind(py).append(("program", steps.collect::<Vec<_>>(), (loops, explanation.to_string())))
+        report.bind(py).append((
+            "program",
+            steps.collect::<Vec<_>>(),
+            (loops, explanation.to_string()),
+        ))
     }
 }
 

@@ -14,7 +14,7 @@ use std::time::Instant;
 use pyo3::prelude::*;
 use rustc_hash::FxHashSet;
 use weld::ErrorKind;
-use weld_array::{Error, Plan};
+use weld_array::{Check, Error, Plan};
 
 pub use self::policy::Outlook;
 use self::policy::Trial;
@@ -102,6 +102,11 @@ impl Batch {
                 }
                 Err(Error::Weld(error)) if error.kind() == ErrorKind::OutOfMemory => {
                     return Err(to_python(py, error).into());
+                }
+                // NumPy has a result for such data, and will likely get more of it.
+                Err(Error::Failed(Check::NoTies | Check::Ascending)) => {
+                    count_fallback();
+                    trial.weld_failed();
                 }
                 Err(Error::Failed(_)) => {}
                 Err(_) if self.steps.iter().any(|step| step.needs_weld()) => {}

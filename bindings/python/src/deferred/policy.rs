@@ -42,8 +42,8 @@ struct History {
 /// What a batch says of the next like it.
 #[derive(Clone, Copy)]
 pub enum Outlook {
-    /// Weld has done it, and saved about this time.
-    Saved(f32),
+    /// Weld has done it, after a compilation if it is cold.
+    Compiled { numpy_time: f32, is_cold: bool },
     /// NumPy has done it, and Weld will after this many more.
     Later(u32),
     /// NumPy is faster.
@@ -116,11 +116,7 @@ impl Trial {
             self.history.weld_timings += 1;
         }
         self.keep();
-        Outlook::Saved(
-            self.measured_saving()
-                .filter(|_| self.history.numpy.is_some())
-                .unwrap_or(self.estimate),
-        )
+        Outlook::Compiled { numpy_time: self.numpy_time(), is_cold: time.is_none() }
     }
 
     pub fn weld_failed(&mut self) {

@@ -134,18 +134,6 @@ impl<'a, 'py> NdArray<'a, 'py> {
             };
         }
     }
-
-    /// Sets its elements to those of an array of the same shape.
-    pub fn copy_from(self, source: &Bound<'py, PyAny>) -> PyResult<()> {
-        let (py, source) = (source.py(), NdArray::of(source).expect("the source is an array"));
-        // SAFETY: both are arrays.
-        match unsafe {
-            PY_ARRAY_API.PyArray_CopyInto(py, self.0.as_array_ptr(), source.0.as_array_ptr())
-        } {
-            0 => Ok(()),
-            _ => Err(PyErr::fetch(py)),
-        }
-    }
 }
 
 pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {

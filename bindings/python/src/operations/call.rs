@@ -45,6 +45,8 @@ pub struct Call<'a, 'py> {
     /// The most elements that an operand has, or that the operation visits.
     pub size: usize,
     memory_cost: f32,
+    /// If the result is a tuple, its arrays after the first.
+    pub others: Option<Vec<Array>>,
 }
 
 impl<'a, 'py> Call<'a, 'py> {
@@ -79,6 +81,7 @@ impl<'a, 'py> Call<'a, 'py> {
             found: SmallVec::new(),
             size: 0,
             memory_cost: 0.0,
+            others: None,
         })
     }
 
@@ -234,6 +237,19 @@ impl<'a, 'py> Call<'a, 'py> {
             || object.is_instance_of::<PyArrayDescr>();
         let dtype = is_name.then(|| dtype_of(&PyArrayDescr::new(self.py, &object).ok()?)).flatten();
         dtype.map_or_else(|| refuse("this `dtype`"), |dtype| Ok(Some(dtype)))
+    }
+
+    pub fn arity(&self) -> usize {
+        self.args.len()
+    }
+
+    /// Makes the result a tuple, and gives its first array.
+    pub fn tuple(&mut self, mut arrays: Vec<Array>) -> Deferral<Array> {
+        if arrays.is_empty() {
+            return refuse("an array of no axes");
+        }
+        self.others = Some(arrays.split_off(1));
+        Ok(arrays.remove(0))
     }
 
     /// Refuses an argument that nothing has read.

@@ -149,7 +149,7 @@ pub fn assigned_through_mask<'py>(
     let index = arrays_in(&mut call, &args[1], whole.rank())?;
     let Some(mask) = as_mask(&index) else { return refuse("assigning at integer indices") };
     super::check_assignable(&value, whole.dtype())?;
-    let array = in_order_of(&whole, whole.with_selection(mask, value)?)?;
+    let array = whole.with_selection(mask, value)?.in_order_of(&whole)?;
     let function = from_python!(call.py, "weld._replay", "assigned")?;
     Ok(step(call, "assign through a mask", function, array, INDEXING_COST))
 }
@@ -174,8 +174,4 @@ pub fn added_at<'py>(
     }
     let function = from_python!(call.py, "weld._replay", "added_at")?;
     Ok(step(call, "add.at", function, array, ADD_AT_COST))
-}
-
-fn in_order_of(target: &Array, array: Array) -> Deferral<Array> {
-    Ok(if fits(&array, target) { array } else { array.copy_in_order(&target.layout().order())? })
 }

@@ -1,5 +1,6 @@
 //! NumPy's functions, methods and operators as steps: names, and the reading of arguments.
 
+mod arguments;
 mod call;
 mod catalog;
 mod indexing;
@@ -12,7 +13,7 @@ use weld_array::{Array, DType, Error, Layout, Operand};
 pub use self::call::{Call, Found, Source};
 pub use self::catalog::{Catalog, Known, Operator};
 pub use self::indexing::{Key, added_at, assigned_through_mask, bounds_of, indexed};
-pub use self::request::Request;
+pub use self::request::{Request, Steps};
 pub use self::table::Operation;
 use crate::deferred::{Arg, Recipe, Step};
 use crate::from_python;

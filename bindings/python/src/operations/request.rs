@@ -8,9 +8,15 @@ use weld_array::{Array, Scalar};
 
 use super::{Call, Catalog, Deferral, Found, Operation, Refusal, Source, assigned, fits, refuse};
 use crate::deferred::{Arg, Recipe, Step, Value};
+use crate::from_python;
 
 /// What an operation with loops of its own adds to a compilation.
 const LOOPS_WEIGHT: u32 = 8;
+
+pub enum Steps {
+    One(Step),
+    Tuple(Vec<Step>),
+}
 
 pub struct Request<'a, 'py> {
     pub operation: Operation,
@@ -48,8 +54,17 @@ impl<'py> Request<'_, 'py> {
         only.and_then(|all| all.get_item(0).ok()).or(Some(out))
     }
 
-    /// The step for a new result, the number of elements that it involves, and the argument `where`.
+    /// For a result that is one array: its step, the number of elements that it involves, and the
+    /// argument `where`.
     pub fn step(&self, source: &mut dyn Source<'py>) -> Deferral<(Step, usize, Option<Found>)> {
+        match self.steps(source)? {
+            (Steps::One(step), size, mask) => Ok((step, size, mask)),
+            _ => refuse("a function with several results"),
+        }
+    }
+
+    /// The same for any result.
+    pub fn steps(&self, source: &mut dyn Source<'py>) -> Deferral<(Steps, usize, Option<Found>)> {
         let operation = self.operation;
         let mut call =
             Call::new(self.function.py(), source, operation.params, self.args, self.keywords)?;
@@ -63,15 +78,24 @@ impl<'py> Request<'_, 'py> {
         if array.rank() == 0 && operation.has(Operation::NO_SCALAR) {
             return Err(Refusal::Native);
         }
-        let mut step = call.step(operation.name, self.function, array, operation.cost);
-        if operation.has(Operation::LOOPS) {
-            step.weight = LOOPS_WEIGHT;
-        }
-        if ["empty", "zeros", "empty_like"].contains(&operation.name) {
-            // The system hands out zeros only as they are touched.
-            step.cost = 0.0;
-        }
-        Ok((step, call.size, mask))
+        let step_of = |call: &mut Call<'_, 'py>, function: &Bound<'py, PyAny>, array| {
+            let mut step = call.step(operation.name, function, array, operation.cost);
+            if operation.has(Operation::LOOPS) {
+                step.weight = LOOPS_WEIGHT;
+            }
+            if operation.has(Operation::UNTOUCHED) {
+                step.cost = 0.0;
+            }
+            step
+        };
+        let Some(others) = call.others.take() else {
+            return Ok((Steps::One(step_of(&mut call, self.function, array)), call.size, mask));
+        };
+        let parts = from_python!(call.py, "weld._replay", "Parts")?.call1((self.function,))?;
+        let part = |(index, array)| Ok(step_of(&mut call, &parts.get_item(index)?, array));
+        let steps =
+            [array].into_iter().chain(others).enumerate().map(part).collect::<Deferral<_>>()?;
+        Ok((Steps::Tuple(steps), call.size, mask))
     }
 
     /// What `target` holds once the result of `step` is put there. Where a mask is false, it keeps

@@ -133,19 +133,16 @@ impl Writer<'_> {
         let kernel = computation.kernel;
         match work.op {
             Op::Map("$a") => self.arg(item, computation, 0),
-            Op::Map(text) => {
-                let args = (0..work.args.len()).map(|at| self.arg(item, computation, at)).collect();
-                let operand = work.args[work.args.len() - 1].node.scalar;
-                self.texts.bind(
-                    kernel,
-                    scope,
-                    Formula { text, args, operand, result: item.node.scalar },
-                )
-            }
-            Op::Gather => {
-                let source = self.texts.param(kernel, self.vector(item.args[1]));
-                let position = self.arg(item, computation, 0);
-                self.texts.bind(kernel, scope, format_args!("lookup({source}, {position})"))
+            Op::Map(text) | Op::Consult(text) => {
+                let by_element =
+                    (0..computation.args.len()).map(|at| self.arg(item, computation, at));
+                let (mut args, last): (SmallVec<_>, _) =
+                    (by_element.collect(), work.args.len() - 1);
+                if args.len() == last {
+                    args.push(self.texts.param(kernel, self.vector(item.args[last])));
+                }
+                let (operand, result) = (work.args[last].node.scalar, item.node.scalar);
+                self.texts.bind(kernel, scope, Formula { text, args, operand, result })
             }
             Op::Reduce { reducer, .. } => {
                 let Merging { builder, merged, finished, .. } =

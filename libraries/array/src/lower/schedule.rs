@@ -87,9 +87,9 @@ impl Schedule {
         unused.iter().for_each(|node| _ = schedule.add(node, &mut numbers));
         schedule.roots.iter().for_each(|&root| schedule.items[root].is_stored = true);
         (0..schedule.items.len()).rev().for_each(|item| {
- schedule.place(item);
- schedule.check(item);
- });
+            schedule.place(item);
+            schedule.check(item);
+        });
         (0..schedule.kernels.len()).for_each(|kernel| schedule.join_loops(kernel));
         schedule
     }
@@ -179,7 +179,7 @@ impl Schedule {
                 return Some(item.uses.iter().map(|_| Dims::new()).collect());
             }
             Op::Map(_) => &work.args[..],
-            Op::Gather => &work.args[..1],
+            Op::Consult(_) => &work.args[..work.args.len() - 1],
             Op::Reduce { is_sweep: false, .. } if item.node.len > 1 => &work.args[..],
             _ => return None,
         };
@@ -242,13 +242,13 @@ impl Schedule {
         scope: Option<LoopId>,
     ) {
         for (at, arg) in work.args.iter().enumerate() {
-            let wanted = match (&work.op, at) {
-                (Op::Gather, 1) | (Op::Scatter, 2) => {
+            let wanted = match work.op {
+                Op::Consult(_) | Op::Scatter if at + 1 == work.args.len() => {
                     let whole = self.items[number].args[at];
                     self.items[whole].is_stored = true;
                     continue;
                 }
-                (Op::Reduce { .. } | Op::Concatenate(_), _) => {
+                Op::Reduce { .. } | Op::Concatenate(_) => {
                     let (own, _) = self.nest(computation, &arg.shape()[indices.len()..], scope);
                     let all: Dims<_> = indices.iter().cloned().chain(own).collect();
                     self.want(number, at, computation.kernel, &arg.layout, &all)

@@ -27,6 +27,7 @@ impl<'a> Lookahead<'a> {
             let is_known = |val: &Val| read.contains(val) || outside.contains(val);
             let is_cheap = match stmt.op {
                 Op::Binary(op) => op.is_trivial(),
+                Op::Compare(_) => facts.ty(stmt.args[0]).as_scalar().is_some(),
                 _ => matches!(stmt.op, Op::Cast | Op::Unary(_) | Op::Select),
             };
             let is_indexed = match stmt.op {

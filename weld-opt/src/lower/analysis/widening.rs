@@ -11,7 +11,7 @@ use weld_data::{BuilderKind, MergeOp, Scalar};
 use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
 
 use super::shapes::{Analysis, Shape, Tally};
-use super::{Facts, Runs, early_probes, is_open_ended};
+use super::{Facts, Lookahead, Runs, early_probes, is_open_ended};
 use crate::kernel::VectorUnit;
 
 /// A mask must fit a word.
@@ -84,6 +84,7 @@ pub fn widen(
     };
     let (widening, mut tally) = Analysis::of(facts, body, unit, start)?;
     tally.probes = tally.probes.saturating_sub(early_probes(facts, body).len());
+    tally.gain -= idle_work_of_scatters(facts, body);
     if tally.builds_vectors && !tally.is_tile {
         return Err("each iteration builds a vector or dictionary of its own");
     }
@@ -136,6 +137,14 @@ pub fn widen(
         is_mostly_by_lane,
         ..widening
     })
+}
+
+/// The operations that find where a row merges into a vecmerger, and what else it looks up. Scalar
+/// code does them while it waits for that memory, so widening them gains nothing.
+fn idle_work_of_scatters(facts: &Facts, body: &Region) -> i64 {
+    let Lookahead { slice, targets } = Lookahead::of(facts, body);
+    let scatters = targets.iter().any(|&(table, _)| facts.ty(table).as_builder().is_some());
+    if scatters { slice.len() as i64 } else { 0 }
 }
 
 /// Whether a row appends several elements as it has read them, and each would need a gather. Scalar
