@@ -14,6 +14,11 @@ def default_settings():
 
 
 @pytest.fixture
+def compile_everything():
+    weld.configure(min_elements=0)
+
+
+@pytest.fixture
 def run_python(tmp_path):
     """Runs a script in a process of its own, and gives its output."""
 

@@ -229,7 +229,8 @@ class Writer:
             f"np.median({x}, axis={anywhere}) + False",
             f"np.percentile({x}, {self.pick(30, [0, 12.5, 100])}, axis={anywhere}) + False",
             f"np.searchsorted(np.sort({x}.ravel()[:99]), {y}, side='{side}')",
-            f"np.histogram({x}, {self.pick(1, 7, 80)}, {self.pick(None, (-3, 2.5))})[{part}] + False",
+            f"np.histogram({x}, {self.pick(1, 7, 80)}, {self.pick(None, (-3, 2.5))})"
+            f"[{part}] + False",
             f"np.nonzero({x})[{-part}]",
         ), None
 
@@ -338,7 +339,9 @@ def program(seed):
         while len(writer.lines) < length and not raises:
             raises = writer.statement()
     made = [name for name in writer.names if name.startswith("v")]
-    results = [n for n in made if n in writer.rounded or n == made[-1] or writer.random.random() < 0.3]
+    results = [
+        n for n in made if n in writer.rounded or n == made[-1] or writer.random.random() < 0.3
+    ]
     body = [*writer.lines, f"return [{', '.join(results)}]"]
     source = "def program(a, b, c, d):\n" + "".join(f"    {line}\n" for line in body)
     return Program(source, [writer.rounded.get(name) for name in results], raises)

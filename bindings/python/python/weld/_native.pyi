@@ -4,6 +4,7 @@ from typing import Any, Literal, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from weld._lazy import LazyArray
 
@@ -11,11 +12,13 @@ from weld._lazy import LazyArray
 class Dispatcher:
     def __new__(cls, is_guarded: bool) -> Self: ...
 
+@disjoint_base
 class Fused:
     def __new__(cls, function: Callable[..., Any], like: Fused | None = None) -> Self: ...
     def __call__(self, *args: Any, **keywords: Any) -> Any: ...
     def _events(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]: ...
 
+@disjoint_base
 class Program:
     def __new__(cls, text: str) -> Self: ...
     def __call__(self, /, *args: Any, **keywords: Any) -> Any: ...

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 
 def may_defer() -> bool:
-    """Whether no one has asked to see floating-point errors, which compiled code does not report."""
+    """Whether no one has asked for floating-point errors, which compiled code does not report."""
     if not {"ignore", "warn"}.issuperset(np.geterr().values()):
         return False
     for action, message, category, module, line in warnings.filters:

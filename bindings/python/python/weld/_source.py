@@ -32,7 +32,7 @@ PLAIN_DESCRIPTORS = frozenset(
         type(namedtuple("Row", "field").field),  # type: ignore[attr-defined]
     }
 )
-DICT_VIEWS = frozenset(type(view) for view in ({}.keys(), {}.values(), {}.items()))
+DICT_VIEWS = frozenset({type({}.keys()), type({}.values()), type({}.items())})
 
 # The top-level names of the modules that have a fused function.
 fusing_packages: set[str] = set()
@@ -78,7 +78,7 @@ def rewritten_code(function: types.FunctionType, is_fused: bool) -> types.CodeTy
 
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
-    """The many nodes of a tree could set off a full collection, which takes longer than the rest."""
+    """The many nodes of a tree could set off a full collection, which outlasts the rest."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -128,7 +128,7 @@ def _parsed(text: str) -> tuple[dict[tuple[str, int], list[_rewrite.Function]], 
     while pending:
         node, is_top = pending.pop()
         if isinstance(node, ast.FunctionDef):
-            line = min(part.lineno for part in (node, *node.decorator_list))
+            line = min([node.lineno, *(part.lineno for part in node.decorator_list)])
             definitions.setdefault((node.name, line), []).append(node)
         elif isinstance(node, ast.Lambda):
             definitions.setdefault(("<lambda>", node.lineno), []).append(node)
@@ -162,7 +162,8 @@ def _compiled(node: _rewrite.Function, code: types.CodeType, imported: list[str]
     module = ast.parse("\n".join(f"import {name}" for name in imported))
     module.body.append(ast.copy_location(statement, node))
     flags = code.co_flags & __future__.annotations.compiler_flag
-    return compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+    compiled: types.CodeType = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+    return compiled
 
 
 def _path_to(code: types.CodeType, outer: types.CodeType) -> list[int]:
