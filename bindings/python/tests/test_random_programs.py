@@ -5,7 +5,6 @@ import os
 import warnings
 
 import numpy as np
-import pytest
 import random_programs
 
 import weld
@@ -61,8 +60,8 @@ def check(seed):
     return weld.stats()["fallbacks"] == fallbacks
 
 
-@pytest.mark.usefixtures("compile_everything")
 def test_random_programs_agree_with_numpy():
+    weld.configure(min_elements=0)
     compiled = sum(map(check, SEEDS))
     print(f"{compiled} of {len(SEEDS)} programs have no fallback")
     assert compiled >= LEAST_SHARE_WITHOUT_FALLBACK * len(SEEDS)
@@ -70,7 +69,7 @@ def test_random_programs_agree_with_numpy():
 
 def test_random_programs_agree_when_numpy_does_the_deferred_work():
     weld.configure(min_elements=1)
-    try:
-        assert all(isinstance(check(seed), bool) for seed in SEEDS)
-    finally:
-        weld.configure(min_elements=None)
+    runs = weld.stats()["runs"]
+    for seed in SEEDS:
+        check(seed)
+    assert weld.stats()["runs"] - runs < len(SEEDS) / 2

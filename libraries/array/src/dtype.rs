@@ -77,6 +77,12 @@ impl DType {
         }
     }
 
+    /// Whether each of its values is one of `to`.
+    pub fn casts_exactly(self, to: DType) -> bool {
+        self == to
+            || matches!((self, to), (DType::Number(from), DType::Number(to)) if holds(to, from))
+    }
+
     /// Whether NumPy's `same_kind` rule, which `out=` and `+=` follow, allows the cast.
     pub fn casts_within_kind(self, to: DType) -> bool {
         let rank = |scalar: Scalar| match scalar {

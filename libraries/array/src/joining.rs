@@ -3,6 +3,7 @@
 use weld::Scalar;
 
 use crate::dtype::common_type;
+use crate::layout::{Layout, common_order};
 use crate::node::{Op, Work};
 use crate::{Array, Error, Operand, Result};
 
@@ -28,7 +29,7 @@ impl Array {
             false => common_type(&parts.iter().map(Operand::from).collect::<Vec<_>>())?.into(),
         };
         shape[axis] = 0;
-        let mut args = Vec::new();
+        let mut args: Vec<Array> = Vec::new();
         for part in parts {
             let its = part.closed()?.shape();
             let agrees = |other: usize| other == axis || its[other] == shape[other];
@@ -38,8 +39,12 @@ impl Array {
             shape[axis] += its[axis];
             args.extend((its[axis] > 0).then(|| part.cast(dtype)).transpose()?);
         }
-        Ok(Array::of(dtype.scalar(), Work::new(Op::Concatenate(axis), &shape, args), 0.0)
-            .typed(dtype))
+        let order = common_order(shape.len(), parts.iter().map(Array::layout));
+        args.iter_mut().for_each(|arg| arg.layout = arg.layout.permuted(&order));
+        let leading = order.iter().take_while(|&&other| other != axis).count();
+        let layout = Layout::ordered(&shape, &order);
+        let work = Work::new(Op::Concatenate(leading), &layout.permuted(&order).shape, args);
+        Ok(Array::of(dtype.scalar(), work, 0.0).viewed(layout).typed(dtype))
     }
 
     /// The parts side by side along a new axis.

@@ -107,6 +107,11 @@ impl Fused {
             } else {
                 session.flush(py)
             };
+            // The writes from before a failed step are still to be made.
+            let flushed = match flushed {
+                Err(error) if !session.entry.is_interrupted => session.flush(py).and(Err(error)),
+                other => other,
+            };
             session.abandon_from(py, 0);
             session.plain_iterator = None;
             (flushed.and(result), std::mem::replace(&mut session.entry, outer))

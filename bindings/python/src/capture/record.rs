@@ -79,10 +79,6 @@ impl Reader<'_> {
         if step.array.layout().size() == 0 || (size < session.min_elements() && !self.has_pending) {
             return Err(Refusal::Native);
         }
-        // Earlier writes must remain if it fails.
-        if can_fail && !session.writes.is_empty() {
-            return Err(Refusal::NeedsWrites);
-        }
         // Only foreign code changes that, and then nothing is pending.
         if session.is_empty()
             && !from_python!(py, "weld._replay", "may_defer")?.call0()?.is_truthy()?

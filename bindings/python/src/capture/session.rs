@@ -38,7 +38,7 @@ pub struct Session {
     deferred: FxHashMap<usize, Deferred>,
     /// The placeholder of each view.
     views: FxHashMap<usize, usize>,
-    /// To real memory, the oldest first. They come after all the pending checks.
+    /// To real memory, the oldest first.
     pub writes: Vec<Write>,
     /// The steps that can fail on their data, and have not run.
     pub checks: Vec<Arc<Step>>,
@@ -167,9 +167,11 @@ impl Session {
         }
         let (dtype, layout) = target.describe().expect("it has been read");
         let (origin, extent) = (target.origin().addr(), target.extent());
-        self.writes.retain(|old| {
-            (old.origin, old.dtype) != (origin, dtype) || !old.layout.is_same(&layout)
-        });
+        // An earlier write must remain if a check between the two fails.
+        let last_check = self.checks.last().map(|check| check.number);
+        let is_covered =
+            |old: &Write| (old.origin, old.dtype) == (origin, dtype) && old.layout.is_same(&layout);
+        self.writes.retain(|old| !is_covered(old) || Some(old.step.number) < last_check);
         self.writes.push(Write {
             target: object.clone().unbind(),
             extent,

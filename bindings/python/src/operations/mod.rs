@@ -8,7 +8,7 @@ mod request;
 mod table;
 
 use pyo3::prelude::*;
-use weld_array::{Array, DType, Error, Layout, Operand};
+use weld_array::{Array, DType, Error, Layout, Operand, Scalar};
 
 pub use self::call::{Call, Found, Source};
 pub use self::catalog::{Catalog, Known, Operator};
@@ -83,8 +83,8 @@ pub fn assigned(py: Python<'_>, target: &Array, value: Operand, arg: Arg) -> Def
 
 /// NumPy checks the range of a scalar that is assigned, though not of an array.
 fn check_assignable(value: &Operand, to: DType) -> Deferral<()> {
-    let is_checked =
-        |value: &Array| value.rank() == 0 && value.dtype() != to && !to.scalar().is_float();
+    let fits = |value: &Array| value.dtype().casts_exactly(to) || to == Scalar::Bool.into();
+    let is_checked = |value: &Array| value.rank() == 0 && !to.scalar().is_float() && !fits(value);
     match value.as_array().is_some_and(is_checked) {
         true => refuse("assigning a scalar of another type to integers"),
         false => Ok(()),
