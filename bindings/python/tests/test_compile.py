@@ -299,6 +299,8 @@ def test_deep_and_huge_values():
     for _ in range(62):
         shared = [shared, shared]
     assert weld.compile(f"|x: {'vec[' * 63}i8{']' * 63}| len(x)")(shared) == 2
+    with pytest.raises(MemoryError):
+        through(f"dict[i8, {'vec[' * 61}i8{']' * 61}]", {0: shared[0][0]})
     for type, shape in [("vec[f64]", (1 << 50,)), ("vec[vec[f64]]", (1 << 50, 0))]:
         with pytest.raises(MemoryError):
             through(type, np.broadcast_to(1.0, shape))

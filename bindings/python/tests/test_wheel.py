@@ -49,7 +49,7 @@ def test_wheel_has_types_and_notices(wheel):
         names = archive.namelist()
         [notices] = [archive.read(name).decode() for name in names if name.endswith("THIRD-PARTY")]
     assert {"weld/py.typed", "weld/_native.pyi", "weld/_native.abi3.so"} <= set(names)
-    for words in ("buildid", "Mozilla Public License", "LLVM Exceptions"):
+    for words in ("buildid", "Mozilla Public License", "Apache-2.0 WITH LLVM-exception"):
         assert words in notices
 
 

@@ -22,7 +22,7 @@ pub fn pack(
     place: &Place<'_>,
     access: Access,
 ) -> PyResult<Object<'static>> {
-    let mut packer = Packer { access, held: Held::default(), seen: FxHashMap::default() };
+    let mut packer = Packer::new(access);
     let mut bytes = smallvec::SmallVec::<[u8; 32]>::from_elem(0, ty.size());
     packer.write(value, ty, place, &mut bytes)?;
     // SAFETY: the bytes are a value of the type, and all that it points to is held.
@@ -42,10 +42,20 @@ struct Packer {
     access: Access,
     held: Held,
     /// A container that occurs many times is packed once, by its address. It is held meanwhile.
-    seen: FxHashMap<(usize, Type), Words>,
+    seen: FxHashMap<(usize, Type), (Words, usize)>,
+    /// The elements of the current container so far, if nothing were shared. `seen` has them too.
+    expanded: usize,
 }
 
 impl Packer {
+    fn new(access: Access) -> Packer {
+        Packer { access, held: Held::default(), seen: FxHashMap::default(), expanded: 0 }
+    }
+
+    fn count(&mut self, elements: usize) {
+        self.expanded = self.expanded.saturating_add(elements);
+    }
+
     /// `into` has the size of the type.
     fn write(
         &mut self,
@@ -96,6 +106,7 @@ impl Packer {
             return Ok(None);
         };
         self.held.values.push(value.clone().unbind());
+        self.count(bytes.len() / size_of::<Value>());
         Ok(Some([bytes.as_ptr().expose_provenance(), bytes.len()]))
     }
 
@@ -106,17 +117,21 @@ impl Packer {
         place: &Place<'_>,
     ) -> PyResult<Words> {
         let key = (value.as_ptr().addr(), ty);
-        if let Some(&words) = self.seen.get(&key) {
+        if let Some(&(words, elements)) = self.seen.get(&key) {
+            self.count(elements);
             return Ok(words);
         }
+        let before = std::mem::take(&mut self.expanded);
         let words = match *ty.kind() {
             TypeKind::Vec(element) => self.vector(value, ty, element, place)?,
             _ => self.dict(value, ty, place)?,
         };
+        self.count(words[1]);
         if !matches!(place, Place::Param(_)) {
             self.held.values.push(value.clone().unbind());
-            self.seen.insert(key, words);
+            self.seen.insert(key, (words, self.expanded));
         }
+        self.count(before);
         Ok(words)
     }
 
@@ -153,9 +168,8 @@ impl Packer {
         element: Type,
         mut write: impl FnMut(&mut Self, usize, &mut [u8]) -> PyResult<()>,
     ) -> PyResult<Words> {
-        let (size, mut room) = (len.saturating_mul(element.size()), Vec::<u64>::new());
-        room.try_reserve_exact(size.div_ceil(8))
-            .map_err(|_| PyMemoryError::new_err(format!("cannot allocate {size} bytes")))?;
+        let size = len.saturating_mul(element.size());
+        let mut room = room_for::<u64>(size.div_ceil(8))?;
         room.resize(size.div_ceil(8), 0);
         // SAFETY: the words hold this many bytes, and any bytes are valid for them.
         let bytes = unsafe { std::slice::from_raw_parts_mut(room.as_mut_ptr().cast(), size) };
@@ -199,6 +213,7 @@ impl Packer {
             value = proper_booleans(value)?;
         }
         let plain = NdArray::of(&value).expect("it is an array");
+        self.count(plain.size());
         let words = self.rows(plain.origin().expose_provenance(), plain.shape(), ty, scalar)?;
         self.held.values.push(value.unbind());
         Ok(words)
@@ -228,6 +243,8 @@ impl Packer {
             packer.write(name, key, &Place::Key(place, name), &mut into[..key.size()])?;
             packer.write(value, item, &Place::Under(place, name), &mut into[at..at + item.size()])
         })?;
+        // A dictionary is made from `Value`s, which share nothing and abort if memory runs out.
+        room_for::<Value>(self.expanded)?;
         // SAFETY: the words are a vector of entries, whose memory is held until it is copied.
         let entries = unsafe { Object::from_raw(Type::vec(entry), words.as_ptr().cast(), ()) };
         let dict = entries.and_then(|entries| dict_of(&entries, ty));
@@ -250,8 +267,7 @@ pub fn vector_of(
     vectors: &[Object<'static>],
     ty: Type,
 ) -> PyResult<Object<'static>> {
-    let (access, held, seen) = (Access::InPlace, Held::default(), FxHashMap::default());
-    let mut packer = Packer { access, held, seen };
+    let mut packer = Packer::new(Access::InPlace);
     let words = packer.elements(vectors.len(), ty, |packer, index, into| {
         put(packer.hold(vectors[index].clone()), into);
         Ok(())
@@ -259,6 +275,14 @@ pub fn vector_of(
     // SAFETY: the words are a vector of these vectors, and all of them are held.
     unsafe { Object::from_raw(Type::vec(ty), words.as_ptr().cast(), packer.held) }
         .map_err(|error| to_python(py, error))
+}
+
+fn room_for<T>(count: usize) -> PyResult<Vec<T>> {
+    let (mut room, bytes) = (Vec::new(), count.saturating_mul(size_of::<T>()));
+    room.try_reserve_exact(count)
+        .map_err(|_| PyMemoryError::new_err(format!("cannot allocate {bytes} bytes")))?;
+    // Otherwise an allocation that is never used would be optimized away.
+    Ok(std::hint::black_box(room))
 }
 
 /// Writes as many of the low bytes as there is room for.
