@@ -25,8 +25,8 @@ def case(*args, **counts):
 
 @case(runs=1, fallbacks=0)
 def test_results_in_local_containers_are_one_program(x):
-    a, (b, c) = x + 1, [x * 2, x - 3]
-    named = {"a": a, "rest": [y * y for y in (b, c)]}
+    a, *others = x + 1, x * 2, x - 3
+    named = {"a": a, "rest": [y * y for y in others]}
     return named["a"] + named["rest"][1], len(named["rest"]), isinstance(a, np.ndarray)
 
 
@@ -228,7 +228,7 @@ def test_a_loop_over_an_array_sees_writes_to_it(x):
 @case(runs=1, fallbacks=0)
 def test_small_sequences_do_not_part_a_program(x):
     y = np.zeros_like(x)
-    for k, (a, b) in enumerate(zip(np.arange(3.0).tolist()[:0] or [1, 2], (3, 4), strict=True)):
+    for k, (a, b) in enumerate(zip([1, 2], (3, 4), strict=True)):
         y = y * x + a * b + k
     return y
 
