@@ -160,7 +160,9 @@ impl Ufunc {
                     sizes.map(|scalar| if scalar == Scalar::Bool { 0 } else { scalar.size() });
                 let is_weak_alone = |&size: &usize| size == 0 && common != Scalar::Bool;
                 match sizes.max().filter(|size| !is_weak_alone(size)).unwrap_or(8) {
-                    0 | 1 if self.typing == Typing::Float => return Err(Error::unsupported("float16")),
+                    0 | 1 if self.typing == Typing::Float => {
+                        return Err(Error::unsupported("float16"));
+                    }
                     0..=2 => Scalar::F32,
                     _ => Scalar::F64,
                 }
