@@ -213,6 +213,7 @@ class Writer:
             f"np.stack(({x}, {y}), {self.pick(axis, -1)})",
             f"np.{self.pick('vstack', 'hstack', 'column_stack')}([{x}, {y}])",
             f"np.cumsum({x}, axis={self.pick(axis, None)})",
+            f"np.roll({x}, {self.pick(1, -2, 0)}, {axis})",
             f"np.diff({x}, {self.pick(1, 1, 2)}, axis={axis})",
         ), None
 

@@ -137,8 +137,11 @@ impl Ufunc {
             return Ok(power);
         }
         let exponents = (self.name == "power" && scalar.is_signed()).then(|| args[1].clone());
-        let is_test = matches!(self.typing, Typing::Test | Typing::FloatTest);
-        let result = if is_test { Scalar::Bool } else { scalar };
+        let result = match self.typing {
+            Typing::Test | Typing::FloatTest => Scalar::Bool,
+            Typing::Count => Scalar::U8,
+            _ => scalar,
+        };
         let value = map_costing(formula, result, args, PLAIN_COST + self.cost.min(1.2) / 2.0)?;
         let Some(exponents) = exponents.filter(|_| value.layout.size() > 0) else {
             return Ok(value);
@@ -151,7 +154,8 @@ impl Ufunc {
         let common = common_type(operands)?;
         Ok(match self.typing {
             Typing::Logical => Scalar::Bool,
-            Typing::Same | Typing::Test => common,
+            Typing::Double => Scalar::F64,
+            Typing::Same | Typing::Test | Typing::Count => common,
             _ if common.is_float() => common,
             Typing::Quotient => Scalar::F64,
             Typing::Float | Typing::FloatTest => {

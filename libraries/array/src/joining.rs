@@ -53,6 +53,15 @@ impl Array {
         Array::concatenate(&parts, axis)
     }
 
+    /// With the elements along an axis moved on by `shift`, and those at the end to the start.
+    pub fn roll(&self, shift: isize, axis: isize) -> Result<Array> {
+        let len = self.shape()[self.axis(axis)?];
+        let moved = shift.rem_euclid(len.max(1) as isize) as usize;
+        let parts =
+            [self.slice(axis, len - moved, moved, 1)?, self.slice(axis, 0, len - moved, 1)?];
+        Array::concatenate(&parts, axis)?.in_order_of(self)
+    }
+
     /// Each element less the one before it along an axis. Booleans tell whether they differ.
     pub fn diff(&self, axis: isize) -> Result<Array> {
         let count = self.shape()[self.axis(axis)?].saturating_sub(1);

@@ -31,6 +31,10 @@ pub enum Typing {
     FloatTest,
     /// Their common type, or `f64` for integers.
     Quotient,
+    /// `f64`.
+    Double,
+    /// Their own type, with a `u8` result.
+    Count,
 }
 
 impl Ufunc {
@@ -107,6 +111,11 @@ const FLOAT_REMAINDER: &str = "let m = $a % $b; \
 const INTEGER_POWER: &str = "iterate({$T(1), $a, u64($b)}, |s| \
     {{select((s.$2 & u64(1)) == u64(1), s.$0 * s.$1, s.$0), s.$1 * s.$1, shr(s.$2, u64(1))}, \
     s.$2 > u64(1)}).$0";
+// Of the magnitude. It adds neighbouring bits, then pairs, then nibbles, then all the bytes.
+const BIT_COUNT: &str = "let m = select($a < $T(0), -i64($a), i64($a)); \
+    let p = m - (shr(m, 1L) & 0x5555555555555555L); \
+    let q = (p & 0x3333333333333333L) + (shr(p, 2L) & 0x3333333333333333L); \
+    u8(shr(((q + shr(q, 4L)) & 0x0f0f0f0f0f0f0f0fL) * 0x0101010101010101L, 56L))";
 const SIGN: &str = "$T($a > $T(0)) - $T($a < $T(0))";
 const FLOAT_SIGN: &str = "select($a != $a, $a, $T($a > $T(0)) - $T($a < $T(0)))";
 const HEAVISIDE: &str = "select($a == $T(0), $b, select($a != $a, $a, $T($a > $T(0))))";
@@ -118,6 +127,15 @@ const NAN_OR_MAX: &str = "select($a != $a, $a, max($a, $b))";
 const NAN_OR_MIN: &str = "select($a != $a, $a, min($a, $b))";
 const MAX: &str = "max($a, $b)";
 const MIN: &str = "min($a, $b)";
+
+/// Binds `m` and `n` to the operands' magnitudes, and `g` to their greatest common divisor.
+macro_rules! common_divisor {
+    () => {
+        "let m = u64(select($a < $T(0), -i64($a), i64($a))); \
+        let n = u64(select($b < $T(0), -i64($b), i64($b))); \
+        let g = iterate({m, n}, |s| if(s.$1 == u64(0), {s, false}, {{s.$1, s.$0 % s.$1}, true})).$0; "
+    };
+}
 
 use Typing::*;
 
@@ -131,6 +149,9 @@ const TABLE: &[Ufunc] = &[
     row("remainder", 2, 3.0, Same, ["", SIGNED_REMAINDER, TRUNCATED_REMAINDER, FLOAT_REMAINDER]),
     row("fmod", 2, 3.0, Same, ["", TRUNCATED_REMAINDER, TRUNCATED_REMAINDER, "$a % $b"]),
     row("power", 2, 3.0, Same, ["", INTEGER_POWER, INTEGER_POWER, "pow($a, $b)"]),
+    row("float_power", 2, 8.0, Double, floats("pow($a, $b)")),
+    row("gcd", 2, 20.0, Same, integers(concat!(common_divisor!(), "$T(g)"))),
+    row("lcm", 2, 20.0, Same, integers(concat!(common_divisor!(), "$T(m / max(g, u64(1)) * n)"))),
     row("negative", 1, 0.0, Same, numbers("-$a")),
     row("positive", 1, 0.0, Same, numbers("$a")),
     row("conjugate", 1, 0.0, Same, numbers("$a")),
@@ -169,6 +190,7 @@ const TABLE: &[Ufunc] = &[
     row("bitwise_or", 2, 0.0, Same, bits("$a | $b")),
     row("bitwise_xor", 2, 0.0, Same, bits("$a ^ $b")),
     row("invert", 1, 0.0, Same, ["!$a", "$a ^ $T(-1)", "$a ^ $T(-1)", ""]),
+    row("bitwise_count", 1, 0.3, Count, integers(BIT_COUNT)),
     row("left_shift", 2, 0.0, Same, integers("shl($a, $b)")),
     row("right_shift", 2, 0.0, Same, integers("shr($a, $b)")),
 

@@ -137,6 +137,16 @@ pub fn stack_matrices(call: &mut Call<'_, '_>, axis: isize) -> Deferral<Array> {
     Ok(Array::concatenate(&parts, axis)?)
 }
 
+pub fn roll(call: &mut Call<'_, '_>) -> Deferral<Array> {
+    let (array, shift) = (first(call)?, call.require("shift")?);
+    let shift = call.integer_of(&shift)?;
+    Ok(match call.optional_integer("axis")? {
+        Some(axis) => array.roll(shift, axis)?,
+        None if array.rank() == 1 => array.roll(shift, 0)?,
+        None => return refuse("rolling a flattened array"),
+    })
+}
+
 pub fn diff(call: &mut Call<'_, '_>) -> Deferral<Array> {
     let (array, axis) = (first(call)?, call.integer("axis", -1)?);
     match call.integer("n", 1)? {

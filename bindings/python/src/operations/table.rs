@@ -135,6 +135,7 @@ const TABLE: &[Operation] = &[
     row("column_stack", &["tup"], 0.2, LOOPS, |c| stack_matrices(c, 1)),
     row("cumsum", RUNNING, 1.5, METHOD | LOOPS, |c| Ok(c.array("a")?.cumsum(c.optional_integer("axis")?)?)),
     row("cumprod", RUNNING, 1.5, METHOD | LOOPS, |c| Ok(c.array("a")?.cumprod(c.optional_integer("axis")?)?)),
+    row("roll", &["a", "shift", "axis"], 0.0, LOOPS, roll),
     row("diff", &["a", "n", "axis"], 0.0, 0, diff),
 
     row("nonzero", &["a"], 1.0, METHOD | LOOPS, nonzero),
