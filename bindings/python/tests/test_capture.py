@@ -348,3 +348,23 @@ def test_warnings_that_are_asked_for_are_given():
         warnings.simplefilter("error")
         with pytest.raises(RuntimeWarning):
             weld.fuse(lambda x: np.log(x))(floats())
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x, flags: np.median(x, overwrite_input=True),
+        lambda x, flags: np.percentile(x, 30, None, None, True),
+        lambda x, flags: np.concatenate([x[500:], x[:500]], 0, x),
+        lambda x, flags: (x.reshape(2, -1) > 0).any(0, None, flags),
+        lambda x, flags: (x.reshape(2, -1) > 0).all(0, None, True),
+        lambda x, flags: abs(x, x),
+        lambda x, flags: np.identity(N=3),
+    ],
+)
+def test_an_argument_that_is_not_understood_may_ask_for_a_write(write):
+    def around(x, flags):
+        before = x * 2, ~flags
+        return write(x, flags), before
+
+    check(around, floats(), floats(500, seed=1) > 0)

@@ -228,9 +228,14 @@ impl Session {
             reader.write(target, step)?;
             Ok(target.clone())
         })?;
-        if let (None, Some(target)) = (&result, &target) {
+        if result.is_some() || self.is_empty() {
+            return Ok(result);
+        }
+        if !request.is_understood() && self.survey(request.args, request.keywords).arrays > 0 {
+            self.flush(py)?;
+        } else if let Some(target) = &target {
             self.before_writing(target)?;
         }
-        Ok(result)
+        Ok(None)
     }
 }

@@ -258,7 +258,7 @@ pub fn linspace(call: &mut Call<'_, '_>) -> Deferral<Array> {
 }
 
 pub fn eye(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    let rows = call.require("N")?;
+    let rows = call.take("n").map_or_else(|| call.require("N"), Ok)?;
     let rows: u32 = call.integer_of(&rows)?;
     let columns = call.take("M").map_or(Ok(rows), |columns| call.integer_of(&columns))?;
     let (offset, dtype) =

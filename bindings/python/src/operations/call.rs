@@ -33,6 +33,8 @@ pub struct Found {
     pub arg: Arg,
 }
 
+type Arguments<'py> = SmallVec<[Option<Bound<'py, PyAny>>; 8]>;
+
 pub struct Call<'a, 'py> {
     pub py: Python<'py>,
     source: &'a mut dyn Source<'py>,
@@ -40,7 +42,7 @@ pub struct Call<'a, 'py> {
     keywords: Option<&'a Bound<'py, PyDict>>,
     params: &'static [&'static str],
     /// The arguments that nothing has read yet, by their parameters.
-    unread: SmallVec<[Option<Bound<'py, PyAny>>; 8]>,
+    unread: Arguments<'py>,
     found: SmallVec<[(usize, Arg); 2]>,
     /// The most elements that an operand has, or that the operation visits.
     pub size: usize,
@@ -50,7 +52,6 @@ pub struct Call<'a, 'py> {
 }
 
 impl<'a, 'py> Call<'a, 'py> {
-    /// Parameters that start with `_` have no keyword.
     pub fn new(
         py: Python<'py>,
         source: &'a mut dyn Source<'py>,
@@ -58,19 +59,7 @@ impl<'a, 'py> Call<'a, 'py> {
         args: &'a [Bound<'py, PyAny>],
         keywords: Option<&'a Bound<'py, PyDict>>,
     ) -> Deferral<Self> {
-        let by_position = params.iter().position(|&param| param == "*").unwrap_or(params.len());
-        if args.len() > by_position {
-            return refuse(format_args!("a call with {} arguments", args.len()));
-        }
-        let mut unread: SmallVec<[_; 8]> =
-            (0..params.len()).map(|at| args.get(at).cloned()).collect();
-        for (name, value) in keywords.into_iter().flatten() {
-            let name = name.cast::<PyString>().map_err(PyErr::from)?.to_cow()?;
-            match params.iter().position(|&param| param == name && !param.starts_with(['_', '*'])) {
-                Some(at) if unread[at].is_none() => unread[at] = Some(value),
-                _ => return refuse(format_args!("the argument `{name}`")),
-            }
-        }
+        let unread = bind(params, args, keywords)?;
         Ok(Call {
             py,
             source,
@@ -303,6 +292,27 @@ impl<'a, 'py> Call<'a, 'py> {
         step.cost = CALL_COST + self.memory_cost + cost * self.size as f32;
         step
     }
+}
+
+/// The argument of each parameter. Those that start with `_` have no keyword.
+pub fn bind<'py>(
+    params: &[&str],
+    args: &[Bound<'py, PyAny>],
+    keywords: Option<&Bound<'py, PyDict>>,
+) -> Deferral<Arguments<'py>> {
+    let by_position = params.iter().position(|&param| param == "*").unwrap_or(params.len());
+    if args.len() > by_position {
+        return refuse(format_args!("a call with {} arguments", args.len()));
+    }
+    let mut bound: Arguments<'py> = (0..params.len()).map(|at| args.get(at).cloned()).collect();
+    for (name, value) in keywords.into_iter().flatten() {
+        let name = name.cast::<PyString>().map_err(PyErr::from)?.to_cow()?;
+        match params.iter().position(|&param| param == name && !param.starts_with(['_', '*'])) {
+            Some(at) if bound[at].is_none() => bound[at] = Some(value),
+            _ => return refuse(format_args!("the argument `{name}`")),
+        }
+    }
+    Ok(bound)
 }
 
 pub fn items_of<'py>(object: &Bound<'py, PyAny>) -> Option<Vec<Bound<'py, PyAny>>> {

@@ -185,7 +185,9 @@ impl Catalog {
             let in_place = operator.getattr(format!("__i{name}__")).ok().map(Bound::unbind);
             operators.insert(name, Operator { plain, in_place, operation });
         }
-        add(builtins.getattr("abs")?, Known::Operation(operators["abs"].operation));
+        let mut abs = operators["abs"].operation;
+        abs.params = &["_a"];
+        add(builtins.getattr("abs")?, Known::Operation(abs));
         let [ufunc_type, add, choose] =
             ["ufunc", "add", "where"].map(|name| in_numpy(name).map(Bound::unbind));
         Ok(Catalog {

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use weld_array::{Array, Scalar};
 
+use super::call::bind;
 use super::{Call, Catalog, Deferral, Found, Operation, Refusal, Source, assigned, fits, refuse};
 use crate::deferred::{Arg, Recipe, Step, Value};
 use crate::from_python;
@@ -29,22 +30,18 @@ pub struct Request<'a, 'py> {
 }
 
 impl<'py> Request<'_, 'py> {
-    /// What the call writes to, if anything. A call that is not understood may have one too.
+    /// Whether each argument has a parameter in the table. Any other may ask for a write.
+    pub fn is_understood(&self) -> bool {
+        bind(self.operation.params, self.args, self.keywords).is_ok()
+    }
+
+    /// What a call that is understood writes to, if anything.
     pub fn target(&self) -> Option<Bound<'py, PyAny>> {
         if self.is_in_place {
             return self.args.first().cloned();
         }
-        let by_position = || {
-            self.args
-                .get(
-                    self.operation
-                        .params
-                        .iter()
-                        .position(|&param| param == "out")
-                        .unwrap_or(self.operation.params.len()),
-                )
-                .cloned()
-        };
+        let position = self.operation.params.iter().position(|&param| param == "out");
+        let by_position = || self.args.get(position?).cloned();
         let named = self.keywords.and_then(|keywords| keywords.get_item("out").ok()?);
         let out = named.or_else(by_position).filter(|out| !out.is_none())?;
         let only = out

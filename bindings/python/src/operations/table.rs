@@ -76,6 +76,8 @@ const TOTAL: &[&str] = &["a", "axis", "dtype", "out", "keepdims"];
 const SPREAD: &[&str] = &["a", "axis", "dtype", "out", "ddof", "keepdims"];
 const EXTREME: &[&str] = &["a", "axis", "out", "keepdims"];
 const POSITION: &[&str] = &["a", "axis", "out", "*", "keepdims"];
+/// These methods take a `dtype` before `out`, which the functions do not.
+const TRUTH: &[&str] = &["_a", "axis", "*", "out", "keepdims"];
 const RUNNING: &[&str] = &["a", "axis", "dtype", "out"];
 const NEW: &[&str] = &["shape", "dtype", "order"];
 const LIKE: &[&str] = &["_a", "dtype", "order"];
@@ -111,8 +113,10 @@ const TABLE: &[Operation] = &[
     row("amax", EXTREME, 0.0, LOOPS, |c| reduce(c, Reduction::Max, false)),
     row("argmin", POSITION, 0.1, METHOD | LOOPS, |c| reduce(c, Reduction::ArgMin, false)),
     row("argmax", POSITION, 0.1, METHOD | LOOPS, |c| reduce(c, Reduction::ArgMax, false)),
-    row("any", EXTREME, 0.0, METHOD | LOOPS, |c| reduce(c, Reduction::Any, false)),
-    row("all", EXTREME, 0.0, METHOD | LOOPS, |c| reduce(c, Reduction::All, false)),
+    row("any", EXTREME, 0.0, LOOPS, |c| reduce(c, Reduction::Any, false)),
+    row("any", TRUTH, 0.0, ONLY_METHOD | LOOPS, |c| reduce(c, Reduction::Any, false)),
+    row("all", EXTREME, 0.0, LOOPS, |c| reduce(c, Reduction::All, false)),
+    row("all", TRUTH, 0.0, ONLY_METHOD | LOOPS, |c| reduce(c, Reduction::All, false)),
     row("count_nonzero", &["a", "axis", "*", "keepdims"], 0.0, LOOPS, |c| reduce(c, Reduction::CountNonzero, false)),
     row("linalg.norm", &["x", "ord", "axis", "keepdims"], 0.2, LOOPS, norm),
     row("nansum", TOTAL, 2.0, LOOPS, |c| total(c, Reduction::Sum, true)),
@@ -164,5 +168,5 @@ const TABLE: &[Operation] = &[
     row("arange", &["_start", "_stop", "step", "dtype"], 0.2, CREATES, arange),
     row("linspace", &["start", "stop", "num", "endpoint"], 1.0, CREATES, linspace),
     row("eye", &["N", "M", "k", "dtype"], 0.0, CREATES, eye),
-    row("identity", &["N", "dtype"], 0.0, CREATES, eye),
+    row("identity", &["n", "dtype"], 0.0, CREATES, eye),
 ];
