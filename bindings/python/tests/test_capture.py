@@ -36,7 +36,7 @@ def test_a_result_is_an_ordinary_array(x):
     view = y[::2]
     facts = [y.base is None, view.base is y, y.flags.owndata, y.strides, view.tobytes()]
     grown = x + 1
-    grown.resize(2000, refcheck=False)
+    grown.resize(2000)
     return facts, grown
 
 

@@ -56,6 +56,8 @@ impl Dispatcher {
                     .map(|()| None)?,
             },
         };
+        // `ndarray.resize` counts the references to its array.
+        drop(all);
         result.map_or_else(|| function.call(args, keywords), Ok)
     }
 
