@@ -168,3 +168,12 @@ def test_what_is_stored(function, args, large_vectors):
     check(function, *args, runs=1, fallbacks=0)
     (program,) = weld.fuse(function).explain(*args).programs
     assert program.count("stored vector") == large_vectors, program
+
+
+@pytest.mark.parametrize("numbers", [[300, 1], [-1, 1], [math.nan, 1], [7, 1.5]])
+@pytest.mark.parametrize("key", [slice(2), np.array([True, False, True])])
+def test_the_numbers_of_a_list_must_fit_where_they_are_assigned(numbers, key):
+    def assign(rows):
+        rows[key] = numbers
+
+    check(assign, np.zeros((3, 2), "u1"))

@@ -9,7 +9,7 @@ use super::expose::is_container;
 use super::session::Session;
 use crate::from_python;
 use crate::numpy::NdArray;
-use crate::operations::{Call, Key, assigned, assigned_through_mask, indexed};
+use crate::operations::{Key, assigned_through_mask, assignment, indexed};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -143,10 +143,8 @@ impl Session {
                 let args = [target.clone(), value.clone()];
                 self.record(py, ("assign", false), &args, None, |reader| {
                     let form = reader.target(&target)?;
-                    let mut call = Call::new(py, reader, &["_value"], &args[1..], None)?;
-                    let (operand, arg) = (call.operand("_value")?, call.arg_of(value));
-                    let step =
-                        reader.admit(py, assigned(py, &form, operand, arg)?, form.known_size())?;
+                    let step = assignment(reader, &form, value)?;
+                    let step = reader.admit(py, step, form.known_size())?;
                     reader.write(&target, step)
                 })?
             }

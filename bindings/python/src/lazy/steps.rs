@@ -13,8 +13,8 @@ use crate::deferred::{Arg, Step, Value};
 use crate::from_python;
 use crate::numpy::NdArray;
 use crate::operations::{
-    Call, Catalog, Deferral, Found, Key, Known, Refusal, Request, Source, assigned,
-    assigned_through_mask, indexed, refuse,
+    Catalog, Deferral, Found, Key, Known, Refusal, Request, Source, assigned_through_mask,
+    assignment, indexed, refuse,
 };
 use crate::settings::count_fallback;
 
@@ -170,8 +170,7 @@ pub fn assign<'py>(target: Object<'py>, key: Object<'py>, value: Object<'py>) ->
     let done = attempt(py, |reader| {
         let (lazy, form) = reader.target(&args[0])?;
         let step = if Key::of(&args[1], usize::MAX, |_| false) == Key::View {
-            let mut call = Call::new(py, reader, &["_value"], &args[2..], None)?;
-            assigned(py, &form, call.operand("_value")?, call.arg_of(&args[2]))?
+            assignment(reader, &form, &args[2])?
         } else {
             assigned_through_mask(reader, &args)?.0
         };

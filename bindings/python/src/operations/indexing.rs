@@ -145,7 +145,8 @@ pub fn assigned_through_mask<'py>(
     args: &[Bound<'py, PyAny>; 3],
 ) -> Deferral<(Step, usize)> {
     let mut call = Call::new(args[0].py(), source, &["_a", "_key", "_value"], args, None)?;
-    let (whole, value) = (call.array("_a")?, call.operand("_value")?);
+    let whole = call.array("_a")?;
+    let value = super::assigned_value(&mut call, whole.dtype())?;
     let index = arrays_in(&mut call, &args[1], whole.rank())?;
     let Some(mask) = as_mask(&index) else { return refuse("assigning at integer indices") };
     super::check_assignable(&value, whole.dtype())?;

@@ -8,6 +8,7 @@ mod request;
 mod table;
 
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use weld_array::{Array, DType, Error, Layout, Operand, Scalar};
 
 pub use self::call::{Call, Found, Source};
@@ -63,7 +64,29 @@ pub fn refuse<T>(what: impl std::fmt::Display) -> Deferral<T> {
 }
 
 /// What an array holds after `target[...] = value`, in the order of the target's memory.
-pub fn assigned(py: Python<'_>, target: &Array, value: Operand, arg: Arg) -> Deferral<Step> {
+pub fn assignment<'py>(
+    source: &mut dyn Source<'py>,
+    target: &Array,
+    value: &Bound<'py, PyAny>,
+) -> Deferral<Step> {
+    let mut call = Call::new(value.py(), source, &["_value"], std::slice::from_ref(value), None)?;
+    let operand = assigned_value(&mut call, target.dtype())?;
+    assigned(call.py, target, operand, call.arg_of(value))
+}
+
+/// NumPy checks the range of each number in a list.
+fn assigned_value(call: &mut Call<'_, '_>, to: DType) -> Deferral<Operand> {
+    let object = call.require("_value")?;
+    let value = call.operand_of(&object)?;
+    let is_inexact = value.as_array().is_some_and(|value| !value.dtype().casts_exactly(to));
+    if object.is_instance_of::<PyList>() && to.scalar().is_integer() && is_inexact {
+        return refuse("assigning a list of another type to integers");
+    }
+    Ok(value)
+}
+
+/// The same as `assignment`, for a value that has been read.
+fn assigned(py: Python<'_>, target: &Array, value: Operand, arg: Arg) -> Deferral<Step> {
     let (dtype, layout) = (target.dtype(), target.layout());
     check_assignable(&value, dtype)?;
     if target.is_open() {
