@@ -368,3 +368,14 @@ def test_an_argument_that_is_not_understood_may_ask_for_a_write(write):
         return write(x, flags), before
 
     check(around, floats(), floats(500, seed=1) > 0)
+
+
+@case()
+def test_a_selection_keeps_its_length_in_place(x):
+    top = x[x == x.max()]
+    top += x[x > 0]
+
+
+@case()
+def test_a_selection_keeps_its_length_as_out(x):
+    return np.add(x[x > 0.5], 1, out=x[x > 0])

@@ -112,12 +112,13 @@ impl<'py> Request<'_, 'py> {
                     && !self.is_in_place
             }
         };
-        if !is_allowed || target.is_open() != result.is_open() && target.is_open() {
-            return if is_allowed {
-                Err(Refusal::NeedsValues)
-            } else {
-                refuse("writing this result there")
-            };
+        if !is_allowed {
+            return refuse("writing this result there");
+        }
+        // An open target keeps its length only if the result is sure to have that.
+        let is_first = || self.target().zip(self.args.first()).is_some_and(|(out, a)| out.is(a));
+        if target.is_open() && !(result.is_open() && !result.can_fail() && is_first()) {
+            return Err(Refusal::NeedsValues);
         }
         if fits(result, target) && mask_and_old.is_none() {
             return admit(step);
