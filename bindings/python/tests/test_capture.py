@@ -379,3 +379,12 @@ def test_a_selection_keeps_its_length_in_place(x):
 @case()
 def test_a_selection_keeps_its_length_as_out(x):
     return np.add(x[x > 0.5], 1, out=x[x > 0])
+
+
+def test_elements_that_where_leaves_out_give_no_warning():
+    weld.configure(min_elements=1)
+    roots = weld.fuse(lambda x: np.sqrt(x, out=np.zeros_like(x), where=x > 0))
+    with warnings.catch_warnings(record=True) as given:
+        warnings.simplefilter("default")
+        roots(floats())
+    assert not given

@@ -42,6 +42,16 @@ def in_order(
     return np.array(np.transpose(result, order), order="C")
 
 
+def quiet(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a ufunc that is replayed on all elements, though `where` left some out."""
+
+    def call(*args: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*args)
+
+    return call
+
+
 class Parts:
     """For a function that gives a tuple, the functions that give each part of one call's result."""
 

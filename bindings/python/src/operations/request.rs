@@ -86,7 +86,13 @@ impl<'py> Request<'_, 'py> {
             step
         };
         let Some(others) = call.others.take() else {
-            return Ok((Steps::One(step_of(&mut call, self.function, array)), call.size, mask));
+            let function = match mask {
+                Some(_) => {
+                    from_python!(call.py, "weld._replay", "quiet")?.call1((self.function,))?
+                }
+                None => self.function.clone(),
+            };
+            return Ok((Steps::One(step_of(&mut call, &function, array)), call.size, mask));
         };
         let parts = from_python!(call.py, "weld._replay", "Parts")?.call1((self.function,))?;
         let part = |(index, array)| Ok(step_of(&mut call, &parts.get_item(index)?, array));
