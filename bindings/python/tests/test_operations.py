@@ -177,3 +177,10 @@ def test_the_numbers_of_a_list_must_fit_where_they_are_assigned(numbers, key):
         rows[key] = numbers
 
     check(assign, np.zeros((3, 2), "u1"))
+
+
+def test_powers_with_rules_of_their_own():
+    def powers(x):
+        return (x > 0) ** 2, np.power(x > 0, 2), x**0.5, x.min() ** 0.5
+
+    check(powers, np.array([-np.inf, -1, 0, 4]))

@@ -227,7 +227,8 @@ fn constant_power(base: &Array, exponent: Option<f64>) -> Result<Option<Array>> 
         Some(2.0) => ("$a * $a", PLAIN_COST),
         Some(3.0) => ("$a * $a * $a", PLAIN_COST),
         Some(MOST_MULTIPLIED_EXPONENT) => ("let s = $a * $a; s * s", PLAIN_COST),
-        Some(0.5) if scalar.is_float() => ("sqrt($a)", 0.3),
+        // The two differ at minus infinity, and NumPy's scalars take `pow`.
+        Some(0.5) if scalar.is_float() && base.rank() > 0 => ("sqrt($a)", 0.3),
         Some(-1.0) if scalar.is_float() => ("$T(1) / $a", 0.1),
         _ => return Ok(None),
     };

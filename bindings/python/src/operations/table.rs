@@ -1,10 +1,10 @@
 //! The functions that are compiled, beside the element-wise ones. Each is a row: its name, its
 //! parameters in NumPy's order, and how its arguments become an array.
 
-use weld_array::{Array, Reduction, Ufunc};
+use weld_array::{Array, Operand, Reduction, Scalar, Ufunc};
 
 use super::arguments::*;
-use super::{Call, Deferral};
+use super::{Call, Deferral, refuse};
 
 type Lower = fn(&mut Call<'_, '_>) -> Deferral<Array>;
 
@@ -57,7 +57,15 @@ impl Operation {
         match self.lower {
             Ok(lower) => lower(call),
             Err(ufunc) if ufunc.arity == 1 => Ok(ufunc.apply(&[call.operand("_a")?])?),
-            Err(ufunc) => Ok(ufunc.apply(&[call.operand("_a")?, call.operand("_b")?])?),
+            Err(ufunc) => match [call.operand("_a")?, call.operand("_b")?] {
+                // `** 2` makes bytes of them, and `power` does not.
+                [Operand::Array(a), Operand::Int(2)]
+                    if ufunc.name == "power" && a.dtype() == Scalar::Bool.into() =>
+                {
+                    refuse("the square of booleans")
+                }
+                operands => Ok(ufunc.apply(&operands)?),
+            },
         }
     }
 }
