@@ -184,3 +184,10 @@ def test_powers_with_rules_of_their_own():
         return (x > 0) ** 2, np.power(x > 0, 2), x**0.5, x.min() ** 0.5
 
     check(powers, np.array([-np.inf, -1, 0, 4]))
+
+
+@pytest.mark.parametrize(
+    "index", [lambda g: g[g > 0, :], lambda g: g[g > 0, ...], lambda g: g[0][np.array(1), ...]]
+)
+def test_an_index_counts_its_axes_as_numpy_does(index):
+    check(index, floats((4, 6)))

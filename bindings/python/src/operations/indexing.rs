@@ -100,7 +100,18 @@ fn arrays_in<'py>(
             weld_array::Operand::Float(_) => refuse("this index"),
         })
     };
-    Ok((first, items[before..items.len() - after].iter().map(array).collect::<Deferral<_>>()?))
+    let arrays: Vec<Array> =
+        items[before..items.len() - after].iter().map(array).collect::<Deferral<_>>()?;
+    let axes_of =
+        |array: &Array| if array.dtype() == Scalar::Bool.into() { array.rank() } else { 1 };
+    let axes =
+        before + after - rests.min(before + after) + arrays.iter().map(axes_of).sum::<usize>();
+    // With `...`, one element is an array and not a scalar.
+    let is_element = axes == rank && arrays.iter().all(|array| array.rank() == 0);
+    if axes > rank || (rests > 0 && is_element) {
+        return refuse("this index");
+    }
+    Ok((first, arrays))
 }
 
 fn as_mask((first, arrays): &(usize, Vec<Array>)) -> Option<&Array> {
