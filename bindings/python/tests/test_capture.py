@@ -388,3 +388,10 @@ def test_elements_that_where_leaves_out_give_no_warning():
         warnings.simplefilter("default")
         roots(floats())
     assert not given
+
+
+@case()
+def test_unpacking_sees_a_store_of_the_same_statement(x):
+    x[:], (a, b) = x * 2, x[:2]
+    x[:2] = c, d = x[1::-1]
+    return a, b, c, d

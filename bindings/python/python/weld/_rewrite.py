@@ -87,6 +87,13 @@ def _depth(target: ast.expr) -> int:
     return 0
 
 
+def _may_unpack_what_it_stores(targets: list[ast.expr]) -> bool:
+    """Whether an array may be unpacked after a store, which could still be pending then."""
+    parts = (part for target in targets for part in ast.walk(target))
+    stores = any(isinstance(p, ast.Subscript) and isinstance(p.ctx, ast.Store) for p in parts)
+    return stores and max(map(_depth, targets)) > (len(targets) == 1)
+
+
 def _is_constant(node: ast.expr) -> bool:
     if isinstance(node, ast.UnaryOp):
         return _is_constant(node.operand)
@@ -261,7 +268,7 @@ class _Rewriter:
                 return [node]
             case ast.Expr(value) | ast.Return(value):
                 return [_but(node, value=self.optional(value))]
-            case ast.Assign(targets, value):
+            case ast.Assign(targets, value) if not _may_unpack_what_it_stores(targets):
                 value = self.assigned(self.value(value), targets)
                 return [_but(node, targets=[self.target(t) for t in targets], value=value)]
             case ast.AnnAssign(ast.Name() as target, _, value):
