@@ -395,3 +395,10 @@ def test_unpacking_sees_a_store_of_the_same_statement(x):
     x[:], (a, b) = x * 2, x[:2]
     x[:2] = c, d = x[1::-1]
     return a, b, c, d
+
+
+@case()
+def test_comprehensions_go_back_to_their_own_code_where_they_stand(x):
+    y = x * 2
+    sums = [(last := y[i] + j) for i in range(100) if i % 7 for j in [k for k in range(i % 40)]]
+    return sums, last, {i % 30: y * i if i in (0, 99) else i for i in range(100)}

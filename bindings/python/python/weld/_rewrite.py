@@ -207,19 +207,29 @@ class _Rewriter:
             case ast.NamedExpr(target, value) if not self.binds_shared(target):
                 return _but(node, value=self.value(value))
             case ast.ListComp(item, loops):
-                return ast.ListComp(self.value(item), [self.comprehension(loop) for loop in loops])
+                start = ast.ListComp(self.value(item), self.comprehensions(loops))
+                parts = (start, self.rest_of(node))
+                return ast.List([ast.Starred(part, ast.Load()) for part in parts], ast.Load())
             case ast.DictComp(key, value, loops):
-                rewritten = [self.comprehension(loop) for loop in loops]
-                return ast.DictComp(self.read(key), self.value(value), rewritten)
+                pairs = ast.DictComp(self.read(key), self.value(value), self.comprehensions(loops))
+                return ast.Dict([None, None], [pairs, self.rest_of(node)])
         return ast.BoolOp(ast.Or(), [self.dispatch(node, "flush"), node])
 
     def keyword(self, node: ast.keyword) -> ast.keyword:
         value = self.value(node.value)
         return _but(node, value=value if node.arg else self.dispatch(node, "unpack", value, 1))
 
-    def comprehension(self, node: ast.comprehension) -> ast.comprehension:
+    def comprehensions(self, nodes: list[ast.comprehension]) -> list[ast.comprehension]:
+        return [self.comprehension(node, node is nodes[0]) for node in nodes]
+
+    def rest_of(self, node: ast.ListComp | ast.DictComp) -> ast.expr:
+        """The original comprehension, over what is left if its outer loop gives up."""
+        outer, *inner = node.generators
+        return _but(node, generators=[_but(outer, iter=self.dispatch(outer.iter, "rest")), *inner])
+
+    def comprehension(self, node: ast.comprehension, may_give_up: bool) -> ast.comprehension:
         items = self.dispatch(
-            node.iter, "iterate", self.value(node.iter), _depth(node.target), False
+            node.iter, "iterate", self.value(node.iter), _depth(node.target), may_give_up
         )
         tests = [self.test(test) for test in node.ifs]
         return ast.comprehension(self.target(node.target), items, tests, node.is_async)
