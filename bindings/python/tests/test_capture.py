@@ -402,3 +402,13 @@ def test_comprehensions_go_back_to_their_own_code_where_they_stand(x):
     y = x * 2
     sums = [(last := y[i] + j) for i in range(100) if i % 7 for j in [k for k in range(i % 40)]]
     return sums, last, {i % 30: y * i if i in (0, 99) else i for i in range(100)}
+
+
+def leaves(depth):
+    return [sys._getframe().f_code] if depth == 0 else leaves(depth - 1) + leaves(depth - 1)
+
+
+def test_a_recursion_that_gains_nothing_goes_back_to_its_own_code():
+    weld.configure(min_elements=0)
+    codes = weld.fuse(lambda: leaves(12))()
+    assert len(codes) == 4096 and 3800 < sum(code is leaves.__code__ for code in codes) < 4096

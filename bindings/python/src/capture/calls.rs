@@ -9,7 +9,7 @@ use super::dispatch::Dispatcher;
 use super::expose::is_container;
 use super::fused::{Callee, callee_of};
 use super::loops::arrays_read_by;
-use super::session::{Session, with_session};
+use super::session::{Entry, Session, with_session};
 use crate::numpy::{NdArray, is_scalar};
 use crate::operations::{Catalog, Known, Request, added_at};
 
@@ -17,6 +17,16 @@ type Object<'py> = Bound<'py, PyAny>;
 
 /// Rewritten calls take stack that plain ones do not, so deeper ones run as they are.
 const MOST_DEPTH: usize = 48;
+/// After this many calls that gain nothing, a recursion goes on in its original code.
+const MOST_IDLE_CALLS: u32 = 256;
+
+impl Entry {
+    /// Whether a call of this code runs as it is rewritten.
+    fn admits(&mut self, code: usize) -> bool {
+        let is_idle = self.idle_calls.tick(&self.tally) > MOST_IDLE_CALLS;
+        self.callees.len() < MOST_DEPTH && !(is_idle && self.callees.contains(&code))
+    }
+}
 
 impl Dispatcher {
     pub(super) fn call_any<'py>(
@@ -48,7 +58,7 @@ impl Dispatcher {
                 self.session(|session| session.call_known(known, unbound, &all, keywords))?
             }
             None => match callee_of(function)?
-                .filter(|_| with_session(|session| session.entry.depth < MOST_DEPTH))
+                .filter(|callee| with_session(|session| session.entry.admits(callee.code)))
             {
                 Some(callee) => return self.call_rewritten(callee, args, keywords),
                 None => self
@@ -69,13 +79,13 @@ impl Dispatcher {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
         let was_guarded = self.session(|session| {
-            session.entry.depth += 1;
+            session.entry.callees.push(callee.code);
             std::mem::replace(&mut session.entry.is_guarded, session.is_guarded)
         });
         let result = callee.call(args, keywords);
         with_session(|session| {
             // With greenlets, another call's entry may have taken its place meanwhile.
-            session.entry.depth = session.entry.depth.saturating_sub(1);
+            session.entry.callees.pop();
             session.entry.is_guarded = was_guarded;
         });
         result

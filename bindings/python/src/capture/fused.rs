@@ -123,6 +123,8 @@ impl Fused {
 pub struct Callee<'py> {
     function: Object<'py>,
     receiver: Option<Object<'py>>,
+    /// The address of its original code.
+    pub code: usize,
 }
 
 impl<'py> Callee<'py> {
@@ -152,8 +154,7 @@ fn resolve<'py>(callable: &Object<'py>, is_fused: bool) -> PyResult<Option<Calle
         return resolve(fused.get().function.bind(py), true);
     }
     let (function, receiver) = if ty.is(from_python!(py, "types", "FunctionType")?) {
-        let function = rewritten(callable, is_fused)?;
-        return Ok(function.map(|function| Callee { function, receiver: None }));
+        return rewritten(callable, is_fused);
     } else if ty.is(from_python!(py, "types", "MethodType")?) {
         (callable.getattr(intern!(py, "__func__"))?, callable.getattr(intern!(py, "__self__"))?)
     } else {
@@ -167,7 +168,7 @@ fn resolve<'py>(callable: &Object<'py>, is_fused: bool) -> PyResult<Option<Calle
 }
 
 /// It has the function's globals, cells and defaults as they are now.
-fn rewritten<'py>(function: &Object<'py>, is_fused: bool) -> PyResult<Option<Object<'py>>> {
+fn rewritten<'py>(function: &Object<'py>, is_fused: bool) -> PyResult<Option<Callee<'py>>> {
     let (py, original) = (function.py(), function.getattr(intern!(function.py(), "__code__"))?);
     // The lowest bit of an address is free.
     let key = original.as_ptr().addr() | usize::from(is_fused);
@@ -196,5 +197,5 @@ fn rewritten<'py>(function: &Object<'py>, is_fused: bool) -> PyResult<Option<Obj
     let [globals, defaults, closure, keyword_defaults] = names.map(|name| function.getattr(name));
     let new = function.get_type().call1((code, globals?, py.None(), defaults?, closure?))?;
     new.setattr(names[3], keyword_defaults?)?;
-    Ok(Some(new))
+    Ok(Some(Callee { function: new, receiver: None, code: key & !1 }))
 }

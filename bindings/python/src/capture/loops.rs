@@ -6,6 +6,7 @@ use pyo3::types::{PyIterator, PyRange, PyString};
 
 use super::dispatch::Dispatcher;
 use super::expose::{is_container, is_number};
+use super::profile::Idleness;
 use super::session::Session;
 use crate::deferred::{Batch, Step};
 use crate::from_python;
@@ -28,8 +29,7 @@ pub struct Loop {
     may_give_up: bool,
     /// The number of the first step of the round that is running.
     first_step: u64,
-    most_progress: u64,
-    idle_rounds: u32,
+    idle_rounds: Idleness,
 }
 
 /// The arrays that iterating over an object reads, unless that may run foreign code.
@@ -64,8 +64,7 @@ impl Loop {
             depth: 0,
             may_give_up: true,
             first_step,
-            most_progress: 0,
-            idle_rounds: 0,
+            idle_rounds: Idleness::default(),
         }
     }
 
@@ -99,11 +98,7 @@ impl Loop {
             session.cut(py, self.first_step)?;
         }
         self.first_step = Step::next_number();
-        let progress = session.entry.tally.progress();
-        self.idle_rounds =
-            if progress > self.most_progress { 0 } else { self.idle_rounds.saturating_add(1) };
-        self.most_progress = self.most_progress.max(progress);
-        if self.may_give_up && self.idle_rounds > MOST_IDLE_ROUNDS {
+        if self.may_give_up && self.idle_rounds.tick(&session.entry.tally) > MOST_IDLE_ROUNDS {
             session.flush(py)?;
             session.rest_of_loop = self.iterator.take().map(Py::into_any);
             return Ok(false);

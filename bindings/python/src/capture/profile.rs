@@ -47,10 +47,21 @@ impl Tally {
             Outlook::Never => self.wasted += steps as u64,
         }
     }
+}
 
-    /// It grows as long as deferring may pay.
-    pub fn progress(&self) -> u64 {
-        self.deferred.saturating_sub(self.wasted)
+/// Counts the rounds or the calls since deferring last looked as if it may pay.
+#[derive(Default)]
+pub struct Idleness {
+    most_progress: u64,
+    count: u32,
+}
+
+impl Idleness {
+    pub fn tick(&mut self, tally: &Tally) -> u32 {
+        let progress = tally.deferred.saturating_sub(tally.wasted);
+        self.count = if progress > self.most_progress { 0 } else { self.count.saturating_add(1) };
+        self.most_progress = self.most_progress.max(progress);
+        self.count
     }
 }
 

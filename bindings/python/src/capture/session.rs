@@ -9,7 +9,7 @@ use pyo3::types::PyList;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weld_array::{DType, Layout};
 
-use super::profile::Tally;
+use super::profile::{Idleness, Tally};
 use crate::deferred::{Batch, Failure, Outlook, Site, Step, Value};
 use crate::errors::array_error;
 use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
@@ -63,8 +63,10 @@ pub struct Entry {
     /// How often the function has run unobserved since it was last captured.
     pub repeats: u32,
     pub tally: Tally,
-    /// How many rewritten functions it is in, and whether one was called within `try` or `with`.
-    pub depth: usize,
+    pub idle_calls: Idleness,
+    /// The code of the rewritten functions that it is in, and whether one was called within `try` or
+    /// `with`.
+    pub callees: Vec<usize>,
     pub is_guarded: bool,
     /// Whether an evaluation has been interrupted, and none has ended since.
     pub is_interrupted: bool,
