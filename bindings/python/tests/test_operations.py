@@ -191,3 +191,23 @@ def test_powers_with_rules_of_their_own():
 )
 def test_an_index_counts_its_axes_as_numpy_does(index):
     check(index, floats((4, 6)))
+
+
+def test_common_keyword_forms_compile():
+    def forms(x, singles):
+        return [
+            np.clip(x, min=0),
+            np.clip(x, min=-0.5, max=0.5),
+            np.arange(-5, 900, 7, dtype=np.float32),
+            np.arange(900, dtype=np.int32),
+            np.linspace(0, 1, 900, dtype=np.float32),
+            np.cumsum(singles, dtype=float),
+            (x > 0).cumprod(dtype=int),
+            singles.mean(dtype=np.float32),
+        ]
+
+    args = floats(), floats().astype("f4")
+    check(forms, *args, runs=1, fallbacks=0)
+    steps = str(weld.fuse(forms).explain(*args))
+    assert "arange" in steps and "linspace" in steps
+    check(lambda x: np.clip(x, 0, 1, min=0), floats())

@@ -7,6 +7,9 @@ use weld_array::{Array, DType, Dims, Norm, Operand, Reduction, Scalar, Side};
 use super::call::items_of;
 use super::{Call, Deferral, Refusal, refuse};
 
+/// `f32` holds each difference of two integers up to this size.
+const MOST_SINGLE_BOUND: u64 = 1 << 23;
+
 /// The first operand, whose name varies.
 fn first(call: &mut Call<'_, '_>) -> Deferral<Array> {
     let given = ["a", "_a", "x"].into_iter().find_map(|param| call.take(param));
@@ -22,6 +25,15 @@ pub fn clip(call: &mut Call<'_, '_>, least: &str, most: &str) -> Deferral<Array>
         }
     };
     Ok(array.clip(bound(least)?, bound(most)?)?)
+}
+
+/// `numpy.clip` also takes the method's names for its bounds.
+pub fn clip_function(call: &mut Call<'_, '_>) -> Deferral<Array> {
+    if call.has("a_min") || call.has("a_max") {
+        clip(call, "a_min", "a_max")
+    } else {
+        clip(call, "min", "max")
+    }
 }
 
 pub fn round(call: &mut Call<'_, '_>) -> Deferral<Array> {
@@ -59,9 +71,10 @@ pub fn flatten(call: &mut Call<'_, '_>) -> Deferral<Array> {
 
 pub fn reduce(call: &mut Call<'_, '_>, reduction: Reduction, skips_nan: bool) -> Deferral<Array> {
     let mut array = first(call)?;
-    // A mean or a variance in doubles.
+    // A mean or a variance in doubles, or in the array's own floats.
     match call.dtype()? {
         Some(DType::Number(Scalar::F64)) if !skips_nan => array = array.cast(Scalar::F64.into())?,
+        Some(dtype) if dtype == array.dtype() && dtype.scalar().is_float() => {}
         Some(_) => return refuse("this `dtype`"),
         None => {}
     }
@@ -145,6 +158,22 @@ pub fn roll(call: &mut Call<'_, '_>) -> Deferral<Array> {
         None if array.rank() == 1 => array.roll(shift, 0)?,
         None => return refuse("rolling a flattened array"),
     })
+}
+
+pub fn running(
+    call: &mut Call<'_, '_>,
+    totals: fn(&Array, Option<isize>) -> weld_array::Result<Array>,
+) -> Deferral<Array> {
+    let array = match (first(call)?, call.dtype()?) {
+        (array, None) => array,
+        // Totals of the other types would be widened.
+        (
+            array,
+            Some(dtype @ DType::Number(Scalar::F32 | Scalar::F64 | Scalar::I64 | Scalar::U64)),
+        ) => array.cast(dtype)?,
+        _ => return refuse("this `dtype`"),
+    };
+    Ok(totals(&array, call.optional_integer("axis")?)?)
 }
 
 pub fn diff(call: &mut Call<'_, '_>) -> Deferral<Array> {
@@ -242,6 +271,14 @@ pub fn arange(call: &mut Call<'_, '_>) -> Deferral<Array> {
     match call.dtype()?.filter(|&dtype| dtype != range.dtype()) {
         None => Ok(range),
         Some(DType::Number(Scalar::F64)) => Ok(range.cast(Scalar::F64.into())?),
+        // NumPy counts in the type itself, which is the same while that is exact.
+        Some(dtype @ DType::Number(Scalar::I32 | Scalar::F32))
+            if bounds.iter().all(|bound| {
+                call.integer_of(bound).is_ok_and(|n: i64| n.unsigned_abs() <= MOST_SINGLE_BOUND)
+            }) =>
+        {
+            Ok(range.cast(dtype)?)
+        }
         Some(_) => refuse("this `dtype`"),
     }
 }
@@ -249,12 +286,12 @@ pub fn arange(call: &mut Call<'_, '_>) -> Deferral<Array> {
 pub fn linspace(call: &mut Call<'_, '_>) -> Deferral<Array> {
     let (start, stop) = (call.require("start")?, call.require("stop")?);
     let (start, stop) = (call.float_of(&start)?, call.float_of(&stop)?);
-    Ok(Array::linspace(
-        start,
-        stop,
-        call.integer::<u32>("num", 50)? as usize,
-        call.flag("endpoint", true)?,
-    )?)
+    let (len, has_stop) = (call.integer::<u32>("num", 50)?, call.flag("endpoint", true)?);
+    let spaced = Array::linspace(start, stop, len as usize, has_stop)?;
+    match call.dtype()?.unwrap_or(spaced.dtype()) {
+        dtype if dtype.scalar().is_float() => Ok(spaced.cast(dtype)?),
+        _ => refuse("this `dtype`"),
+    }
 }
 
 pub fn eye(call: &mut Call<'_, '_>) -> Deferral<Array> {

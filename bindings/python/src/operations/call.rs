@@ -74,6 +74,10 @@ impl<'a, 'py> Call<'a, 'py> {
         })
     }
 
+    pub fn has(&self, param: &str) -> bool {
+        self.params.iter().zip(&self.unread).any(|(&own, given)| own == param && given.is_some())
+    }
+
     /// The argument, even if it is `None`.
     pub fn take_any(&mut self, param: &str) -> Option<Bound<'py, PyAny>> {
         self.unread[self.params.iter().position(|&own| own == param)?].take()

@@ -100,7 +100,7 @@ const CREATES: u8 = Operation::CREATES | ARRAY;
 #[rustfmt::skip]
 const TABLE: &[Operation] = &[
     row("where", &["_a", "_b", "_c"], 2.0, ARRAY, choose),
-    row("clip", &["a", "a_min", "a_max", "out"], 0.2, 0, |c| clip(c, "a_min", "a_max")),
+    row("clip", &["a", "a_min", "a_max", "out", "*", "min", "max"], 0.2, 0, clip_function),
     row("clip", &["_a", "min", "max", "out"], 0.2, ONLY_METHOD, |c| clip(c, "min", "max")),
     row("round", &["a", "decimals", "out"], 0.5, METHOD, round),
     row("around", &["a", "decimals", "out"], 0.5, 0, round),
@@ -145,8 +145,8 @@ const TABLE: &[Operation] = &[
     row("hstack", &["tup"], 0.0, LOOPS, hstack),
     row("vstack", &["tup"], 0.0, LOOPS, |c| stack_matrices(c, 0)),
     row("column_stack", &["tup"], 0.2, LOOPS, |c| stack_matrices(c, 1)),
-    row("cumsum", RUNNING, 1.5, METHOD | LOOPS, |c| Ok(c.array("a")?.cumsum(c.optional_integer("axis")?)?)),
-    row("cumprod", RUNNING, 1.5, METHOD | LOOPS, |c| Ok(c.array("a")?.cumprod(c.optional_integer("axis")?)?)),
+    row("cumsum", RUNNING, 1.5, METHOD | LOOPS, |c| running(c, Array::cumsum)),
+    row("cumprod", RUNNING, 1.5, METHOD | LOOPS, |c| running(c, Array::cumprod)),
     row("roll", &["a", "shift", "axis"], 0.0, LOOPS, roll),
     row("diff", &["a", "n", "axis"], 0.0, 0, diff),
 
@@ -174,7 +174,7 @@ const TABLE: &[Operation] = &[
     row("ones_like", LIKE, 0.0, ARRAY, |c| like(c, Some(1.into()))),
     row("full_like", &["a", "fill_value", "dtype", "order"], 0.0, ARRAY, |c| like(c, None)),
     row("arange", &["_start", "_stop", "step", "dtype"], 0.2, CREATES, arange),
-    row("linspace", &["start", "stop", "num", "endpoint"], 1.0, CREATES, linspace),
+    row("linspace", &["start", "stop", "num", "endpoint", "*", "dtype"], 1.0, CREATES, linspace),
     row("eye", &["N", "M", "k", "dtype"], 0.0, CREATES, eye),
     row("identity", &["n", "dtype"], 0.0, CREATES, eye),
 ];
