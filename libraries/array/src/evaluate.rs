@@ -127,8 +127,8 @@ impl Array {
         Array::evaluate_all([&packed])?;
         match raw_parts(packed.node.value.get().expect("it was evaluated")) {
             (_, 0) => Ok(Vec::new()),
-            // SAFETY: the node holds that many elements of this type.
             (start, len) => {
+                // SAFETY: the node holds that many elements of this type.
                 Ok(unsafe { std::slice::from_raw_parts(start.cast::<T>(), len) }.to_vec())
             }
         }

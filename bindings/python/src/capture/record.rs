@@ -223,8 +223,8 @@ impl Session {
                 Ok::<_, Refusal>((mask, reader.find(target)?.expect("it is an array")))
             });
             let (old, size) = (old.transpose()?, size.max(form.known_size()));
-            let step =
-                request.into_target(step, &form, old, &mut |step| reader.admit(py, step, size))?;
+            let step = request
+                .put_in_target(step, &form, old, &mut |step| reader.admit(py, step, size))?;
             reader.write(target, step)?;
             Ok(target.clone())
         })?;

@@ -187,7 +187,8 @@ impl Session {
 
     pub fn note_read(&mut self, extent: Range<usize>) {
         if self.reads.len() >= MOST_READS {
-            self.reads = FxHashSet::from_iter([0..usize::MAX]);
+            self.reads.clear();
+            self.reads.insert(0..usize::MAX);
         }
         self.reads.insert(extent);
     }

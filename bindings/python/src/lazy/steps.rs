@@ -150,7 +150,7 @@ pub fn defer<'py>(
         let (lazy, form) = reader.target(&target)?;
         let old = if mask.is_some() { reader.find(&target)? } else { None };
         let step =
-            request.into_target(step, &form, mask.zip(old), &mut |step| Ok(Arc::new(step)))?;
+            request.put_in_target(step, &form, mask.zip(old), &mut |step| Ok(Arc::new(step)))?;
         reader.write(&lazy, step)?;
         Ok(target)
     })

@@ -103,7 +103,7 @@ impl<'py> Request<'_, 'py> {
 
     /// What `target` holds once the result of `step` is put there. Where a mask is false, it keeps
     /// its old elements. `admit` sees each step in turn.
-    pub fn into_target(
+    pub fn put_in_target(
         &self,
         step: Step,
         target: &Array,
