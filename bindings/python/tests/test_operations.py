@@ -211,3 +211,8 @@ def test_common_keyword_forms_compile():
     steps = str(weld.fuse(forms).explain(*args))
     assert "arange" in steps and "linspace" in steps
     check(lambda x: np.clip(x, 0, 1, min=0), floats())
+
+
+def test_integers_with_fields_keep_them():
+    halves = np.dtype(("i4", [("low", "i2"), ("high", "i2")]))
+    check(lambda x: (np.zeros(9, halves)["low"], x.copy()["high"]), np.ones(9, halves))

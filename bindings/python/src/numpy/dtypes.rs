@@ -12,7 +12,8 @@ const FIRST_USER_TYPE: i32 = 256;
 
 pub fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> Option<DType> {
     use Scalar::*;
-    if descr.is_native_byteorder() == Some(false) || descr.num() >= FIRST_USER_TYPE {
+    let is_swapped = descr.is_native_byteorder() == Some(false);
+    if is_swapped || descr.num() >= FIRST_USER_TYPE || descr.has_fields() {
         return None;
     }
     let by_size = |scalars: &[Scalar]| {
