@@ -12,13 +12,13 @@ import weld
 
 DTYPES = ["?", "i1", "u1", "i2", "i4", "u4", "i8", "u8", "f4", "f8"]
 UNARY = """negative positive conjugate absolute fabs sign square reciprocal floor ceil trunc rint
-    isnan isinf isfinite signbit logical_not invert
-    bitwise_count sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin
-    cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh radians degrees""".split()
-BINARY = """add subtract multiply divide floor_divide remainder fmod power copysign heaviside maximum
-    minimum fmax fmin equal not_equal less less_equal greater greater_equal logical_and logical_or
-    logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift hypot arctan2 logaddexp
-    logaddexp2 float_power gcd lcm""".split()
+    isnan isinf isfinite signbit logical_not invert bitwise_count sqrt cbrt exp exp2 expm1 log log2
+    log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh radians
+    degrees""".split()
+BINARY = """add subtract multiply divide floor_divide remainder fmod power copysign heaviside
+    maximum minimum fmax fmin equal not_equal less less_equal greater greater_equal logical_and
+    logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift hypot arctan2
+    logaddexp logaddexp2 float_power gcd lcm""".split()
 
 
 def edges(dtype):
