@@ -208,3 +208,38 @@ except KeyboardInterrupt:
 
 def test_ctrl_c_stops_a_run(run_python):
     assert run_python(INTERRUPTED) == "0.0\n"
+
+
+def test_it_binds_only_as_the_function_would():
+    class Holder:
+        bound = weld.fuse(Model().apply.__wrapped__)
+        root = weld.fuse(np.sqrt)
+
+        @weld.fuse
+        def __class_getitem__(cls, key):
+            return cls, key
+
+        @weld.fuse
+        def documented(self):
+            """Said."""
+
+    assert (Holder().bound(2), Holder().root(4), Holder[1]) == (6, 2, (Holder, 1))
+    assert Holder().documented.__doc__ == "Said."
+    assert "multiply" in weld.fuse(lambda self: self * 2).explain(self=floats())
+
+
+def test_a_coroutine_is_still_one():
+    async def answer():
+        return 42
+
+    assert inspect.iscoroutinefunction(weld.fuse(answer))
+    assert not inspect.iscoroutinefunction(scaled)
+
+
+def test_a_decorator_of_numpys_does_not_get_numpy_rewritten():
+    @weld.fuse
+    @np.errstate(all="ignore")
+    def slopes(x):
+        return np.gradient(x / 0)
+
+    assert "fallback: the function is not compiled" in slopes.explain(floats())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import inspect
 import sys
 import types
 from collections.abc import Callable
@@ -29,7 +30,18 @@ class FusedFunction(_native.Fused, Generic[P, R]):
         # A callable object's own attributes are its state, and not to be copied.
         is_plain = isinstance(function, types.FunctionType)
         functools.update_wrapper(self, function, updated=("__dict__",) if is_plain else ())
-        _source.fusing_packages.add(_source.package_of(function))
+        # A library's decorator, such as `errstate`, does not make that library the user's.
+        _source.fusing_packages.add(_source.package_of(inspect.unwrap(function)))
+
+    # With these, `inspect` tells a coroutine or a generator as it did before.
+    __code__ = property(lambda self: self.__wrapped__.__code__)
+    __defaults__ = property(lambda self: self.__wrapped__.__defaults__)
+    __kwdefaults__ = property(lambda self: self.__wrapped__.__kwdefaults__)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        # Python does this itself only for plain functions.
+        if name in ("__init_subclass__", "__class_getitem__"):
+            setattr(owner, name, classmethod(self))  # type: ignore[arg-type]
 
     if TYPE_CHECKING:
 
@@ -44,9 +56,11 @@ class FusedFunction(_native.Fused, Generic[P, R]):
     ) -> FusedFunction[Q, R]: ...
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else _Method(self, instance)
+        kind = type(self.__wrapped__)
+        binds = hasattr(kind, "__get__") and kind is not types.MethodType
+        return _Method(self, instance) if binds and instance is not None else self
 
-    def explain(self, *args: P.args, **keywords: P.kwargs) -> Report:
+    def explain(self, /, *args: P.args, **keywords: P.kwargs) -> Report:
         """Show what fuses in a call, and each fallback with its line and reason.
 
         The function runs, on copies of the arrays among the arguments, and as if
@@ -80,6 +94,7 @@ class _Method(FusedFunction[..., Any]):
 
     def __init__(self, function: FusedFunction[..., Any], instance: Any) -> None:
         self.__func__, self.__self__ = function, instance
+        self.__doc__, self.__module__ = function.__doc__, function.__module__
 
     @property
     def __wrapped__(self) -> Any:  # type: ignore[override]
