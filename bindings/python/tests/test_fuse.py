@@ -1,5 +1,6 @@
 """The decorator: what it takes, what it says, and when it compiles."""
 
+import functools
 import gc
 import inspect
 import linecache
@@ -243,3 +244,10 @@ def test_a_decorator_of_numpys_does_not_get_numpy_rewritten():
         return np.gradient(x / 0)
 
     assert "fallback: the function is not compiled" in slopes.explain(floats())
+
+
+def test_a_partial_fuses_as_its_function_does():
+    shifted = functools.partial(scaled, by=3, plus=1)
+    applied = functools.partial(Model().apply, floats())
+    check(shifted, floats(), runs=1)
+    check(lambda x: shifted(x + 1, plus=2) + applied(), floats(), runs=1, fallbacks=0)

@@ -119,10 +119,11 @@ impl Fused {
     }
 }
 
-/// A rewritten function, with the object if it is called as a method.
+/// A rewritten function, with the arguments that a method or a `partial` has bound to it.
 pub struct Callee<'py> {
     function: Object<'py>,
-    receiver: Option<Object<'py>>,
+    args: Vec<Object<'py>>,
+    keywords: Option<Bound<'py, PyDict>>,
     /// The address of its original code.
     pub code: usize,
 }
@@ -133,13 +134,23 @@ impl<'py> Callee<'py> {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
-        match self.receiver.clone() {
-            Some(receiver) => {
-                let all: Vec<_> = [receiver].into_iter().chain(args).collect();
-                self.function.call(PyTuple::new(args.py(), all)?, keywords)
-            }
-            None => self.function.call(args, keywords),
+        let keywords = self.keywords_with(keywords)?;
+        if self.args.is_empty() {
+            return self.function.call(args, keywords.as_ref());
         }
+        let all: Vec<_> = self.args.iter().cloned().chain(args).collect();
+        self.function.call(PyTuple::new(args.py(), all)?, keywords.as_ref())
+    }
+
+    fn keywords_with(
+        &self,
+        more: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let Some((own, more)) = self.keywords.as_ref().zip(more) else {
+            return Ok(self.keywords.as_ref().or(more).cloned());
+        };
+        let all = own.copy()?;
+        all.update(more.as_mapping()).map(|()| Some(all))
     }
 }
 
@@ -153,18 +164,30 @@ fn resolve<'py>(callable: &Object<'py>, is_fused: bool) -> PyResult<Option<Calle
     if let Ok(fused) = callable.cast::<Fused>() {
         return resolve(fused.get().function.bind(py), true);
     }
-    let (function, receiver) = if ty.is(from_python!(py, "types", "FunctionType")?) {
+    let (function, args, keywords) = if ty.is(from_python!(py, "types", "FunctionType")?) {
         return rewritten(callable, is_fused);
     } else if ty.is(from_python!(py, "types", "MethodType")?) {
-        (callable.getattr(intern!(py, "__func__"))?, callable.getattr(intern!(py, "__self__"))?)
+        let receiver = callable.getattr(intern!(py, "__self__"))?;
+        (callable.getattr(intern!(py, "__func__"))?, vec![receiver], None)
+    } else if ty.is(from_python!(py, "functools", "partial")?) {
+        let args: Vec<Object<'py>> = callable.getattr(intern!(py, "args"))?.extract()?;
+        // From Python 3.14 on, it may leave gaps among its arguments.
+        if args.iter().any(|arg| arg.get_type().name().is_ok_and(|name| name == "_PlaceholderType"))
+        {
+            return Ok(None);
+        }
+        let keywords = callable.getattr(intern!(py, "keywords"))?.cast_into::<PyDict>()?;
+        (callable.getattr(intern!(py, "func"))?, args, Some(keywords))
     } else {
         match from_python!(py, "weld._source", "call_method")?.call1((ty,))? {
             method if method.is_none() => return Ok(None),
-            method => (method, callable.clone()),
+            method => (method, vec![callable.clone()], None),
         }
     };
-    let callee = resolve(&function, is_fused)?.filter(|callee| callee.receiver.is_none());
-    Ok(callee.map(|callee| Callee { receiver: Some(receiver), ..callee }))
+    let Some(mut callee) = resolve(&function, is_fused)? else { return Ok(None) };
+    callee.keywords = callee.keywords_with(keywords.as_ref())?;
+    callee.args.extend(args);
+    Ok(Some(callee))
 }
 
 /// It has the function's globals, cells and defaults as they are now.
@@ -197,5 +220,5 @@ fn rewritten<'py>(function: &Object<'py>, is_fused: bool) -> PyResult<Option<Cal
     let [globals, defaults, closure, keyword_defaults] = names.map(|name| function.getattr(name));
     let new = function.get_type().call1((code, globals?, py.None(), defaults?, closure?))?;
     new.setattr(names[3], keyword_defaults?)?;
-    Ok(Some(Callee { function: new, receiver: None, code: key & !1 }))
+    Ok(Some(Callee { function: new, args: Vec::new(), keywords: None, code: key & !1 }))
 }
