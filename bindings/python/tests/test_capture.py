@@ -412,3 +412,9 @@ def test_a_recursion_that_gains_nothing_goes_back_to_its_own_code():
     weld.configure(min_elements=0)
     codes = weld.fuse(lambda: leaves(12))()
     assert len(codes) == 4096 and 3800 < sum(code is leaves.__code__ for code in codes) < 4096
+
+
+def test_a_lambda_within_another_on_its_line_is_rewritten_itself():
+    inner = (lambda: lambda y: y + 1)()
+    default = (lambda f=lambda y: y - 1: f)()
+    check(lambda x: default(inner(x * 2)), floats(), runs=1)

@@ -108,10 +108,8 @@ def _rewritten(code: types.CodeType, module: dict[str, Any]) -> types.CodeType:
     for node in definitions.get((code.co_name, code.co_firstlineno), []):
         # Calls through a module's name compile differently, but a notebook's imports do not count.
         for names in (imported, []):
-            if path := _path_to(code, _compiled(node, code, names)):
+            if _compiled(node, code, names) == code:
                 new = _compiled(_rewrite.function(node, _class_around(code)), code, names)
-                for index in path:
-                    new = [inner for inner in new.co_consts if type(inner) is type(code)][index]
                 return _rewrite.with_dispatchers(new)
     raise LookupError("its source is not that of the code that is running")
 
@@ -153,6 +151,7 @@ def _class_around(code: types.CodeType) -> str:
 
 
 def _compiled(node: _rewrite.Function, code: types.CodeType, imported: list[str]) -> types.CodeType:
+    """The code of `node` itself, within scopes like those around `code`."""
     statement: ast.stmt = ast.Expr(node) if isinstance(node, ast.Lambda) else node
     variables = ", ".join(name for name in code.co_freevars if name != "__class__")
     for name, is_function in _scopes_around(code):
@@ -163,15 +162,8 @@ def _compiled(node: _rewrite.Function, code: types.CodeType, imported: list[str]
     module.body.append(ast.copy_location(statement, node))
     flags = code.co_flags & __future__.annotations.compiler_flag
     compiled: types.CodeType = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+    depth = len(list(_scopes_around(code))) + 1 + bool(getattr(node, "type_params", None))
+    for _ in range(depth):
+        # The lambdas among its defaults and decorators come before it.
+        compiled = [inner for inner in compiled.co_consts if type(inner) is type(code)][-1]
     return compiled
-
-
-def _path_to(code: types.CodeType, outer: types.CodeType) -> list[int]:
-    """Which of the inner code objects leads, at each level, to one that equals `code`."""
-    inners = (inner for inner in outer.co_consts if type(inner) is type(code))
-    for index, inner in enumerate(inners):
-        if inner == code:
-            return [index]
-        if path := _path_to(code, inner):
-            return [index, *path]
-    return []
