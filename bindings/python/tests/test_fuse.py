@@ -214,6 +214,7 @@ def test_ctrl_c_stops_a_run(run_python):
 def test_it_binds_only_as_the_function_would():
     class Holder:
         bound = weld.fuse(Model().apply.__wrapped__)
+        again = weld.fuse(Model().apply)
         root = weld.fuse(np.sqrt)
 
         @weld.fuse
@@ -225,6 +226,7 @@ def test_it_binds_only_as_the_function_would():
             """Said."""
 
     assert (Holder().bound(2), Holder().root(4), Holder[1]) == (6, 2, (Holder, 1))
+    assert Holder().again(2) == 6
     assert Holder().documented.__doc__ == "Said."
     assert "multiply" in weld.fuse(lambda self: self * 2).explain(self=floats())
 

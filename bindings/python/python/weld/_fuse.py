@@ -57,7 +57,7 @@ class FusedFunction(_native.Fused, Generic[P, R]):
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         kind = type(self.__wrapped__)
-        binds = hasattr(kind, "__get__") and kind is not types.MethodType
+        binds = hasattr(kind, "__get__") and kind not in (types.MethodType, _Method)
         return _Method(self, instance) if binds and instance is not None else self
 
     def explain(self, /, *args: P.args, **keywords: P.kwargs) -> Report:
