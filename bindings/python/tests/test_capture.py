@@ -418,3 +418,8 @@ def test_a_lambda_within_another_on_its_line_is_rewritten_itself():
     inner = (lambda: lambda y: y + 1)()
     default = (lambda f=lambda y: y - 1: f)()
     check(lambda x: default(inner(x * 2)), floats(), runs=1)
+
+
+@case()
+def test_the_closures_of_a_comprehension_share_its_variable(x):
+    return [get() for get in [lambda: i for i in range(100)]]  # noqa: B023

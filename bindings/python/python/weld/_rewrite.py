@@ -206,12 +206,12 @@ class _Rewriter:
                 return _but(node, value=self.read(value), format_spec=self.optional(form))
             case ast.NamedExpr(target, value) if not self.binds_shared(target):
                 return _but(node, value=self.value(value))
-            case ast.ListComp(item, loops):
-                start = ast.ListComp(self.value(item), self.comprehensions(loops))
+            case ast.ListComp(item):
+                start = ast.ListComp(self.value(item), self.comprehensions(node))
                 parts = (start, self.rest_of(node))
                 return ast.List([ast.Starred(part, ast.Load()) for part in parts], ast.Load())
-            case ast.DictComp(key, value, loops):
-                pairs = ast.DictComp(self.read(key), self.value(value), self.comprehensions(loops))
+            case ast.DictComp(key, value):
+                pairs = ast.DictComp(self.read(key), self.value(value), self.comprehensions(node))
                 return ast.Dict([None, None], [pairs, self.rest_of(node)])
         return ast.BoolOp(ast.Or(), [self.dispatch(node, "flush"), node])
 
@@ -219,8 +219,12 @@ class _Rewriter:
         value = self.value(node.value)
         return _but(node, value=value if node.arg else self.dispatch(node, "unpack", value, 1))
 
-    def comprehensions(self, nodes: list[ast.comprehension]) -> list[ast.comprehension]:
-        return [self.comprehension(node, node is nodes[0]) for node in nodes]
+    def comprehensions(self, node: ast.ListComp | ast.DictComp) -> list[ast.comprehension]:
+        # The rest has variables of its own, which a closure from the start would not see.
+        may_give_up = not any(isinstance(n, ast.Lambda | ast.GeneratorExp) for n in ast.walk(node))
+        outer, *inner = node.generators
+        inner = [self.comprehension(loop, False) for loop in inner]
+        return [self.comprehension(outer, may_give_up), *inner]
 
     def rest_of(self, node: ast.ListComp | ast.DictComp) -> ast.expr:
         """The original comprehension, over what is left if its outer loop gives up."""
