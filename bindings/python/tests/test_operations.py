@@ -216,3 +216,12 @@ def test_common_keyword_forms_compile():
 def test_integers_with_fields_keep_them():
     halves = np.dtype(("i4", [("low", "i2"), ("high", "i2")]))
     check(lambda x: (np.zeros(9, halves)["low"], x.copy()["high"]), np.ones(9, halves))
+
+
+def test_a_result_too_large_to_count_is_numpys_error():
+    def square():
+        long = np.broadcast_to(1.0, 2**40 + 1)
+        return long[:, None] + long
+
+    check(square)
+    check(lambda: np.eye(2**32 - 1))

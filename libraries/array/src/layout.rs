@@ -39,7 +39,8 @@ pub fn broadcast_shapes<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Re
             }
         }
     }
-    Ok(common)
+    let size = common.iter().try_fold(1isize, |size, &len| size.checked_mul(len.try_into().ok()?));
+    size.map(|_| common).ok_or_else(|| Error::Invalid("the result has too many elements".into()))
 }
 
 impl Layout {
