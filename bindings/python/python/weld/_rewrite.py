@@ -208,8 +208,8 @@ class _Rewriter:
                 return _but(node, value=self.value(value))
             case ast.ListComp(item):
                 start = ast.ListComp(self.value(item), self.comprehensions(node))
-                parts = (start, self.rest_of(node))
-                return ast.List([ast.Starred(part, ast.Load()) for part in parts], ast.Load())
+                both = (start, self.rest_of(node))
+                return ast.List([ast.Starred(part, ast.Load()) for part in both], ast.Load())
             case ast.DictComp(key, value):
                 pairs = ast.DictComp(self.read(key), self.value(value), self.comprehensions(node))
                 return ast.Dict([None, None], [pairs, self.rest_of(node)])
