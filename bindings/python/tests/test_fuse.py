@@ -199,6 +199,8 @@ def interrupt():
         pass
     os.kill(os.getpid(), signal.SIGINT)
 
+# A job in the background starts with it ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 threading.Thread(target=interrupt).start()
 try:
     endless(np.ones(1_000_000))
