@@ -21,6 +21,6 @@ mod transpose;
 
 pub use heap::{Canceller, Failure, Grain, Heap, Settings};
 pub use marshal::{dict_entries, read_value};
-pub use memory::{Block, Blocks, Budget, Reach};
+pub use memory::{Block, Blocks, Budget, Reach, prepare_blocks};
 pub use raw::read_scalar;
 pub use threads::Crew;

@@ -4,8 +4,10 @@ use std::cell::{RefCell, RefMut};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
 
-use weld_runtime::{Budget, Crew, Grain, Heap};
+use weld_data::fork;
+use weld_runtime::{Budget, Crew, Grain, Heap, prepare_blocks};
 
 use crate::{Error, ErrorKind};
 
@@ -44,6 +46,7 @@ pub struct Settings {
 pub struct Context {
     heap: RefCell<Heap>,
     threads: usize,
+    expected: RefCell<Vec<usize>>,
     budget: Arc<Budget>,
     canceller: Canceller,
 }
@@ -65,6 +68,7 @@ impl Context {
         });
         Context {
             threads: heap.settings().threads,
+            expected: RefCell::default(),
             budget: heap.budget().clone(),
             canceller: Canceller {
                 compiled: heap.canceller().clone(),
@@ -89,9 +93,34 @@ impl Context {
         Crew::new(self.threads).share(count, work);
     }
 
+    /// Tells the bytes of each large result of the next evaluation. If that has to compile, an idle
+    /// thread gets their memory from the system meanwhile.
+    pub fn expect_results(&self, sizes: impl IntoIterator<Item = usize>) {
+        self.expected.replace(sizes.into_iter().collect());
+    }
+
+    /// Does slow work on this thread, while another prepares for the expected results.
+    pub(crate) fn while_preparing<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (sizes, is_done, budget) = (self.expected.take(), AtomicBool::new(false), &self.budget);
+        thread::scope(|scope| {
+            if self.threads > 1 && !sizes.is_empty() {
+                let prepare = fork::hand_on(|| prepare_blocks(&sizes, budget, &is_done));
+                // Without it, the run maps the pages itself.
+                _ = thread::Builder::new().spawn_scoped(scope, prepare);
+            }
+            let outcome = work();
+            is_done.store(true, Relaxed);
+            outcome
+        })
+    }
+
     /// Frees the results of all runs so far.
     pub fn clear(&mut self) {
         self.heap.get_mut().clear();
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.threads
     }
 
     /// The heap, for the length of one run. Only a C function of another run can find it taken.

@@ -10,6 +10,9 @@ use crate::lower::{Lowered, lower};
 use crate::node::Node;
 use crate::{Array, Element, Error, Result};
 
+/// From this size on, mapping a result's pages takes long enough to be done beforehand.
+const LARGE_BYTES: usize = 4 << 20;
+
 /// The Weld program that computes some arrays.
 pub struct Plan {
     nodes: Vec<Arc<Node>>,
@@ -37,6 +40,12 @@ impl Plan {
 
     /// Gives each array its value, or none of them. Separate operations get separate memory.
     pub fn run(&self, context: &Context) -> Result<()> {
+        let sizes = self
+            .nodes
+            .iter()
+            .filter(|node| !node.is_open)
+            .map(|node| node.len.saturating_mul(node.scalar.size()));
+        context.expect_results(sizes.filter(|&bytes| bytes >= LARGE_BYTES));
         Object::evaluate_all_in(self.objects(), context)?;
         for (node, vector) in self.nodes.iter().zip(&self.lowered.roots) {
             let is_own = vector.value().is_some_and(|value| value.is_sole_owner());

@@ -1,5 +1,6 @@
 //! The library as Rust uses it. The Python package's tests compare its rules with NumPy.
 
+use weld::{Context, Settings};
 use weld_array::{Array, Check, Error, Layout, Operand, Plan, Reduction, Result, Scalar, Ufunc};
 
 fn counting(shape: &[usize]) -> Array {
@@ -99,5 +100,15 @@ fn a_long_chain_builds_evaluates_and_drops() -> Result<()> {
     let chain = |len| (0..len).try_fold(counting(&[3]), |array, _| array.ufunc("negative", []));
     drop(chain(200_000)?);
     assert_eq!(chain(2001)?.to_vec::<i64>()?, [0, -1, -2]);
+    Ok(())
+}
+
+#[test]
+fn memory_that_is_prepared_during_a_compilation_counts_only_once() -> Result<()> {
+    let (len, array) = (1 << 20, (Array::arange(0, 1 << 20, 1)? * 3)?);
+    let settings =
+        Settings { threads: Some(2), memory_limit: Some(12 * len), ..Settings::default() };
+    Plan::new([&array], [])?.run(&Context::with_settings(settings))?;
+    assert!(array.to_vec::<i64>()?.into_iter().eq((0..len as i64).map(|number| 3 * number)));
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use weld_data::Fault;
@@ -11,6 +11,7 @@ use weld_data::Fault;
 use super::usable_memory;
 use crate::cpu::CACHE_LINE;
 
+const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// From a few of this size on, the system allocator returns freed memory and faults it in again.
 const POOLED_FROM: usize = 32 << 10;
@@ -115,6 +116,26 @@ impl Drop for Block {
     }
 }
 
+/// Puts blocks of these sizes in the pool, and has the system map their pages until `stop` is set.
+pub fn prepare_blocks(sizes: &[usize], budget: &Arc<Budget>, stop: &AtomicBool) {
+    let mut room = pool_room();
+    let fitting =
+        sizes.iter().filter(|&&size| room.checked_sub(size).inspect(|&left| room = left).is_some());
+    let blocks: Vec<_> = fitting.filter_map(|&size| Block::new(size, budget).ok()).collect();
+    let pages = blocks
+        .iter()
+        .flat_map(|block| (0..block.size).step_by(PAGE).map(|at| block.start().wrapping_add(at)));
+    for page in pages.take_while(|_| !stop.load(Relaxed)) {
+        // SAFETY: the block is ours.
+        unsafe { page.write_volatile(0) };
+    }
+}
+
+/// With the default limit of 80%, a full pool still leaves the process some memory.
+fn pool_room() -> usize {
+    MOST_POOL_BYTES.min(usable_memory().unwrap_or(usize::MAX) / 12) / HUGE_PAGE * HUGE_PAGE
+}
+
 /// With debug assertions, overwrites the start of dead memory, so that tests notice a use of it.
 ///
 /// # Safety
@@ -188,9 +209,7 @@ impl Allocation {
         if self.layout.size() < POOLED_FROM {
             return;
         }
-        // With the default limit of 80%, a full pool still leaves the process some memory.
-        let room = MOST_POOL_BYTES.min(usable_memory().unwrap_or(usize::MAX) / 12);
-        let room = room / HUGE_PAGE * HUGE_PAGE;
+        let room = pool_room();
         if self.layout.size() > MOST_OVERSIZE * room || !self.release_from(room) {
             return;
         }

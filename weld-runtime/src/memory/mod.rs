@@ -7,7 +7,7 @@ mod shared;
 mod trace;
 
 pub use arena::Arena;
-pub use block::{Block, Budget};
+pub use block::{Block, Budget, prepare_blocks};
 pub use machine::usable_memory;
 pub use shared::{Blocks, Reach};
 pub use trace::{collect, copy_vectors, evacuate};

@@ -13,7 +13,7 @@ use super::stats::Event;
 use crate::guard::on_large_stack;
 use crate::recent::Recent;
 use crate::variants::Known;
-use crate::{Error, ErrorKind, Options};
+use crate::{Context, Error, ErrorKind, Options};
 
 /// A program counts once more for each time that its fragments have this size, since its key
 /// keeps their IR alive.
@@ -84,8 +84,8 @@ pub fn configure_cache(settings: &CacheSettings) -> Result<(), Error> {
     Ok(())
 }
 
-/// The program for `key`. If it must be compiled, that takes up to `threads` threads.
-pub(super) fn program(key: Key, threads: usize) -> Result<Arc<Program>, Error> {
+/// The program for `key`. If it must be compiled, that takes the threads of `context`.
+pub(super) fn program(key: Key, context: &Context) -> Result<Arc<Program>, Error> {
     let entry = CACHE.lock().entry(&key);
     let mut entry = entry.lock();
     if let Some(program) = &*entry {
@@ -94,7 +94,9 @@ pub(super) fn program(key: Key, threads: usize) -> Result<Arc<Program>, Error> {
     }
     // The address of a C function means nothing to another process.
     let disk = CACHE.lock().disk.clone().filter(|_| !key.structure.calls_host());
-    let program = on_large_stack(|| restore_or_compile(&key, disk.as_ref(), threads))?;
+    let threads = context.threads();
+    let compile = || restore_or_compile(&key, disk.as_ref(), threads);
+    let program = context.while_preparing(|| on_large_stack(compile))?;
     Ok(entry.insert(Arc::new(program)).clone())
 }
 

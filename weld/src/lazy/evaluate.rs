@@ -42,16 +42,20 @@ fn compute(schedule: &Schedule, context: &Context) -> Result<Vec<Option<Value>>,
             value.expect("an input comes before its readers")
         };
         let inputs: Vec<_> = stage.inputs.iter().map(input).collect();
-        for (&slot, value) in stage.outputs.iter().zip(run(&stage, &inputs, &mut heap)?) {
+        for (&slot, value) in stage.outputs.iter().zip(run(&stage, &inputs, context, &mut heap)?) {
             values[slot] = Some(value);
         }
     }
     Ok(values)
 }
 
-fn run(stage: &Stage, inputs: &[Value], heap: &mut Heap) -> Result<Vec<Value>, Error> {
-    let threads = heap.settings().threads;
-    let find = |known| cache::program(Key { structure: stage.structure.clone(), known }, threads);
+fn run(
+    stage: &Stage,
+    inputs: &[Value],
+    context: &Context,
+    heap: &mut Heap,
+) -> Result<Vec<Value>, Error> {
+    let find = |known| cache::program(Key { structure: stage.structure.clone(), known }, context);
     let mut program = find(Known::new())?;
 
     let mut arguments = Room::new(program.arguments.size());
