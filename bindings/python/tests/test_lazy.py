@@ -71,6 +71,8 @@ COMPILED = [
     "r = (x * 2)[::-2] + x[1::2], t.T[1:], t[:, None, 1], (t + 1).reshape(2, -1), x[3:3]",
     "r = np.flip(t, 1), t.swapaxes(0, 1), t.mT, x.real, np.broadcast_to(x, (2, 12))",
     "r = np.concatenate([x, y]), np.diff(d), d > d[::-1]",
+    "r = np.nonzero(t > 0), n.nonzero(), np.unique(n, return_counts=True), np.histogram(x, 3)",
+    "a, b = np.nonzero(t > 0); a += 1; b[0] = 9; r = t[np.nonzero(t < 0)]",
     "r = x.shape, t.ndim, len(t), f.size, np.shape(t * 2), np.size(t, 1), x[x > 0].shape",
     "old = x + 1; x += y; x *= 2; r = x + old",
     "v = t.T[1:]; t -= 1; t.T[...] = 2 * t.T; f += f",

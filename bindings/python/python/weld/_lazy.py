@@ -88,8 +88,8 @@ class LazyArray(NDArrayOperatorsMixin):
             key = parts = tuple(int(part) if _is_lazy_integer(part) else part for part in parts)
         if not any(isinstance(part, LazyArray | np.ndarray | list) for part in parts):
             return self._view(operator.getitem, key)
-        native = _native.index(self, key)
-        return LazyArray(native) if native else _in_numpy(operator.getitem, (self, key), {})
+        result = _native.index(self, key)
+        return _in_numpy(operator.getitem, (self, key), {}) if result is None else result
 
     def __setitem__(self, key: Any, value: Any) -> None:
         is_whole = key is ... or (isinstance(key, slice) and key == slice(None) and self.ndim)
@@ -155,10 +155,8 @@ def _is_lazy_integer(value: Any) -> bool:
 def _call(known_as: Any, function: Any, args: Any, keywords: Any, changes_first: bool) -> Any:
     is_on_lazy = bool(args) and isinstance(args[0], LazyArray)
     match _native.defer(known_as, args, keywords):
-        case _native.Lazy() as native:
-            return LazyArray(native)
-        case LazyArray() as out:
-            return out
+        case LazyArray() | tuple() as result:
+            return result
         case "view" if is_on_lazy and not _lazies_in((args[1:], keywords)):
             return args[0]._view(function, *args[1:], **keywords)
         case "measure" if is_on_lazy:

@@ -9,7 +9,7 @@ use super::expose::is_container;
 use super::session::Session;
 use crate::from_python;
 use crate::numpy::NdArray;
-use crate::operations::{Key, assigned_through_mask, assignment, indexed};
+use crate::operations::{Key, Sink, assigned_through_mask, assignment, indexed};
 
 type Object<'py> = Bound<'py, PyAny>;
 

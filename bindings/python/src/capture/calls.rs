@@ -11,7 +11,7 @@ use super::fused::{Callee, callee_of};
 use super::loops::arrays_read_by;
 use super::session::{Entry, Session, with_session};
 use crate::numpy::{NdArray, is_scalar};
-use crate::operations::{Catalog, Known, Request, added_at};
+use crate::operations::{Catalog, Known, Request, Sink, added_at};
 
 type Object<'py> = Bound<'py, PyAny>;
 

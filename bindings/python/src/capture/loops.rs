@@ -142,14 +142,7 @@ impl Session {
             drop(live);
             return self.flush(py);
         }
-        let mut state = Vec::new();
-        for step in
-            Batch::new(live, Vec::new()).steps.iter().filter(|step| step.number >= first_step)
-        {
-            step.each_operand(|operand| {
-                state.extend((operand.number < first_step).then(|| operand.clone()))
-            });
-        }
+        let state = Batch::new(live, Vec::new()).carried(|step| step.number < first_step);
         self.weight = 0;
         self.force(py, state)
     }

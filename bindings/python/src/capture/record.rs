@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::PyDict;
 use weld_array::Scalar;
 
 use super::session::Session;
 use crate::deferred::{Arg, Site, Step, Value};
 use crate::from_python;
 use crate::numpy::{NdArray, to_numpy_or_scalar};
-use crate::operations::{Deferral, Found, Operation, Refusal, Request, Source, Steps, refuse};
+use crate::operations::{Deferral, Found, Operation, Refusal, Request, Sink, Source, refuse};
 
 /// Without a loop to cut it at, work is ended at this weight.
 const MOST_WEIGHT: u32 = 1024;
@@ -61,9 +61,7 @@ impl Reader<'_> {
     fn written(&self, array: NdArray<'_, '_>) -> Deferral<Option<Value>> {
         let extent = array.extent();
         let Some(write) = self.session.write_over(&extent) else { return Ok(None) };
-        let (dtype, mut layout) = array.describe()?;
-        layout.offset = array.origin().addr().wrapping_sub(write.origin) as isize
-            / dtype.scalar().size() as isize;
+        let (dtype, layout) = array.describe_from(write.origin)?;
         let is_within = write.extent.start <= extent.start && extent.end <= write.extent.end;
         let array = match dtype == write.dtype {
             true if layout.is_same(&write.layout) => write.step.array.clone(),
@@ -72,9 +70,10 @@ impl Reader<'_> {
         };
         Ok(Some(Value { step: write.step.clone(), array, is_scalar: false }))
     }
+}
 
-    /// Accepts a step that involves `size` elements.
-    pub fn admit(&mut self, py: Python<'_>, mut step: Step, size: usize) -> Deferral<Arc<Step>> {
+impl<'py> Sink<'py> for Reader<'_> {
+    fn admit(&mut self, py: Python<'py>, mut step: Step, size: usize) -> Deferral<Arc<Step>> {
         let (session, can_fail) = (&mut *self.session, step.array.can_fail());
         if step.array.layout().size() == 0 || (size < session.min_elements() && !self.has_pending) {
             return Err(Refusal::Native);
@@ -101,8 +100,8 @@ impl Reader<'_> {
         Ok(step)
     }
 
-    /// A placeholder for the result of a step.
-    pub fn result<'py>(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Bound<'py, PyAny>> {
+    /// A placeholder, unless the step has run.
+    fn result(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Bound<'py, PyAny>> {
         if step.array.rank() == 0 && step.array.dtype() == Scalar::Bool.into() {
             self.session.force(py, vec![step.clone()]).map_err(Refusal::Failed)?;
         }
@@ -114,8 +113,7 @@ impl Reader<'_> {
         Ok(result)
     }
 
-    /// `step` has the type, the shape and the order of `target`.
-    pub fn write(&mut self, target: &Bound<'_, PyAny>, step: Arc<Step>) -> Deferral<()> {
+    fn write(&mut self, target: &Bound<'py, PyAny>, step: Arc<Step>) -> Deferral<()> {
         self.session
             .write(NdArray::of(target).expect("it is a target"), step)
             .map_err(Refusal::Failed)?;
@@ -126,8 +124,7 @@ impl Reader<'_> {
         }
     }
 
-    /// An array to be written as a whole, whose elements are not read. Only its form counts.
-    pub fn target(&mut self, object: &Bound<'_, PyAny>) -> Deferral<weld_array::Array> {
+    fn target(&mut self, object: &Bound<'py, PyAny>) -> Deferral<weld_array::Array> {
         let Some(array) = NdArray::of(object).filter(|array| array.is_writable()) else {
             return refuse("writing to this object");
         };
@@ -201,33 +198,8 @@ impl Session {
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let (py, operation, target) = (request.function.py(), request.operation, request.target());
         let what = (operation.name, operation.has(Operation::CREATES));
-        let result = self.record(py, what, request.args, request.keywords, |reader| {
-            let (step, size, mask) = match request.steps(reader)? {
-                (Steps::One(step), size, mask) => (step, size, mask),
-                (Steps::Tuple(steps), size, _) => {
-                    let part = |step| {
-                        reader.admit(py, step, size).and_then(|step| reader.result(py, step))
-                    };
-                    let parts = steps.into_iter().map(part).collect::<Deferral<Vec<_>>>()?;
-                    return Ok(PyTuple::new(py, parts)?.into_any());
-                }
-            };
-            let Some(target) = &target else {
-                return match mask {
-                    None => reader.admit(py, step, size).and_then(|step| reader.result(py, step)),
-                    Some(_) => refuse("`where` without `out`"),
-                };
-            };
-            let form = reader.target(target)?;
-            let old = mask.map(|mask| {
-                Ok::<_, Refusal>((mask, reader.find(target)?.expect("it is an array")))
-            });
-            let (old, size) = (old.transpose()?, size.max(form.known_size()));
-            let step = request
-                .put_in_target(step, &form, old, &mut |step| reader.admit(py, step, size))?;
-            reader.write(target, step)?;
-            Ok(target.clone())
-        })?;
+        let result =
+            self.record(py, what, request.args, request.keywords, |reader| request.defer(reader))?;
         if result.is_some() || self.is_empty() {
             return Ok(result);
         }

@@ -336,9 +336,8 @@ impl Deferred {
         let Some((root, view)) = root.zip(NdArray::of(object)).filter(|_| !whole.is_open()) else {
             return Value::whole(self.step.clone(), root.is_none());
         };
-        let (dtype, mut layout) = view.describe().expect("a placeholder has a compiled type");
-        layout.offset = view.origin().addr().wrapping_sub(root.origin().addr()) as isize
-            / dtype.scalar().size() as isize;
+        let form = view.describe_from(root.origin().addr());
+        let (_, layout) = form.expect("a placeholder has a compiled type");
         let array = whole.with_layout(layout).expect("a view lies within its placeholder");
         Value { step: self.step.clone(), array, is_scalar: false }
     }

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 use rustc_hash::FxHashSet;
-use weld::ErrorKind;
+use weld::{ErrorKind, Object};
 use weld_array::{Check, Error, Plan};
 
 pub use self::policy::Outlook;
@@ -73,11 +73,37 @@ impl Batch {
         self.steps.binary_search_by_key(&step.number, |own| own.number).is_ok()
     }
 
+    /// The earlier steps that its later ones read, which is where a chain is cut.
+    pub fn carried(&self, is_earlier: impl Fn(&Step) -> bool) -> Vec<Arc<Step>> {
+        let mut carried = Vec::new();
+        for step in self.steps.iter().filter(|step| !is_earlier(step)) {
+            step.each_operand(|operand| {
+                if is_earlier(operand) && !operand.is_evaluated() {
+                    carried.push(operand.clone());
+                }
+            });
+        }
+        carried
+    }
+
     pub fn plan(&self) -> weld_array::Result<Plan> {
         Plan::new(
             self.outputs.iter().map(|step| &step.array),
             self.checks.iter().map(|step| &step.array),
         )
+    }
+
+    /// Has Weld compute it, and these objects in the same program.
+    pub fn run(
+        &self,
+        py: Python<'_>,
+        objects: impl IntoIterator<Item = Object<'static>>,
+    ) -> PyResult<weld_array::Result<()>> {
+        let outcome = match self.plan().map(|plan| plan.with_objects(objects)) {
+            Ok(plan) => run(py, &mut context(), |context| plan.run(context))?,
+            Err(error) => Err(error),
+        };
+        Ok(outcome.map(|()| self.outputs.iter().for_each(|step| step.forget_recipe())))
     }
 
     /// `repeats` is the number of times that NumPy has done the same work unobserved.
@@ -90,14 +116,9 @@ impl Batch {
         let mut trial = Trial::new(&self.steps, repeats);
         if compiles_all || trial.favours_weld() || self.steps.iter().any(|step| step.needs_weld()) {
             let (start, compiles) = (Instant::now(), weld::stats().compiles);
-            let outcome = match self.plan() {
-                Ok(plan) => run(py, &mut context(), |context| plan.run(context))?,
-                Err(error) => Err(error),
-            };
-            match outcome {
+            match self.run(py, [])? {
                 Ok(()) => {
                     let time = (weld::stats().compiles == compiles).then(|| start.elapsed());
-                    self.outputs.iter().for_each(|step| step.forget_recipe());
                     return Ok(trial.weld_took(time));
                 }
                 Err(Error::Weld(error)) if error.kind() == ErrorKind::OutOfMemory => {

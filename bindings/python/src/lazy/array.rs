@@ -16,9 +16,6 @@ use crate::values::proper_booleans;
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// A longer chain of steps is computed, which bounds its memory and its compilation.
-pub(super) const MOST_DEPTH: u32 = 512;
-
 /// Memory that arrays share.
 struct Buffer {
     /// What it holds now.
@@ -37,12 +34,8 @@ pub struct Lazy {
 
 impl Lazy {
     /// The result of a step whose operands have at most this depth.
-    pub(super) fn result(py: Python<'_>, step: Step, depth: u32) -> PyResult<Lazy> {
-        let step = Arc::new(step);
-        if depth >= MOST_DEPTH {
-            compute(py, vec![step.clone()])?;
-        }
-        Ok(Lazy::of(Buffer { step, depth: depth + 1 }, OnceLock::new()))
+    pub(super) fn result(step: Arc<Step>, depth: u32) -> Lazy {
+        Lazy::of(Buffer { step, depth: depth + 1 }, OnceLock::new())
     }
 
     fn of(buffer: Buffer, layout: OnceLock<Layout>) -> Lazy {
@@ -172,9 +165,8 @@ impl Lazy {
     fn view(&self, whole: &Object<'_>, part: &Object<'_>) -> Option<Lazy> {
         let (whole, array) = (NdArray::of(whole)?, self.value().array);
         let part = NdArray::of(part).filter(|part| part.is_view_of(whole))?;
-        let (dtype, mut layout) = part.describe().ok()?;
-        let bytes = part.origin().addr().wrapping_sub(whole.origin().addr()) as isize;
-        layout.offset = array.layout().offset + bytes / dtype.scalar().size() as isize;
+        let (_, mut layout) = part.describe_from(whole.origin().addr()).ok()?;
+        layout.offset += array.layout().offset;
         array.with_layout(layout.clone()).ok()?;
         Some(Lazy { buffer: self.buffer.clone(), layout: layout.into() })
     }

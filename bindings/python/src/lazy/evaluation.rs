@@ -5,27 +5,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
 use weld::Object;
-use weld_array::Plan;
 
 use super::{Lazy, Term};
 use crate::deferred::{Arg, Batch, Recipe, Step};
 use crate::errors::{array_error, to_python};
 use crate::from_python;
 use crate::numpy::to_numpy_or_scalar;
-use crate::run::run;
-use crate::settings::{context, min_elements};
+use crate::settings::min_elements;
 use crate::values::{Wanted, check_depth};
+
+/// A longer chain of steps is computed, which bounds its memory and its compilation.
+const MOST_DEPTH: u32 = 512;
 
 /// A step that was fused away before is stored now, where new work reads it. Otherwise a loop that
 /// extends a chain and looks at it would compute, and compile, a longer one in each round.
 fn batch_for(outputs: Vec<Arc<Step>>) -> Batch {
-    let (mut batch, mut again) = (Batch::new(outputs, Vec::new()), Vec::new());
-    for step in batch.steps.iter().filter(|step| !step.was_computed.load(Relaxed)) {
-        step.each_operand(|operand| {
-            let is_again = operand.was_computed.load(Relaxed) && !operand.is_evaluated();
-            again.extend((is_again && !operand.array.is_expanded()).then(|| operand.clone()));
-        });
-    }
+    let mut batch = Batch::new(outputs, Vec::new());
+    let mut again = batch.carried(|step| step.was_computed.load(Relaxed));
+    again.retain(|step| !step.array.is_expanded());
     batch.add_outputs(again);
     batch
 }
@@ -42,6 +39,15 @@ pub(super) fn compute(py: Python<'_>, steps: Vec<Arc<Step>>) -> PyResult<()> {
     }
     mark_computed(&batch);
     batch.evaluate(py, 0, min_elements() == 0).map(drop).map_err(|failure| failure.error)
+}
+
+/// A new step, whose operands have at most this depth.
+pub(super) fn bounded(py: Python<'_>, step: Step, depth: u32) -> PyResult<Arc<Step>> {
+    let step = Arc::new(step);
+    if depth >= MOST_DEPTH {
+        compute(py, vec![step.clone()])?;
+    }
+    Ok(step)
 }
 
 /// Computes arrays for good, as one program.
@@ -71,13 +77,6 @@ fn wanted_of(term: &Bound<'_, Term>) -> PyResult<Wanted> {
     wanted.map_err(|error| to_python(py, error))
 }
 
-fn plan_of<'a>(
-    batch: &Batch,
-    objects: impl IntoIterator<Item = &'a Object<'static>>,
-) -> weld_array::Result<Plan> {
-    Ok(batch.plan()?.with_objects(objects.into_iter().cloned()))
-}
-
 type Results<'py> = Vec<Bound<'py, PyAny>>;
 
 /// New values for these arrays and terms, computed as one program.
@@ -93,12 +92,9 @@ pub fn evaluate<'py>(
         compute(py, copies.clone())?;
     } else {
         let batch = batch_for(copies.clone());
-        let plan = plan_of(&batch, wanted.iter().flat_map(Wanted::parts));
-        let plan = plan.map_err(|error| array_error(py, error))?;
-        run(py, &mut context(), |context| plan.run(context))?
-            .map_err(|error| array_error(py, error))?;
+        let objects = wanted.iter().flat_map(Wanted::parts).cloned();
+        batch.run(py, objects)?.map_err(|error| array_error(py, error))?;
         mark_computed(&batch);
-        batch.outputs.iter().for_each(|step| step.forget_recipe());
     }
     Ok((
         copies.iter().map(|step| to_numpy_or_scalar(py, &step.array)).collect::<PyResult<_>>()?,
@@ -113,7 +109,8 @@ pub fn explain(
     terms: Vec<Bound<'_, Term>>,
 ) -> PyResult<String> {
     let batch = batch_for(arrays.iter().map(|lazy| lazy.get().step()).collect());
-    let plan = plan_of(&batch, terms.iter().map(|term| &term.get().object));
+    let objects = terms.iter().map(|term| term.get().object.clone());
+    let plan = batch.plan().map(|plan| plan.with_objects(objects));
     let report = plan.and_then(|plan| py.detach(|| plan.explain()));
     report.map(|report| report.to_string()).map_err(|error| array_error(py, error))
 }

@@ -9,6 +9,7 @@ use weld::{Fragment, Object};
 use weld_array::Array;
 
 use super::Lazy;
+use super::evaluation::bounded;
 use crate::compile::Program;
 use crate::deferred::{Arg, Recipe, Step};
 use crate::errors::{array_error, to_python};
@@ -98,6 +99,6 @@ fn lazy_of<'py>(
     }
     let array = Array::from_object(object).map_err(|error| array_error(py, error))?;
     let recipe = Recipe { function: None, args: operands, keywords: Vec::new() };
-    let lazy = Lazy::result(py, Step::new("fragment", array, Some(recipe)), depth)?;
-    Ok(Bound::new(py, lazy)?.into_any())
+    let step = bounded(py, Step::new("fragment", array, Some(recipe)), depth)?;
+    Ok(Bound::new(py, Lazy::result(step, depth))?.into_any())
 }

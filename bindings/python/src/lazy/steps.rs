@@ -7,13 +7,12 @@ use pyo3::types::PyDict;
 use weld_array::Array;
 
 use super::Lazy;
-use super::array::MOST_DEPTH;
-use super::evaluation::compute;
+use super::evaluation::{bounded, compute};
 use crate::deferred::{Arg, Step, Value};
 use crate::from_python;
 use crate::numpy::NdArray;
 use crate::operations::{
-    Catalog, Deferral, Found, Key, Known, Refusal, Request, Source, assigned_through_mask,
+    Catalog, Deferral, Found, Key, Known, Refusal, Request, Sink, Source, assigned_through_mask,
     assignment, indexed, refuse,
 };
 use crate::settings::count_fallback;
@@ -61,30 +60,34 @@ impl Reader {
         self.unsettled.extend(value.array.is_open().then(|| value.step.clone()));
         value
     }
+}
 
-    fn result(&self, py: Python<'_>, step: Step) -> Deferral<Lazy> {
-        Lazy::result(py, step, self.depth).map_err(Refusal::Failed)
+impl<'py> Sink<'py> for Reader {
+    fn admit(&mut self, py: Python<'py>, step: Step, _: usize) -> Deferral<Arc<Step>> {
+        bounded(py, step, self.depth).map_err(Refusal::Failed)
+    }
+
+    fn result(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Object<'py>> {
+        let class = from_python!(py, "weld._lazy", "LazyArray")?;
+        Ok(class.call1((Lazy::result(step, self.depth),))?)
     }
 
     /// A step can only stand for all of a buffer, so NumPy writes to a part of one.
-    fn target<'py>(&mut self, object: &Object<'py>) -> Deferral<(Bound<'py, Lazy>, Array)> {
+    fn target(&mut self, object: &Object<'py>) -> Deferral<Array> {
         let Some(lazy) = lazy_in(object) else { return refuse("writing to a plain array") };
         let Value { step, array, .. } = self.read(lazy.get());
         let (layout, buffer) = (array.layout(), step.array.settled());
         if array.is_open() {
             Err(Refusal::NeedsValues)
         } else if layout.is_dense() && layout.size() == buffer.layout().size() {
-            Ok((lazy, array))
+            Ok(array)
         } else {
             Err(Refusal::Native)
         }
     }
 
-    fn write(&self, target: &Bound<'_, Lazy>, step: Arc<Step>) -> Deferral<()> {
-        if self.depth >= MOST_DEPTH {
-            compute(target.py(), vec![step.clone()]).map_err(Refusal::Failed)?;
-        }
-        target.get().replace(step, self.depth + 1);
+    fn write(&mut self, target: &Object<'py>, step: Arc<Step>) -> Deferral<()> {
+        lazy_in(target).expect("it is a target").get().replace(step, self.depth + 1);
         Ok(())
     }
 }
@@ -113,8 +116,8 @@ fn attempt<T>(
     }
 }
 
-/// Defers a call of one of NumPy's functions, or of a method if `function` is its name. Gives the
-/// result, or the lazy array that it went to, or a word for what needs no elements.
+/// Defers a call of one of NumPy's functions, or of a method if `function` is its name. Gives
+/// what that returns, or a word for what needs no elements.
 #[pyfunction]
 pub fn defer<'py>(
     function: &Object<'py>,
@@ -139,28 +142,17 @@ pub fn defer<'py>(
     };
     let request =
         Request { operation, function, args: &args, keywords: Some(keywords), is_in_place: false };
-    attempt(py, |reader| {
-        let (step, _, mask) = request.step(reader)?;
-        let Some(target) = request.target() else {
-            return match mask {
-                Some(_) => refuse("`where` without `out`"),
-                None => Ok(Bound::new(py, reader.result(py, step)?)?.into_any()),
-            };
-        };
-        let (lazy, form) = reader.target(&target)?;
-        let old = if mask.is_some() { reader.find(&target)? } else { None };
-        let step =
-            request.put_in_target(step, &form, mask.zip(old), &mut |step| Ok(Arc::new(step)))?;
-        reader.write(&lazy, step)?;
-        Ok(target)
-    })
+    attempt(py, |reader| request.defer(reader))
 }
 
 /// The result of an index with arrays in it.
 #[pyfunction]
-pub fn index<'py>(array: Object<'py>, key: Object<'py>) -> PyResult<Option<Lazy>> {
+pub fn index<'py>(array: Object<'py>, key: Object<'py>) -> PyResult<Option<Object<'py>>> {
     let (py, args) = (array.py(), [array, key]);
-    attempt(py, |reader| indexed(reader, &args).and_then(|(step, _)| reader.result(py, step)))
+    attempt(py, |reader| {
+        let (step, size) = indexed(reader, &args)?;
+        reader.admit(py, step, size).and_then(|step| reader.result(py, step))
+    })
 }
 
 /// `target[key] = value`, where the key is `...` or an array.
@@ -168,13 +160,13 @@ pub fn index<'py>(array: Object<'py>, key: Object<'py>) -> PyResult<Option<Lazy>
 pub fn assign<'py>(target: Object<'py>, key: Object<'py>, value: Object<'py>) -> PyResult<bool> {
     let (py, args) = (target.py(), [target, key, value]);
     let done = attempt(py, |reader| {
-        let (lazy, form) = reader.target(&args[0])?;
+        let form = reader.target(&args[0])?;
         let step = if Key::of(&args[1], usize::MAX, |_| false) == Key::View {
             assignment(reader, &form, &args[2])?
         } else {
             assigned_through_mask(reader, &args)?.0
         };
-        reader.write(&lazy, Arc::new(step))
+        reader.admit(py, step, 0).and_then(|step| reader.write(&args[0], step))
     })?;
     Ok(done.is_some())
 }

@@ -102,6 +102,14 @@ impl<'a, 'py> NdArray<'a, 'py> {
         Ok((dtype, Layout { shape: self.shape().into(), strides, offset: 0 }))
     }
 
+    /// The same, but with its layout from the origin of an array that it is a view of.
+    pub fn describe_from(self, origin: usize) -> Result<(DType, Layout), String> {
+        let (dtype, mut layout) = self.describe()?;
+        let bytes = self.origin().addr().wrapping_sub(origin) as isize;
+        layout.offset = bytes / dtype.scalar().size() as isize;
+        Ok((dtype, layout))
+    }
+
     /// Reads it in place.
     ///
     /// # Safety

@@ -14,7 +14,7 @@ use weld_array::{Array, DType, Error, Layout, Operand, Scalar};
 pub use self::call::{Call, Found, Source};
 pub use self::catalog::{Catalog, Known, Operator};
 pub use self::indexing::{Key, added_at, assigned_through_mask, bounds_of, indexed};
-pub use self::request::{Request, Steps};
+pub use self::request::{Request, Sink};
 pub use self::table::Operation;
 use crate::deferred::{Arg, Recipe, Step};
 use crate::from_python;

@@ -14,7 +14,22 @@ use crate::from_python;
 /// What an operation with loops of its own adds to a compilation.
 const LOOPS_WEIGHT: u32 = 8;
 
-pub enum Steps {
+/// Takes the steps of an operation, and knows which objects stand for them.
+pub trait Sink<'py>: Source<'py> {
+    /// Accepts a step that involves `size` elements.
+    fn admit(&mut self, py: Python<'py>, step: Step, size: usize) -> Deferral<Arc<Step>>;
+
+    /// What stands for the result of a step.
+    fn result(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Bound<'py, PyAny>>;
+
+    /// An array to be written as a whole, whose elements are not read. Only its form counts.
+    fn target(&mut self, object: &Bound<'py, PyAny>) -> Deferral<Array>;
+
+    /// `step` has the type, the shape and the order of `target`.
+    fn write(&mut self, target: &Bound<'py, PyAny>, step: Arc<Step>) -> Deferral<()>;
+}
+
+enum Steps {
     One(Step),
     Tuple(Vec<Step>),
 }
@@ -51,17 +66,30 @@ impl<'py> Request<'_, 'py> {
         only.and_then(|all| all.get_item(0).ok()).or(Some(out))
     }
 
-    /// For a result that is one array: its step, the number of elements that it involves, and the
-    /// argument `where`.
-    pub fn step(&self, source: &mut dyn Source<'py>) -> Deferral<(Step, usize, Option<Found>)> {
-        match self.steps(source)? {
-            (Steps::One(step), size, mask) => Ok((step, size, mask)),
-            _ => refuse("a function with several results"),
+    /// Defers the call, and gives what it returns.
+    pub fn defer(&self, sink: &mut impl Sink<'py>) -> Deferral<Bound<'py, PyAny>> {
+        let (py, (steps, size, mask)) = (self.function.py(), self.steps(sink)?);
+        let mut new = |step| sink.admit(py, step, size).and_then(|step| sink.result(py, step));
+        match (steps, self.target()) {
+            (Steps::Tuple(steps), _) => {
+                let parts = steps.into_iter().map(new).collect::<Deferral<Vec<_>>>()?;
+                Ok(PyTuple::new(py, parts)?.into_any())
+            }
+            (Steps::One(_), None) if mask.is_some() => refuse("`where` without `out`"),
+            (Steps::One(step), None) => new(step),
+            (Steps::One(step), Some(target)) => {
+                let form = sink.target(&target)?;
+                let old = if mask.is_some() { sink.find(&target)? } else { None };
+                let size = size.max(form.known_size());
+                let admit = &mut |step| sink.admit(py, step, size);
+                let step = self.put_in_target(step, &form, mask.zip(old), admit)?;
+                sink.write(&target, step).map(|()| target)
+            }
         }
     }
 
-    /// The same for any result.
-    pub fn steps(&self, source: &mut dyn Source<'py>) -> Deferral<(Steps, usize, Option<Found>)> {
+    /// The steps of its result, the number of elements that they involve, and the argument `where`.
+    fn steps(&self, source: &mut dyn Source<'py>) -> Deferral<(Steps, usize, Option<Found>)> {
         let operation = self.operation;
         let mut call =
             Call::new(self.function.py(), source, operation.params, self.args, self.keywords)?;
@@ -103,7 +131,7 @@ impl<'py> Request<'_, 'py> {
 
     /// What `target` holds once the result of `step` is put there. Where a mask is false, it keeps
     /// its old elements. `admit` sees each step in turn.
-    pub fn put_in_target(
+    fn put_in_target(
         &self,
         step: Step,
         target: &Array,
