@@ -161,7 +161,12 @@ impl Array {
 
     /// Whether the operation that made it can fail on its data.
     pub fn can_fail(&self) -> bool {
-        self.node.work().is_some_and(|work| work.demand.is_some())
+        self.check().is_some()
+    }
+
+    /// What the operation that made it demands of its data.
+    pub fn check(&self) -> Option<Check> {
+        self.node.work()?.demand.as_ref().map(|demand| demand.check)
     }
 
     pub(crate) fn closed(&self) -> Result<&Array> {
