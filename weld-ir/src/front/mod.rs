@@ -17,7 +17,7 @@ use weld_data::Type;
 use self::resolve::Resolver;
 use self::terms::Terms;
 use crate::syntax::Parser;
-use crate::syntax::ast::Ast;
+use crate::syntax::ast::{Ast, Expr, TypeId};
 use crate::{CompileError, Func};
 
 /// Checks a program and lowers it to IR.
@@ -34,11 +34,32 @@ pub fn parse_fragment(text: &str, arguments: &[Type]) -> Result<Func, CompileErr
     parse_for(text, Some(arguments))
 }
 
+/// The name of each of a fragment's parameters, with its type if that is written in full. This
+/// recurses as [`parse`] does.
+pub fn parse_params(text: &str) -> Result<Vec<(String, Option<Type>)>, CompileError> {
+    let mut ast = Ast::default();
+    let (_, mut program) = Parser::new(text, &mut ast)?.program()?;
+    while let Expr::Let { body, .. } = ast[program] {
+        program = body;
+    }
+    let Expr::Lambda { params, .. } = &ast[program] else { return Ok(Vec::new()) };
+    let declared = params.iter().map(|param| {
+        let ty = param.ty.filter(|&ty| ast[ty].complete).map(|ty| resolved(&ast, ty));
+        Ok((param.name.to_owned(), ty.transpose()?))
+    });
+    declared.collect()
+}
+
 /// Reads a type, such as `vec[{i32, str}]`. This recurses on its nesting.
 pub fn parse_type(text: &str) -> Result<Type, CompileError> {
-    let (mut ast, mut terms) = (Ast::default(), Terms::new());
+    let mut ast = Ast::default();
     let written = Parser::new(text, &mut ast)?.lone_type()?;
-    let term = terms.written(&ast, written)?;
+    resolved(&ast, written)
+}
+
+fn resolved(ast: &Ast, written: TypeId) -> Result<Type, CompileError> {
+    let mut terms = Terms::new();
+    let term = terms.written(ast, written)?;
     Ok(Resolver::new(&terms).resolve(term, ast[written].span)?.written)
 }
 

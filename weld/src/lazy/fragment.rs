@@ -94,6 +94,24 @@ impl Fragment {
         Ok(Checked::of(Instance { fragment: self.clone(), types: types.to_vec() })?.func.result)
     }
 
+    /// The name of each parameter, with its type if the text has that in full.
+    ///
+    /// ```
+    /// use weld::{Fragment, Scalar};
+    ///
+    /// let params = Fragment::new("|v, k: f32| map(v, |e| e * k)").params()?;
+    /// assert_eq!(params, [("v".into(), None), ("k".into(), Some(Scalar::F32.into()))]);
+    /// # Ok::<(), weld::Error>(())
+    /// ```
+    pub fn params(&self) -> Result<Vec<(String, Option<Type>)>, Error> {
+        let rejected = |error| Error::compile(error, &self.source());
+        on_large_stack(|| weld_ir::parse_params(&self.code).map_err(rejected))
+    }
+
+    fn source(&self) -> Source {
+        Source::new(self.name().unwrap_or("<fragment>"), &self.code)
+    }
+
     /// Its text.
     pub fn code(&self) -> &str {
         &self.code
@@ -145,7 +163,7 @@ impl Checked {
     fn new(instance: Instance) -> Result<Checked, Error> {
         Event::Check.count();
         let Instance { fragment, types } = &instance;
-        let source = Source::new(fragment.name().unwrap_or("<fragment>"), &fragment.code);
+        let source = fragment.source();
         let rejected = |error| Error::compile(error, &source);
         let mut func = weld_ir::parse_fragment(&fragment.code, types).map_err(rejected)?;
         let written = fragment.c_functions.resolve_all(&func).map_err(rejected)?;
