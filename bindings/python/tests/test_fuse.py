@@ -5,6 +5,7 @@ import gc
 import inspect
 import linecache
 import pickle
+import sys
 import weakref
 
 import numpy as np
@@ -100,6 +101,27 @@ CELL = "import numpy as np\ndef f(x): return np.sqrt(x + 2)\n"
 def test_a_cell_of_a_notebook_has_source():
     weld.configure(min_elements=0)
     assert counts_of(defined(CELL, "<cell 1>", CELL), floats())["runs"] == 1
+
+
+def needs(version, source):
+    return pytest.param(source, marks=pytest.mark.skipif(sys.version_info < version, reason="new"))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "[f] = [lambda x: x * k for k in [2]]",
+        "def make(k):\n global f\n def f(x): return x * k\nmake(2)",
+        needs((3, 12), "def f[T](x: T): return x * len([T, T])"),
+        needs((3, 12), "class C[T]:\n def m(self, x): return x * 2\nf = C().m"),
+        needs((3, 12), "class C[T]:\n def m[U](self, x): return x * len([T, U])\nf = C().m"),
+    ],
+)
+def test_a_scope_may_be_missing_from_the_name(source, tmp_path):
+    (tmp_path / "module.py").write_text(source)
+    names = {}
+    exec(compile(source, tmp_path / "module.py", "exec"), names)
+    check(names["f"], floats(), runs=1)
 
 
 @pytest.mark.parametrize("known_as", [None, CELL.replace("2", "3")])

@@ -280,6 +280,9 @@ class _Rewriter:
                 return [node]
             case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
                 return [node]
+            case ast.Expr(ast.Call(ast.Attribute(_, "resize"))):
+                # From Python 3.14 on, it counts even a bound method as a reference to the array.
+                pass
             case ast.Expr(value) | ast.Return(value):
                 return [_but(node, value=self.optional(value))]
             case ast.Assign(targets, value) if not _may_unpack_what_it_stores(targets):

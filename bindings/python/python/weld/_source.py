@@ -39,6 +39,7 @@ fusing_packages: set[str] = set()
 
 # The flags of generators, coroutines and asynchronous generators.
 _SUSPENDS = 0x20 | 0x80 | 0x200
+_IS_NESTED = 0x10
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
@@ -154,16 +155,23 @@ def _compiled(node: _rewrite.Function, code: types.CodeType, imported: list[str]
     """The code of `node` itself, within scopes like those around `code`."""
     statement: ast.stmt = ast.Expr(node) if isinstance(node, ast.Lambda) else node
     variables = ", ".join(name for name in code.co_freevars if name != "__class__")
-    for name, is_function in _scopes_around(code):
+    scopes = list(_scopes_around(code))
+    for name, is_function in scopes:
         scope: Any = ast.parse(f"def f({variables}): 0" if is_function else "class C: 0").body[0]
         scope.name, scope.body = name, [ast.copy_location(statement, node)]
+        statement = scope
+    is_hidden = bool(code.co_flags & _IS_NESTED) and not any(kind for _, kind in scopes)
+    if is_hidden:
+        # A name does not show the scope of a class's type parameters, or that of a comprehension.
+        scope = ast.parse(f"def f({variables}): global {getattr(statement, 'name', 'f')}").body[0]
+        scope.body.append(ast.copy_location(statement, node))
         statement = scope
     module = ast.parse("\n".join(f"import {name}" for name in imported))
     module.body.append(ast.copy_location(statement, node))
     flags = code.co_flags & __future__.annotations.compiler_flag
     compiled: types.CodeType = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
-    depth = len(list(_scopes_around(code))) + 1 + bool(getattr(node, "type_params", None))
+    depth = len(scopes) + is_hidden + 1 + bool(getattr(node, "type_params", None))
     for _ in range(depth):
         # The lambdas among its defaults and decorators come before it.
         compiled = [inner for inner in compiled.co_consts if type(inner) is type(code)][-1]
-    return compiled
+    return compiled.replace(co_qualname=code.co_qualname)
