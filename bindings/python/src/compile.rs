@@ -5,19 +5,17 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use smallvec::SmallVec;
-use weld::{
-    Error, ErrorKind, Fragment, Literal, Module, Object, Options, Param, Type, TypeKind, Value,
-};
+use weld::{Fragment, Literal, Module, Object, Options, Param, Type, TypeKind, Value};
 
 use crate::errors::to_python;
 use crate::run::evaluate;
-use crate::values::{Access, Place, Wanted, check_depth, to_object};
+use crate::values::{Access, Place, Wanted, check_passable, to_object};
 
 /// The native part of `weld.Program`.
 #[pyclass(frozen, subclass, module = "weld._native")]
 pub struct Program {
     fragment: Fragment,
-    pub params: Vec<Param>,
+    params: Vec<Param>,
     result: Type,
 }
 
@@ -29,13 +27,11 @@ impl Program {
         let checked = py.detach(|| Module::compile_with(text, &Options::new().interpret(true)));
         let checked = checked.map_err(|error| to_python(py, error))?;
         let (params, result) = (checked.params().to_vec(), checked.result_type());
-        for ty in params.iter().map(|param| param.ty).chain([result]) {
-            check_depth(py, ty)?;
-            if ty.holds_builder() {
-                let message = format_args!("a builder cannot pass to or from Python, as in {ty}");
-                return Err(to_python(py, Error::new(ErrorKind::Compile, message)));
-            }
-        }
+        params
+            .iter()
+            .map(|param| param.ty)
+            .chain([result])
+            .try_for_each(|ty| check_passable(py, ty))?;
         Ok(Program { fragment: Fragment::new(text).named("<program>"), params, result })
     }
 

@@ -32,7 +32,9 @@ mod _native {
     #[pymodule_export]
     use crate::compile::Program;
     #[pymodule_export]
-    use crate::lazy::{Lazy, Term, assign, compute_all, defer, evaluate, explain, fragment, index};
+    use crate::lazy::{
+        Lazy, Params, Term, assign, compute_all, defer, evaluate, explain, fragment, index,
+    };
     #[pymodule_export]
     use crate::settings::{configure, stats};
 }

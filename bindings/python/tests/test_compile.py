@@ -135,6 +135,21 @@ def test_wrong_values_name_their_place(type, value, error, text):
         through(type, value)
 
 
+def test_lazy_arguments_are_computed():
+    x = weld.array([1.0, 2.0]) * 2
+    assert weld.compile(DOT)(x, x[::-1]) == 16
+    assert through("{f64, str}", (x.sum(), weld.fragment('"a": str'))) == (6, "a")
+
+
+def test_the_cache_stays_where_it_was_put(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    weld.configure(cache_dir="cache")
+    monkeypatch.chdir("cache")
+    weld.configure(threads=1)
+    assert weld.compile("|x: i8| x * 17c")(1) == 17
+    assert not (tmp_path / "cache/cache").exists()
+
+
 def test_any_layout_of_array(tmp_path):
     table = np.arange(24.0).reshape(2, 3, 4)
     mapped = np.memmap(tmp_path / "mapped", "f8", "w+", shape=(3,))

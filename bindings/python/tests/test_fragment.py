@@ -72,13 +72,36 @@ def test_plain_values_take_declared_types():
     assert weld.evaluate(weld.fragment(code, weld.array(np.ones(2, "f4")), 3, [])) == 6
 
 
+def test_some_types_may_be_left_out():
+    ones = weld.array(np.ones(2, "f4"))
+    assert weld.fragment("type K = f32; |v, k: K| map(v, |e| e * k)", ones, 3).tolist() == [3, 3]
+    with pytest.raises(weld.CompileError, match="a builder cannot pass"):
+        weld.fragment("|b: appender[i8]| result(b)", [])
+
+
+def test_lazy_values_may_lie_in_plain_ones():
+    x = weld.array([1, 2]) + 1
+    nested = weld.fragment("|v| v", ([x, x[:1]], x.sum(), weld.fragment('"a": str')))
+    assert repr(weld.evaluate(nested)) == "([array([2, 3]), array([2])], 5, 'a')"
+
+
+@pytest.mark.parametrize("function", [np.argsort, lambda x: np.searchsorted(x, x)])
+def test_data_that_only_numpy_has_a_result_for(function):
+    plain = np.array([3, 1, 1, 2])
+    x, want = weld.array(plain), function(plain)
+    assert_array_equal(weld.fragment("|v| v", function(x) * 1), want)
+    assert_array_equal(weld.evaluate(weld.fragment("|v| {v}", function(x)))[0], want)
+    got, total = weld.evaluate(function(x), weld.fragment("|v| {sum(v)}", x))
+    assert (got.tolist(), total) == (want.tolist(), (7,))
+
+
 def test_values_without_a_type():
     endless, shared = [], (1,)
     endless.append(endless)
     for _ in range(60):
         shared = (shared, shared)
     for value in [None, [], (), 1j, endless, shared]:
-        with pytest.raises(weld.UnsupportedError, match=r"cannot tell the type of args\[0\]"):
+        with pytest.raises(weld.UnsupportedError, match="cannot tell the type of x"):
             weld.fragment("|x| x", value)
 
 

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import weld
 
 
-@pytest.fixture(params=[0, None], ids=["compiled", "default"], autouse=True)
+# The default comes first, since it would choose the programs that the other has compiled.
+@pytest.fixture(params=[None, 0], ids=["default", "compiled"], autouse=True)
 def policy(request):
     weld.configure(min_elements=request.param)
 
@@ -80,6 +81,7 @@ COMPILED = [
     "np.negative(x, out=x, where=n > 5)",
     "x[x < 0] = 0; n[:] = 7; t[...] = np.arange(4)",
     "s = n.sum(); u = s; s += 0.5",
+    "s = x.sum(); r = s.round(2), s.clip(0, 1), s.max(), s.flatten(), s.cumsum()",
     "r = t[t[:, 0] > -5]; r.reshape(-1)[...] = x; r += 1",
 ]
 IN_NUMPY = [
@@ -90,6 +92,15 @@ IN_NUMPY = [
     "old = x * 2; x[0] = 5; x[1:] += x[:-1]; x[::-1] = x; r = x * 2",
     "v = x[2:8]; old = v + 0; v[1] = 9; v *= 2; x -= 1",
     "v = t[n.min() * 0]; v[...] = 0",
+    "k = n.min() * 0; t[k, :][0] = 9; t[:, k][1] = 8; t[k, ...][2] = 7; x[None, k][0] = 6",
+    "v = x[2, ...]; v += 5; v = v[None]; w = y[:1].reshape(()); w *= 2; w = w[None]",
+    "s = x.sum(); v = s.reshape(1); v[0] = 3; k = n.sum().astype('i4'); u = k; k += 0.5",
+    "r = {n.sum(): 1}[n.sum()], x.sum().is_integer(), __import__('math').trunc(x.sum())",
+    "np.take(y, n, None, y, 'clip'); np.ptp(t, 1, x[:3]); np.copyto(dst=n, src=1)",
+    "old = t + 0; r = t[:, :3].copy(); np.dot(t, t.T, r); t.compress([1], 1, x[:3, None])",
+    "x[0] = np.nan; old = x + 0; np.nan_to_num(x, copy=False); np.median(y, overwrite_input=True)",
+    "r = np.concatenate(__import__('collections').deque([x, y]))",
+    "old = t + 0\ntry: np.add.at(t.diagonal(), [0], 1)\nexcept ValueError: pass",
     "x[n] = y; x[x > 1.5] += 1; t[t > 0] = t[t > 0] * 2",
     "r = t[t[:, 0] > -5]; r[0, 0] = 4",
     "old = x + 0; x.sort(); y.fill(1); np.add.at(n, [0, 0], 1); np.copyto(t, 2); f.put(0, 1)",
@@ -140,6 +151,12 @@ def test_random_views_and_writes(seed):
         ("bool(x > 0)", ValueError),
         ("len(x.sum())", TypeError),
         ("np.broadcast_to(x, (2, 12))[0, 0] = 1", ValueError),
+        ("v = np.broadcast_to(x, (1, 12)); v += 1", ValueError),
+        ("np.diagonal(t)[1:][0] = 1", ValueError),
+        ("np.copyto(t.diagonal(), 1)", ValueError),
+        ("x.sum()[...] = 1", TypeError),
+        ("np.negative(1.0, out=x.sum())", TypeError),
+        ("hash(x)", TypeError),
         ("x.nothing", AttributeError),
     ],
 )
@@ -152,6 +169,27 @@ def test_errors_are_numpys(code, error):
 def test_errstate_is_honoured():
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
         1 / weld.array([0.0])
+
+
+def test_a_later_errstate_does_not_count():
+    with np.errstate(divide="ignore"):
+        infinite = np.floor(1 / weld.array(np.zeros(1, "f4")))
+    with np.errstate(divide="raise"):
+        assert infinite.tolist() == [np.inf] and np.geterr()["divide"] == "raise"
+
+
+def test_values_may_lie_in_containers():
+    x = weld.array([1, 2])
+    nest = {"parts": [x.sum(), (x.max(), "plain")]}
+    assert "loop 1" in weld.explain(nest)
+    assert repr(weld.evaluate(nest)) == "{'parts': [np.int64(3), (np.int64(2), 'plain')]}"
+
+
+def test_a_type_may_be_given():
+    for source in ([1, 2], weld.array([1, 2])):
+        assert_same(weld.array(source, "f4"), np.array([1, 2], "f4"))
+    unaligned = np.ones(3, "i1, f8")["f1"]
+    assert weld.array(unaligned, copy=False).sum() == 3
 
 
 def test_plain_data_may_change_afterwards():

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from weld import _native
-from weld._errors import Error
-from weld._lazy import LazyArray
+from weld._lazy import LazyArray, each
 from weld._report import Report
 
 
@@ -52,23 +51,24 @@ def fragment(code: str, *args: Any) -> Any:
     """
     is_plain = not all(isinstance(arg, LazyArray | LazyValue) for arg in args)
     natives = [arg._native if isinstance(arg, LazyArray | LazyValue) else arg for arg in args]
-    return _lazy(_native.fragment(code, natives, _as_program(code) if is_plain else None))
+    return _lazy(_native.fragment(code, natives, _params_of(code) if is_plain else None))
 
 
-@functools.lru_cache(maxsize=1024)
-def _as_program(code: str) -> _native.Program | None:
-    """The text as a program, if it alone decides the types of its parameters."""
-    try:
-        return _native.Program(code)
-    except Error:
-        return None
+_params_of = functools.lru_cache(maxsize=1024)(_native.Params)
 
 
 def _lazy(native: _native.Lazy | _native.Term) -> LazyArray | LazyValue:
     return LazyArray(native) if isinstance(native, _native.Lazy) else LazyValue(native)
 
 
-def _natives(values: Iterable[Any]) -> tuple[list[_native.Lazy], list[_native.Term]]:
+def plain(value: LazyArray | LazyValue) -> Any:
+    """What a program reads in the place of a lazy value."""
+    return value._read() if isinstance(value, LazyArray) else evaluate(value)
+
+
+def _natives(nest: Any) -> tuple[list[_native.Lazy], list[_native.Term]]:
+    values: list[Any] = []
+    each(values.append, nest)
     return (
         [value._native for value in values if isinstance(value, LazyArray)],
         [value._native for value in values if isinstance(value, LazyValue)],
@@ -78,7 +78,8 @@ def _natives(values: Iterable[Any]) -> tuple[list[_native.Lazy], list[_native.Te
 def evaluate(*values: Any) -> Any:
     """Compute lazy values as one program. Gives the result, or a tuple of several.
 
-    Arrays are new and the caller's own. What is not lazy is given back as it is.
+    Arrays are new and the caller's own. Lazy values may lie in tuples, lists and dicts, and all
+    else is given back as it is.
     """
     arrays, others = map(iter, _native.evaluate(*_natives(values)))
 
@@ -87,7 +88,7 @@ def evaluate(*values: Any) -> Any:
             return next(arrays)
         return next(others) if isinstance(value, LazyValue) else value
 
-    results = tuple(map(result, values))
+    results = each(result, values)
     return results[0] if len(results) == 1 else results
 
 

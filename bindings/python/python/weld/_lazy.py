@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import operator
+import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
@@ -20,12 +22,18 @@ _CHANGING_METHODS = {"fill", "partition", "put", "setfield", "sort"}
 # These would show or change the array's own memory.
 _HIDDEN = {"base", "byteswap", "ctypes", "data", "flags", "flat", "resize", "setflags"}
 _VIEW_ATTRIBUTES = {"T", "mT", "real"}
+# How NumPy refuses to write to an array.
+_READ_ONLY = re.compile("read-only|not writ|output array is not acceptable")
+
+
+def without_float_errors() -> np.errstate:
+    return np.errstate(all="ignore")
 
 
 def _in_place(name: str) -> Callable[[LazyArray, Any], Any]:
-    """An array of no axes stands for a scalar, of which `+=` makes a new one."""
+    """Of a scalar, `+=` makes a new one."""
     change = getattr(NDArrayOperatorsMixin, f"__i{name}__")
-    return lambda self, other: change(self, other) if self.ndim else NotImplemented
+    return lambda self, other: NotImplemented if self._native.is_scalar else change(self, other)
 
 
 class LazyArray(NDArrayOperatorsMixin):
@@ -71,19 +79,25 @@ class LazyArray(NDArrayOperatorsMixin):
         return _call(function, function, args, keywords, function.__name__ in _CHANGING_FUNCTIONS)
 
     def __getattr__(self, name: str) -> Any:
-        member = None if name.startswith("_") else getattr(np.ndarray, name, None)
-        if member is None or name in _HIDDEN:
+        is_hidden = name.startswith("_") or name in _HIDDEN
+        kind = self.dtype.type if not is_hidden and self._native.is_scalar else np.ndarray
+        member = None if is_hidden else getattr(np.ndarray, name, getattr(kind, name, None))
+        if member is None:
             raise AttributeError(f"a lazy array has no attribute {name!r}")
         if name in _VIEW_ATTRIBUTES:
             return self._view(operator.attrgetter(name))
         if not callable(member):
             return _in_numpy(operator.attrgetter(name), (self,), {})
+
+        def method(receiver: Any, /, *args: Any, **keywords: Any) -> Any:
+            return getattr(receiver, name)(*args, **keywords)
+
         changes = name in _CHANGING_METHODS
-        return lambda *args, **keywords: _call(name, member, (self, *args), keywords, changes)
+        return lambda *args, **keywords: _call(name, method, (self, *args), keywords, changes)
 
     def __getitem__(self, key: Any) -> Any:
         parts = key if type(key) is tuple else (key,)
-        if len(parts) < self.ndim:
+        if len(parts) < self.ndim or any(map(_keeps_an_axis, parts)):
             # With a scalar, as with any integer, the result is a view.
             key = parts = tuple(int(part) if _is_lazy_integer(part) else part for part in parts)
         if not any(isinstance(part, LazyArray | np.ndarray | list) for part in parts):
@@ -120,6 +134,12 @@ class LazyArray(NDArrayOperatorsMixin):
     def __index__(self) -> int:
         return operator.index(self._read()[()])
 
+    def __trunc__(self) -> int:
+        return int(math.trunc(self._read()[()]))
+
+    def __hash__(self) -> int:
+        return hash(self._plain())
+
     def __round__(self, digits: int | None = None) -> Any:
         return round(self._read()[()], digits)
 
@@ -141,6 +161,10 @@ class LazyArray(NDArrayOperatorsMixin):
         elements.flags.writeable = False
         return elements
 
+    def _plain(self) -> Any:
+        """The same, but NumPy's scalar if it stands for one."""
+        return self._read()[()] if self._native.is_scalar else self._read()
+
     def _view(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         """A call on the array, which needs no elements if it gives a view."""
         whole = self._native.stand_in()
@@ -149,7 +173,11 @@ class LazyArray(NDArrayOperatorsMixin):
 
 
 def _is_lazy_integer(value: Any) -> bool:
-    return isinstance(value, LazyArray) and value.ndim == 0 and value.dtype.kind in "iu"
+    return isinstance(value, LazyArray) and value._native.is_scalar and value.dtype.kind in "iu"
+
+
+def _keeps_an_axis(part: Any) -> bool:
+    return part is None or part is ... or isinstance(part, slice)
 
 
 def _call(known_as: Any, function: Any, args: Any, keywords: Any, changes_first: bool) -> Any:
@@ -162,7 +190,13 @@ def _call(known_as: Any, function: Any, args: Any, keywords: Any, changes_first:
         case "measure" if is_on_lazy:
             return function(args[0]._native.stand_in(), *args[1:], **keywords)
     changed = _lazies_in(args[:1] if changes_first else keywords.get("out"))
-    return _in_numpy(function, args, keywords, changed)
+    try:
+        return _in_numpy(function, args, keywords, changed)
+    except ValueError as error:
+        if not _READ_ONLY.search(str(error)):
+            raise
+    # Any argument may ask for a write, such as an `out` by position or `overwrite_input`.
+    return _in_numpy(function, args, keywords, _lazies_in((args, keywords)))
 
 
 def _in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArray] = ()) -> Any:
@@ -173,7 +207,7 @@ def _in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArr
 
     def plain(arg: Any) -> Any:
         if id(arg) not in given:
-            given[id(arg)] = arg, arg._read() if isinstance(arg, LazyArray) else arg
+            given[id(arg)] = arg, arg._plain() if isinstance(arg, LazyArray) else arg
         return given[id(arg)][1]
 
     def lazy(result: Any) -> Any:
@@ -194,33 +228,39 @@ def _in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArr
         return any(np.may_share_memory(result, value) for value in lent)
 
     for target in changed:
-        given[id(target)] = target, target._native.writable()
-    return _each(lazy, function(*_each(plain, args), **_each(plain, keywords)))
+        if not target._native.is_scalar:
+            given[id(target)] = target, target._native.writable()
+    return each(lazy, function(*each(plain, args), **each(plain, keywords)))
 
 
 def _lazies_in(value: Any) -> list[LazyArray]:
     found: list[Any] = []
-    _each(found.append, value)
+    each(found.append, value)
     return [item for item in found if isinstance(item, LazyArray)]
 
 
-def _each(convert: Callable[[Any], Any], value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_each(convert, item) for item in value)
+def each(convert: Callable[[Any], Any], value: Any) -> Any:
+    """The same containers, with all else in them converted."""
+    if type(value) in (list, tuple, deque):
+        return type(value)(each(convert, item) for item in value)
     if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(_each(convert, item) for item in value)
+        return value._make(each(convert, item) for item in value)
     if type(value) is dict:
-        return {key: _each(convert, item) for key, item in value.items()}
+        return {key: each(convert, item) for key, item in value.items()}
     return convert(value)
 
 
-def array(a: ArrayLike, *, copy: bool = True) -> LazyArray:
+def array(a: ArrayLike, dtype: DTypeLike | None = None, *, copy: bool = True) -> LazyArray:
     """Make a lazy array, whose operations fuse until a value is read.
 
     With `copy=False` it reads an array in place, which must then stay as it is.
     """
     if isinstance(a, LazyArray):
+        if dtype is not None and a.dtype != dtype:
+            return array(a.astype(dtype), copy=False)
         return cast(LazyArray, np.copy(a)) if copy else a
     if isinstance(a, np.ma.MaskedArray):
         raise UnsupportedError("a masked array would lose its mask")
-    return LazyArray(_native.Lazy(np.array(a, copy=copy or None), is_lent=not copy))
+    elements = np.array(a, dtype, copy=copy or None)
+    elements = elements if elements.flags.aligned else elements.copy("K")
+    return LazyArray(_native.Lazy(elements, is_lent=not copy))

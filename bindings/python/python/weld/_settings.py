@@ -35,6 +35,9 @@ def configure(
     for name, least in _LEAST.items():
         if new[name] is not None and operator.index(new[name]) < least:
             raise ValueError(f"{name} must be at least {least}, not {new[name]}")
+    if new["cache_dir"]:
+        # Each call sets it anew, and the working directory may change in between.
+        new["cache_dir"] = os.path.abspath(new["cache_dir"])
     _native.configure(**new)
     _settings.update(new)
 

@@ -24,22 +24,32 @@ struct Buffer {
     depth: u32,
 }
 
+/// Which of NumPy's objects a lazy array stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Writable,
+    ReadOnly,
+    Scalar,
+}
+
 /// The native part of `weld.LazyArray`.
 #[pyclass(frozen, module = "weld._native")]
 pub struct Lazy {
     buffer: Arc<ForkSafeMutex<Buffer>>,
     /// It is missing only while the length is open.
     layout: OnceLock<Layout>,
+    pub(super) kind: Kind,
 }
 
 impl Lazy {
     /// The result of a step whose operands have at most this depth.
     pub(super) fn result(step: Arc<Step>, depth: u32) -> Lazy {
-        Lazy::of(Buffer { step, depth: depth + 1 }, OnceLock::new())
+        let kind = if step.array.rank() == 0 { Kind::Scalar } else { Kind::Writable };
+        Lazy::of(Buffer { step, depth: depth + 1 }, OnceLock::new(), kind)
     }
 
-    fn of(buffer: Buffer, layout: OnceLock<Layout>) -> Lazy {
-        Lazy { buffer: Arc::new(ForkSafeMutex::new(buffer)), layout }
+    fn of(buffer: Buffer, layout: OnceLock<Layout>, kind: Kind) -> Lazy {
+        Lazy { buffer: Arc::new(ForkSafeMutex::new(buffer)), layout, kind }
     }
 
     pub(super) fn step(&self) -> Arc<Step> {
@@ -53,7 +63,8 @@ impl Lazy {
             let layout = self.layout.get_or_init(|| array.layout().clone());
             array = array.with_layout(layout.clone()).expect("a view lies within its buffer");
         }
-        Value { is_scalar: array.rank() == 0, step, array }
+        // A step may call a method of `ndarray`, which takes no scalar.
+        Value { step, array, is_scalar: false }
     }
 
     /// Its value, with its true length.
@@ -132,7 +143,7 @@ impl Lazy {
         }
         let (step, layout) = adopt("array", NdArray::of(&array).ok_or_else(needed)?)?;
         step.is_lent.store(is_lent, Relaxed);
-        Ok(Lazy::of(Buffer { step: Arc::new(step), depth: 0 }, layout.into()))
+        Ok(Lazy::of(Buffer { step: Arc::new(step), depth: 0 }, layout.into(), Kind::Writable))
     }
 
     #[getter]
@@ -143,6 +154,11 @@ impl Lazy {
     #[getter]
     fn ndim(&self) -> usize {
         self.value().array.rank()
+    }
+
+    #[getter]
+    fn is_scalar(&self) -> bool {
+        self.kind == Kind::Scalar
     }
 
     #[getter]
@@ -168,14 +184,26 @@ impl Lazy {
         let (_, mut layout) = part.describe_from(whole.origin().addr()).ok()?;
         layout.offset += array.layout().offset;
         array.with_layout(layout.clone()).ok()?;
-        Some(Lazy { buffer: self.buffer.clone(), layout: layout.into() })
+        let kind = match self.kind {
+            _ if whole.is_writable() && !part.is_writable() => Kind::ReadOnly,
+            Kind::Scalar if !layout.shape.is_empty() => Kind::Writable,
+            kind => kind,
+        };
+        if self.is_scalar() {
+            // Nothing may change a scalar, so this is a copy.
+            let buffer = Buffer { step: self.step(), depth: self.depth() };
+            return Some(Lazy::of(buffer, layout.into(), kind));
+        }
+        Some(Lazy { buffer: self.buffer.clone(), layout: layout.into(), kind })
     }
 
-    /// Its elements, to be changed at once. Pending work keeps the old ones.
+    /// Its elements, to be changed at once. Pending work keeps the old ones, even if the view is
+    /// read-only, which `ufunc.at` ignores.
     fn writable<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let array = self.private(py)?;
+        let is_distinct = array.layout().is_injective() || array.layout().size() == 0;
         let elements = elements(py, &array)?;
-        if !array.layout().is_injective() && array.layout().size() > 0 {
+        if self.kind != Kind::Writable || !is_distinct {
             elements.call_method1("setflags", (false,))?;
         }
         Ok(elements)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use weld::Object;
 
@@ -38,7 +39,12 @@ pub(super) fn compute(py: Python<'_>, steps: Vec<Arc<Step>>) -> PyResult<()> {
         return Ok(());
     }
     mark_computed(&batch);
-    batch.evaluate(py, 0, min_elements() == 0).map(drop).map_err(|failure| failure.error)
+    // The `errstate` of now is not that of the operations, so NumPy is as quiet as compiled code.
+    let quiet = from_python!(py, "weld._lazy", "without_float_errors")?.call0()?;
+    quiet.call_method0(intern!(py, "__enter__"))?;
+    let outcome = batch.evaluate(py, 0, min_elements() == 0);
+    quiet.call_method0(intern!(py, "__exit__"))?;
+    outcome.map(drop).map_err(|failure| failure.error)
 }
 
 /// A new step, whose operands have at most this depth.
@@ -88,14 +94,21 @@ pub fn evaluate<'py>(
 ) -> PyResult<(Results<'py>, Results<'py>)> {
     let copies = arrays.iter().map(copy_of).collect::<PyResult<Vec<_>>>()?;
     let wanted = terms.iter().map(wanted_of).collect::<PyResult<Vec<_>>>()?;
-    if wanted.is_empty() {
-        compute(py, copies.clone())?;
-    } else {
+    let objects = || wanted.iter().flat_map(Wanted::parts);
+    if !wanted.is_empty() {
         let batch = batch_for(copies.clone());
-        let objects = wanted.iter().flat_map(Wanted::parts).cloned();
-        batch.run(py, objects)?.map_err(|error| array_error(py, error))?;
-        mark_computed(&batch);
+        match batch.run(py, objects().cloned())? {
+            Ok(()) => mark_computed(&batch),
+            // NumPy has its own result or error for such data, so the arrays are computed apart.
+            Err(weld_array::Error::Failed(_)) if !copies.is_empty() => {
+                compute(py, copies.clone())?;
+                let alone = Batch::new(Vec::new(), Vec::new()).run(py, objects().cloned())?;
+                alone.map_err(|error| array_error(py, error))?;
+            }
+            Err(error) => return Err(array_error(py, error)),
+        }
     }
+    compute(py, copies.clone())?;
     Ok((
         copies.iter().map(|step| to_numpy_or_scalar(py, &step.array)).collect::<PyResult<_>>()?,
         wanted.into_iter().map(|wanted| wanted.into_python(py)).collect::<PyResult<_>>()?,

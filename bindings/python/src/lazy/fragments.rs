@@ -5,12 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
-use weld::{Fragment, Object};
-use weld_array::Array;
+use weld::{Fragment, Object, Type};
+use weld_array::{Array, Check};
 
 use super::Lazy;
-use super::evaluation::bounded;
-use crate::compile::Program;
+use super::evaluation::{bounded, compute};
 use crate::deferred::{Arg, Recipe, Step};
 use crate::errors::{array_error, to_python};
 use crate::values::{Access, Place, field_of, to_object};
@@ -47,14 +46,26 @@ impl Term {
     }
 }
 
-/// Applies Weld text to lazy arrays, terms and plain values. The last get the types of the
-/// parameters, if the text is a whole program that says them.
+/// The parameters of a fragment.
+#[pyclass(frozen, module = "weld._native")]
+pub struct Params(Vec<(String, Option<Type>)>);
+
+#[pymethods]
+impl Params {
+    #[new]
+    fn new(py: Python<'_>, code: &str) -> PyResult<Params> {
+        Fragment::new(code).params().map(Params).map_err(|error| to_python(py, error))
+    }
+}
+
+/// Applies Weld text to lazy arrays, terms and plain values. The last get the types that `params`
+/// declares.
 #[pyfunction]
 pub fn fragment<'py>(
     py: Python<'py>,
     code: &str,
     args: Vec<Bound<'py, PyAny>>,
-    program: Option<&Program>,
+    params: Option<&Params>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (mut objects, mut operands, mut depth) = (Vec::new(), Vec::new(), 0);
     for (position, arg) in args.iter().enumerate() {
@@ -62,29 +73,34 @@ pub fn fragment<'py>(
             term.get().object.clone()
         } else if let Ok(lazy) = arg.cast::<Lazy>().map(Bound::get) {
             let value = if lazy.value().array.rank() > 1 { lazy.closed(py)? } else { lazy.value() };
+            lend(py, value.step.clone())?;
             let object = value.array.to_nested_object().map_err(|error| array_error(py, error))?;
-            lend(value.step.clone());
             depth = depth.max(lazy.depth());
             operands.push(Arg::Value(value));
             object
         } else {
-            let param = program.and_then(|program| program.params.get(position));
-            let place = param.map_or(Place::Position(position), |param| Place::Param(&param.name));
-            to_object(arg, param.map(|param| param.ty), &place, Access::Copy)?
+            let param = params.and_then(|params| params.0.get(position));
+            let place = param.map_or(Place::Position(position), |(name, _)| Place::Param(name));
+            to_object(arg, param.and_then(|param| param.1), &place, Access::Copy)?
         });
     }
     let result = Fragment::new(code).apply(&objects).map_err(|error| to_python(py, error))?;
     lazy_of(py, result, operands, depth)
 }
 
-/// Marks all that an object may read, since that holds memory and not steps.
-fn lend(step: Arc<Step>) {
-    let mut pending = vec![step];
+/// Marks all that an object may read, since that holds memory and not steps. NumPy cannot take over
+/// within an object either, so the steps where it may have to are computed first.
+fn lend(py: Python<'_>, last: Arc<Step>) -> PyResult<()> {
+    let (mut pending, mut uncertain) = (vec![last], Vec::new());
     while let Some(step) = pending.pop() {
         if !step.is_lent.swap(true, Relaxed) {
             step.each_operand(|operand| pending.push(operand.clone()));
+            if matches!(step.array.check(), Some(Check::NoTies | Check::Ascending)) {
+                uncertain.push(step);
+            }
         }
     }
+    compute(py, uncertain)
 }
 
 /// If a run fails, NumPy computes the `operands`, and so raises its own errors.

@@ -7,5 +7,5 @@ mod steps;
 
 pub use self::array::Lazy;
 pub use self::evaluation::{compute_all, evaluate, explain};
-pub use self::fragments::{Term, fragment};
+pub use self::fragments::{Params, Term, fragment};
 pub use self::steps::{assign, defer, index};

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use weld_array::Array;
 
-use super::Lazy;
+use super::array::{Kind, Lazy};
 use super::evaluation::{bounded, compute};
 use crate::deferred::{Arg, Step, Value};
 use crate::from_python;
@@ -77,7 +77,9 @@ impl<'py> Sink<'py> for Reader {
         let Some(lazy) = lazy_in(object) else { return refuse("writing to a plain array") };
         let Value { step, array, .. } = self.read(lazy.get());
         let (layout, buffer) = (array.layout(), step.array.settled());
-        if array.is_open() {
+        if lazy.get().kind != Kind::Writable {
+            Err(Refusal::Native)
+        } else if array.is_open() {
             Err(Refusal::NeedsValues)
         } else if layout.is_dense() && layout.size() == buffer.layout().size() {
             Ok(array)

@@ -6,7 +6,7 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 use weld::{Scalar, Type};
 
 use super::place::described;
-use super::{DEEPEST, Place};
+use super::{DEEPEST, Place, computed};
 use crate::errors::unsupported;
 use crate::numpy::{dtype_of, read_scalar};
 
@@ -29,6 +29,8 @@ impl Finder {
         if depth > DEEPEST || self.parts > MOST_PARTS {
             return Err("too many nested parts".into());
         }
+        let value =
+            &computed(value).map_err(|error| format!("a lazy value that fails: {error}"))?;
         Ok(if value.is_instance_of::<PyBool>() {
             Scalar::Bool.into()
         } else if value.is_instance_of::<PyInt>() {

@@ -7,7 +7,7 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 use rustc_hash::FxHashMap;
 use weld::{Literal, Object, Scalar, Type, TypeKind, Value};
 
-use super::{Access, Place, arrow};
+use super::{Access, Place, arrow, computed};
 use crate::errors::to_python;
 use crate::from_python;
 use crate::numpy::{NdArray, dtype_of, read_scalar};
@@ -64,6 +64,7 @@ impl Packer {
         place: &Place<'_>,
         into: &mut [u8],
     ) -> PyResult<()> {
+        let value = &computed(value)?;
         let words = match *ty.kind() {
             TypeKind::Scalar(scalar) | TypeKind::Simd(scalar) => {
                 [literal(value, scalar, place)?.bits() as usize, 0]
