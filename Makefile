@@ -1,6 +1,6 @@
 # LLVM=19 builds against LLVM 19, for distributions that lack 22.
 LLVM ?= 22
-# Arguments for bench/run, such as ARGS="top_k --threads 1".
+# Arguments for a benchmark, such as ARGS="top_k --threads 1".
 ARGS ?=
 # Where `make install` puts things. DESTDIR stages them for a package.
 PREFIX ?= /usr/local
@@ -18,12 +18,13 @@ PYTHON_TOOLS := bindings/python/tests/requirements.txt
 # The pinned versions of some of those tools.
 pinned = $(foreach name,$(1),$(shell grep '^$(name)==' $(PYTHON_TOOLS)))
 TPCH := target/tpch
+TPCHGEN := tpchgen-cli==4.0.0
 FIGURES := target/figures
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint tpch bench figures clean
+.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -78,14 +79,23 @@ lint:
 	cargo clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
 
 tpch: build
-	@scripts/setup $(LLVM) --python tpchgen-cli==4.0.0
+	@scripts/setup $(LLVM) --python $(TPCHGEN)
 	scripts/tpch target/release/weld-run $(VENV)/bin/tpchgen-cli $(TPCH)
 
-bench:
+bench-setup:
 	@scripts/setup $(LLVM) --python $$(cat bench/requirements.txt)
 	cargo build --release -p weld-capi -p weld-python $(CARGO_FLAGS)
 	install target/release/libweld_python.so $(PACKAGE)/weld/_native.abi3.so
+
+bench: bench-setup
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/run --lib target/release/libweld.so $(ARGS)
+
+bench-tpch: bench-setup $(TPCH)/orders.parquet
+	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/frames tpch $(ARGS)
+
+$(TPCH)/orders.parquet:
+	@scripts/setup $(LLVM) --python $(TPCHGEN)
+	$(VENV)/bin/tpchgen-cli parquet --scale-factor 1 --output-dir $(TPCH)
 
 # Measures anew, and rewrites the figures and the chart of docs/performance.md.
 figures:
