@@ -24,7 +24,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch figures clean
+.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -92,6 +92,9 @@ bench: bench-setup
 
 bench-tpch: bench-setup $(TPCH)/orders.parquet
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/frames tpch $(ARGS)
+
+bench-flights: bench-setup
+	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/frames flights $(ARGS)
 
 $(TPCH)/orders.parquet:
 	@scripts/setup $(LLVM) --python $(TPCHGEN)
