@@ -39,6 +39,10 @@ class Verdict:
     fallbacks: int
     runs: int
 
+    @property
+    def is_compiled(self):
+        return self.runs > 0 and not self.fallbacks
+
 
 def function_of(program):
     path = f"<pipeline {program.seed}>"
@@ -199,9 +203,9 @@ def main():
                 print(f"fallback: {reason}")
     wrong = sum(verdict.difference is not None for verdict in verdicts)
     whole = sum(not verdict.fallbacks for verdict in verdicts) / len(seeds)
-    compiled = sum(verdict.runs > 0 for verdict in verdicts) / len(seeds)
+    compiled = sum(verdict.is_compiled for verdict in verdicts) / len(seeds)
     print(f"{wrong} of {len(seeds)} pipelines disagree")
-    print(f"{whole:.0%} have no fallback, and {compiled:.0%} ran compiled code")
+    print(f"{whole:.0%} have no fallback; {compiled:.0%} also ran compiled code")
     for reason, count in Counter({r: len(found) for r, found in reasons.items()}).most_common():
         print(f"{count:5}  {reason}  (seeds {', '.join(map(str, reasons[reason][:3]))})")
     return int(wrong > 0)
