@@ -30,22 +30,21 @@ struct Recipe {
 /// Returns whether any vector is no longer read.
 pub fn recompute_cheap_maps(func: &mut Func) -> bool {
     let facts = Facts::of(func);
-    let mut renames = Renames::default();
     let mut is_change = false;
     each_region(&mut func.body, &mut |region| {
         let mut recipes = recipes(region, &func.values, &facts);
         if !recipes.is_empty() {
             keep_streamed(&mut recipes, region, &facts);
         }
-        is_change |= !recipes.is_empty();
-        if !recipes.is_empty() {
-            each_region(region, &mut |reader| {
-                inline(reader, &recipes, &mut renames, &mut func.values)
-            });
+        if recipes.is_empty() {
+            return;
         }
+        let mut renames = Renames::default();
+        each_region(region, &mut |reader| inline(reader, &recipes, &mut renames, &mut func.values));
+        // At once, since the recipes of an inner region take a name without a definition for an invariant.
+        renames.apply_within(region);
+        is_change = true;
     });
-
-    renames.apply_within(&mut func.body);
     is_change
 }
 
