@@ -47,7 +47,8 @@ install-built:
 wheel:
 	@scripts/setup $(LLVM) --python $(call pinned,maturin patchelf)
 	scripts/notices $(LLVM) $(CARGO_FLAGS) > bindings/python/notices/THIRD-PARTY
-	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" maturin build --profile $(PROFILE) --out $(WHEELS) $(FEATURES)
+	MATURIN_NO_MISSING_BUILD_BACKEND_WARNING=1 PATH="$(CURDIR)/$(VENV)/bin:$$PATH" \
+		maturin build --profile $(PROFILE) --out $(WHEELS) $(FEATURES)
 
 setup:
 	@scripts/setup $(LLVM)
