@@ -73,7 +73,7 @@ impl Array {
     pub(crate) fn of(scalar: Scalar, work: Work, cost: f32) -> Array {
         let shape = work.shape.clone();
         let is_open = match work.op {
-            Op::Map(_) | Op::Scatter => work.args.iter().any(Array::is_open),
+            Op::Map(_) | Op::Scatter(_) => work.args.iter().any(Array::is_open),
             Op::Compress | Op::Zeros => true,
             _ => false,
         };
@@ -237,6 +237,11 @@ impl Array {
             Some(layout) => self.viewed(layout),
             None => self.copy()?.viewed(Layout::contiguous(shape)),
         })
+    }
+
+    /// The same elements, with the last axis fastest, along one axis.
+    pub fn flattened(&self) -> Result<Array> {
+        if self.rank() == 1 { Ok(self.clone()) } else { self.reshape(&[self.layout.size()]) }
     }
 
     /// The same as a contiguous array that is all of its node.

@@ -30,6 +30,20 @@ pub(crate) fn map<'a>(
     map_costing(formula, result, args.into_iter().cloned().collect(), PLAIN_COST)
 }
 
+/// As [`map`], but the formula's last argument is all of the node of `vector`.
+pub(crate) fn consult<'a>(
+    formula: &'static str,
+    result: Scalar,
+    args: impl IntoIterator<Item = &'a Array>,
+    vector: &Array,
+    cost: f32,
+) -> Result<Array> {
+    let mut args: Args =
+        args.into_iter().map(|arg| arg.closed().cloned()).collect::<Result<_>>()?;
+    let order = broadcast(&mut args)?;
+    Ok(in_order(Op::Consult(formula), result, args, Some(vector.flat()), &order, cost))
+}
+
 fn map_costing(formula: &'static str, result: Scalar, mut args: Args, cost: f32) -> Result<Array> {
     if args.iter().any(Array::is_open) {
         if let Some((mask, values)) = under_one_mask(&args) {
@@ -54,19 +68,25 @@ fn map_broadcast(
     mut args: Args,
     cost: f32,
 ) -> Result<Array> {
+    let order = broadcast(&mut args)?;
+    Ok(in_order(Op::Map(formula), result, args, None, &order, cost))
+}
+
+/// Gives the arguments one shape, and tells the order of axes that follows their memory.
+fn broadcast(args: &mut Args) -> Result<Dims<usize>> {
     let shape = broadcast_shapes(args.iter().map(Array::shape))?;
-    for arg in &mut args {
+    for arg in &mut *args {
         arg.layout = arg.layout.broadcast_to(&shape)?;
     }
-    let order = common_order(shape.len(), args.iter().map(Array::layout));
-    Ok(map_in_order(formula, result, args, &order, cost))
+    Ok(common_order(shape.len(), args.iter().map(Array::layout)))
 }
 
 /// The arguments have one shape.
-fn map_in_order(
-    formula: &'static str,
+fn in_order(
+    op: Op,
     result: Scalar,
     mut args: Args,
+    consulted: Option<Array>,
     order: &[usize],
     cost: f32,
 ) -> Array {
@@ -75,8 +95,8 @@ fn map_in_order(
         order.iter().copied().filter(|&axis| layout.shape[axis] != 1).collect();
     args.iter_mut().for_each(|arg| arg.layout = arg.layout.permuted(&long_axes));
     let shape = args[0].layout.shape.clone();
-    let node =
-        Array::of(result, Work { op: Op::Map(formula), shape, args, demand: None }, cost).node;
+    args.extend(consulted);
+    let node = Array::of(result, Work { op, shape, args, demand: None }, cost).node;
     Array { node, layout, dtype: result.into() }
 }
 
@@ -140,6 +160,7 @@ impl Ufunc {
         let result = match self.typing {
             Typing::Test | Typing::FloatTest => Scalar::Bool,
             Typing::Count => Scalar::U8,
+            Typing::Exponent => Scalar::I32,
             _ => scalar,
         };
         let value = map_costing(formula, result, args, PLAIN_COST + self.cost.min(1.2) / 2.0)?;
@@ -156,22 +177,28 @@ impl Ufunc {
             Typing::Logical => Scalar::Bool,
             Typing::Double => Scalar::F64,
             Typing::Same | Typing::Test | Typing::Count => common,
-            _ if common.is_float() => common,
-            Typing::Quotient => Scalar::F64,
-            Typing::Float | Typing::FloatTest => {
-                let sizes = operands.iter().filter_map(Operand::as_array).map(|a| a.dtype.scalar());
-                let sizes =
-                    sizes.map(|scalar| if scalar == Scalar::Bool { 0 } else { scalar.size() });
-                let is_weak_alone = |&size: &usize| size == 0 && common != Scalar::Bool;
-                match sizes.max().filter(|size| !is_weak_alone(size)).unwrap_or(8) {
-                    0 | 1 if self.typing == Typing::Float => {
-                        return Err(Error::unsupported("float16"));
-                    }
-                    0..=2 => Scalar::F32,
-                    _ => Scalar::F64,
+            Typing::Scaled => match operands {
+                [Operand::Array(scaled), power] if is_exponent(power) => {
+                    self.float_type(&operands[..1], scaled.dtype.scalar())?
                 }
-            }
+                _ => return Err(Error::unsupported(format_args!("{} of these types", self.name))),
+            },
+            Typing::Quotient if !common.is_float() => Scalar::F64,
+            _ => self.float_type(operands, common)?,
         })
+    }
+
+    /// The least float that holds each operand.
+    fn float_type(&self, operands: &[Operand], common: Scalar) -> Result<Scalar> {
+        let sizes = operands.iter().filter_map(Operand::as_array).map(|a| a.dtype.scalar());
+        let sizes = sizes.map(|scalar| if scalar == Scalar::Bool { 0 } else { scalar.size() });
+        let is_weak_alone = |&size: &usize| size == 0 && common != Scalar::Bool;
+        match sizes.max().filter(|size| !is_weak_alone(size)).unwrap_or(8) {
+            _ if common.is_float() => Ok(common),
+            0 | 1 if self.typing != Typing::FloatTest => Err(Error::unsupported("float16")),
+            0..=2 => Ok(Scalar::F32),
+            _ => Ok(Scalar::F64),
+        }
     }
 
     /// Compares a `u64` with a signed integer exactly.
@@ -219,6 +246,14 @@ impl Ufunc {
     }
 }
 
+fn is_exponent(operand: &Operand) -> bool {
+    match operand {
+        Operand::Array(array) => array.dtype.casts_exactly(Scalar::I64.into()),
+        &Operand::Int(number) => i32::try_from(number).is_ok(),
+        Operand::Float(_) => false,
+    }
+}
+
 /// A power that needs no `pow`, and no check.
 fn constant_power(base: &Array, exponent: Option<f64>) -> Result<Option<Array>> {
     let scalar = base.dtype.scalar();
@@ -254,7 +289,7 @@ impl Array {
         }
         self.transpose(order)?;
         let args = [self.clone()].into_iter().collect();
-        Ok(map_in_order("$a", self.dtype.scalar(), args, order, 0.0).typed(self.dtype))
+        Ok(in_order(Op::Map("$a"), self.dtype.scalar(), args, None, order, 0.0).typed(self.dtype))
     }
 
     /// A new result, with its axes in memory in the order of those of `like`.
@@ -304,6 +339,14 @@ impl Array {
 
     /// The elements raised to `least` and then lowered to `most`.
     pub fn clip(&self, least: Option<Operand>, most: Option<Operand>) -> Result<Array> {
+        // A weak integer beyond the type's range, on its own side, bounds nothing.
+        let is_beyond = |bound: &Operand, sign: i128| {
+            matches!(bound, Operand::Int(number) if number.signum() == sign)
+                && self.dtype.number().is_ok_and(Scalar::is_integer)
+                && bound.to_array(self.dtype).is_err()
+        };
+        let least = least.filter(|bound| !is_beyond(bound, -1));
+        let most = most.filter(|bound| !is_beyond(bound, 1));
         let all = [Some(self.into()), least.clone(), most.clone()];
         let dtype = common_type(&all.into_iter().flatten().collect::<SmallVec<[_; 3]>>())?.into();
         if least.is_none() && most.is_none() {
@@ -317,16 +360,27 @@ impl Array {
         Ok(clipped)
     }
 
-    /// Floats rounded to a number of decimals, with ties to even.
+    /// The elements rounded to a number of decimals, with ties to even.
     pub fn round(&self, decimals: i32) -> Result<Array> {
         let scalar = self.dtype.number()?;
         // Greater powers of ten are not exact.
-        if !scalar.is_float() || decimals.unsigned_abs() > 22 {
+        if scalar == Scalar::Bool || decimals.unsigned_abs() > 22 {
             return Err(Error::unsupported(format_args!("this rounding of {}", self.dtype)));
         }
-        let scale = Operand::Float(10f64.powi(decimals.abs())).to_array(self.dtype)?;
-        let formula = if decimals < 0 { "rint($a / $b) * $b" } else { "rint($a * $b) / $b" };
-        if decimals == 0 { self.ufunc("rint", []) } else { map(formula, scalar, [self, &scale]) }
+        let formula = match decimals {
+            0.. if scalar.is_integer() => return self.ufunc("positive", []),
+            0 => return self.ufunc("rint", []),
+            1.. => "rint($a * $b) / $b",
+            _ => "rint($T($a) / $b) * $b",
+        };
+        let float = if scalar.is_float() { scalar } else { Scalar::F64 };
+        let scale = Operand::Float(10f64.powi(decimals.abs())).to_array(float.into())?;
+        let rounded = map(formula, float, [self, &scale])?.cast(self.dtype)?;
+        // NumPy keeps no order but C's and Fortran's.
+        let reversed: Dims<_> = (0..self.rank()).rev().collect();
+        let keeps_order =
+            rounded.layout.is_contiguous() || self.layout.permuted(&reversed).is_contiguous();
+        if keeps_order { Ok(rounded) } else { rounded.copy() }
     }
 
     /// Both as the least type that holds both.

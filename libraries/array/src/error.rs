@@ -40,12 +40,14 @@ pub enum Check {
     Ascending,
     /// No two elements that are sorted are equal.
     NoTies,
+    /// The fraction of a quantile lies between 0 and 1.
+    Fraction,
 }
 
 impl Check {
-    const ALL: [Check; 6] = {
+    const ALL: [Check; 7] = {
         use Check::*;
-        [IndexInRange, HasElement, NaturalExponent, SameLength, Ascending, NoTies]
+        [IndexInRange, HasElement, NaturalExponent, SameLength, Ascending, NoTies, Fraction]
     };
 
     /// It also names the fragment that asserts the check.
@@ -56,6 +58,7 @@ impl Check {
             Check::NaturalExponent => "an integer is raised to a negative power",
             Check::Ascending => "the elements do not ascend",
             Check::NoTies => "some elements are equal",
+            Check::Fraction => "a fraction is not between 0 and 1",
             Check::SameLength => "the operands have different lengths",
         }
     }

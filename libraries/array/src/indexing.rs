@@ -1,15 +1,15 @@
-//! Masks and integer indices, for reading and for writing.
+//! Masks and integer indices: selecting, gathering and adding.
 
 use weld::Scalar;
 
 use crate::dtype::common_type;
-use crate::elementwise::map;
+use crate::elementwise::{consult, map};
 use crate::layout::{Layout, broadcast_shapes};
 use crate::node::{Demand, Op, Work};
 use crate::{Array, Check, Dims, Error, Operand, Result};
 
 /// What reading an element at a computed position takes, in nanoseconds.
-const GATHER_COST: f32 = 0.5;
+pub(crate) const GATHER_COST: f32 = 0.5;
 
 impl Array {
     /// The elements, or the rows, at which a mask over the leading axes is true. It is open.
@@ -28,7 +28,7 @@ impl Array {
     }
 
     /// A mask over the leading axes, in the whole shape.
-    fn stretch(&self, mask: &Array) -> Result<Array> {
+    pub(crate) fn stretch(&self, mask: &Array) -> Result<Array> {
         let (shape, leading) = (self.closed()?.shape(), mask.closed()?.shape());
         if mask.dtype != Scalar::Bool.into() || leading.is_empty() || !shape.starts_with(leading) {
             return Err(Error::Invalid(format!("{mask:?} is no mask for {self:?}")));
@@ -37,7 +37,7 @@ impl Array {
     }
 
     /// With more axes at the end, along which it is repeated.
-    fn followed_by(&self, more: &[usize]) -> Result<Array> {
+    pub(crate) fn followed_by(&self, more: &[usize]) -> Result<Array> {
         let mut layout = self.closed()?.layout.clone();
         layout.shape.extend_from_slice(more);
         layout.strides.extend(more.iter().map(|_| 0));
@@ -62,20 +62,6 @@ impl Array {
         Some((work.args[0].clone(), work.args[1].clone().typed(self.dtype)))
     }
 
-    /// The array as it is after `array[mask] = values`. The values are a scalar, one row, or a
-    /// selection by the same mask.
-    pub fn with_selection(&self, mask: &Array, values: impl Into<Operand>) -> Result<Array> {
-        let (stretched, values) = (self.stretch(mask)?, values.into().to_array(self.dtype)?);
-        let values = match values.as_selection() {
-            Some((its_mask, values)) if its_mask.is_same(&stretched) => values,
-            _ if values.is_open() => return Err(Error::unsupported("assigning another selection")),
-            _ => values
-                .broadcast_to(&self.shape()[mask.rank()..])
-                .map_err(|_| Error::unsupported("assigning a value to each selected element"))?,
-        };
-        stretched.choose(values, self)
-    }
-
     /// The positions of the true elements of the flattened array. It is open.
     pub fn flatnonzero(&self) -> Result<Array> {
         let mask = self.closed()?.cast(Scalar::Bool.into())?;
@@ -98,10 +84,9 @@ impl Array {
     /// their shape takes the place of the axes. Negative indices count from the end.
     pub fn take(&self, axis: isize, indices: &[Array]) -> Result<Array> {
         let (positions, are_valid) = self.positions_of(self.axis(axis)?, indices)?;
-        let positions = positions.copy()?;
-        let shape = positions.layout.shape.clone();
-        let work = Work::new(Op::Consult("lookup($b, $a)"), &shape, [positions, self.flat()]);
-        let taken = Array::of(self.dtype.scalar(), work, GATHER_COST).typed(self.dtype);
+        let (scalar, positions) = (self.dtype.scalar(), positions.copy()?);
+        let taken =
+            consult("lookup($b, $a)", scalar, [&positions], self, GATHER_COST)?.typed(self.dtype);
         Ok(taken.demanding(are_valid))
     }
 
@@ -114,7 +99,7 @@ impl Array {
         }
         let whole = self.packed()?;
         let (positions, are_valid) = whole.positions_of(0, indices)?;
-        let sums = whole.scatter(positions, &values.to_array(self.dtype)?)?;
+        let sums = whole.scatter("+", positions, &values.to_array(self.dtype)?)?;
         Ok(sums.demanding(are_valid))
     }
 
@@ -145,21 +130,26 @@ impl Array {
         );
         let condition = map("$a >= $T(0)", Scalar::Bool, [self])?.all()?;
         let are_valid = Demand { check: Check::IndexInRange, condition, is_implied: true };
-        Ok(zeros.scatter(labels, &weights)?.demanding(are_valid))
+        Ok(zeros.scatter("+", labels, &weights)?.demanding(are_valid))
     }
 
-    /// This array is contiguous, and all of its node.
-    pub(crate) fn scatter(&self, positions: Array, values: &Array) -> Result<Array> {
+    /// Merges values into this array, which is contiguous and all of its node.
+    pub(crate) fn scatter(
+        &self,
+        op: &'static str,
+        positions: Array,
+        values: &Array,
+    ) -> Result<Array> {
         let values = values.broadcast_to(positions.shape())?;
         if positions.layout.size() == 0 {
             return self.copy();
         }
-        let work = Work::new(Op::Scatter, self.shape(), [positions, values, self.flat()]);
+        let work = Work::new(Op::Scatter(op), self.shape(), [positions, values, self.flat()]);
         Ok(Array::of(self.dtype.scalar(), work, 0.0))
     }
 
     /// Where in the node the indexed elements lie, and whether all indices are valid.
-    fn positions_of(&self, first: usize, indices: &[Array]) -> Result<(Array, Demand)> {
+    pub(crate) fn positions_of(&self, first: usize, indices: &[Array]) -> Result<(Array, Demand)> {
         let (layout, axes) = (&self.closed()?.layout, first..first + indices.len());
         if indices.is_empty() || axes.end > self.rank() {
             return Err(Error::Invalid(format!(

@@ -81,7 +81,7 @@ impl Array {
 
     fn running_totals(&self, op: &str, neutral: &str, axis: Option<isize>) -> Result<Array> {
         let Some(axis) = axis else {
-            return self.reshape(&[self.layout.size()])?.running_totals(op, neutral, Some(0));
+            return self.flattened()?.running_totals(op, neutral, Some(0));
         };
         let scalar = self.dtype.number().map(crate::reductions::total_type)?;
         if self.layout.size() == 0 {

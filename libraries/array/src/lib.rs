@@ -23,6 +23,8 @@
 #![warn(missing_docs)]
 
 mod array;
+mod assigning;
+mod counting;
 mod creation;
 mod dtype;
 mod elementwise;
@@ -30,6 +32,7 @@ mod error;
 mod evaluate;
 mod indexing;
 mod joining;
+mod keys;
 mod layout;
 mod lines;
 mod lower;
@@ -37,6 +40,7 @@ mod node;
 mod objects;
 mod ordering;
 mod products;
+mod quantiles;
 mod reductions;
 mod ufuncs;
 mod writing;
@@ -44,9 +48,11 @@ mod writing;
 pub use weld::{Literal, Scalar};
 
 pub use self::array::{Array, Element};
+pub use self::counting::Distinct;
 pub use self::dtype::{DType, Operand, TimeUnit};
 pub use self::error::{Check, Error, Result};
 pub use self::evaluate::Plan;
+pub use self::keys::Index;
 pub use self::layout::{Dims, Layout, broadcast_shapes};
 pub use self::ordering::Side;
 pub use self::reductions::{Norm, Reduction};

@@ -57,8 +57,9 @@ pub enum Op {
     Reduce { reducer: Reducer, is_sweep: bool },
     /// As `Map`, but the last argument stands for its whole node, as a vector.
     Consult(&'static str),
-    /// The third argument's node, with the second argument added at the positions in the first.
-    Scatter,
+    /// The third argument's node, with the second argument merged by this operator at the
+    /// positions in the first.
+    Scatter(&'static str),
     /// The elements of the second argument at which the first is true.
     Compress,
     /// For each index of this many leading axes, the elements of each argument in turn.
@@ -106,7 +107,7 @@ impl Node {
             }
             Op::Compress => (0.0, work.args[0].layout.size()),
             Op::Zeros => (0.0, 0),
-            Op::Scatter if is_open => (0.0, work.args[0].layout.size()),
+            Op::Scatter(_) if is_open => (0.0, work.args[0].layout.size()),
             _ => (0.0, len),
         };
         let work = ForkSafeMutex::new(Some(Arc::new(work)));

@@ -5,7 +5,7 @@ use weld::Scalar;
 /// An element-wise function of NumPy or of `scipy.special`.
 #[derive(Debug)]
 pub struct Ufunc {
-    /// Its name there.
+    /// Its name there. Of a function with two results, the first is `name[0]`.
     pub name: &'static str,
     /// The number of its operands.
     pub arity: usize,
@@ -35,6 +35,10 @@ pub enum Typing {
     Double,
     /// Their own type, with a `u8` result.
     Count,
+    /// The least float that holds each, with an `i32` result.
+    Exponent,
+    /// The least float that holds the first. The second is an integer.
+    Scaled,
 }
 
 impl Ufunc {
@@ -127,6 +131,14 @@ const NAN_OR_MAX: &str = "select($a != $a, $a, max($a, $b))";
 const NAN_OR_MIN: &str = "select($a != $a, $a, min($a, $b))";
 const MAX: &str = "max($a, $b)";
 const MIN: &str = "min($a, $b)";
+// That of zero is what x86 makes of infinity: the least `i64`, or else the least `i32` cut to size.
+const SIGNED_RECIPROCAL: &str = "let least = $T(-9223372036854775808L); \
+    select($a == $T(0), select(least < $T(0), least, $T(-2147483648)), $a * $T(abs($a) == $T(1)))";
+const FRACTIONAL_PART: &str = "copysign(select(abs($a) == $T(1e999), $T(0), $a - trunc($a)), $a)";
+// In doubles. The first two factors round only what the third makes zero or infinite.
+const SCALED: &str = "let n = min(max(f64($b), -2200.0), 2200.0); \
+    let half = trunc((n - min(max(n, -1000.0), 1000.0)) * 0.5); let h = exp2(half); \
+    $T(f64($a) * h * h * exp2(n - 2.0 * half))";
 
 /// Binds `m` and `n` to the operands' magnitudes, and `g` to their greatest common divisor.
 macro_rules! common_divisor {
@@ -136,6 +148,50 @@ macro_rules! common_divisor {
         let g = iterate({m, n}, |s| if(s.$1 == u64(0), {s, false}, {{s.$1, s.$0 % s.$1}, true})).$0; "
     };
 }
+
+/// The language cannot read a float's bits, but rounding finds its neighbours: `c + gap` and `c - gap`
+/// round to those of `c`, since `gap` is just over half of the way to either. `c` is `$a * scale`,
+/// which keeps `gap` from underflowing, and `unscale` is the reciprocal.
+macro_rules! with_neighbours {
+    ($($formula:literal),*) => {
+        concat!(
+            "let is_single = $T(1e300) == $T(1e999); \
+            let up = $T(select(is_single, 18446744073709551616.0, 3.402823669209385e38)); \
+            let epsilon = $T(select(is_single, 1.1920928955078125e-7, 2.220446049250313e-16)); \
+            let least = $T(select(is_single, 1.401298464324817e-45, 5e-324)); \
+            let is_small = abs($a) < $T(1); let c = $a * select(is_small, up, $T(1) / up); \
+            let unscale = select(is_small, $T(1) / up, up); \
+            let over_half = abs(c) * (epsilon * $T(0.5) * ($T(1) + epsilon)); \
+            let gap = max(over_half, least * up * $T(is_small)); ",
+            $($formula),*
+        )
+    };
+}
+
+const NEXT_AFTER: &str = with_neighbours!(
+    "let next = (c + select($b > $a, gap, -gap)) * unscale; \
+    let greatest = $T(select(is_single, 3.4028234663852886e38, 1.7976931348623157e308)); \
+    let moved = copysign(select(abs($a) > greatest, greatest, next), select($a == $T(0), $b, $a)); \
+    select($a == $b, $b, select($b != $b, $b, moved))"
+);
+const SPACING: &str = with_neighbours!("(c + select($a < $T(0), -gap, gap)) * unscale - $a");
+
+/// Binds `power` to the least power of two above `abs(c)`, if `is_plain`.
+macro_rules! with_power {
+    ($formula:literal) => {
+        with_neighbours!(
+            "let power = (abs(c) + over_half - abs(c)) * ($T(2) / epsilon); \
+            let is_plain = power > $T(0); ",
+            $formula
+        )
+    };
+}
+
+const MANTISSA: &str = with_power!("select(is_plain, c / power, $a)");
+const EXPONENT: &str = with_power!(
+    "let shift = select(is_single, 64, 128); \
+    select(is_plain, i32(log2(power)) + select(is_small, -shift, shift), 0)"
+);
 
 use Typing::*;
 
@@ -159,7 +215,7 @@ const TABLE: &[Ufunc] = &[
     row("fabs", 1, 0.5, Float, floats("abs($a)")),
     row("sign", 1, 0.5, Same, ["", SIGN, SIGN, FLOAT_SIGN]),
     row("square", 1, 0.0, Same, numbers("$a * $a")),
-    row("reciprocal", 1, 0.2, Same, floats("$T(1) / $a")),
+    row("reciprocal", 1, 0.2, Same, ["", SIGNED_RECIPROCAL, "$T($a == $T(1))", "$T(1) / $a"]),
     row("copysign", 2, 0.3, Float, floats("copysign($a, $b)")),
     row("heaviside", 2, 2.0, Float, floats(HEAVISIDE)),
     row("maximum", 2, 0.0, Same, ["$a | $b", MAX, MAX, NAN_OR_MAX]),
@@ -170,6 +226,13 @@ const TABLE: &[Ufunc] = &[
     row("ceil", 1, 0.0, Same, exact_or("$a", "ceil($a)")),
     row("trunc", 1, 0.0, Same, exact_or("$a", "trunc($a)")),
     row("rint", 1, 0.0, Float, floats("rint($a)")),
+    row("modf[0]", 1, 1.5, Float, floats(FRACTIONAL_PART)),
+    row("modf[1]", 1, 1.5, Float, floats("trunc($a)")),
+    row("frexp[0]", 1, 0.5, Float, floats(MANTISSA)),
+    row("frexp[1]", 1, 1.0, Exponent, floats(EXPONENT)),
+    row("ldexp", 2, 2.0, Scaled, floats(SCALED)),
+    row("nextafter", 2, 3.0, Float, floats(NEXT_AFTER)),
+    row("spacing", 1, 3.0, Float, floats(SPACING)),
 
     row("equal", 2, 0.0, Test, any("$a == $b")),
     row("not_equal", 2, 0.0, Test, any("$a != $b")),

@@ -181,10 +181,10 @@ impl Writer<'_> {
                 return self.texts.finish(kernel, &zeros);
             }
             Op::Compress => format!("if({}, merge(b, {}), b)", arg(0), arg(1)),
-            Op::Scatter => {
+            Op::Scatter(op) => {
                 let merge = format!("merge(b, {{{}, {}}})", arg(0), arg(1));
                 builder = format!(
-                    "vecmerger[{scalar}, +]({})",
+                    "vecmerger[{scalar}, {op}]({})",
                     self.texts.param(kernel, self.vector(item.args[2]))
                 );
                 merge

@@ -211,7 +211,7 @@ impl Schedule {
         let mut computation =
             Computation { kernel, scope: None, nests: SmallVec::new(), args: SmallVec::new() };
         let shape = match work.op {
-            Op::Compress | Op::Scatter | Op::Zeros => work.args[0].shape(),
+            Op::Compress | Op::Scatter(_) | Op::Zeros => work.args[0].shape(),
             Op::Concatenate(leading) => &work.shape[..leading],
             _ => &work.shape,
         };
@@ -243,7 +243,7 @@ impl Schedule {
     ) {
         for (at, arg) in work.args.iter().enumerate() {
             let wanted = match work.op {
-                Op::Consult(_) | Op::Scatter if at + 1 == work.args.len() => {
+                Op::Consult(_) | Op::Scatter(_) if at + 1 == work.args.len() => {
                     let whole = self.items[number].args[at];
                     self.items[whole].is_stored = true;
                     continue;

@@ -1,0 +1,141 @@
+//! Medians and quantiles, which are read from sorted lines.
+
+use weld::Scalar;
+
+use crate::elementwise::{consult, map};
+use crate::indexing::GATHER_COST;
+use crate::layout::Layout;
+use crate::ordering::SORT;
+use crate::{Array, Check, Dims, Error, Operand, Result};
+
+/// The lines along an axis, each in ascending order.
+struct Sorted {
+    /// That axis is the last.
+    lines: Array,
+    /// For each line, how many of its first elements count.
+    counts: Array,
+}
+
+impl Array {
+    /// The medians along an axis, or else that of all elements.
+    pub fn median(&self, axis: Option<isize>) -> Result<Array> {
+        Sorted::new(self, axis, false)?.median()
+    }
+
+    /// As [`Array::median`], but without the NaNs.
+    pub fn median_skipping_nan(&self, axis: Option<isize>) -> Result<Array> {
+        Sorted::new(self, axis, true)?.median()
+    }
+
+    /// The quantiles along an axis, or else of all elements, by linear interpolation. The axes of
+    /// `fractions` come first. Those are weak or `f64`, and fail [`Check::Fraction`] outside 0 to 1.
+    pub fn quantile(&self, fractions: impl Into<Operand>, axis: Option<isize>) -> Result<Array> {
+        Sorted::new(self, axis, false)?.quantile(fractions.into())
+    }
+
+    /// As [`Array::quantile`], but without the NaNs. The axes of `fractions` are the fastest.
+    pub fn quantile_skipping_nan(
+        &self,
+        fractions: impl Into<Operand>,
+        axis: Option<isize>,
+    ) -> Result<Array> {
+        let fractions = fractions.into();
+        let own_axes = fractions.as_array().map(Array::rank);
+        // NumPy's type then depends on whether the first line has a number.
+        if own_axes.is_some() && self.dtype == Scalar::F32.into() {
+            return Err(Error::unsupported("this quantile of float32"));
+        }
+        Sorted::new(self, axis, true)?.quantile_in_order(fractions, own_axes.unwrap_or(0))
+    }
+
+    /// [`Array::quantile`] for each fraction, from one sort.
+    pub fn quantiles(&self, fractions: &[f64], axis: Option<isize>) -> Result<Vec<Array>> {
+        let sorted = Sorted::new(self, axis, false)?;
+        fractions.iter().map(|&fraction| sorted.quantile(fraction.into())).collect()
+    }
+}
+
+impl Sorted {
+    fn new(array: &Array, axis: Option<isize>, skips_nan: bool) -> Result<Sorted> {
+        let lines = match axis {
+            Some(axis) => array.closed()?.with_axis_last(array.axis(axis)?).0,
+            None => array.closed()?.flattened()?,
+        };
+        let lines = lines.along(-1, SORT)?.array("x")?;
+        let (last, len) = (lines.rank() - 1, lines.shape()[lines.rank() - 1] as i64);
+        let counts = if skips_nan && lines.dtype.scalar().is_float() {
+            map("$a == $a", Scalar::Bool, [&lines])?.sum(&[-1])?
+        } else {
+            // A NaN comes last, and leaves nothing to count.
+            map(
+                "select($a == $a, $b, 0L)",
+                Scalar::I64,
+                [&lines.at(last, -1)?, &Array::scalar(len)],
+            )?
+        };
+        Ok(Sorted { lines, counts })
+    }
+
+    /// The element of each line at an index that is cut to those that count. If none does, it is the
+    /// last, which is NaN.
+    fn element(&self, indices: &Array) -> Result<Array> {
+        let last = self.lines.rank() - 1;
+        let ends = Array::positions(Layout::contiguous(self.lines.shape())).at(last, -1)?;
+        let last_index = Array::scalar(self.lines.shape()[last] as i64 - 1);
+        let from_end = "select($b == 0L, 0L, min($a, $b - 1L) - $c)";
+        let from_end = map(from_end, Scalar::I64, [indices, &self.counts, &last_index])?;
+        let scalar = self.lines.dtype.scalar();
+        consult("peek($c, $a + $b)", scalar, [&from_end, &ends], &self.lines.packed()?, GATHER_COST)
+    }
+
+    fn median(&self) -> Result<Array> {
+        let [below, above] = ["($a - 1L) / 2L", "$a / 2L"]
+            .map(|index| self.element(&map(index, Scalar::I64, [&self.counts])?));
+        let middle = "select($c % 2L == 1L, $R($a), ($R($a) + $R($b)) / $R(2))";
+        map(middle, self.float_type(), [&below?, &above?, &self.counts])
+    }
+
+    fn quantile(&self, fractions: Operand) -> Result<Array> {
+        self.quantile_in_order(fractions, 0)
+    }
+
+    /// The first `fast_axes` axes of the result are the fastest in memory.
+    fn quantile_in_order(&self, fractions: Operand, fast_axes: usize) -> Result<Array> {
+        let (dtype, strong) = (self.lines.dtype, fractions.as_array());
+        // A NaN in single floats keeps their type, but only as a scalar.
+        let has_two_types = dtype == Scalar::F32.into()
+            && strong.is_some_and(|strong| strong.rank() + self.counts.rank() == 0);
+        if dtype == Scalar::Bool.into()
+            || has_two_types
+            || strong.is_some_and(|strong| strong.dtype != Scalar::F64.into())
+        {
+            return Err(Error::unsupported(format_args!("this quantile of {dtype}")));
+        }
+        let (result, constant) = (
+            if strong.is_some() { Scalar::F64 } else { self.float_type() },
+            fractions.as_constant(),
+        );
+        if constant.is_some_and(|fraction| !(0.0..=1.0).contains(&fraction)) {
+            return Err(Error::Invalid(Check::Fraction.failure().into()));
+        }
+        let fractions = fractions.to_array(Scalar::F64.into())?;
+        let each = fractions.followed_by(self.counts.shape())?;
+        let places = map("f64($a - 1L) * max($b, 0.0)", Scalar::F64, [&self.counts, &each])?;
+        let [below, above] = ["i64(floor($a))", "i64(floor($a) + 1.0)"]
+            .map(|index| self.element(&map(index, Scalar::I64, [&places])?));
+        let between = "let gap = $R($b - $a); let t = $c - floor($c); \
+            select(t < 0.5, $R($a) + gap * $R(t), $R($b) - gap * $R(1.0 - t))";
+        let found = map(between, result, [&below?, &above?, &places])?;
+        let order: Dims<_> = (fast_axes..found.rank()).chain(0..fast_axes).collect();
+        let found = found.copy_in_order(&order)?;
+        if constant.is_some() {
+            return Ok(found);
+        }
+        let are_fractions = map("($a >= 0.0) & ($a <= 1.0)", Scalar::Bool, [&fractions])?.all()?;
+        Ok(found.checked(Check::Fraction, are_fractions))
+    }
+
+    fn float_type(&self) -> Scalar {
+        Some(self.lines.dtype.scalar()).filter(|scalar| scalar.is_float()).unwrap_or(Scalar::F64)
+    }
+}
