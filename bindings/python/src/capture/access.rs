@@ -9,7 +9,7 @@ use super::expose::is_container;
 use super::session::Session;
 use crate::from_python;
 use crate::numpy::NdArray;
-use crate::operations::{Key, Sink, assigned_through_mask, assignment, indexed};
+use crate::operations::{Key, Sink, assigned_at, assignment, indexed};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -150,7 +150,7 @@ impl Session {
             }
             Key::Advanced => self.record(py, ("assign", false), args, None, |reader| {
                 reader.target(whole)?;
-                let (step, size) = assigned_through_mask(reader, args)?;
+                let (step, size) = assigned_at(reader, args)?;
                 reader.admit(py, step, size).and_then(|step| reader.write(whole, step))
             })?,
             _ => self.before_reading(py, args).map(|()| None)?,

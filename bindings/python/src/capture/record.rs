@@ -162,7 +162,7 @@ impl Session {
             || survey.is_pending()
             || (survey.arrays > 0 && survey.combined.max(survey.largest) >= least);
         // Each refusal that asks for something is met once, after which it cannot recur.
-        for _ in 0..if is_candidate { 3 } else { 0 } {
+        for _ in 0..if is_candidate { 4 } else { 0 } {
             let reason =
                 match defer(&mut Reader { session: self, has_pending: false, is_urgent: false }) {
                     Ok(result) => return Ok(Some(result)),
@@ -173,6 +173,7 @@ impl Session {
                             .retain(|step| step.array.is_open() || step.array.rank() == 0);
                         self.force(py, survey.deferred).map(|()| None)?
                     }
+                    Err(Refusal::NeedsSteps(steps)) => self.force(py, steps).map(|()| None)?,
                     Err(Refusal::Failed(error)) => return Err(error),
                     Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
                         return Err(error);

@@ -12,8 +12,8 @@ use crate::deferred::{Arg, Step, Value};
 use crate::from_python;
 use crate::numpy::NdArray;
 use crate::operations::{
-    Catalog, Deferral, Found, Key, Known, Refusal, Request, Sink, Source, assigned_through_mask,
-    assignment, indexed, refuse,
+    Catalog, Deferral, Found, Key, Known, Refusal, Request, Sink, Source, assigned_at, assignment,
+    indexed, refuse,
 };
 use crate::settings::count_fallback;
 
@@ -109,6 +109,7 @@ fn attempt<T>(
             Err(Refusal::NeedsValues) if !reader.unsettled.is_empty() => {
                 compute(py, reader.unsettled)?;
             }
+            Err(Refusal::NeedsSteps(steps)) => compute(py, steps)?,
             Err(Refusal::Failed(error) | Refusal::Raised(error)) => return Err(error),
             Err(refusal) => {
                 matches!(refusal, Refusal::Fallback(_)).then(count_fallback);
@@ -166,7 +167,7 @@ pub fn assign<'py>(target: Object<'py>, key: Object<'py>, value: Object<'py>) ->
         let step = if Key::of(&args[1], usize::MAX, |_| false) == Key::View {
             assignment(reader, &form, &args[2])?
         } else {
-            assigned_through_mask(reader, &args)?.0
+            assigned_at(reader, &args)?.0
         };
         reader.admit(py, step, 0).and_then(|step| reader.write(&args[0], step))
     })?;

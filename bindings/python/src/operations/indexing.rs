@@ -151,7 +151,7 @@ pub fn indexed<'py>(
 }
 
 /// What `args[0]` holds after `args[0][args[1]] = args[2]`.
-pub fn assigned_through_mask<'py>(
+pub fn assigned_at<'py>(
     source: &mut dyn Source<'py>,
     args: &[Bound<'py, PyAny>; 3],
 ) -> Deferral<(Step, usize)> {

@@ -7,13 +7,15 @@ mod indexing;
 mod request;
 mod table;
 
+use std::sync::Arc;
+
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use weld_array::{Array, DType, Error, Layout, Operand, Scalar};
 
 pub use self::call::{Call, Found, Source};
 pub use self::catalog::{Catalog, Known, Operator};
-pub use self::indexing::{Key, added_at, assigned_through_mask, bounds_of, indexed};
+pub use self::indexing::{Key, added_at, assigned_at, bounds_of, indexed};
 pub use self::request::{Request, Sink};
 pub use self::table::Operation;
 use crate::deferred::{Arg, Recipe, Step};
@@ -28,6 +30,8 @@ pub enum Refusal {
     Native,
     /// It can be, once its operands have their values.
     NeedsValues,
+    /// It can be, once these steps have theirs.
+    NeedsSteps(Vec<Arc<Step>>),
     /// It can be, once all writes are made.
     NeedsWrites,
     /// Looking at it raised this.
