@@ -18,9 +18,9 @@ MOST_ELEMENTS = 1_000_000
 
 OPERATORS = "+ - * + - * / // % & | ^ << >> == != < <= > >=".split()
 EXACT_UNARY = """negative positive absolute sign square floor ceil trunc isnan isinf isfinite
-    logical_not invert conjugate""".split()
-EXACT_FLOAT_UNARY = "sqrt rint fabs reciprocal".split()
-EXACT_BINARY = "fmod logical_and logical_or logical_xor heaviside".split()
+    logical_not invert conjugate reciprocal""".split()
+EXACT_FLOAT_UNARY = "sqrt rint fabs spacing".split()
+EXACT_BINARY = "fmod logical_and logical_or logical_xor heaviside nextafter".split()
 EXTREMES = "maximum minimum fmax fmin".split()
 ROUNDED_UNARY = """cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh
     cosh tanh arcsinh arccosh arctanh radians degrees""".split()
@@ -101,7 +101,7 @@ class Writer:
     def axes(self, name):
         rank = self.names[name].ndim
         several = tuple(self.random.sample(range(rank), self.random.randint(1, rank)))
-        axes = self.pick(None, self.axis(name), self.axis(name), several)
+        axes = self.pick(None, self.axis(name), f"np.int32({self.axis(name)})", several)
         return f"axis={axes}" + self.pick("", "", ", keepdims=True")
 
     def slices(self, name):
@@ -115,6 +115,14 @@ class Writer:
         """They are mostly in range."""
         offset = self.pick(0, 0, 0, 0, length, length, length, length, length, -1)
         return f"{source}.astype('i8') % {length} - {offset}"
+
+    def key(self, name):
+        """Integers or a mask for one axis, among slices."""
+        shape = self.names[name].shape
+        items, axis = self.slices(name).replace("None", ":").split(", "), self.axis(name)
+        numbers = f"np.arange({shape[axis]}) * {self.pick(1, 2, 7)}"
+        items[axis] = self.pick(f"{numbers} % 3 > 0", self.indices(shape[axis], f"({numbers})"))
+        return ", ".join(items)
 
     def is_summed_exactly(self, *names):
         def is_small(value):
@@ -137,12 +145,16 @@ class Writer:
             f"np.{self.pick(*EXACT_BINARY)}({self.wide()}, {y})",
             # Which of two zeros is the greater depends on the CPU.
             f"np.{self.pick(*EXTREMES)}({x}, {y}) + False",
-            f"np.clip({x}, {self.pick(y, None, 0)}, {z}) + False",
+            f"np.clip({x}, {self.pick(y, None, 0, -300)}, {self.pick(z, z, 2**40)}) + False",
             f"np.where({x}, {y}, {z})",
             f"{self.array('bi')}.astype('{self.pick(*DTYPES)}')",
             f"{self.array()}.astype('{self.pick('f4', 'f8', 'i8', 'i4', '?')}')",
             f"{self.array('f')}.round({self.pick(0, 1, -1)})",
             f"{self.array('iu')} ** {self.pick(2, 3, 5, -1, exponents)}",
+            f"{self.array('i')}.round({self.pick(0, 1, -1)})",
+            f"{self.pick('divmod', 'np.divmod')}({x}, {y})[{self.pick(0, 1)}]",
+            f"np.{self.pick('modf', 'frexp')}({self.wide()})[{self.pick(0, 1)}]",
+            f"np.ldexp({self.wide()}, {self.pick(3, self.array('i'))})",
             f"np.copysign({self.array('f')}, -2)",
         ), None
 
@@ -185,6 +197,8 @@ class Writer:
         scale = finite.sum() if "sum" in name else finite.max(initial=0)
         if scale > 1e15 and values.dtype == "f4" or scale > 1e150:
             raise OverflowError
+        if name == "linalg.norm" and values.ndim == 2:
+            axes = self.pick(axes, "'fro'")
         return f"np.{name}({x}, {axes})", scale
 
     def indexing(self):
@@ -200,7 +214,9 @@ class Writer:
             f"{x}[{first}]",
             f"{x}[..., {last}]",
             f"{x}[{first}, {last}]",
-            f"np.take({x}, {last}, axis=-1)",
+            f"{x}[{self.key(x)}]",
+            f"{x}[{self.key(x)}]",
+            f"np.take({x}, {self.pick(last, last, -1)}, axis=-1)",
             f"np.flatnonzero({mask})",
             f"np.bincount(({first}).ravel() % 50, minlength={self.pick(0, 70)})",
         ), None
@@ -209,7 +225,7 @@ class Writer:
         x = self.array()
         y, axis = self.like(x), self.axis(x)
         return self.pick(
-            f"np.concatenate([{x}, {y}, {x}], axis={axis})",
+            f"np.concatenate([{x}, {y}, {x}], axis={self.pick(axis, axis, None)})",
             f"np.stack(({x}, {y}), {self.pick(axis, -1)})",
             f"np.{self.pick('vstack', 'hstack', 'column_stack')}([{x}, {y}])",
             f"np.cumsum({x}, axis={self.pick(axis, None)})",
@@ -221,14 +237,18 @@ class Writer:
         x, y = self.array(), self.array()
         axis, side = self.axis(x), self.pick("left", "right")
         anywhere, part = self.pick(axis, None), self.pick(0, 1)
+        percents = self.pick(30, 99.5, [0, 12.5, 100], "np.arange(5, 100, 9)")
+        # NumPy's own `nan` forms take a call for each line.
+        is_brief = anywhere is None or self.names[x].size < 500 * self.names[x].shape[axis]
+        nan = self.pick("", "nan") if is_brief else ""
         return self.pick(
-            f"np.sort({x}, axis={axis}) + False",
-            f"np.argsort({x}, {axis}, kind='stable')",
+            f"np.sort({x}, axis={anywhere}) + False",
+            f"np.argsort({x}, {anywhere}, kind='stable')",
             f"np.argsort(np.arange({x}.size) * 7919 % 1000003)",
             f"np.unique({x}) + False",
-            f"np.unique({x}, return_counts=True)[1]",
-            f"np.median({x}, axis={anywhere}) + False",
-            f"np.percentile({x}, {self.pick(30, [0, 12.5, 100])}, axis={anywhere}) + False",
+            f"np.unique({x}, return_{self.pick('counts', 'index', 'inverse')}=True)[1]",
+            f"np.{nan}median({x}, axis={anywhere}) + False",
+            f"np.{nan}percentile({x}, {percents}, axis={anywhere}) + False",
             f"np.searchsorted(np.sort({x}.ravel()[:99]), {y}, side='{side}')",
             f"np.histogram({x}, {self.pick(1, 7, 80)}, {self.pick(None, (-3, 2.5))})"
             f"[{part}] + False",
@@ -259,7 +279,7 @@ class Writer:
     def write(self):
         x, y = self.array(), self.operand()
         key, mask, operator = self.slices(x), self.mask(x), self.pick(*OPERATORS[:12])
-        part = f"{self.like(x)}[{key}]"
+        part, advanced = f"{self.like(x)}[{key}]", self.key(x)
         # Floats that do not fit convert differently on each CPU.
         integers = self.variable(lambda value: value.dtype.kind != "f")
         counts = self.indices(len(self.names[x]), self.array("biu"))
@@ -272,6 +292,10 @@ class Writer:
             f"{x}[1:] = {x}[:-1]",
             f"{x}[{mask}] = {self.pick(0, 5)}",
             f"{x}[{mask}] {operator}= 2",
+            f"{x}[{mask}] = {x}[{mask}][::-1]",
+            f"{x}[{advanced}] = {self.pick('3', f'{self.like(x)}[{advanced}][::-1] > 1')}",
+            f"{x}[{advanced}] = {x}[{advanced}][::-1]",
+            f"{x}[{advanced}] {operator}= 2",
             f"np.add({self.like(x)}, {y}, out={x})",
             f"np.multiply({x}, {x}, out={x}, where={mask})",
             f"np.add.at({x}, {counts}, 1)" if self.is_summed_exactly(x) else f"{x} *= {x}",

@@ -14,11 +14,11 @@ DTYPES = ["?", "i1", "u1", "i2", "i4", "u4", "i8", "u8", "f4", "f8"]
 UNARY = """negative positive conjugate absolute fabs sign square reciprocal floor ceil trunc rint
     isnan isinf isfinite signbit logical_not invert bitwise_count sqrt cbrt exp exp2 expm1 log log2
     log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh radians
-    degrees""".split()
+    degrees spacing""".split()
 BINARY = """add subtract multiply divide floor_divide remainder fmod power copysign heaviside
     maximum minimum fmax fmin equal not_equal less less_equal greater greater_equal logical_and
     logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift hypot arctan2
-    logaddexp logaddexp2 float_power gcd lcm""".split()
+    logaddexp logaddexp2 float_power gcd lcm nextafter ldexp""".split()
 
 
 def edges(dtype):
@@ -53,8 +53,8 @@ def check_on_all(function, candidates):
 @pytest.mark.parametrize("name", UNARY)
 def test_unary_functions_at_the_edges(name):
     fallbacks = check_on_all(getattr(np, name), [(edges(dtype),) for dtype in DTYPES])
-    # NumPy makes booleans bytes for some, and has a reciprocal of integers.
-    assert fallbacks <= (16 if name == "reciprocal" else 4)
+    # NumPy makes booleans bytes for some.
+    assert fallbacks <= 4
 
 
 @pytest.mark.parametrize("name", BINARY)
@@ -116,14 +116,17 @@ def test_other_arrays_fall_back_for_that_operation_alone(odd):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("shape", [(3_000_001,), (4, 500_001)])
-def test_sums_are_at_least_as_accurate_as_numpys(dtype, shape):
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((3_000_001,), 0), ((4, 500_001), 1), ((500_001, 3), 0), ((2001, 600), 0), ((100, 9000), 0)],
+)
+def test_sums_are_at_least_as_accurate_as_numpys(dtype, shape, axis):
     weld.configure(min_elements=0)
     for x in (np.full(shape, 0.1, dtype), np.exp(floats(shape) * 9).astype(dtype)):
-        exact = np.array([math.fsum(row) for row in x.reshape(-1, shape[-1]).tolist()])
-        ours = weld.fuse(lambda x: x.sum(axis=-1))(x)
+        exact = np.apply_along_axis(math.fsum, axis, x)
+        ours = weld.fuse(lambda x: x.sum(axis))(x)
         error = np.abs(ours - exact).max()
-        assert error <= max(np.abs(x.sum(axis=-1) - exact).max(), np.spacing(ours).max())
+        assert error <= max(np.abs(x.sum(axis) - exact).max(), np.spacing(ours).max())
 
 
 def test_a_product_overflows_only_where_numpys_does():
@@ -225,3 +228,213 @@ def test_a_result_too_large_to_count_is_numpys_error():
 
     check(square)
     check(lambda: np.eye(2**32 - 1))
+
+
+def check_to_the_bit(function, *args):
+    """But for the sign of a NaN. Nothing falls back, and the results have NumPy's memory order."""
+    want = check(function, *args, fallbacks=0)
+    assert isinstance(want, list | tuple) and not isinstance(want[0], type), want
+    before = weld.stats()["runs"]
+    for ours, theirs in zip(outcome(weld.fuse(function), args)[0], want, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+        assert np.all((np.signbit(ours) == np.signbit(theirs)) | np.isnan(ours))
+        assert ours.flags.c_contiguous == theirs.flags.c_contiguous
+    assert weld.stats()["runs"] > before
+
+
+def floats_of_every_size(dtype):
+    """Random bits, and each power of two with its neighbours."""
+    info, bits = np.finfo(dtype), np.random.default_rng(0).bytes(80_000)
+    powers = np.ldexp(np.ones(1, dtype), np.arange(info.minexp - info.nmant, info.maxexp))
+    near = np.concatenate([powers, np.nextafter(powers, 0), np.nextafter(powers, np.inf)])
+    sizes = np.concatenate([near, edges(dtype), [info.max]], dtype=dtype)
+    return np.concatenate([sizes, -sizes, np.frombuffer(bits, dtype)])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_parts_and_neighbours_of_floats(dtype):
+    def parts(x, others, powers):
+        nearest = [np.nextafter(x, goal) for goal in (0, np.inf, -np.inf, others, -x)]
+        scaled = [np.ldexp(x, n) for n in (powers, powers // 8, powers << 50, -3)]
+        return [*np.modf(x), *np.frexp(x), np.spacing(x), *nearest, *scaled]
+
+    x = floats_of_every_size(dtype)
+    powers = np.random.default_rng(1).integers(-2300, 2300, len(x))
+    check_to_the_bit(parts, x, x[::-1], powers)
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:])
+def test_divmod(dtype):
+    check_to_the_bit(lambda a: [*np.divmod(a[:, None], a), *divmod(a, 3)], edges(dtype))
+    check(lambda a: (divmod(7, 2), divmod(a.max(), 2), divmod(a, "2")), edges(dtype))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i4", "i8"])
+def test_integers_round_and_clip(dtype):
+    def forms(x, cube):
+        rounded = [x.round(), np.round(x, 2), x.round(-1), x.round(-20), cube.round(-1)]
+        return [*rounded, x.clip(-(2**70), 5), x.clip(2, 2**70), np.clip(x, -(2**64), 2**64)]
+
+    check_to_the_bit(forms, edges(dtype), np.ones((2, 3, 4), dtype).transpose(1, 0, 2))
+    check(lambda x: x.clip(2**64, None), edges(dtype))
+    check(lambda x: x.clip(-300, 2.5), edges(dtype), fallbacks=0)
+
+
+def test_axes_that_are_none_or_numpys_integers():
+    def forms(g, axis):
+        flat = np.sort(g, None), g.argsort(axis=None), np.concatenate([g.T, g[0]], axis=None)
+        return [*flat, g.max(axis), g.min((axis,)), np.sort(g, axis), np.take(g, -2, axis)]
+
+    for axis in (np.int8(-1), np.uint16(0), np.uint64(1)):
+        check_to_the_bit(forms, floats((7, 9)), axis)
+    check(lambda: np.arange(np.int8(-100), np.int8(100)))
+
+
+def test_the_frobenius_norm():
+    check(lambda g: np.linalg.norm(g, "fro"), floats((7, 9)), runs=1, fallbacks=0)
+    check(lambda g: np.linalg.norm(g, "fro", (2, 0)), floats((7, 9, 2)), runs=1, fallbacks=0)
+    check(lambda x: np.linalg.norm(x, "fro"), floats())
+
+
+ROWS, MASK = np.array([4, 0, -1, 4, 2, 0]), np.array([1, 0, 1, 1, 0, 1], bool)
+KEYS = [
+    np.s_[ROWS],
+    np.s_[ROWS, 1:],
+    np.s_[:, ROWS],
+    np.s_[::-2, ROWS, None, -9:4],
+    np.s_[ROWS, :, ROWS],
+    np.s_[:, ROWS, ..., ROWS],
+    np.s_[ROWS[:, None], ROWS],
+    np.s_[1, :, ROWS],
+    np.s_[:, -2, ROWS],
+    np.s_[MASK],
+    np.s_[MASK, 2:5],
+    np.s_[MASK, :, 0],
+    np.s_[:, MASK],
+    np.s_[..., MASK],
+    np.s_[None, MASK],
+    np.s_[MASK, MASK],
+    np.s_[MASK, ROWS[:4]],
+    np.s_[:, MASK[:, None] & MASK],
+    np.s_[(MASK[:, None] & MASK)[..., None] & MASK],
+]
+
+
+def assign(array, key, values):
+    array[key] = values
+
+
+def add_to(array, key, values):
+    array[key] += values
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_keys_read_and_write(key):
+    cube = floats((6, 6, 6))
+    values = floats(cube[key].shape, 1)
+    check(lambda cube: cube[key], cube, runs=1, fallbacks=0)
+    for target, value in [(cube, 5), (cube.T, values), (cube[::-1], values[-1:].astype("f4"))]:
+        check(assign, target, key, value, fallbacks=0)
+    check(add_to, cube, key, values, fallbacks=0)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        np.s_[ROWS + 2],
+        np.s_[ROWS - 6, 1:],
+        np.s_[:, ROWS << 61],
+        np.s_[ROWS, 6],
+        np.s_[ROWS, -7],
+        np.s_[ROWS, ::0],
+        np.s_[ROWS, 3:3],
+        np.s_[ROWS, ROWS[1:]],
+        np.s_[:, MASK[1:]],
+        np.s_[:, MASK & ~MASK],
+        np.s_[ROWS, :, :],
+        np.s_[..., ROWS, ...],
+        np.s_[ROWS * 1.0],
+        np.s_[np.array(True), ROWS],
+    ],
+)
+def test_bad_and_empty_keys(key):
+    check(lambda g: g[key], floats((6, 6)))
+    check(assign, floats((6, 6)), key, 1)
+    check(assign, floats((6, 6)), key, floats((6, 1)))
+
+
+def test_the_last_write_wins():
+    indices = np.random.default_rng(0).integers(-1000, 1000, 600_000)
+    check(assign, np.zeros(1000), indices, floats(600_000), runs=1, fallbacks=0)
+    columns = indices.reshape(-1, 3).T
+    check(assign, np.zeros(1000), columns, floats((200_000, 3)).T, fallbacks=1)
+
+
+@pytest.mark.parametrize("shape", [(3,), (4,), (5,), (1,), (0,), (4, 1), (1, 4)])
+def test_a_mask_takes_one_value_or_one_for_each(shape):
+    check(assign, floats(6), MASK, floats(shape))
+    check(assign, floats((6, 4)), MASK, floats(shape))
+
+
+def test_keys_and_values_that_are_pending():
+    def shuffle(x, g):
+        x[x > 0] = np.sort(x[x > 0])
+        x[np.argsort(x)] = x
+        g[:, g.sum(axis=0) > 0] *= 2
+        g[np.flatnonzero(g[:, 0] > 0)] = 0
+        return g[1:, g.mean(axis=0) < 0]
+
+    check(shuffle, floats(), floats((30, 20)), fallbacks=0)
+
+
+def test_a_few_writes_are_left_to_numpy():
+    check(assign, floats(), ROWS, 1, runs=0, fallbacks=0)
+
+
+def with_gaps(dtype):
+    table = floats((5, 41)).astype(dtype)
+    table[0], table[1, ::3], table[2, 1:], table[3, 7] = np.nan, np.nan, np.nan, np.inf
+    return table
+
+
+@pytest.mark.parametrize("table", [with_gaps("f4"), with_gaps("f8"), edges("i1").reshape(-1, 1)])
+@pytest.mark.parametrize("axis", [None, 0, -1])
+def test_medians_and_quantiles(table, axis):
+    def forms(table, fractions):
+        medians = np.median(table, axis), np.nanmedian(table, axis), np.median(table[4:], axis)
+        single = [np.nanpercentile(table, 37, axis), np.nanquantile(table, 1.0, axis)]
+        single += [np.percentile(table[4:], 71.3, axis), np.quantile(table, 0.1, axis)]
+        wanted = fractions, fractions / 2, [0, 0.3, 1]
+        several = [np.quantile(table[3:], q, axis) for q in wanted]
+        several += [np.percentile(table[4:], np.arange(0, 101, 25), axis)]
+        several += [np.nanpercentile(table.astype(float), (25, 75), axis)]
+        return [part + 0 for part in (*medians, *single, *several)]
+
+    check_to_the_bit(forms, table, np.linspace(0, 1, 50))
+
+
+@pytest.mark.parametrize(
+    "q", [1.5, [0.5, -1], np.array([np.nan]), [], [0, 1], np.float64(0.5), np.ones(2, "f4")]
+)
+def test_odd_quantiles(q):
+    for function in (np.quantile, np.nanquantile):
+        for x in (floats(), floats().astype("f4"), with_gaps("f4")[0], np.arange(9)):
+            check(apply_to_each, function, [(x, q)])
+
+
+@pytest.mark.parametrize("bounds", [None, (-0.3, 0.7), (0, 1), (0.5, 0.5)])
+def test_histograms_of_single_floats(bounds):
+    def histograms(x):
+        return [part for bins in (1, 10, 777) for part in np.histogram(x, bins, bounds)]
+
+    check_to_the_bit(histograms, floats(50_000).round(2).astype("f4"))
+    check(lambda x: np.histogram(x, 3, (np.float64(0), 1)), floats().astype("f4"))
+
+
+@pytest.mark.parametrize("x", [with_gaps("f4").round(1).T + 0, edges("i1") // 9, MASK])
+def test_where_distinct_elements_occur(x):
+    def forms(x):
+        selected = np.unique(x[x > 0], return_inverse=True)
+        return [*np.unique(x, True, True, True), np.unique(x, return_index=True)[1], *selected]
+
+    check_to_the_bit(forms, x)

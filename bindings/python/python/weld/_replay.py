@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+HAS_LATEST_RULES = np.lib.NumpyVersion(np.__version__) >= "2.4.1"
+
 
 def may_defer() -> bool:
     """Whether no one has asked for floating-point errors, which compiled code does not report."""

@@ -1,17 +1,17 @@
 //! How the arguments of the functions in the table become arrays.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt};
-use weld_array::{Array, DType, Dims, Norm, Operand, Reduction, Scalar, Side};
+use pyo3::types::{PyFloat, PyInt, PyString};
+use weld_array::{Array, DType, Dims, Norm, Operand, Reduction, Scalar, Ufunc};
 
 use super::call::items_of;
-use super::{Call, Deferral, Refusal, refuse};
+use super::{Call, Deferral, Refusal, refuse, require_latest_rules};
 
 /// `f32` holds each difference of two integers up to this size.
 const MOST_SINGLE_BOUND: u64 = 1 << 23;
 
 /// The first operand, whose name varies.
-fn first(call: &mut Call<'_, '_>) -> Deferral<Array> {
+pub fn first(call: &mut Call<'_, '_>) -> Deferral<Array> {
     let given = ["a", "_a", "x"].into_iter().find_map(|param| call.take(param));
     given.map_or_else(|| refuse("a call without an array"), |object| call.array_of(&object))
 }
@@ -37,7 +37,19 @@ pub fn clip_function(call: &mut Call<'_, '_>) -> Deferral<Array> {
 }
 
 pub fn round(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    Ok(first(call)?.round(call.integer("decimals", 0)?)?)
+    let array = first(call)?;
+    if array.dtype().scalar().is_integer() {
+        require_latest_rules(call.py, "rounding integers")?;
+    }
+    Ok(array.round(call.integer("decimals", 0)?)?)
+}
+
+/// A function whose results are those of these element-wise ones.
+pub fn parts(call: &mut Call<'_, '_>, names: [&str; 2]) -> Deferral<Array> {
+    let ufuncs = names.map(|name| Ufunc::named(name).expect("it is in the table"));
+    let operands = ["_a", "_b"][..ufuncs[0].arity].iter().map(|param| call.operand(param));
+    let operands = operands.collect::<Deferral<Vec<_>>>()?;
+    call.tuple(vec![ufuncs[0].apply(&operands)?, ufuncs[1].apply(&operands)?])
 }
 
 /// The order of axes that the argument `order` asks of an array like this.
@@ -110,10 +122,15 @@ pub fn spread(
 }
 
 pub fn norm(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    let (array, ord) = (first(call)?, call.take("ord").map(|ord| call.float_of(&ord)).transpose()?);
+    let (array, ord) = (first(call)?, call.take("ord"));
+    let is_frobenius = ord
+        .as_ref()
+        .is_some_and(|ord| ord.cast_exact::<PyString>().is_ok_and(|name| name == "fro"));
+    let ord = ord.filter(|_| !is_frobenius).map(|ord| call.float_of(&ord)).transpose()?;
     let axes: Option<Dims<isize>> =
         call.take("axis").map(|axes| call.integers_of(&axes)).transpose()?;
     let norm = match (ord, axes.as_ref().map_or(array.rank(), |axes| axes.len())) {
+        (_, count) if is_frobenius && count != 2 => return refuse("this norm"),
         (None, 1 | 2) | (Some(2.0), 1) => Norm::Two,
         (None, _) if axes.is_none() => Norm::Two,
         (Some(1.0), 1) => Norm::One,
@@ -126,16 +143,31 @@ pub fn norm(call: &mut Call<'_, '_>) -> Deferral<Array> {
 pub fn take(call: &mut Call<'_, '_>) -> Deferral<Array> {
     let array = first(call)?;
     call.forget_operands();
-    let indices = [call.array("indices")?];
+    let indices = [match call.operand("indices")? {
+        index @ Operand::Int(_) => index.to_array(Scalar::I64.into())?,
+        Operand::Array(indices) => indices,
+        Operand::Float(_) => return refuse("this index"),
+    }];
     Ok(match call.optional_integer("axis")? {
         Some(axis) => array.take(axis, &indices)?,
-        None => array.reshape(&[array.layout().size()])?.take(0, &indices)?,
+        None => array.flattened()?.take(0, &indices)?,
     })
 }
 
 pub fn bincount(call: &mut Call<'_, '_>) -> Deferral<Array> {
     let weights = call.take("weights").map(|weights| call.array_of(&weights)).transpose()?;
     Ok(first(call)?.bincount(weights.as_ref(), call.integer("minlength", 0)?)?)
+}
+
+pub fn concatenate(call: &mut Call<'_, '_>) -> Deferral<Array> {
+    let parts = call.arrays("_parts")?;
+    Ok(match call.axis(0)? {
+        Some(axis) => Array::concatenate(&parts, axis)?,
+        None => Array::concatenate(
+            &parts.iter().map(Array::flattened).collect::<Result<Vec<_>, _>>()?,
+            0,
+        )?,
+    })
 }
 
 pub fn hstack(call: &mut Call<'_, '_>) -> Deferral<Array> {
@@ -255,12 +287,11 @@ pub fn arange(call: &mut Call<'_, '_>) -> Deferral<Array> {
         (None, step) => [zero, first, step],
     };
     let is_float = |bound: &Bound<'_, PyAny>| bound.is_instance_of::<PyFloat>();
+    // It also refuses NumPy's narrower integers, whose arithmetic would wrap.
+    let [start, stop, step] = bounds.each_ref().map(|bound| call.float_of(bound));
+    let (start, stop, step) = (start?, stop?, step?);
     let range = if bounds.iter().any(is_float) {
-        Array::arange_floats(
-            call.float_of(&bounds[0])?,
-            call.float_of(&bounds[1])?,
-            call.float_of(&bounds[2])?,
-        )?
+        Array::arange_floats(start, stop, step)?
     } else {
         Array::arange(
             call.integer_of(&bounds[0])?,
@@ -315,70 +346,4 @@ pub fn choose(call: &mut Call<'_, '_>) -> Deferral<Array> {
 pub fn nonzero(call: &mut Call<'_, '_>) -> Deferral<Array> {
     let indices = first(call)?.nonzero()?;
     call.tuple(indices)
-}
-
-/// Whether a sort must keep the order of ties.
-fn is_stable(call: &mut Call<'_, '_>) -> Deferral<bool> {
-    match (&*call.text("kind", "")?, call.flag("stable", false)?) {
-        ("", is_stable) => Ok(is_stable),
-        ("stable" | "mergesort", false) => Ok(true),
-        ("quicksort", false) => Ok(false),
-        _ => refuse("this `kind`"),
-    }
-}
-
-pub fn sort(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    is_stable(call)?;
-    Ok(first(call)?.sort(call.integer("axis", -1)?)?)
-}
-
-pub fn argsort(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    Ok(first(call)?.argsort(call.integer("axis", -1)?, is_stable(call)?)?)
-}
-
-pub fn unique(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    let [values, counts] = call.array("ar")?.unique()?;
-    if call.flag("return_counts", false)? { call.tuple(vec![values, counts]) } else { Ok(values) }
-}
-
-/// `whole` is the number that stands for all of the data.
-pub fn quantiles(call: &mut Call<'_, '_>, whole: f64) -> Deferral<Array> {
-    let (array, wanted) = (first(call)?, call.require("q")?);
-    let several = items_of(&wanted);
-    let numbers = several.as_deref().unwrap_or(std::slice::from_ref(&wanted));
-    // NumPy gives the array's own type for a whole number of the data.
-    if whole == 1.0 && numbers.iter().all(|number| !number.is_instance_of::<PyFloat>()) {
-        return refuse("a quantile that is an integer");
-    }
-    let fractions = numbers.iter().map(|number| Ok(call.float_of(number)? / whole));
-    let found = array
-        .quantiles(&fractions.collect::<Deferral<Vec<_>>>()?, call.optional_integer("axis")?)?;
-    Ok(if several.is_some() { Array::stack(&found, 0)? } else { found[0].clone() })
-}
-
-pub fn searchsorted(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    let (sorted, values) = (first(call)?, call.require("v")?);
-    // Compiled code checks the whole order, where a search reads only a few elements.
-    if values.is_exact_instance_of::<PyInt>() || values.is_exact_instance_of::<PyFloat>() {
-        return Err(Refusal::Native);
-    }
-    let values = call.array_of(&values)?;
-    match &*call.text("side", "left")? {
-        _ if values.known_size() < sorted.known_size() / 16 => Err(Refusal::Native),
-        "left" => Ok(sorted.searchsorted(&values, Side::Left)?),
-        "right" => Ok(sorted.searchsorted(&values, Side::Right)?),
-        _ => refuse("this `side`"),
-    }
-}
-
-pub fn histogram(call: &mut Call<'_, '_>) -> Deferral<Array> {
-    let range = match call.take("range").map(|range| items_of(&range)) {
-        None => None,
-        Some(Some(ends)) if ends.len() == 2 => {
-            Some((call.float_of(&ends[0])?, call.float_of(&ends[1])?))
-        }
-        Some(_) => return refuse("this `range`"),
-    };
-    let parts = first(call)?.histogram(call.integer::<u32>("bins", 10)? as usize, range)?;
-    call.tuple(parts.into())
 }

@@ -4,12 +4,12 @@ use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use smallvec::SmallVec;
-use weld_array::{Array, DType, Dims, Operand};
+use weld_array::{Array, DType, Dims, Operand, Scalar};
 
 use super::{Deferral, Refusal, refuse};
 use crate::deferred::{Arg, Recipe, Step};
 use crate::from_python;
-use crate::numpy::{dtype_of, read_scalar};
+use crate::numpy::{dtype_of, read_scalar, to_numpy};
 
 /// What NumPy takes to start on an operation, in nanoseconds.
 const CALL_COST: f32 = 400.0;
@@ -140,6 +140,25 @@ impl<'a, 'py> Call<'a, 'py> {
         parts.iter().map(|part| self.array_of(part)).collect()
     }
 
+    /// Operands that have been read, as arrays that NumPy can read now.
+    pub fn values_of<'b>(
+        &self,
+        objects: impl Iterator<Item = &'b Bound<'py, PyAny>>,
+    ) -> Deferral<Vec<Bound<'py, PyAny>>>
+    where
+        'py: 'b,
+    {
+        let (mut values, mut pending) = (Vec::new(), Vec::new());
+        for object in objects {
+            match self.arg_of(object) {
+                Arg::Value(value) if !value.step.is_evaluated() => pending.push(value.step),
+                Arg::Value(value) => values.push(to_numpy(self.py, &value.array)?),
+                _ => values.push(object.clone()),
+            }
+        }
+        if pending.is_empty() { Ok(values) } else { Err(Refusal::NeedsSteps(pending)) }
+    }
+
     /// The operands so far cost nothing to read.
     pub fn forget_operands(&mut self) {
         (self.size, self.memory_cost) = (0, 0.0);
@@ -164,8 +183,11 @@ impl<'a, 'py> Call<'a, 'py> {
         let is_plain = object.is_exact_instance_of::<PyInt>()
             || (may_be_float && object.is_exact_instance_of::<PyFloat>())
             || read_scalar(object).is_some_and(|scalar| match scalar.dtype() {
-                DType::Number(weld_array::Scalar::F64) => may_be_float,
-                dtype => dtype == weld_array::Scalar::I64.into(),
+                DType::Number(Scalar::F64) => may_be_float,
+                DType::Number(Scalar::I64) => true,
+                // As floats, narrower numbers would be computed with in their own type.
+                DType::Number(scalar) => scalar.is_integer() && !may_be_float,
+                _ => false,
             });
         let number = is_plain.then(|| object.extract().ok()).flatten();
         number.map_or_else(
@@ -188,6 +210,11 @@ impl<'a, 'py> Call<'a, 'py> {
 
     pub fn optional_integer(&mut self, param: &str) -> Deferral<Option<isize>> {
         self.take(param).map(|object| self.integer_of(&object)).transpose()
+    }
+
+    /// The argument `axis`, unless that is `None`.
+    pub fn axis(&mut self, default: isize) -> Deferral<Option<isize>> {
+        if self.has("axis") { self.optional_integer("axis") } else { Ok(Some(default)) }
     }
 
     pub fn float(&mut self, param: &str, default: f64) -> Deferral<f64> {

@@ -69,8 +69,8 @@ const VIEWS: &[&str] = &[
 const VIEW_METHODS: &[&str] = &["diagonal", "squeeze", "swapaxes", "transpose", "view"];
 const RESHAPES: &[&str] = &["ravel", "reshape"];
 const PURE_BUILTINS: &[&str] = &[
-    "bool", "complex", "divmod", "float", "int", "list", "max", "min", "pow", "range", "round",
-    "slice", "str", "sum", "tuple",
+    "bool", "complex", "float", "int", "list", "max", "min", "pow", "range", "round", "slice",
+    "str", "sum", "tuple",
 ];
 const PURE_FUNCTIONS: &[&str] =
     &["dtype", "finfo", "iinfo", "float32", "float64", "int32", "int64"];
@@ -178,9 +178,7 @@ impl Catalog {
 
         let mut operators = FxHashMap::default();
         for &(name, in_numpy) in OPERATORS {
-            let own = Operation::all().iter().copied().find(|operation| operation.name == in_numpy);
-            let operation =
-                Ufunc::named(in_numpy).map(Operation::of).or(own).expect("it is compiled");
+            let operation = Operation::named(in_numpy);
             let plain = operator.getattr(format!("__{name}__"))?.unbind();
             let in_place = operator.getattr(format!("__i{name}__")).ok().map(Bound::unbind);
             operators.insert(name, Operator { plain, in_place, operation });
@@ -188,6 +186,7 @@ impl Catalog {
         let mut abs = operators["abs"].operation;
         abs.params = &["_a"];
         add(builtins.getattr("abs")?, Known::Operation(abs));
+        add(builtins.getattr("divmod")?, Known::Operation(Operation::named("divmod")));
         let [ufunc_type, add, choose] =
             ["ufunc", "add", "where"].map(|name| in_numpy(name).map(Bound::unbind));
         Ok(Catalog {

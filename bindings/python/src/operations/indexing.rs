@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PyInt, PyList, PySlice, PyTuple};
-use weld_array::{Array, Scalar};
+use weld_array::{Array, DType, Index};
 
 use super::{Call, Deferral, Refusal, Source, fits, refuse};
 use crate::deferred::Step;
@@ -36,13 +36,6 @@ impl Key {
         is_deferred: impl Fn(&Bound<'py, PyAny>) -> bool,
     ) -> Key {
         let (mut kind, mut integers, items) = (Key::View, 0, items_in(key));
-        let is_integer = |item: &Bound<'py, PyAny>| {
-            item.is_exact_instance_of::<PyInt>()
-                || read_scalar(item).is_some_and(|scalar| {
-                    scalar.dtype() == scalar.dtype().scalar().into()
-                        && scalar.dtype().scalar().is_integer()
-                })
-        };
         for item in &items {
             let bounds = bounds_of(item);
             for number in bounds.as_ref().map_or(std::slice::from_ref(item), |bounds| &bounds[..]) {
@@ -63,6 +56,13 @@ impl Key {
     }
 }
 
+fn is_integer(item: &Bound<'_, PyAny>) -> bool {
+    item.is_exact_instance_of::<PyInt>()
+        || read_scalar(item).is_some_and(
+            |scalar| matches!(scalar.dtype(), DType::Number(scalar) if scalar.is_integer()),
+        )
+}
+
 fn items_in<'py>(key: &Bound<'py, PyAny>) -> Vec<Bound<'py, PyAny>> {
     key.cast_exact::<PyTuple>().map_or_else(|_| vec![key.clone()], |items| items.iter().collect())
 }
@@ -73,51 +73,55 @@ pub fn bounds_of<'py>(item: &Bound<'py, PyAny>) -> Option<[Bound<'py, PyAny>; 3]
     Some(names.map(|name| slice.getattr(name).expect("a slice has its bounds")))
 }
 
-/// The arrays of an index that has them side by side among whole axes, and the axis of the first.
-fn arrays_in<'py>(
-    call: &mut Call<'_, 'py>,
-    key: &Bound<'py, PyAny>,
-    rank: usize,
-) -> Deferral<(usize, Vec<Array>)> {
-    let items = items_in(key);
-    let is_whole = |item: &Bound<'py, PyAny>| {
-        bounds_of(item).is_some_and(|bounds| bounds.iter().all(|bound| bound.is_none()))
-    };
-    let is_rest = |item: &Bound<'py, PyAny>| item.is_exact_instance_of::<PyEllipsis>();
-    let is_skipped = |item: &&Bound<'py, PyAny>| is_whole(item) || is_rest(item);
-    let before = items.iter().take_while(is_skipped).count();
-    let after = items[before..].iter().rev().take_while(is_skipped).count();
-    let rests = items.iter().filter(|item| is_rest(item)).count();
-    if rests > 1 || items.len() - rests > rank {
-        return refuse("this index");
-    }
-    let first =
-        if items[..before].iter().any(is_rest) { rank + before - items.len() } else { before };
-    let array = |item| {
-        Ok(call.operand_of(item)?).and_then(|operand| match operand {
-            weld_array::Operand::Array(array) => Ok(array),
-            number @ weld_array::Operand::Int(_) => Ok(number.to_array(Scalar::I64.into())?),
-            weld_array::Operand::Float(_) => refuse("this index"),
+/// The key of an advanced index.
+fn read_key<'py>(call: &mut Call<'_, 'py>, key: &Bound<'py, PyAny>) -> Deferral<Vec<Index>> {
+    let read = |item: &Bound<'py, PyAny>| {
+        Ok(match bounds_of(item) {
+            Some(bounds) => {
+                let [start, stop, step] = bounds
+                    .map(|bound| (!bound.is_none()).then(|| call.integer_of(&bound)).transpose());
+                Index::Slice([start?, stop?, step?])
+            }
+            None if item.is_none() => Index::NewAxis,
+            None if item.is_exact_instance_of::<PyEllipsis>() => Index::Rest,
+            None if is_integer(item) => Index::At(call.integer_of(item)?),
+            None => Index::Array(call.array_of(item)?),
         })
     };
-    let arrays: Vec<Array> =
-        items[before..items.len() - after].iter().map(array).collect::<Deferral<_>>()?;
-    let axes_of =
-        |array: &Array| if array.dtype() == Scalar::Bool.into() { array.rank() } else { 1 };
-    let axes =
-        before + after - rests.min(before + after) + arrays.iter().map(axes_of).sum::<usize>();
-    // With `...`, one element is an array and not a scalar.
-    let is_element = axes == rank && arrays.iter().all(|array| array.rank() == 0);
-    if axes > rank || (rests > 0 && is_element) {
-        return refuse("this index");
-    }
-    Ok((first, arrays))
+    items_in(key).iter().map(read).collect()
 }
 
-fn as_mask((first, arrays): &(usize, Vec<Array>)) -> Option<&Array> {
-    arrays
-        .first()
-        .filter(|mask| (*first, arrays.len()) == (0, 1) && mask.dtype() == Scalar::Bool.into())
+/// Applies `work` to the key. If that needs the lengths of its masks, they become indices first.
+fn with_key<'py, T>(
+    call: &mut Call<'_, 'py>,
+    has_open_operand: bool,
+    key: &Bound<'py, PyAny>,
+    mut work: impl FnMut(&[Index]) -> Deferral<T>,
+) -> Deferral<T> {
+    let read = read_key(call, key)?;
+    let is_open = |item: &Index| matches!(item, Index::Array(array) if array.is_open());
+    match work(&read) {
+        Err(Refusal::NeedsValues) if !has_open_operand && !read.iter().any(is_open) => {}
+        outcome => return outcome,
+    }
+    let (items, mut unmasked) = (items_in(key), Vec::new());
+    let masks = items.iter().zip(&read).filter(|(_, index)| index.as_mask().is_some());
+    let mut masks = call.values_of(masks.map(|(item, _)| item))?.into_iter();
+    for index in &read {
+        let Some(mask) = index.as_mask().and_then(|_| masks.next()) else {
+            unmasked.push(index.clone());
+            continue;
+        };
+        for indices in from_python!(call.py, "numpy", "nonzero")?.call1((mask,))?.try_iter()? {
+            unmasked.push(Index::Array(call.array_of(&indices?)?));
+        }
+    }
+    work(&unmasked)
+}
+
+/// Whether so few elements are written that NumPy is done before compiled code has copied the array.
+fn is_sparse(written: usize, whole: usize) -> bool {
+    written < whole / 8
 }
 
 fn step<'py>(
@@ -141,11 +145,13 @@ pub fn indexed<'py>(
     let whole = call.array("_a")?;
     // Reading a few rows of a large table is little work.
     call.forget_operands();
-    let index = arrays_in(&mut call, &args[1], whole.rank())?;
-    let array = match as_mask(&index) {
-        Some(mask) => whole.select(mask)?,
-        None => whole.take(index.0 as isize, &index.1)?,
-    };
+    let array = with_key(&mut call, whole.is_open(), &args[1], |key| match whole.index(key)? {
+        // With `...`, one element is an array and not a scalar.
+        array if array.rank() == 0 && key.iter().any(|item| matches!(item, Index::Rest)) => {
+            refuse("this index")
+        }
+        array => Ok(array),
+    })?;
     let function = from_python!(call.py, "operator", "getitem")?;
     Ok(step(call, "index", function, array, INDEXING_COST))
 }
@@ -158,12 +164,18 @@ pub fn assigned_at<'py>(
     let mut call = Call::new(args[0].py(), source, &["_a", "_key", "_value"], args, None)?;
     let whole = call.array("_a")?;
     let value = super::assigned_value(&mut call, whole.dtype())?;
-    let index = arrays_in(&mut call, &args[1], whole.rank())?;
-    let Some(mask) = as_mask(&index) else { return refuse("assigning at integer indices") };
     super::check_assignable(&value, whole.dtype())?;
-    let array = whole.with_selection(mask, value)?.in_order_of(&whole)?;
+    let is_open = value.as_array().is_some_and(Array::is_open);
+    let array = with_key(&mut call, whole.is_open() || is_open, &args[1], |key| {
+        if key.iter().all(|item| item.as_mask().is_none())
+            && is_sparse(whole.index(key)?.known_size(), whole.known_size())
+        {
+            return Err(Refusal::Native);
+        }
+        Ok(whole.with_assigned(key, value.clone())?)
+    })?;
     let function = from_python!(call.py, "weld._replay", "assigned")?;
-    Ok(step(call, "assign through a mask", function, array, INDEXING_COST))
+    Ok(step(call, "assign at an index", function, array, INDEXING_COST))
 }
 
 /// What `args[0]` holds after `np.add.at(*args)`.
@@ -173,11 +185,18 @@ pub fn added_at<'py>(
 ) -> Deferral<(Step, usize)> {
     let mut call = Call::new(args[0].py(), source, &["_a", "_key", "_value"], args, None)?;
     let (whole, value) = (call.array("_a")?, call.operand("_value")?);
-    let (0, indices) = arrays_in(&mut call, &args[1], whole.rank())? else {
-        return refuse("adding along a later axis");
+    let leading = |item: Index| match item {
+        Index::Array(indices) => Ok(indices),
+        Index::At(index) => Ok(Array::scalar(index as i64)),
+        _ => refuse("adding along a later axis"),
     };
-    // Compiled code copies the whole array.
-    if indices.iter().map(Array::known_size).max() < Some(whole.shape()[0] / 8) {
+    let mut key = read_key(&mut call, &args[1])?;
+    while key.len() <= whole.rank() && matches!(key.last(), Some(Index::Slice([None, None, None])))
+    {
+        key.pop();
+    }
+    let indices = key.into_iter().map(leading).collect::<Deferral<Vec<_>>>()?;
+    if is_sparse(indices.iter().map(Array::known_size).max().unwrap_or(0), whole.shape()[0]) {
         return Err(Refusal::Native);
     }
     let array = whole.add_at(&indices, value)?;

@@ -4,6 +4,7 @@ mod arguments;
 mod call;
 mod catalog;
 mod indexing;
+mod ordering;
 mod request;
 mod table;
 
@@ -65,6 +66,14 @@ impl From<PyErr> for Refusal {
 
 pub fn refuse<T>(what: impl std::fmt::Display) -> Deferral<T> {
     Err(Refusal::Fallback(format!("{what} is not compiled")))
+}
+
+/// Refuses an operation whose results were different before NumPy 2.4.1, if NumPy is that old.
+fn require_latest_rules(py: Python<'_>, what: &str) -> Deferral<()> {
+    match from_python!(py, "weld._replay", "HAS_LATEST_RULES")?.is_truthy()? {
+        true => Ok(()),
+        false => refuse(format_args!("before NumPy 2.4.1, {what}")),
+    }
 }
 
 /// What an array holds after `target[...] = value`, in the order of the target's memory.

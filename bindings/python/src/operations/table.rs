@@ -4,6 +4,7 @@
 use weld_array::{Array, Operand, Reduction, Scalar, Ufunc};
 
 use super::arguments::*;
+use super::ordering::*;
 use super::{Call, Deferral, refuse};
 
 type Lower = fn(&mut Call<'_, '_>) -> Deferral<Array>;
@@ -35,6 +36,11 @@ impl Operation {
 
     pub fn all() -> &'static [Operation] {
         TABLE
+    }
+
+    pub fn named(name: &str) -> Operation {
+        let own = || TABLE.iter().copied().find(|operation| operation.name == name);
+        Ufunc::named(name).map(Operation::of).or_else(own).expect("it is compiled")
     }
 
     pub fn of(ufunc: &'static Ufunc) -> Operation {
@@ -87,6 +93,7 @@ const POSITION: &[&str] = &["a", "axis", "out", "*", "keepdims"];
 /// These methods take a `dtype` before `out`, which the functions do not.
 const TRUTH: &[&str] = &["_a", "axis", "*", "out", "keepdims"];
 const RUNNING: &[&str] = &["a", "axis", "dtype", "out"];
+const QUANTILE: &[&str] = &["a", "q", "axis"];
 const NEW: &[&str] = &["shape", "dtype", "order"];
 const LIKE: &[&str] = &["_a", "dtype", "order"];
 
@@ -104,6 +111,9 @@ const TABLE: &[Operation] = &[
     row("clip", &["_a", "min", "max", "out"], 0.2, ONLY_METHOD, |c| clip(c, "min", "max")),
     row("round", &["a", "decimals", "out"], 0.5, METHOD, round),
     row("around", &["a", "decimals", "out"], 0.5, 0, round),
+    row("divmod", &["_a", "_b"], 3.0, 0, |c| parts(c, ["floor_divide", "remainder"])),
+    row("modf", &["_a"], 1.5, 0, |c| parts(c, ["modf[0]", "modf[1]"])),
+    row("frexp", &["_a"], 0.5, 0, |c| parts(c, ["frexp[0]", "frexp[1]"])),
     row("astype", &["_a", "dtype", "order", "*", "copy"], 0.1, ONLY_METHOD | ARRAY, astype),
     row("copy", &["_a", "order"], 0.0, ONLY_METHOD | ARRAY, |c| copy(c, "C")),
     row("copy", &["_a", "order"], 0.0, ARRAY, |c| copy(c, "K")),
@@ -140,7 +150,7 @@ const TABLE: &[Operation] = &[
     row("take", &["a", "indices", "axis"], 1.5, METHOD | LOOPS, take),
     row("flatnonzero", &["a"], 0.5, LOOPS, |c| Ok(c.array("a")?.flatnonzero()?)),
     row("bincount", &["_a", "weights", "minlength"], 1.5, LOOPS, bincount),
-    row("concatenate", &["_parts", "axis"], 0.0, LOOPS, |c| Ok(Array::concatenate(&c.arrays("_parts")?, c.integer("axis", 0)?)?)),
+    row("concatenate", &["_parts", "axis"], 0.0, LOOPS, concatenate),
     row("stack", &["arrays", "axis"], 0.2, LOOPS, |c| Ok(Array::stack(&c.arrays("arrays")?, c.integer("axis", 0)?)?)),
     row("hstack", &["tup"], 0.0, LOOPS, hstack),
     row("vstack", &["tup"], 0.0, LOOPS, |c| stack_matrices(c, 0)),
@@ -154,10 +164,13 @@ const TABLE: &[Operation] = &[
 
     row("sort", &["a", "axis", "kind", "*", "stable"], 7.0, LOOPS, sort),
     row("argsort", &["a", "axis", "kind", "*", "stable"], 40.0, METHOD | LOOPS, argsort),
-    row("unique", &["ar", "*", "return_counts"], 8.0, LOOPS, unique),
-    row("median", &["a", "axis"], 10.0, LOOPS, |c| Ok(c.array("a")?.median(c.optional_integer("axis")?)?)),
-    row("percentile", &["a", "q", "axis"], 12.0, LOOPS, |c| quantiles(c, 100.0)),
-    row("quantile", &["a", "q", "axis"], 12.0, LOOPS, |c| quantiles(c, 1.0)),
+    row("unique", &["ar", "return_index", "return_inverse", "return_counts"], 8.0, LOOPS, unique),
+    row("median", &["a", "axis"], 10.0, LOOPS, |c| median(c, false)),
+    row("nanmedian", &["a", "axis"], 12.0, LOOPS, |c| median(c, true)),
+    row("percentile", QUANTILE, 12.0, LOOPS, |c| quantiles(c, 100.0, false)),
+    row("nanpercentile", QUANTILE, 14.0, LOOPS, |c| quantiles(c, 100.0, true)),
+    row("quantile", QUANTILE, 12.0, LOOPS, |c| quantiles(c, 1.0, false)),
+    row("nanquantile", QUANTILE, 14.0, LOOPS, |c| quantiles(c, 1.0, true)),
     row("searchsorted", &["a", "v", "side"], 30.0, METHOD | LOOPS, searchsorted),
     row("histogram", &["a", "bins", "range"], 5.0, LOOPS, histogram),
 
