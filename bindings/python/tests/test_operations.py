@@ -263,6 +263,19 @@ def test_the_parts_and_neighbours_of_floats(dtype):
     check_to_the_bit(parts, x, x[::-1], powers)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_remainders_of_floats_at_and_beside_multiples(dtype):
+    def remainders(dividends, x):
+        return [part for a in dividends for part in (np.fmod(a, x), *divmod(a, x))]
+
+    x = floats_of_every_size(dtype)
+    factors = np.exp2(np.random.default_rng(1).uniform(-2, 30, len(x))).astype(dtype)
+    with np.errstate(all="ignore"):
+        multiples = x * factors.round()
+        dividends = [x * -factors, multiples, np.nextafter(multiples, 0), x[::-1]]
+    check_to_the_bit(remainders, dividends, x)
+
+
 @pytest.mark.parametrize("dtype", DTYPES[1:])
 def test_divmod(dtype):
     check_to_the_bit(lambda a: [*np.divmod(a[:, None], a), *divmod(a, 3)], edges(dtype))

@@ -100,18 +100,37 @@ const fn bool_or(bool: &'static str, number: &'static str) -> [&'static str; 4] 
     [bool, number, number, number]
 }
 
+/// Binds `m` to C's `fmod`. While the quotient has at most 26 bits, its products with the two halves
+/// of the divisor are exact, and it is at most 1 too great. Other lanes call `fmod`, in a loop of one
+/// round, since LLVM would make the call of a plain branch for every lane.
+macro_rules! float_remainder {
+    ($formula:literal) => {
+        concat!(
+            "let n = abs(f64($a)); let d = abs(f64($b)); let times = trunc(n / d); \
+            let spread = d * 134217729.0; let high = spread - (spread - d); \
+            let left = n - times * high - times * (d - high); \
+            let m = if((times < 67108864.0) & (n + d < 1e290), \
+            copysign($T(select(left < 0.0, left + d, left)), $a), \
+            iterate($a, |s| let r = s % $b; {r, abs(r) > abs($b)})); ",
+            $formula
+        )
+    };
+}
+
 // An integer that is divided by zero gives 0.
 const UNSIGNED_QUOTIENT: &str = "select($b == $T(0), $T(0), $a / max($b, $T(1)))";
 const SIGNED_QUOTIENT: &str = "let d = select($b == $T(0), $T(1), $b); let q = $a / d; \
     select($b == $T(0), $T(0), q - $T((q * d != $a) & (($a ^ d) < $T(0))))";
-const FLOAT_QUOTIENT: &str = "let m = $a % $b; \
-    let q = ($a - m) / $b - $T((m != $T(0)) & (($b < $T(0)) != (m < $T(0)))); let f = floor(q); \
-    select($b == $T(0), $a / $b, select(q == $T(0), copysign(q, $a / $b), f + $T(q - f > $T(0.5))))";
+const FLOAT_QUOTIENT: &str = float_remainder!(
+    "let q = ($a - m) / $b - $T((m != $T(0)) & (($b < $T(0)) != (m < $T(0)))); let f = floor(q); \
+    select($b == $T(0), $a / $b, select(q == $T(0), copysign(q, $a / $b), f + $T(q - f > $T(0.5))))"
+);
 const TRUNCATED_REMAINDER: &str = "$a % select($b == $T(0), $T(1), $b)";
 const SIGNED_REMAINDER: &str = "let m = $a % select($b == $T(0), $T(1), $b); \
     select((m != $T(0)) & ((m ^ $b) < $T(0)), m + $b, m)";
-const FLOAT_REMAINDER: &str = "let m = $a % $b; \
-    select(m == $T(0), copysign(m, $b), select(($b < $T(0)) != (m < $T(0)), m + $b, m))";
+const FLOAT_REMAINDER: &str = float_remainder!(
+    "select(m == $T(0), copysign(m, $b), select(($b < $T(0)) != (m < $T(0)), m + $b, m))"
+);
 const INTEGER_POWER: &str = "iterate({$T(1), $a, u64($b)}, |s| \
     {{select((s.$2 & u64(1)) == u64(1), s.$0 * s.$1, s.$0), s.$1 * s.$1, shr(s.$2, u64(1))}, \
     s.$2 > u64(1)}).$0";
@@ -203,7 +222,7 @@ const TABLE: &[Ufunc] = &[
     row("divide", 2, 0.2, Quotient, floats("$a / $b")),
     row("floor_divide", 2, 3.0, Same, ["", SIGNED_QUOTIENT, UNSIGNED_QUOTIENT, FLOAT_QUOTIENT]),
     row("remainder", 2, 3.0, Same, ["", SIGNED_REMAINDER, TRUNCATED_REMAINDER, FLOAT_REMAINDER]),
-    row("fmod", 2, 3.0, Same, ["", TRUNCATED_REMAINDER, TRUNCATED_REMAINDER, "$a % $b"]),
+    row("fmod", 2, 3.0, Same, ["", TRUNCATED_REMAINDER, TRUNCATED_REMAINDER, float_remainder!("m")]),
     row("power", 2, 3.0, Same, ["", INTEGER_POWER, INTEGER_POWER, "pow($a, $b)"]),
     row("float_power", 2, 8.0, Double, floats("pow($a, $b)")),
     row("gcd", 2, 20.0, Same, integers(concat!(common_divisor!(), "$T(g)"))),
