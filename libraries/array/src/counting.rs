@@ -50,12 +50,13 @@ impl Array {
         let counted = Object::fragment(for_each_distinct!("+", "1L"), [&elements])?;
         let firsts = Object::fragment(for_each_distinct!("min", "i"), [&elements])?;
         let ranks = Object::fragment(RANKS, [&elements, &counted])?;
-        let field = |code, entries| Array::from_object(Object::fragment(code, [entries])?);
+        let open = |vector| Array::from_object_of_size(vector, self.known_size());
+        let field = |code, entries| open(Object::fragment(code, [entries])?);
         Ok(Distinct {
             values: field("|v| map(v, |x| x.$0)", &counted)?,
             first_positions: field("|v| map(v, |x| x.$1)", &firsts)?,
             inverse: match self.is_open() {
-                true => Array::from_object(ranks)?,
+                true => open(ranks)?,
                 false => Array::from_vector(ranks, self.shape()),
             },
             counts: field("|v| map(v, |x| x.$1)", &counted)?,

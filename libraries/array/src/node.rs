@@ -114,6 +114,21 @@ impl Node {
         Arc::new(Node { scalar, len, is_open, cost, footprint, value: OnceLock::new(), work })
     }
 
+    /// A vector of unknown length, which comes from data of `footprint` elements.
+    pub fn open(scalar: Scalar, vector: Object<'static>, footprint: usize) -> Arc<Node> {
+        let work = Work::new(Op::Object(vector), &[OPEN_LENGTH], []);
+        let (value, work) = (OnceLock::new(), ForkSafeMutex::new(Some(Arc::new(work))));
+        Arc::new(Node {
+            scalar,
+            len: OPEN_LENGTH,
+            is_open: true,
+            cost: 0.0,
+            footprint,
+            value,
+            work,
+        })
+    }
+
     /// The same work, which fails unless the demand is met.
     pub fn demanding(self: &Arc<Node>, demand: Demand) -> Arc<Node> {
         let Some(mut work) = self.work().map(Arc::unwrap_or_clone) else { return self.clone() };

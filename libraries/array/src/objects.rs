@@ -3,7 +3,7 @@
 use weld::{Fragment, Object, Type, TypeKind};
 
 use crate::lower::{asserting, lower};
-use crate::node::{Node, Op, Work};
+use crate::node::{Node, OPEN_LENGTH, Op, Work};
 use crate::{Array, Check, Error, Result};
 
 impl Array {
@@ -62,6 +62,11 @@ impl Array {
     /// An array of no axes from a lazy scalar, or one of one axis from a lazy vector of scalars.
     /// That is open, unless the vector is evaluated.
     pub fn from_object(object: Object<'static>) -> Result<Array> {
+        Array::from_object_of_size(object, OPEN_LENGTH)
+    }
+
+    /// The same for an object that is made from `known_size` elements.
+    pub(crate) fn from_object_of_size(object: Object<'static>, known_size: usize) -> Result<Array> {
         let ty = object.ty();
         if ty.as_scalar().is_some() {
             return Ok(Array::from_vector(Object::fragment("|x| [x]", [&object])?, &[]));
@@ -72,7 +77,7 @@ impl Array {
         };
         let shape = Array::open_shape(&[]);
         let known = object.value().map(|_| object.clone());
-        let node = Node::pending(scalar, Work::new(Op::Object(object), &shape, []), 0.0, true);
+        let node = Node::open(scalar, object, known_size);
         known.into_iter().for_each(|vector| node.complete(vector));
         Ok(Array::whole(node, &shape).settled())
     }

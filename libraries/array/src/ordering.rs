@@ -35,10 +35,8 @@ impl Array {
     pub fn sort(&self, axis: isize) -> Result<Array> {
         if self.is_open() && self.rank() == 1 && self.axis(axis).is_ok() {
             self.dtype.number()?;
-            return Array::from_object(Object::fragment(
-                &format!("|row| {SORT}"),
-                [&self.to_vector()?],
-            )?);
+            let sorted = Object::fragment(&format!("|row| {SORT}"), [&self.to_vector()?])?;
+            return Array::from_object_of_size(sorted, self.known_size());
         }
         let lines = self.along(axis, SORT)?;
         lines.array("x")?.in_order_of(self)

@@ -81,6 +81,13 @@ fn a_selection_is_open_until_it_is_evaluated() -> Result<()> {
 }
 
 #[test]
+fn an_open_result_knows_the_size_of_its_data() -> Result<()> {
+    let [values, counts] = counting(&[10]).unique()?;
+    assert_eq!([values.sort(0)?.known_size(), counts.known_size()], [10, 10]);
+    Ok(())
+}
+
+#[test]
 fn bad_data_fails_even_where_its_result_is_not_read() -> Result<()> {
     let table = counting(&[4, 2]);
     for bad in [4, -5, 1 << 62, i64::MIN] {
