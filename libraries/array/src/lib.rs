@@ -22,6 +22,7 @@
 
 #![warn(missing_docs)]
 
+mod applying;
 mod array;
 mod assigning;
 mod counting;
