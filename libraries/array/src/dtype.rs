@@ -48,7 +48,7 @@ impl TimeUnit {
     };
 
     /// How many of a unit that is no longer make one of this.
-    pub(crate) fn counted_in(self, finer: TimeUnit) -> i64 {
+    pub fn counted_in(self, finer: TimeUnit) -> i64 {
         const IN_THE_NEXT: [i64; 7] = [7, 24, 60, 60, 1000, 1000, 1000];
         IN_THE_NEXT[self as usize..finer as usize].iter().product()
     }
@@ -70,7 +70,8 @@ impl DType {
         }
     }
 
-    pub(crate) fn unit(self) -> Option<TimeUnit> {
+    /// The unit, if they are times.
+    pub fn unit(self) -> Option<TimeUnit> {
         match self {
             DType::Number(_) => None,
             DType::DateTime(unit) | DType::TimeDelta(unit) => Some(unit),

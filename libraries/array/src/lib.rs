@@ -43,6 +43,7 @@ mod ordering;
 mod products;
 mod quantiles;
 mod reductions;
+mod tracing;
 mod ufuncs;
 mod writing;
 
@@ -57,4 +58,5 @@ pub use self::keys::Index;
 pub use self::layout::{Dims, Layout, broadcast_shapes};
 pub use self::ordering::Side;
 pub use self::reductions::{Norm, Reduction};
+pub use self::tracing::Formula;
 pub use self::ufuncs::Ufunc;

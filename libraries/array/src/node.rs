@@ -66,6 +66,8 @@ pub enum Op {
     Concatenate(usize),
     /// A vector that the lazy graph computes.
     Object(Object<'static>),
+    /// The same, but its object is made when a plan needs it.
+    Later(Arc<dyn Fn() -> crate::Result<Object<'static>> + Send + Sync>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

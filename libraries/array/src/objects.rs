@@ -4,7 +4,7 @@ use weld::{Fragment, Object, Type, TypeKind};
 
 use crate::lower::{asserting, lower};
 use crate::node::{Node, OPEN_LENGTH, Op, Work};
-use crate::{Array, Check, Error, Result};
+use crate::{Array, Check, DType, Error, Result};
 
 impl Array {
     /// A lazy scalar for an array of no axes, and else a lazy vector of the elements, with the last
@@ -80,6 +80,23 @@ impl Array {
         let node = Node::open(scalar, object, known_size);
         known.into_iter().for_each(|vector| node.complete(vector));
         Ok(Array::whole(node, &shape).settled())
+    }
+
+    /// An array whose lazy vector `make` gives once a plan needs it. That must have the scalar of
+    /// `dtype`, and fill the shape. If `is_open`, the shape is that of a row, and there are any number.
+    pub fn later(
+        dtype: DType,
+        shape: &[usize],
+        is_open: bool,
+        make: impl Fn() -> Result<Object<'static>> + Send + Sync + 'static,
+    ) -> Array {
+        let op = Op::Later(std::sync::Arc::new(make));
+        if !is_open {
+            return Array::of(dtype.scalar(), Work::new(op, shape, []), 0.0).typed(dtype);
+        }
+        let shape = Array::open_shape(shape);
+        let node = Node::pending(dtype.scalar(), Work::new(op, &shape, []), 0.0, true);
+        Array::whole(node, &shape).typed(dtype)
     }
 
     /// The vector holds scalars, and as many as the shape has.

@@ -30,6 +30,16 @@ pub enum Side {
     Right,
 }
 
+impl Side {
+    /// The [`Formula`](crate::Formula) of the place of `$a` in the sorted vector `$b`.
+    pub fn search(self) -> &'static str {
+        match self {
+            Side::Left => search!("(x < $a) | (($a != $a) & (x == x))"),
+            Side::Right => search!("(x <= $a) | ($a != $a)"),
+        }
+    }
+}
+
 impl Array {
     /// Each line along an axis, in ascending order.
     pub fn sort(&self, axis: isize) -> Result<Array> {
@@ -75,12 +85,8 @@ impl Array {
             return Err(Error::unsupported(format_args!("searching {self:?}")));
         }
         let [sorted, values] = self.promoted(values.closed()?)?;
-        let formula = match side {
-            Side::Left => search!("(x < $a) | (($a != $a) & (x == x))"),
-            Side::Right => search!("(x <= $a) | ($a != $a)"),
-        };
         let cost = SEARCH_STEP_COST * (self.layout.size() as f32).log2();
-        let found = consult(formula, Scalar::I64, [&values.copy()?], &sorted.packed()?, cost)?;
+        let found = consult(side.search(), Scalar::I64, [&values.copy()?], &sorted.packed()?, cost)?;
         let is_sorted = sorted.has_neighbours("compare($a, $b) <= 0", 0)?;
         Ok(found.checked(Check::Ascending, is_sorted))
     }

@@ -11,7 +11,7 @@ use super::value::Memory;
 use super::{Evaluated, Object};
 use crate::context::scratch_heap;
 use crate::guard::{on_stack_for, on_stack_for_depth};
-use crate::{Argument, Data, Error, ErrorKind, Slice, Str, View};
+use crate::{Argument, Data, Error, ErrorKind, Literal, Slice, Str, View};
 
 impl<'a> Object<'a> {
     /// A scalar, or a slice, a string or any other [`Argument`], which is read in place.
@@ -50,6 +50,14 @@ impl<'a> Object<'a> {
             let vector = Slice::new(std::slice::from_raw_parts(table.as_ptr(), table.len()));
             Object::from_data(vector, Some(Box::new((table, texts))))
         }
+    }
+
+    /// A scalar whose type is known only at run time.
+    pub fn from_literal(literal: Literal) -> Object<'static> {
+        let bits = literal.bits().to_le_bytes();
+        // SAFETY: a scalar is the low bytes of its bits, and they are copied.
+        unsafe { Object::from_raw(literal.scalar().into(), bits.as_ptr(), ()) }
+            .expect("a literal is valid")
     }
 
     /// A copy of `value`. Fails unless it has type `ty`.

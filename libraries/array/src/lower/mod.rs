@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weld::{Fragment, Literal, Object, Scalar};
+use weld::{Fragment, Object, Scalar};
 
 use self::reducers::{Merging, merging};
 use self::schedule::{Computation, Item, Schedule};
@@ -84,6 +84,7 @@ impl Writer<'_> {
             _ if !item.is_stored && item.uses.is_empty() => return Ok(Written::default()),
             None => self.input(node),
             Some((_, Op::Object(object))) => self.texts.add(object.clone()),
+            Some((_, Op::Later(make))) => self.texts.add(make()?),
             Some((work, _)) if item.is_stored => self.kernel(item, work)?,
             Some((work, _)) => return Ok(Written { vector: None, names: self.inline(item, work) }),
         };
@@ -104,7 +105,7 @@ impl Writer<'_> {
 
     fn inline(&mut self, item: &Item, work: &Work) -> SmallVec<[Name; 1]> {
         let literal = match work.op {
-            Op::Literal(literal) => Some(self.texts.add(scalar_object(literal))),
+            Op::Literal(literal) => Some(self.texts.add(Object::from_literal(literal))),
             _ => None,
         };
         let name = |(used, computation): (&schedule::Use, &Computation)| match (literal, &work.op) {
@@ -160,7 +161,7 @@ impl Writer<'_> {
                 self.texts.bind(kernel, scope, value)
             }
             Op::Literal(literal) => {
-                let object = self.texts.add(scalar_object(literal));
+                let object = self.texts.add(Object::from_literal(literal));
                 self.texts.param(kernel, object)
             }
             _ => {
@@ -225,13 +226,6 @@ impl Writer<'_> {
         };
         self.texts.finish(kernel, &vector)
     }
-}
-
-fn scalar_object(literal: Literal) -> Object<'static> {
-    let bits = literal.bits().to_le_bytes();
-    // SAFETY: a scalar is the low bytes of its bits, and they are copied.
-    unsafe { Object::from_raw(literal.scalar().into(), bits.as_ptr(), ()) }
-        .expect("a literal is valid")
 }
 
 /// The text of an [`Op::Map`], with names for its placeholders.

@@ -144,7 +144,10 @@ impl Schedule {
             self.kernels[used.kernel].reads.push((number, at));
         }
         self.items[number].is_stored = inline.is_none();
-        let Some(work) = work.filter(|work| !matches!(work.op, Op::Object(_))) else { return };
+        let Some(work) = work.filter(|work| !matches!(work.op, Op::Object(_) | Op::Later(_)))
+        else {
+            return;
+        };
         let Some(inline) = inline else { return self.store(number, &work) };
         for (at, indices) in inline.into_iter().enumerate() {
             let used = &self.items[number].uses[at];

@@ -1,0 +1,392 @@
+//! What is computed of a group's values, from the few totals that one loop can collect.
+
+use weld::{Literal, Scalar};
+
+use crate::plan::{Expr, Order, Question, Rows, Shared, Sink, formula};
+use crate::{Backing, Column, Kind, Result, Type};
+
+/// Of the vector `v` of doubles, the quantile `q` by linear interpolation.
+const QUANTILE: &str = "(let place = f64(len(v) - 1L) * q; let below = max(i64(place), 0L); \
+    let near = slice(sort(v, |a, b| compare(a, b)), 0L, below + 2L); let part = place - f64(below); \
+    let low = peek(near, below); let high = peek(near, min(below + 1L, len(v) - 1L)); \
+    select(len(v) == 0L, 0.0 / 0.0, select((part == 0.0) | (low == high), low, \
+    select(part == 0.5, (low + high) / 2.0, low + (high - low) * part))))";
+
+/// pandas' method of that name. All but `Size` skip missing values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "pandas documents them")]
+pub enum Aggregate {
+    Sum,
+    Prod,
+    Mean,
+    Min,
+    Max,
+    Count,
+    Size,
+    Var {
+        ddof: i64,
+    },
+    Std {
+        ddof: i64,
+    },
+    First,
+    Last,
+    /// `nunique`
+    Distinct,
+    Any,
+    All,
+    Median,
+    Quantile(f64),
+}
+
+/// Weld's operators, in the order of the builders.
+const OPERATORS: [&str; 4] = ["+", "min", "max", "*"];
+const SUM: usize = 0;
+const MIN: usize = 1;
+const MAX: usize = 2;
+const PRODUCT: usize = 3;
+
+/// Rows, and the key by which they are grouped. Without one they are a single group.
+#[derive(Clone)]
+pub struct Source {
+    /// The rows that remember the totals, of which `rows` are some.
+    pub home: Rows,
+    pub rows: Rows,
+    pub key: Option<Expr>,
+    pub order: Order,
+}
+
+/// The terms that each operator combines.
+#[derive(Default)]
+pub struct Terms([Vec<Expr>; 4]);
+
+/// One of the totals: its operator, and which of that one's terms.
+#[derive(Clone, Copy)]
+pub struct Total(usize, usize);
+
+impl Terms {
+    pub fn add(&mut self, operator: usize, term: Expr) -> Total {
+        let terms = &mut self.0[operator];
+        let at = terms.iter().position(|own| *own == term).unwrap_or(terms.len());
+        terms.extend((at == terms.len()).then_some(term));
+        Total(operator, at)
+    }
+
+    pub fn least(&mut self, term: Expr) -> Total {
+        self.add(MIN, term)
+    }
+
+    pub fn greatest(&mut self, term: Expr) -> Total {
+        self.add(MAX, term)
+    }
+
+    /// The number of rows in which a condition holds.
+    pub fn count(&mut self, condition: Option<Expr>) -> Total {
+        self.add(SUM, condition.map_or_else(|| formula!("1L"), |it| formula!("i64($a)", it)))
+    }
+
+    pub fn over(mut self, source: &Source) -> Totals {
+        if self.0.iter().all(Vec::is_empty) {
+            self.count(None);
+        }
+        let used: Vec<usize> = (0..OPERATORS.len()).filter(|&at| !self.0[at].is_empty()).collect();
+        let sink = |&at: &usize| {
+            let (operator, terms) = (OPERATORS[at], Expr::structure(self.0[at].clone()));
+            match &source.key {
+                Some(key) => Sink::new(
+                    formula!(format!("dictmerger[?, ?, {operator}]")),
+                    Expr::structure(vec![key.clone(), terms]),
+                ),
+                None => {
+                    Sink::new(formula!(format!("@(accurate: true) merger[?, {operator}]")), terms)
+                }
+            }
+        };
+        let builders = Sink::several(used.iter().map(sink)).over(&source.rows, source.order);
+        let each =
+            |text: fn(usize) -> String| (0..used.len()).map(text).collect::<Vec<_>>().join(", ");
+        let entries = match (&source.key, used.len()) {
+            (None, _) => format!("|r| [{{false, {}}}]", each(|at| format!("r.${at}"))),
+            (_, 1) => "|r| tovec(r.$0)".into(),
+            _ => format!(
+                "|r| map(zip({}), |e| {{e.$0.$0, {}}})",
+                each(|at| format!("tovec(r.${at})")),
+                each(|at| format!("e.${at}.$1")),
+            ),
+        };
+        let [entries, tables] = [entries, "|r| r".into()]
+            .map(|code| Shared::code(code, &[&builders]).kept().remembered_by(&source.home));
+        Totals { used, entries, tables, has_keys: source.key.is_some() }
+    }
+}
+
+/// The totals of all groups.
+#[derive(Clone)]
+pub struct Totals {
+    used: Vec<usize>,
+    /// For each group in the order of first rows, its key and a struct for each operator in use.
+    pub entries: Shared,
+    tables: Shared,
+    has_keys: bool,
+}
+
+/// How a row finds its group.
+#[derive(Clone)]
+pub enum Cursor {
+    /// It is the group's entry.
+    Entry,
+    Key(Expr),
+}
+
+impl Totals {
+    pub fn entry(&self) -> Expr {
+        Expr::read(&self.entries, &Expr::position(0))
+    }
+
+    pub fn key(&self, cursor: &Cursor) -> Expr {
+        if let Cursor::Key(key) = cursor { key.clone() } else { self.entry().field(0) }
+    }
+
+    pub fn get(&self, cursor: &Cursor, Total(operator, at): Total) -> Expr {
+        let builder = self.used.iter().position(|&own| own == operator).expect("it has a term");
+        let table = Expr::shared(&self.tables).field(builder);
+        match cursor {
+            Cursor::Entry => self.entry().field(builder + 1).field(at),
+            Cursor::Key(_) if !self.has_keys => table.field(at),
+            Cursor::Key(key) => formula!("optlookup($a, $b).$1", table, key).field(at),
+        }
+    }
+}
+
+/// Where the results are wanted: at each group, or at each row.
+pub struct Target<'a> {
+    pub rows: &'a Rows,
+    pub totals: &'a Totals,
+    pub cursor: Cursor,
+}
+
+impl Target<'_> {
+    fn get(&self, total: Total) -> Expr {
+        self.totals.get(&self.cursor, total)
+    }
+
+    /// The group's total of a term that takes a loop of its own.
+    fn second(&self, source: &Source, term: Expr) -> Expr {
+        let mut terms = Terms::default();
+        let total = terms.add(SUM, term);
+        terms.over(source).get(&Cursor::Key(self.totals.key(&self.cursor)), total)
+    }
+}
+
+pub type Finish<'a> = Box<dyn FnOnce(&Target<'_>) -> Result<Column> + 'a>;
+
+impl Aggregate {
+    /// Adds the terms that it needs of a column, and gives the way from their totals to its result.
+    pub(crate) fn prepare<'a>(
+        self,
+        column: &Column,
+        source: &'a Source,
+        terms: &mut Terms,
+    ) -> Result<Finish<'a>> {
+        use Aggregate::*;
+        let is_grouped = source.key.is_some();
+        // Counts of a group keep the backing, but not those of pandas' own text.
+        let backing = match column.ty.backing {
+            Backing::Masked if column.ty.is_text() && self == Count => Backing::NumPy,
+            backing if is_grouped && self != Distinct => backing,
+            _ => Backing::NumPy,
+        };
+        let counted = move |at: &Target<'_>, count| {
+            Column::new(at.rows, Type::number(Scalar::I64, backing), count, None)
+        };
+        if let Size | Count = self {
+            let count = terms.count(if self == Size { None } else { column.readable()?.present() });
+            return Ok(Box::new(move |at| counted(at, at.get(count))));
+        }
+        let column = column.readable()?.decided()?.into_owned();
+        match (self, column.ty.numeric()) {
+            (Distinct, _) => Ok(Box::new(move |at| counted(at, distinct(&column, source, at)))),
+            (First | Last, _) => Ok(end(column, source, self == First, terms)),
+            (Min | Max, _) => extreme(column, self == Min, terms),
+            (Sum | Prod, Some(scalar)) => Ok(total(column, scalar, self == Sum, is_grouped, terms)),
+            (Any | All, Some(_)) => {
+                let is_decisive =
+                    formula!(if self == Any { "bool($a)" } else { "!bool($a)" }, column.value);
+                let count = terms.count(Some(is_decisive.and(column.present())));
+                let (text, ty) = (if self == Any { "$a > 0L" } else { "$a == 0L" }, column.ty);
+                let ty = Type::number(Scalar::Bool, ty.backing);
+                Ok(Box::new(move |at| {
+                    Column::new(at.rows, ty, formula!(text, at.get(count)), None)
+                }))
+            }
+            (Quantile(_), Some(Scalar::Bool)) => column.refuse("a quantile"),
+            (_, Some(Scalar::Bool))
+                if self != Mean && column.ty.backing == Backing::Arrow && !is_grouped =>
+            {
+                column.refuse("this statistic")
+            }
+            (_, Some(scalar)) => Ok(self.statistic(column, scalar, source, terms)),
+            _ => column.refuse(format_args!("`{}`", format!("{self:?}").to_lowercase())),
+        }
+    }
+
+    /// The mean, the spread or a quantile.
+    fn statistic<'a>(
+        self,
+        column: Column,
+        scalar: Scalar,
+        source: &'a Source,
+        terms: &mut Terms,
+    ) -> Finish<'a> {
+        use Aggregate::*;
+        let value = formula!("f64($a)", column.value);
+        let or_zero = |term: &Expr| {
+            column.present().map_or(term.clone(), |it| it.select(term, &formula!("0.0")))
+        };
+        let count = terms.count(column.present());
+        let sum =
+            matches!(self, Mean | Var { .. } | Std { .. }).then(|| terms.add(SUM, or_zero(&value)));
+        let stays_single = scalar == Scalar::F32
+            && match (self, column.ty.backing, source.key.is_some()) {
+                (Quantile(_), ..) | (_, Backing::Arrow, false) => false,
+                _ => true,
+            };
+        Box::new(move |at| {
+            let mean = |cursor: &Cursor| {
+                let [sum, count] =
+                    [sum.expect("it is summed"), count].map(|it| at.totals.get(cursor, it));
+                formula!("$a / f64($b)", sum, count)
+            };
+            let (result, least) = match self {
+                Var { ddof } | Std { ddof } => {
+                    let own_group =
+                        Cursor::Key(source.key.clone().unwrap_or_else(|| formula!("false")));
+                    let square = formula!("($a - $b) * ($a - $b)", value, mean(&own_group));
+                    let square = column
+                        .present()
+                        .map_or(square.clone(), |it| it.select(&square, &formula!("0.0")));
+                    let freedom = formula!("f64($a - $b)", at.get(count), Expr::literal(ddof));
+                    let text = if let Var { .. } = self { "$a / $b" } else { "sqrt($a / $b)" };
+                    (formula!(text, at.second(source, square), freedom), ddof.max(0) + 1)
+                }
+                Median => (quantile(&column, 0.5, source, at), 1),
+                Quantile(fraction) => (quantile(&column, fraction, source, at), 1),
+                _ => (mean(&at.cursor), 1),
+            };
+            let (scalar, result) = if stays_single {
+                (Scalar::F32, formula!("f32($a)", result))
+            } else {
+                (Scalar::F64, result)
+            };
+            let has_enough = formula!("$a >= $b", at.get(count), Expr::literal(least));
+            let is_number =
+                (column.ty.backing != Backing::NumPy).then(|| formula!("$a == $a", result));
+            Column::new(at.rows, Type::number(scalar, column.ty.backing), result, None)?
+                .only_where(&has_enough.and(is_number))
+        })
+    }
+}
+
+fn total<'a>(
+    column: Column,
+    scalar: Scalar,
+    is_sum: bool,
+    is_grouped: bool,
+    terms: &mut Terms,
+) -> Finish<'a> {
+    let wide = match scalar {
+        _ if scalar.is_float() => Scalar::F64,
+        _ if scalar.is_signed() || scalar == Scalar::Bool => Scalar::I64,
+        _ => Scalar::U64,
+    };
+    let (value, neutral) = (formula!(format!("{wide}($a)"), column.value), i32::from(!is_sum));
+    let neutral =
+        if wide == Scalar::F64 { format!("{neutral}.0") } else { format!("{wide}({neutral})") };
+    let term = column.present().map_or(value.clone(), |it| it.select(&value, &formula!(neutral)));
+    let total = terms.add(if is_sum { SUM } else { PRODUCT }, term);
+    Box::new(move |at| {
+        let (total, backing) = (at.get(total), column.ty.backing);
+        let narrowed = formula!(format!("{scalar}($a)"), total);
+        // The sums of a group keep their type if all fit it.
+        let is_narrow = match scalar {
+            Scalar::F32 => is_grouped || backing != Backing::Arrow,
+            _ if scalar == wide || scalar == Scalar::Bool || !is_grouped => false,
+            _ => !Question::new(at.rows, formula!(format!("{wide}($a) != $b"), narrowed, total))
+                .ask()?,
+        };
+        let (scalar, total) = if is_narrow { (scalar, narrowed) } else { (wide, total) };
+        Column::new(at.rows, Type::number(scalar, backing), total, None)
+    })
+}
+
+fn extreme<'a>(column: Column, is_min: bool, terms: &mut Terms) -> Result<Finish<'a>> {
+    let own = match (&column.ty.kind, column.ty.scalar()) {
+        (Kind::Number(_) | Kind::Category { is_ordered: true, .. }, Some(scalar)) => scalar,
+        _ => return column.refuse(if is_min { "`min`" } else { "`max`" }),
+    };
+    let scalar = if own == Scalar::Bool { Scalar::U8 } else { own };
+    let value = formula!(format!("{scalar}($a)"), column.value);
+    let identity: Literal = if is_min { scalar.greatest() } else { scalar.least() };
+    // A merger passes over NaN by itself.
+    let skipped = if scalar.is_float() { column.valid.clone() } else { column.present() };
+    let term = skipped.map_or(value.clone(), |it| it.select(&value, &Expr::literal(identity)));
+    let (extreme, count) = (terms.add(if is_min { MIN } else { MAX }, term), column.present());
+    let count = count.map(|present| terms.count(Some(present)));
+    Ok(Box::new(move |at| {
+        let all =
+            Column::new(at.rows, column.ty, formula!(format!("{own}($a)"), at.get(extreme)), None)?;
+        count.map_or_else(
+            || Ok(all.clone()),
+            |count| all.only_where(&formula!("$a > 0L", at.get(count))),
+        )
+    }))
+}
+
+/// The first or the last value that is there.
+fn end<'a>(column: Column, source: &'a Source, is_first: bool, terms: &mut Terms) -> Finish<'a> {
+    let (handle, none) =
+        (source.rows.handle(), Expr::literal(if is_first { i64::MAX } else { -1 }));
+    let term = column.present().map_or(handle.clone(), |present| present.select(&handle, &none));
+    let handle = terms.add(if is_first { MIN } else { MAX }, term);
+    Box::new(move |at| {
+        let handle = at.get(handle);
+        let found = column.moved(at.rows, &source.rows.address_of_handle(&handle))?;
+        match column.present() {
+            Some(_) => found.only_where(&formula!("$a != $b", handle, none)),
+            None => Ok(found),
+        }
+    })
+}
+
+fn distinct(column: &Column, source: &Source, at: &Target<'_>) -> Expr {
+    let key = Expr::structure(source.key.iter().chain([&column.value]).cloned().collect());
+    let rows = source.rows.filter(column.present());
+    let pairs = Terms::default().over(&Source {
+        rows,
+        key: Some(key),
+        order: Order::Any,
+        home: source.home.clone(),
+    });
+    let rows = Rows::elements(&pairs.entries, source.rows.estimate);
+    let key = source.key.as_ref().map(|_| pairs.key(&Cursor::Entry).field(0));
+    at.second(&Source { rows, key, order: Order::Any, home: source.home.clone() }, formula!("1L"))
+}
+
+fn quantile(column: &Column, fraction: f64, source: &Source, at: &Target<'_>) -> Expr {
+    let (rows, value) = (source.rows.filter(column.present()), formula!("f64($a)", column.value));
+    let fraction = Shared::literal(fraction);
+    let Some(key) = &source.key else {
+        let values = Sink::appending(value).over(&rows, Order::Any);
+        return Expr::shared(
+            &Shared::code(format!("|v, q| {QUANTILE}"), &[&values, &fraction]).kept(),
+        );
+    };
+    let entry = Expr::structure(vec![key.clone(), value]);
+    let groups = Sink::new(formula!("groupbuilder[?, ?]"), entry).over(&rows, Order::Any);
+    let code = format!(
+        "|groups, q| result(for(tovec(groups), dictmerger[?, f64, +], |b, i, group| \
+         let v = group.$1; merge(b, {{group.$0, {QUANTILE}}})))"
+    );
+    let table = Expr::shared(&Shared::code(code, &[&groups, &fraction]).kept());
+    formula!("optlookup($a, $b).$1", table, at.totals.key(&at.cursor))
+}

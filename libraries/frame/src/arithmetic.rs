@@ -1,0 +1,364 @@
+//! Operators, comparisons and NumPy's element-wise functions, with each backing's rules.
+
+use weld::Scalar;
+use weld_array::{DType, TimeUnit, Ufunc};
+
+use crate::error::unsupported;
+use crate::plan::{Expr, Question, Rows, formula};
+use crate::value::{MOST_EXACT, by_numpy};
+use crate::{Backing, Column, Kind, Result, Type, Value};
+
+/// What comparing two texts costs, where reading a number is 1.
+const TEXT_COMPARISON_COST: f32 = 4.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+}
+
+impl Comparison {
+    /// With NumPy's names and Weld's operators.
+    const ALL: [(Comparison, &str, &str); 6] = [
+        (Comparison::Equal, "equal", "=="),
+        (Comparison::NotEqual, "not_equal", "!="),
+        (Comparison::Less, "less", "<"),
+        (Comparison::LessEqual, "less_equal", "<="),
+        (Comparison::Greater, "greater", ">"),
+        (Comparison::GreaterEqual, "greater_equal", ">="),
+    ];
+
+    fn named(name: &str) -> Option<Comparison> {
+        Comparison::ALL.iter().find(|all| all.1 == name).map(|all| all.0)
+    }
+}
+
+/// The operands of one operation, with types that are certain.
+struct Operands {
+    rows: Rows,
+    backing: Backing,
+    values: Vec<Value>,
+}
+
+impl Column {
+    /// Whether each value compares so with `other`.
+    pub fn compare(&self, comparison: Comparison, other: impl Into<Value>) -> Result<Column> {
+        self.apply(Comparison::ALL[comparison as usize].1, other)
+    }
+
+    /// [`Column::function`] of this column and another operand.
+    pub fn apply(&self, name: &str, other: impl Into<Value>) -> Result<Column> {
+        Column::function(name, &[self.into(), other.into()])
+    }
+
+    /// NumPy's element-wise function of this name, as pandas has it: `add`, `less`, `bitwise_and`,
+    /// `sqrt` and so on. At least one operand is a column.
+    pub fn function(name: &str, operands: &[Value]) -> Result<Column> {
+        let Some(ufunc) = Ufunc::named(name) else { return unsupported(name) };
+        let operands = Operands::of(operands)?;
+        let is_bool = |value: &Value| match value {
+            Value::Column(column) => column.ty.numeric() == Some(Scalar::Bool),
+            other => matches!(other, Value::Bool(_)),
+        };
+        match Comparison::named(name) {
+            Some(comparison) => operands.compared(comparison),
+            None if operands.values.iter().all(is_bool) => operands.logical(name),
+            None if operands.columns().any(|column| column.ty.is_time()) => {
+                operands.on_times(ufunc)
+            }
+            None if operands.backing == Backing::Arrow => operands.on_arrow(ufunc),
+            None => operands.on_numbers(ufunc),
+        }
+    }
+
+    /// Rounded to a number of decimals, with ties to even. Only floats change.
+    pub fn round(&self, decimals: i32) -> Result<Column> {
+        let own = self.decided()?;
+        match own.ty.numeric() {
+            Some(scalar) if scalar.is_float() && own.ty.backing != Backing::Arrow => {
+                own.mapped(|array| array.round(decimals))
+            }
+            Some(scalar) if scalar.is_float() || decimals < 0 => own.refuse("this rounding"),
+            _ => own.readable().cloned(),
+        }
+    }
+
+    /// The values that NumPy's rules give, with the same ones missing.
+    pub(crate) fn mapped(
+        &self,
+        work: impl FnOnce(&weld_array::Array) -> weld_array::Result<weld_array::Array>,
+    ) -> Result<Column> {
+        let work =
+            |operands: &[weld_array::Operand]| work(operands[0].as_array().expect("a column"));
+        let (dtype, value) = by_numpy(&[&self.into()], work)?;
+        Column::new(&self.rows, Type::number(dtype, self.ty.backing), value, self.valid.clone())
+    }
+}
+
+impl Operands {
+    fn of(values: &[Value]) -> Result<Operands> {
+        let columns: Vec<_> = values.iter().filter_map(Value::as_column).collect();
+        let Some(first) = columns.first() else { return unsupported("an operation on no column") };
+        columns.iter().try_for_each(|column| column.readable()?.check_rows(&first.rows))?;
+        let backing = columns.iter().map(|column| column.ty.backing).fold(Backing::NumPy, Ord::max);
+        let decided = |value: &Value| match value {
+            Value::Column(column) => Ok(Value::Column(column.decided()?.into_owned())),
+            other => Ok(other.clone()),
+        };
+        let values = values.iter().map(decided).collect::<Result<_>>()?;
+        Ok(Operands { rows: first.rows.clone(), backing, values })
+    }
+
+    fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.values.iter().filter_map(Value::as_column)
+    }
+
+    fn refuse<T>(&self, name: &str) -> Result<T> {
+        let types: Vec<_> = self.columns().map(|column| column.ty.to_string()).collect();
+        unsupported(format_args!("`{name}` of {}", types.join(" and ")))
+    }
+
+    /// Where all operands have a value, if the result has a mask to say so. Arrow takes NaN for null.
+    fn valid(&self) -> Option<Expr> {
+        let valid = |column: &Column| match self.backing {
+            Backing::Arrow => column.present(),
+            _ => column.valid.clone(),
+        };
+        Expr::all(self.columns().filter_map(valid))
+    }
+
+    fn by_numpy(&self, ufunc: &Ufunc) -> Result<(DType, Expr)> {
+        if self.backing != Backing::NumPy && self.values.iter().any(Value::is_missing) {
+            return unsupported("a missing operand of a nullable column");
+        }
+        by_numpy(&self.values.iter().collect::<Vec<_>>(), |operands| ufunc.apply(operands))
+    }
+
+    /// Fails if `condition` holds for any row with values.
+    fn exclude(&self, condition: Expr, what: &str) -> Result<()> {
+        match Question::new(&self.rows, condition.and(self.valid())).ask()? {
+            true => unsupported(what),
+            false => Ok(()),
+        }
+    }
+
+    /// In a nullable column, a NaN that is computed is missing.
+    fn finished(&self, (dtype, value): (DType, Expr)) -> Result<Column> {
+        let is_nan_missing = self.backing != Backing::NumPy && dtype.scalar().is_float();
+        let is_number = is_nan_missing.then(|| formula!("$a == $a", value));
+        let valid = Expr::all(self.valid().into_iter().chain(is_number));
+        Column::new(&self.rows, Type::number(dtype, self.backing), value, valid)
+    }
+
+    fn on_numbers(&self, ufunc: &Ufunc) -> Result<Column> {
+        let result = self.by_numpy(ufunc)?;
+        let is_integer = result.0.scalar().is_integer();
+        match (ufunc.name, self.backing, self.values.last()) {
+            // pandas makes floats of the result, to hold an infinity or a NaN.
+            ("floor_divide" | "remainder", _, Some(divisor)) if is_integer => match divisor {
+                Value::Int(0) | Value::Bool(_) | Value::Lazy(_) => return self.refuse(ufunc.name),
+                Value::Column(divisor) => {
+                    self.exclude(formula!("!bool($a)", divisor.value), "dividing integers by zero")?
+                }
+                _ => {}
+            },
+            // A power of 1, or to 0, is not missing.
+            ("power", Backing::Masked, Some(exponent)) => match *exponent {
+                Value::Int(1..) => {}
+                Value::Float(number) if number != 0.0 => {}
+                _ => return self.refuse(ufunc.name),
+            },
+            (name, Backing::Masked, _) if name.starts_with("bitwise") => return self.refuse(name),
+            _ => {}
+        }
+        self.finished(result)
+    }
+
+    /// The type in which Arrow's operands meet, with each as that. It refuses a cast that loses digits.
+    fn in_arrow_type(&self, name: &str, is_quotient: bool) -> Result<(Scalar, Operands)> {
+        let scalar_of = |value: &Value| match value {
+            Value::Column(column) => column.ty.numeric().filter(|&it| it != Scalar::Bool),
+            &Value::Int(number) => i64::try_from(number).ok().map(|_| Scalar::I64),
+            Value::Float(number) => (!number.is_nan()).then_some(Scalar::F64),
+            _ => None,
+        };
+        if self.values.iter().any(|value| matches!(value, Value::Lazy(_))) {
+            return Err(crate::Error::NeedsValues("the type depends on a number"));
+        }
+        let Some(scalars) = self.values.iter().map(scalar_of).collect::<Option<Vec<_>>>() else {
+            return self.refuse(name);
+        };
+        let widest = *scalars.iter().max_by_key(|it| (it.is_float(), it.size())).expect("one");
+        let common = if is_quotient && !widest.is_float() { Scalar::F64 } else { widest };
+        let is_unsigned = |scalar: &Scalar| scalar.is_integer() && !scalar.is_signed();
+        if scalars.iter().any(|scalar| {
+            is_unsigned(scalar)
+                && *scalar != common
+                && (scalar.size() >= common.size() || is_unsigned(&common))
+        }) {
+            return self.refuse(name);
+        }
+        let most_exact = if common == Scalar::F32 { 1 << 24 } else { MOST_EXACT };
+        let cast = |(value, &own): (&Value, &Scalar)| match value {
+            Value::Column(column) => {
+                if common.is_float() && own.is_integer() && own.size() >= common.size() {
+                    let is_large =
+                        formula!(format!("abs(f64($a)) >= {most_exact}.0"), column.value);
+                    self.exclude(is_large, "an Arrow integer that no float holds")?;
+                }
+                column.mapped(|array| array.cast(common.into())).map(Value::Column)
+            }
+            &Value::Int(number) if common.is_float() && number.abs() > most_exact => {
+                self.refuse(name)
+            }
+            other => {
+                other.held_by(&self.rows, &Type::number(common, Backing::Arrow)).map(Value::Column)
+            }
+        };
+        let values = self.values.iter().zip(&scalars).map(cast).collect::<Result<_>>()?;
+        Ok((common, Operands { rows: self.rows.clone(), backing: Backing::Arrow, values }))
+    }
+
+    fn on_arrow(&self, ufunc: &Ufunc) -> Result<Column> {
+        let name = ufunc.name;
+        let in_doubles = match name {
+            "add" => "f64($a) + f64($b)",
+            "subtract" => "f64($a) - f64($b)",
+            "multiply" => "f64($a) * f64($b)",
+            "negative" => "-f64($a)",
+            "absolute" => "abs(f64($a))",
+            "divide" => "",
+            _ if ufunc.arity == 1 && self.columns().all(is_float) && ufunc.name != "isnan" => "",
+            _ => return self.refuse(name),
+        };
+        let (scalar, operands) = self.in_arrow_type(name, name == "divide")?;
+        if scalar.is_integer() {
+            // A double may round a result to within the range, but no further than to its end.
+            let [least, most] =
+                [scalar.least(), scalar.greatest()].map(|end| end.as_integer().unwrap_or(0) as f64);
+            let margin = if scalar.size() == 8 { 1.0 - 1e-12 } else { 1.0 };
+            let result =
+                Expr::formula(in_doubles, operands.columns().map(|it| it.value.clone()).collect());
+            let [least, most] = [least, most].map(|end| Expr::literal(end * margin));
+            let overflows = formula!("($a < $b) | ($a > $c)", result, least, most);
+            operands.exclude(overflows, "an overflow of Arrow integers")?;
+        }
+        let result = operands.by_numpy(ufunc)?;
+        if result.0 == Scalar::Bool.into() { self.refuse(name) } else { operands.finished(result) }
+    }
+
+    fn on_times(&self, ufunc: &Ufunc) -> Result<Column> {
+        let operands = self.in_one_unit(ufunc.name, true)?;
+        let (dtype, value) = operands.by_numpy(ufunc)?;
+        if self.backing != Backing::NumPy {
+            return self.refuse(ufunc.name);
+        }
+        if dtype.unit() == Some(TimeUnit::Nanosecond) {
+            let [a, b] = [0, 1].map(|at| operands.values[at].as_column().expect("a column"));
+            let sign = if ufunc.name == "add" { '+' } else { '-' };
+            let is_far =
+                formula!(format!("abs(f64($a) {sign} f64($b)) > 9.2e18"), a.value, b.value);
+            operands.exclude(is_far.and(a.present()).and(b.present()), "an overflow of times")?;
+        }
+        operands.finished((dtype, value))
+    }
+
+    /// Two times as columns of one unit. In arithmetic a value with a finer unit decides the result's.
+    fn in_one_unit(&self, name: &str, is_arithmetic: bool) -> Result<Operands> {
+        let unit_of = |value: &Value| match value {
+            Value::Column(column) => column.ty.dtype()?.unit(),
+            Value::Time(dtype, _) => dtype.unit(),
+            _ => None,
+        };
+        let Some(units) = self.values.iter().map(unit_of).collect::<Option<Vec<_>>>() else {
+            return self.refuse(name);
+        };
+        let counted =
+            self.values.iter().zip(&units).filter(|it| is_arithmetic || it.0.as_column().is_some());
+        let unit = *counted.map(|it| it.1).max().expect("there is a column");
+        let in_unit = |dtype| match dtype {
+            DType::DateTime(_) => DType::DateTime(unit),
+            _ => DType::TimeDelta(unit),
+        };
+        let converted = |value: &Value| match value {
+            Value::Column(column) => column.in_unit(unit),
+            &Value::Time(dtype, _) => {
+                value.held_by(&self.rows, &Type::number(in_unit(dtype), Backing::NumPy))
+            }
+            _ => unreachable!("they are times"),
+        };
+        let values = self.values.iter().map(|value| converted(value).map(Value::Column));
+        Ok(Operands { rows: self.rows.clone(), values: values.collect::<Result<_>>()?, ..*self })
+    }
+
+    /// Missing booleans follow Kleene's logic.
+    fn logical(&self, name: &str) -> Result<Column> {
+        let columns = self.values.iter().map(|value| value.to_column(&self.rows));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let values = || columns.iter().map(|column| column.value.clone());
+        let is_known = |truth: bool| {
+            let is_so =
+                |column: &Column| if truth { column.value.clone() } else { column.value.not() };
+            Expr::any(columns.iter().map(|column| is_so(column).and(column.valid.clone())))
+        };
+        let is_plain = self.backing == Backing::NumPy;
+        let (value, decides) = match name {
+            "bitwise_and" => (Expr::all(values()), is_known(false)),
+            "bitwise_or" => (is_known(true), is_known(true)),
+            "logical_and" if is_plain => (Expr::all(values()), None),
+            "logical_or" if is_plain => (Expr::any(values()), None),
+            "bitwise_xor" => (Some(Expr::formula("$a ^ $b", values().collect())), None),
+            "invert" => (Some(columns[0].value.not()), None),
+            "logical_not" if is_plain => (Some(columns[0].value.not()), None),
+            _ => return self.refuse(name),
+        };
+        let valid = self.valid().map(|valid| valid.or(decides));
+        let ty = Type::number(Scalar::Bool, self.backing);
+        Column::new(&self.rows, ty, value.expect("there is an operand"), valid)
+    }
+
+    fn compared(&self, comparison: Comparison) -> Result<Column> {
+        let (_, name, operator) = Comparison::ALL[comparison as usize];
+        let (first, ufunc) =
+            (self.columns().next().expect("one"), Ufunc::named(name).expect("known"));
+        let is_bool = |column: &Column| column.ty.numeric() == Some(Scalar::Bool);
+        let operands = match first.ty.kind {
+            Kind::Text { .. } => return self.compared_texts(comparison, name, operator),
+            _ if first.ty.is_time() => &self.in_one_unit(name, false)?,
+            _ if self.backing == Backing::Arrow && !self.columns().all(is_bool) => {
+                &self.in_arrow_type(name, false)?.1
+            }
+            _ if self.backing == Backing::Arrow && self.columns().count() < 2 => {
+                return self.refuse(name);
+            }
+            _ => self,
+        };
+        operands.finished(operands.by_numpy(ufunc)?)
+    }
+
+    fn compared_texts(&self, comparison: Comparison, name: &str, operator: &str) -> Result<Column> {
+        let texts = self.values.iter().map(|value| value.to_column(&self.rows));
+        let texts = texts.collect::<Result<Vec<_>>>()?;
+        if !texts.iter().all(|column| column.ty.is_text()) {
+            return self.refuse(name);
+        }
+        let holds = formula!(format!("$a {operator} $b"), texts[0].value, texts[1].value);
+        let (holds, valid) = (holds.costly(TEXT_COMPARISON_COST), self.valid());
+        match (self.backing, comparison) {
+            (Backing::NumPy, Comparison::NotEqual) => {
+                Column::plain(&self.rows, Scalar::Bool, holds.or(valid.map(|it| it.not())))
+            }
+            (Backing::NumPy, _) => Column::plain(&self.rows, Scalar::Bool, holds.and(valid)),
+            _ => Column::new(&self.rows, Type::number(Scalar::Bool, Backing::Arrow), holds, valid),
+        }
+    }
+}
+
+fn is_float(column: &Column) -> bool {
+    column.ty.numeric().is_some_and(Scalar::is_float)
+}

@@ -1,0 +1,204 @@
+//! Arrow's arrays and record batches, in and out.
+
+use std::sync::Arc;
+
+use weld::arrow::array::{
+    Array as _, ArrayRef, Int64Array, LargeStringArray, RecordBatch, RecordBatchOptions, make_array,
+};
+use weld::arrow::schema::{ArrowError, DataType, Field, Schema, TimeUnit as Unit};
+use weld::{Context, Object, Scalar};
+use weld_array::{Array, DType, TimeUnit};
+
+use crate::error::unsupported;
+use crate::plan::{Expr, Id, Planner, Rows, Shared, formula};
+use crate::{Backing, Column, Error, Frame, Host, Kind, Label, Result, Type, Value, Values};
+
+const UNITS: [(Unit, TimeUnit); 4] = [
+    (Unit::Second, TimeUnit::Second),
+    (Unit::Millisecond, TimeUnit::Millisecond),
+    (Unit::Microsecond, TimeUnit::Microsecond),
+    (Unit::Nanosecond, TimeUnit::Nanosecond),
+];
+
+fn kind_of(data_type: &DataType) -> Option<Kind> {
+    let unit = |unit: &Unit| UNITS.iter().find(|pair| pair.0 == *unit).map(|pair| pair.1);
+    Some(match data_type {
+        DataType::Utf8 | DataType::LargeUtf8 => {
+            Kind::Text { is_large: *data_type != DataType::Utf8 }
+        }
+        DataType::Timestamp(own, None) => Kind::Number(DType::DateTime(unit(own)?)),
+        DataType::Duration(own) => Kind::Number(DType::TimeDelta(unit(own)?)),
+        DataType::Date32 => Kind::Number(DType::DateTime(TimeUnit::Day)),
+        DataType::Boolean => Kind::Number(Scalar::Bool.into()),
+        _ if data_type.is_numeric() => Kind::Number(weld::arrow::scalar_of(data_type)?.into()),
+        _ => return None,
+    })
+}
+
+fn data_type_of(kind: &Kind) -> Result<DataType> {
+    let unit = |unit| UNITS.iter().find(|pair| pair.1 == unit).map(|pair| pair.0);
+    let data_type = match *kind {
+        Kind::Text { is_large } => {
+            Some(if is_large { DataType::LargeUtf8 } else { DataType::Utf8 })
+        }
+        Kind::Number(DType::DateTime(TimeUnit::Day)) => Some(DataType::Date32),
+        Kind::Number(DType::DateTime(own)) => unit(own).map(|unit| DataType::Timestamp(unit, None)),
+        Kind::Number(DType::TimeDelta(own)) => unit(own).map(DataType::Duration),
+        Kind::Number(DType::Number(scalar)) => {
+            Some(weld::arrow::field_of(weld::Type::vec(scalar.into()))?.data_type().clone())
+        }
+        _ => None,
+    };
+    data_type.map_or_else(|| unsupported("this column in Arrow"), Ok)
+}
+
+/// Text is read and written as bytes, which spares a check of each row.
+fn as_bytes(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Utf8 => DataType::Binary,
+        DataType::LargeUtf8 => DataType::LargeBinary,
+        other => other.clone(),
+    }
+}
+
+/// # Safety
+/// The array's buffers are valid for the type.
+unsafe fn retyped(array: &ArrayRef, data_type: DataType) -> ArrayRef {
+    // SAFETY: passed on from the caller.
+    make_array(unsafe { array.to_data().into_builder().data_type(data_type).build_unchecked() })
+}
+
+fn invalid(error: ArrowError) -> Error {
+    Error::Invalid(error.to_string())
+}
+
+fn whole(data_type: &DataType, chunks: &[ArrayRef]) -> Result<ArrayRef> {
+    match chunks {
+        [] => Ok(weld::arrow::array::new_empty_array(data_type)),
+        _ => arrow_select::concat::concat(&chunks.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+            .map_err(invalid),
+    }
+}
+
+impl Column {
+    /// The chunks of an Arrow array, read in place. None if Weld cannot read their type.
+    pub fn from_arrow(
+        data_type: &DataType,
+        chunks: &[ArrayRef],
+        backing: Backing,
+    ) -> Option<Column> {
+        let kind =
+            kind_of(data_type).filter(|_| chunks.iter().all(|it| it.data_type() == data_type))?;
+        let rows = Rows::scan(chunks.iter().map(|chunk| chunk.len()).sum());
+        let field =
+            Field::new("", as_bytes(data_type), chunks.iter().any(|it| it.null_count() > 0));
+        let (is_nullable, chunks, own_type) =
+            (field.is_nullable(), chunks.to_vec(), data_type.clone());
+        let vector = Shared::new(Id::fresh(), 0, move |_| {
+            // SAFETY: text is bytes, and any other type stays.
+            let bytes = unsafe { retyped(&whole(&own_type, &chunks)?, field.data_type().clone()) };
+            Ok(weld::arrow::import_as(&bytes, &field)?)
+        });
+        let row = Expr::read(&vector, &Expr::position(0));
+        let (value, valid) =
+            if is_nullable { (row.field(1), Some(row.field(0))) } else { (row, None) };
+        let value = if *data_type == DataType::Date32 { formula!("i64($a)", value) } else { value };
+        Column::new(&rows, Type { kind, backing }, value, valid).ok()
+    }
+
+    /// A column of those values that this type holds.
+    pub(crate) fn listing(values: &[Value], ty: &Type) -> Result<Column> {
+        let Some(dtype) = ty.dtype() else {
+            let texts = values
+                .iter()
+                .filter_map(|it| if let Value::Text(text) = it { Some(text) } else { None });
+            let array: ArrayRef =
+                Arc::new(LargeStringArray::from_iter_values(texts.collect::<Vec<_>>()));
+            let column =
+                Column::from_arrow(&DataType::LargeUtf8, &[array], ty.backing).expect("it is text");
+            return Ok(Column { ty: ty.clone(), ..column });
+        };
+        let literals = values.iter().filter_map(|value| value.literal(dtype));
+        let array = match dtype.scalar().is_float() {
+            true => Array::from_vec(literals.filter_map(|it| it.as_float()).collect()),
+            false => Array::from_vec(literals.map(|it| it.bits() as i64).collect()),
+        };
+        let column = Column::from_array(&array)?.mapped(|array| array.cast(dtype))?;
+        Ok(Column { ty: ty.clone(), ..column })
+    }
+
+    /// What [`export`] takes for a row.
+    pub(crate) fn arrow_row(&self) -> Expr {
+        let is_date = self.ty.dtype() == Some(DType::DateTime(TimeUnit::Day));
+        let value = if is_date { formula!("i32($a)", self.value) } else { self.value.clone() };
+        self.present().map_or(value.clone(), |present| Expr::structure(vec![present, value]))
+    }
+}
+
+/// An evaluated vector of a column's [rows](Column::arrow_row).
+pub fn export(rows: &Object<'static>, column: &Column, context: &Context) -> Result<ArrayRef> {
+    let data_type = data_type_of(&column.ty.kind)?;
+    let field = Field::new("", as_bytes(&data_type), column.present().is_some());
+    let array = weld::arrow::export_all([(rows, &field)], context)?.remove(0);
+    // SAFETY: text comes from valid text, and is only cut between characters or changed within ASCII.
+    Ok(unsafe { retyped(&array, data_type) })
+}
+
+impl Frame {
+    /// The rows of some batches with one schema, read in place. A column that Weld cannot read can
+    /// still be moved.
+    pub fn from_batches(batches: &[RecordBatch]) -> Result<Frame> {
+        let schema = batches.first().map(RecordBatch::schema);
+        let Some(schema) =
+            schema.filter(|schema| batches.iter().all(|batch| batch.schema() == *schema))
+        else {
+            return Err(Error::Invalid("a frame needs batches with one schema".into()));
+        };
+        let len = batches.iter().map(RecordBatch::num_rows).sum();
+        let column = |(at, field): (usize, &Arc<Field>)| {
+            let chunks: Vec<_> = batches.iter().map(|batch| batch.column(at).clone()).collect();
+            let host = Host::new(Arc::as_ptr(&chunks[0]).addr(), chunks.clone());
+            let column = Column::from_arrow(field.data_type(), &chunks, Backing::Arrow);
+            let column = column.unwrap_or_else(|| Column::opaque(len, host.clone()));
+            (Label::from(field.name().as_str()), column.with_origin(host))
+        };
+        Frame::new(len, schema.fields().iter().enumerate().map(column).collect())
+    }
+
+    /// Its columns, without the index.
+    pub fn to_batch(&self) -> Result<RecordBatch> {
+        self.to_batch_in(&Planner::new(&Context::new()))
+    }
+
+    /// The same, from programs that this planner runs.
+    pub fn to_batch_in(&self, planner: &Planner<'_>) -> Result<RecordBatch> {
+        let outputs = self.renumbered()?.outputs_as(planner, true)?;
+        planner.run([], [])?;
+        let whole = |host: &Host| {
+            let Some(chunks) = host.get::<Vec<ArrayRef>>() else {
+                return unsupported("this column in Arrow");
+            };
+            whole(chunks[0].data_type(), chunks)
+        };
+        let (len, outputs) = (outputs.len(), outputs.finish(planner)?);
+        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+        for output in outputs.1 {
+            let array = match (output.values, &output.ty.kind) {
+                (Values::Arrow(array), _) => array,
+                (Values::Unchanged(host), _) => whole(&host)?,
+                (Values::Array(positions), Kind::Opaque(host)) => {
+                    let positions =
+                        positions.to_vec::<i64>()?.into_iter().map(|at| (at >= 0).then_some(at));
+                    arrow_select::take::take(&whole(host)?, &Int64Array::from_iter(positions), None)
+                        .map_err(invalid)?
+                }
+                _ => return unsupported("this column in Arrow"),
+            };
+            fields.push(Field::new(output.label.to_string(), array.data_type().clone(), true));
+            arrays.push(array);
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(len));
+        RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)
+            .map_err(invalid)
+    }
+}

@@ -1,0 +1,215 @@
+//! Columns, and how their missing values are marked.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use weld::Scalar;
+
+use crate::error::unsupported;
+use crate::plan::{Expr, Question, Rows, formula};
+use crate::{Backing, Error, Host, Kind, Result, Type};
+
+/// A lazy value for each of some rows. Cloning shares it, also between threads.
+///
+/// Some of NumPy's integers are floats if any is missing, as after a left join. Such a column is
+/// *undecided* until an operation needs its type.
+#[derive(Clone)]
+pub struct Column {
+    pub(crate) rows: Rows,
+    pub(crate) ty: Type,
+    /// Anything where it is not valid.
+    pub(crate) value: Expr,
+    /// None if all are, or if the type has a sentinel.
+    pub(crate) valid: Option<Expr>,
+    /// If any is answered with yes, its integers become floats, and its booleans objects.
+    pub(crate) widenings: Vec<Question>,
+    /// What it was read from, while it is unchanged.
+    pub(crate) origin: Option<Host>,
+}
+
+impl Column {
+    pub(crate) fn new(rows: &Rows, ty: Type, value: Expr, valid: Option<Expr>) -> Result<Column> {
+        rows.admit(&value)?;
+        Ok(Column { rows: rows.clone(), ty, value, valid, widenings: Vec::new(), origin: None })
+    }
+
+    /// Booleans or numbers of which none is missing.
+    pub(crate) fn plain(rows: &Rows, scalar: Scalar, value: Expr) -> Result<Column> {
+        Column::new(rows, Type::number(scalar, Backing::NumPy), value, None)
+    }
+
+    /// `len` rows of an array that only the host can read.
+    pub fn opaque(len: usize, array: Host) -> Column {
+        let ty = Type { kind: Kind::Opaque(array), backing: Backing::NumPy };
+        Column::new(&Rows::scan(len), ty, Expr::position(0), None).expect("it is shallow")
+    }
+
+    /// The same, which gives `origin` in place of its values for as long as it is unchanged.
+    pub fn with_origin(self, origin: Host) -> Column {
+        Column { origin: Some(origin), ..self }
+    }
+
+    /// What it was read from, if it is unchanged.
+    pub fn origin(&self) -> Option<&Host> {
+        self.origin.as_ref()
+    }
+
+    /// Its type. That of an undecided column may yet become wider.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// About the number of its rows.
+    pub fn estimated_len(&self) -> f32 {
+        self.rows.estimate
+    }
+
+    /// Whether both are sure to have the same rows.
+    pub fn is_beside(&self, other: &Column) -> bool {
+        self.rows == other.rows
+    }
+
+    pub(crate) fn check_rows(&self, rows: &Rows) -> Result<()> {
+        match (self.rows.known_count(), rows.known_count()) {
+            _ if self.rows == *rows => Ok(()),
+            (Some(own), Some(other)) => {
+                Err(Error::Invalid(format!("a column has {own} rows, and not {other}")))
+            }
+            _ => Err(Error::NeedsValues("the columns have different rows")),
+        }
+    }
+
+    /// The same with a type that is certain.
+    pub fn decided(&self) -> Result<Cow<'_, Column>> {
+        if self.widenings.is_empty() {
+            return Ok(Cow::Borrowed(self));
+        }
+        self.decided_by(Question::ask)?.widened().map(Cow::Owned)
+    }
+
+    /// With validity only if it is to be widened.
+    pub(crate) fn decided_by(&self, answer: impl Fn(&Question) -> Result<bool>) -> Result<Column> {
+        let mut is_wide = self.widenings.is_empty();
+        for question in &self.widenings {
+            is_wide = is_wide || answer(question)?;
+        }
+        let valid = self.valid.clone().filter(|_| is_wide);
+        Ok(Column { valid, widenings: Vec::new(), ..self.clone() })
+    }
+
+    /// Floats, if it has NumPy's integers and a validity.
+    pub(crate) fn widened(self) -> Result<Column> {
+        let (Some(valid), Some(scalar), Backing::NumPy) =
+            (&self.valid, self.ty.numeric(), self.ty.backing)
+        else {
+            return Ok(self);
+        };
+        if scalar == Scalar::Bool {
+            return unsupported("an operation on booleans that have become objects");
+        }
+        let value = formula!("select($a, f64($b), 0.0 / 0.0)", valid, self.value);
+        Column::plain(&self.rows, Scalar::F64, value)
+    }
+
+    /// Whether a row has a value. None if all have.
+    pub(crate) fn present(&self) -> Option<Expr> {
+        match self.ty.sentinel() {
+            None => self.valid.clone(),
+            Some(_) if self.ty.numeric().is_some() => Some(formula!("$a == $a", self.value)),
+            Some(sentinel) => Some(formula!(format!("$a != {sentinel}"), self.value)),
+        }
+    }
+
+    /// The value, or `filler` where there is none.
+    pub(crate) fn value_or(&self, filler: &Expr) -> Expr {
+        self.present().map_or_else(|| self.value.clone(), |it| it.select(&self.value, filler))
+    }
+
+    /// Zero, or the empty text.
+    pub(crate) fn zero(&self) -> Expr {
+        match self.ty.scalar() {
+            Some(scalar) => formula!(format!("{scalar}(0)")),
+            None => formula!("slice($a, 0L, 0L)", self.value),
+        }
+    }
+
+    /// A key under which all missing values are one. It has a field more if `may_miss`.
+    pub(crate) fn key(&self, may_miss: bool) -> Expr {
+        match self.valid.clone().or_else(|| may_miss.then(|| formula!("true"))) {
+            Some(valid) => Expr::structure(vec![valid, self.value_or(&self.zero())]),
+            None => self.value.clone(),
+        }
+    }
+
+    /// The same, but missing unless `condition` holds.
+    pub(crate) fn only_where(&self, condition: &Expr) -> Result<Column> {
+        let mut new = Column { origin: None, ..self.clone() };
+        match self.ty.sentinel() {
+            Some(sentinel) => new.value = condition.select(&self.value, &formula!(sentinel)),
+            None => new.valid = Some(condition.and(self.valid.clone())),
+        }
+        if new.valid.is_some() && self.ty.backing == Backing::NumPy && !self.ty.is_text() {
+            new.widenings.push(Question::new(&self.rows, condition.not()));
+        }
+        self.rows.admit(&new.value).map(|()| new)
+    }
+
+    /// The same, but missing wherever `other` is.
+    pub(crate) fn missing_like(self, other: &Column) -> Result<Column> {
+        other.present().map_or_else(|| Ok(self.clone()), |present| self.only_where(&present))
+    }
+
+    /// Its values at the addresses that other rows give.
+    pub(crate) fn moved(&self, rows: &Rows, address: &[Expr]) -> Result<Column> {
+        let valid = self.valid.as_ref().map(|valid| valid.at(address));
+        let new = Column::new(rows, self.ty.clone(), self.value.at(address), valid)?;
+        Ok(Column { widenings: self.widenings.clone(), ..new })
+    }
+
+    /// Its values at some of its rows, or at rows whose address begins with its own.
+    pub(crate) fn among(&self, rows: &Rows) -> Column {
+        Column { rows: rows.clone(), origin: None, ..self.clone() }
+    }
+
+    /// Whether each value is missing.
+    pub fn is_missing(&self) -> Result<Column> {
+        self.test_presence(|present| present.not())
+    }
+
+    /// Whether each value is there.
+    pub fn is_present(&self) -> Result<Column> {
+        self.test_presence(|present| present)
+    }
+
+    fn test_presence(&self, test: impl Fn(Expr) -> Expr) -> Result<Column> {
+        let present = self.readable()?.present().unwrap_or_else(|| formula!("true"));
+        Column::plain(&self.rows, Scalar::Bool, test(present))
+    }
+
+    pub(crate) fn readable(&self) -> Result<&Column> {
+        match self.ty.kind {
+            Kind::Opaque(_) => unsupported("reading a column of this type"),
+            _ => Ok(self),
+        }
+    }
+
+    /// As a mask, in which a missing value is false.
+    pub(crate) fn truth(&self) -> Result<Expr> {
+        let own = self.decided()?;
+        match own.ty.numeric() {
+            Some(Scalar::Bool) => Ok(own.value.and(own.valid.clone())),
+            _ => unsupported(format_args!("a mask of {}", own.ty)),
+        }
+    }
+
+    /// Refuses an operation, whose name is `what`, on a column of this type.
+    pub(crate) fn refuse<T>(&self, what: impl fmt::Display) -> Result<T> {
+        unsupported(format_args!("{what} of {}", self.ty))
+    }
+}
+
+impl fmt::Debug for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Column({})", self.ty)
+    }
+}

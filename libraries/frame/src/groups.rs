@@ -1,0 +1,280 @@
+//! Rows that are grouped by keys.
+
+use weld::Scalar;
+
+use crate::aggregates::{Cursor, Source, Target, Terms, Totals};
+use crate::error::unsupported;
+use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
+use crate::{
+    Aggregate, Backing, Column, Frame, Index, IndexKind, Kind, Label, Result, Sort, SortKey, Type,
+};
+
+/// Of the rows, the part that is expected to begin a group.
+const GROUPS_SHARE: f32 = 0.02;
+
+/// How rows are grouped.
+#[derive(Clone, Copy, Debug)]
+pub struct Grouping {
+    /// Whether groups are in the order of their keys, and not in that of their first rows.
+    pub sorts: bool,
+    /// Whether a row with a missing key is in no group.
+    pub drops_missing: bool,
+}
+
+impl Default for Grouping {
+    fn default() -> Grouping {
+        Grouping { sorts: true, drops_missing: true }
+    }
+}
+
+/// Which of several equal rows stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Keep {
+    First,
+    Last,
+    None,
+}
+
+/// Grouped rows.
+#[derive(Clone)]
+pub struct Groups {
+    rows: Rows,
+    keys: Vec<(Label, Column)>,
+    /// Whether a row is in a group, unless all are.
+    is_member: Option<Expr>,
+    source: Source,
+    sorts: bool,
+}
+
+impl Groups {
+    /// The rows of `keys`, which are the same for all.
+    pub fn new(keys: &[(Label, Column)], grouping: Grouping) -> Result<Groups> {
+        let Some(rows) = keys.first().map(|key| key.1.rows.clone()) else {
+            return unsupported("a grouping without keys");
+        };
+        let mut keys = keys.to_vec();
+        for (_, key) in &mut keys {
+            key.readable()?.check_rows(&rows)?;
+            *key = key.decided()?.into_owned();
+        }
+        let present = keys.iter().filter_map(|key| key.1.present());
+        let is_member = Expr::all(present).filter(|_| grouping.drops_missing);
+        if grouping.drops_missing {
+            keys.iter_mut().for_each(|key| key.1.valid = None);
+        }
+        let source = Source {
+            home: rows.clone(),
+            rows: rows.filter(is_member.clone()),
+            key: Some(Expr::structure(keys.iter().map(|key| key.1.key(false)).collect())),
+            order: if grouping.sorts { Order::Any } else { Order::Kept },
+        };
+        Ok(Groups { rows, keys, is_member, source, sorts: grouping.sorts })
+    }
+
+    /// A row for each group, with the keys as its index and these results as its columns.
+    pub fn aggregate(&self, results: &[(Label, Column, Aggregate)]) -> Result<Frame> {
+        let (rows, totals, columns) = aggregate(&self.rows, &self.source, results, None)?;
+        let level = |(at, (label, key)): (usize, &(Label, Column))| {
+            let part = totals.key(&Cursor::Entry).field(at);
+            let (value, valid) = if key.valid.is_some() {
+                (part.field(1), Some(part.field(0)))
+            } else {
+                (part, None)
+            };
+            Ok((label.clone(), Column::new(&rows, key.ty.clone(), value, valid)?))
+        };
+        let levels = self.keys.iter().enumerate().map(level).collect::<Result<Vec<_>>>()?;
+        let kind = if self.sorts { IndexKind::Sorted } else { IndexKind::AsMet };
+        let frame = Frame { rows, columns, index: Index { levels, kind }, sorted: None };
+        if self.sorts { frame.sort_by(frame.index.sort(true)) } else { Ok(frame) }
+    }
+
+    /// For each row the result of its group, or a missing value if it is in none.
+    pub fn transform(&self, column: &Column, result: Aggregate) -> Result<Column> {
+        let source = Source { order: Order::Any, ..self.source.clone() };
+        let results = [(Label::None, column.clone(), result)];
+        self.for_members(aggregate(&self.rows, &source, &results, Some(&self.rows))?.2.remove(0).1)
+    }
+
+    fn for_members(&self, column: Column) -> Result<Column> {
+        self.is_member.as_ref().map_or_else(|| Ok(column.clone()), |it| column.only_where(it))
+    }
+
+    /// For each row what `fill` has merged at its number. That has the builder `b`, and in `v` the
+    /// number and the value of each row of one group.
+    fn within_groups(&self, value: &Expr, scalar: Scalar, fill: &str, setting: i64) -> Expr {
+        let member = Expr::structure(vec![self.rows.rank(), value.clone()]);
+        let entry = Expr::structure(self.source.key.iter().cloned().chain([member]).collect());
+        let groups =
+            Sink::new(formula!("groupbuilder[?, ?]"), entry).over(&self.source.rows, Order::Kept);
+        let code = format!(
+            "|groups, zeros, k| result(for(tovec(groups), vecmerger[{scalar}, +](zeros), \
+             |b, g, group| let v = group.$1; {fill}))"
+        );
+        let zeros = self.rows.vector(&formula!(format!("{scalar}(0)")));
+        let results = Shared::code(code, &[&groups, &zeros, &Shared::literal(setting)]);
+        Expr::read(&results.kept(), &self.rows.rank())
+    }
+
+    /// The running sums within each group.
+    pub fn cumsum(&self, column: &Column) -> Result<Column> {
+        column.check_rows(&self.rows)?;
+        let own = column.decided()?;
+        let (scalar, wide) = match own.ty.numeric() {
+            Some(Scalar::Bool) => (Scalar::I64, Scalar::I64),
+            Some(Scalar::F32) => (Scalar::F32, Scalar::F64),
+            Some(scalar) if scalar.size() == 8 => (scalar, scalar),
+            _ => return own.refuse("`cumsum` in groups"),
+        };
+        let fill = format!(
+            "iterate({{b, 0L, {wide}(0)}}, |s| let row = lookup(v, s.$1); let sum = s.$2 + {wide}(row.$1); \
+             {{{{merge(s.$0, {{row.$0, {scalar}(sum)}}), s.$1 + 1L, sum}}, s.$1 + 1L < len(v)}}).$0"
+        );
+        let sums = self.within_groups(&own.value_or(&own.zero()), scalar, &fill, 0);
+        let sums = Column::new(&self.rows, Type::number(scalar, own.ty.backing), sums, None)?;
+        self.for_members(sums.missing_like(&own)?)
+    }
+
+    /// Each row's number within its group.
+    pub fn numbers(&self) -> Result<Column> {
+        let fill = "for(v, b, |b, i, row| merge(b, {row.$0, i}))";
+        let numbers = self.within_groups(&formula!("false"), Scalar::I64, fill, 0);
+        self.for_members(Column::plain(&self.rows, Scalar::I64, numbers)?)
+    }
+
+    /// Each row gets the value from `periods` rows before it in its group, or else a missing one.
+    pub fn shift(&self, column: &Column, periods: i64) -> Result<Column> {
+        column.check_rows(&self.rows)?;
+        let fill = "for(v, b, |b, i, row| merge(b, {row.$0, peek(v, i - k).$1}))";
+        // Zero is left for the rows that get nothing.
+        let next = formula!("$a + 1L", self.rows.handle());
+        let handle = formula!("$a - 1L", self.within_groups(&next, Scalar::I64, fill, periods));
+        let moved = column.moved(&self.rows, &self.rows.address_of_handle(&handle))?;
+        moved.only_where(&formula!("$a >= 0L", handle))
+    }
+
+    /// Each value less the one `periods` rows before it in its group.
+    pub fn diff(&self, column: &Column, periods: i64) -> Result<Column> {
+        column.less_earlier(|column| self.shift(column, periods))
+    }
+}
+
+/// The rows of the results, which are `each` or else the groups, with the totals and the columns.
+fn aggregate(
+    rows: &Rows,
+    source: &Source,
+    results: &[(Label, Column, Aggregate)],
+    each: Option<&Rows>,
+) -> Result<(Rows, Totals, Vec<(Label, Column)>)> {
+    let (mut terms, mut finishes) = (Terms::default(), Vec::new());
+    for (_, column, result) in results {
+        column.check_rows(rows)?;
+        finishes.push(result.prepare(column, source, &mut terms)?);
+    }
+    let totals = terms.over(source);
+    let (rows, cursor) = match (each, &source.key) {
+        (Some(rows), Some(key)) => (rows.clone(), Cursor::Key(key.clone())),
+        (_, Some(_)) => {
+            (Rows::elements(&totals.entries, rows.estimate * GROUPS_SHARE), Cursor::Entry)
+        }
+        (_, None) => (Rows::scan(1), Cursor::Key(formula!("false"))),
+    };
+    let target = Target { rows: &rows, totals: &totals, cursor };
+    let columns =
+        results.iter().zip(finishes).map(|(it, finish)| Ok((it.0.clone(), finish(&target)?)));
+    let columns = columns.collect::<Result<_>>()?;
+    Ok((rows, totals, columns))
+}
+
+impl Frame {
+    /// Its rows, grouped by some of its columns.
+    pub fn group_by(&self, keys: &[Label], grouping: Grouping) -> Result<Groups> {
+        Groups::new(&self.select(keys)?.columns, grouping)
+    }
+
+    /// One row with these results of whole columns. Where there is no value to give, that of NumPy's
+    /// integers or booleans is arbitrary.
+    pub fn aggregate(&self, results: &[(Label, Column, Aggregate)]) -> Result<Frame> {
+        let source = Source {
+            home: self.rows.clone(),
+            rows: self.rows.clone(),
+            key: None,
+            order: Order::Any,
+        };
+        let (rows, _, columns) = aggregate(&self.rows, &source, results, None)?;
+        Frame::numbered(rows, columns)
+    }
+
+    /// The number of its rows, as a frame of one row.
+    pub fn size(&self) -> Result<Frame> {
+        let any = Column::plain(&self.rows, Scalar::Bool, formula!("true"))?;
+        self.aggregate(&[("size".into(), any, Aggregate::Size)])
+    }
+
+    /// Whether each row equals another in these columns, and is not the one to keep.
+    pub fn duplicated(&self, labels: &[Label], keep: Keep) -> Result<Column> {
+        let groups = self.group_by(labels, Grouping { sorts: true, drops_missing: false })?;
+        let (mut terms, handle) = (Terms::default(), self.rows.handle());
+        let (total, expected) = match keep {
+            Keep::First => (terms.least(handle.clone()), handle),
+            Keep::Last => (terms.greatest(handle.clone()), handle),
+            Keep::None => (terms.count(None), formula!("1L")),
+        };
+        let cursor = Cursor::Key(groups.source.key.clone().expect("it has keys"));
+        let total = terms.over(&groups.source).get(&cursor, total);
+        Column::plain(&self.rows, Scalar::Bool, formula!("$a != $b", total, expected))
+    }
+
+    /// Without the rows that are [duplicated](Frame::duplicated).
+    pub fn drop_duplicates(&self, labels: &[Label], keep: Keep) -> Result<Frame> {
+        if keep != Keep::First {
+            return self.filter_by(self.duplicated(labels, keep)?.value.not());
+        }
+        let groups = self.group_by(labels, Grouping { sorts: false, drops_missing: false })?;
+        let mut terms = Terms::default();
+        let first = terms.least(self.rows.handle());
+        let totals = terms.over(&groups.source);
+        let rows = Rows::elements(&totals.entries, self.rows.estimate / 2.0);
+        self.moved(rows, &self.rows.address_of_handle(&totals.get(&Cursor::Entry, first)))
+    }
+}
+
+impl Column {
+    /// How often each value occurs, in the order of first rows, with the values as the index. Every
+    /// category has a row, in their order.
+    pub fn value_counts(&self, name: Label, drops_missing: bool) -> Result<Frame> {
+        let grouping = Grouping { sorts: false, drops_missing };
+        let counted = Column::plain(&self.rows, Scalar::Bool, formula!("true"))?;
+        let groups = Groups::new(&[(name.clone(), self.clone())], grouping)?;
+        let mut counts = match self.ty.kind {
+            Kind::Category { count, .. } => self.category_counts(name, count, &groups)?,
+            _ => groups.aggregate(&[("count".into(), counted, Aggregate::Size)])?,
+        };
+        counts.columns[0].1.ty.backing = match self.ty.backing {
+            Backing::Masked if self.ty.is_text() => Backing::Arrow,
+            backing => backing,
+        };
+        if counts.columns[0].1.ty.backing != Backing::Masked || drops_missing {
+            return Ok(counts);
+        }
+        let is_last = counts.index.levels[0].1.is_missing()?;
+        counts.sort_by(Sort::new(vec![SortKey { column: is_last, ascends: true }]))
+    }
+
+    fn category_counts(&self, name: Label, count: usize, groups: &Groups) -> Result<Frame> {
+        let mut terms = Terms::default();
+        let (total, rows) = (terms.count(None), Rows::scan(count + 1));
+        let number =
+            formula!("select($a < $b, $a, -1L)", Expr::position(0), Expr::literal(count as i64));
+        let codes = Column::plain(&rows, Scalar::I64, number)?.recoded(self.ty.clone())?;
+        let source = Source { order: Order::Any, ..groups.source.clone() };
+        let counts = terms
+            .over(&source)
+            .get(&Cursor::Key(Expr::structure(vec![codes.value.clone()])), total);
+        let is_shown = formula!("$a > 0L", counts).or(codes.present());
+        let columns = vec![("count".into(), Column::plain(&rows, Scalar::I64, counts)?)];
+        let index = Index { levels: vec![(name, codes)], kind: IndexKind::Sorted };
+        Frame { rows, columns, index, sorted: None }.filter_by(is_shown)
+    }
+}

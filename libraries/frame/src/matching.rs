@@ -1,0 +1,163 @@
+//! Finding each value among a few others: `isin`, `map`, `cut`, and tables for categories.
+
+use weld::Scalar;
+use weld_array::{Array, DType, Side};
+
+use crate::plan::{Expr, Order, Shared, Sink, formula};
+use crate::value::MOST_EXACT;
+use crate::{Backing, Column, Kind, Result, Type, Value};
+
+/// More values are looked up in a dictionary, and more edges searched.
+const MOST_COMPARED: usize = 12;
+const LOOKUP_COST: f32 = 6.0;
+
+impl Column {
+    /// Whether each value is one of `values`, of which none is missing or a column.
+    pub fn is_among(&self, values: &[Value]) -> Result<Column> {
+        let own = self.decided()?;
+        let mut held = Vec::new();
+        for value in values {
+            let is_comparable = match (value, own.ty.numeric()) {
+                (&Value::Int(number), Some(scalar)) => {
+                    scalar != Scalar::Bool && number.abs() < MOST_EXACT
+                }
+                (Value::Float(number), Some(scalar)) => scalar.is_float() && !number.is_nan(),
+                (Value::Bool(_), Some(scalar)) => scalar == Scalar::Bool,
+                (Value::Text(_), _) => own.ty.is_text(),
+                _ => false,
+            };
+            if !is_comparable {
+                return own.refuse("finding this value in a column");
+            }
+            // A value that the type does not hold equals none of the column's.
+            held.extend(value.held_by(&own.rows, &own.ty).ok().map(|column| column.value));
+        }
+        let cost = if own.ty.is_text() { LOOKUP_COST } else { 0.0 };
+        let is_among = match held.len() {
+            ..=MOST_COMPARED => {
+                let equals = |value: &Expr| formula!("$a == $b", own.value, value).costly(cost);
+                Expr::any(held.iter().map(equals)).unwrap_or_else(|| formula!("false"))
+            }
+            _ => return own.is_in(&Column::listing(values, &own.ty)?),
+        };
+        own.readable()?.as_membership(is_among.and(own.valid.clone()))
+    }
+
+    /// Whether each value is in a column with other rows. A missing one is if that has one too.
+    pub fn is_in(&self, values: &Column) -> Result<Column> {
+        let (own, values) = (self.decided()?, values.decided()?);
+        let may_miss = own.valid.is_some() && values.valid.is_some();
+        if may_miss && own.ty.backing != Backing::NumPy {
+            return own.refuse("finding missing values in a column");
+        }
+        own.as_membership(own.position_in(&values)?.field(0))
+    }
+
+    fn as_membership(&self, is_among: Expr) -> Result<Column> {
+        let is_masked = self.ty.backing == Backing::Masked && !self.ty.is_text();
+        let backing = if is_masked { Backing::Masked } else { Backing::NumPy };
+        Column::new(&self.rows, Type::number(Scalar::Bool, backing), is_among, None)
+    }
+
+    /// Whether each value is among `keys`, and the handle of the first row that has it.
+    fn position_in(&self, keys: &Column) -> Result<Expr> {
+        let [own, theirs] = self.keys_with(keys)?;
+        let entry = Expr::structure(vec![theirs, keys.rows.handle()]);
+        let table =
+            Sink::new(formula!("dictmerger[?, i64, min]"), entry).over(&keys.rows, Order::Any);
+        Ok(formula!("optlookup($a, $b)", Expr::shared(&table.kept()), own).costly(LOOKUP_COST))
+    }
+
+    /// Keys of one type that are equal where the values are, or where both are missing.
+    pub(crate) fn keys_with(&self, other: &Column) -> Result<[Expr; 2]> {
+        let pair = [self.readable()?.decided()?.into_owned(), other.decided()?.into_owned()];
+        let is_plain = pair.iter().all(|column| column.ty.backing == Backing::NumPy);
+        let holds_both = |to: Scalar| {
+            let is_held =
+                |it: Scalar| it != Scalar::Bool && DType::from(it).casts_exactly(to.into());
+            is_plain && pair.iter().all(|column| column.ty.numeric().is_some_and(is_held))
+        };
+        let pair = match [Scalar::I64, Scalar::F64].into_iter().find(|&to| holds_both(to)) {
+            _ if pair[0].ty == pair[1].ty => pair,
+            Some(common) => {
+                let [a, b] = pair.map(|column| column.mapped(|array| array.cast(common.into())));
+                [a?, b?]
+            }
+            None => return pair[0].refuse(format_args!("matching {} with a column", pair[1].ty)),
+        };
+        let may_miss = pair.iter().any(|column| column.valid.is_some());
+        Ok(pair.map(|column| column.key(may_miss)))
+    }
+
+    /// The value that stands beside each of its own among `keys`, or else a missing one.
+    pub fn translated(&self, keys: &Column, values: &Column) -> Result<Column> {
+        values.check_rows(&keys.rows)?;
+        let hit = self.position_in(keys)?;
+        values
+            .moved(&self.rows, &keys.rows.address_of_handle(&hit.field(1)))?
+            .only_where(&hit.field(0))
+    }
+
+    /// For categories, the row of `table` at each code. Its last row is for a missing value.
+    pub fn by_category(&self, table: &Column) -> Result<Column> {
+        match self.ty.kind {
+            Kind::Category { count, .. } if table.rows.known_count() == Some(count + 1) => {
+                let last = Expr::literal(count as i64);
+                table.moved(
+                    &self.rows,
+                    &[formula!("select(i64($a) < 0L, $b, i64($a))", self.value, last)],
+                )
+            }
+            _ => self.refuse("a table for the categories"),
+        }
+    }
+
+    /// For an opaque column, the rows of `values` at its positions.
+    pub fn read_from(&self, values: &Column) -> Result<Column> {
+        match self.ty.kind {
+            Kind::Opaque(_) => values.moved(&self.rows, std::slice::from_ref(&self.value)),
+            _ => self.refuse("reading the positions"),
+        }
+    }
+
+    /// Signed integers as codes of categories, or the reverse.
+    pub fn recoded(&self, ty: Type) -> Result<Column> {
+        let (own, is_code) =
+            (self.decided()?, |ty: &Type| ty.scalar().is_some_and(Scalar::is_signed));
+        match ty.scalar().filter(|_| is_code(&ty) && is_code(&own.ty) && own.valid.is_none()) {
+            Some(scalar) => {
+                Column::new(&own.rows, ty, formula!(format!("{scalar}($a)"), own.value), None)
+            }
+            None => own.refuse("making codes"),
+        }
+    }
+
+    /// The number of the bin that each value is in, or -1. `edges` ascend. A bin has its right edge
+    /// or else its left, and the first may have both.
+    pub fn bins(&self, edges: &[f64], has_right: bool, has_lowest: bool) -> Result<Column> {
+        let own = self.decided()?;
+        let is_number = own.ty.numeric().is_some_and(|scalar| scalar != Scalar::Bool);
+        let is_exact =
+            edges.iter().all(|edge| edge.is_infinite() || edge.abs() < MOST_EXACT as f64);
+        if !is_number || !is_exact || edges.len() < 2 || !edges.is_sorted_by(|a, b| a < b) {
+            return own.refuse("cutting a column");
+        }
+        let (value, count) = (formula!("f64($a)", own.value), Expr::literal(edges.len() as i64));
+        let passed = if edges.len() <= MOST_COMPARED {
+            let text = if has_right { "$a + i64($b > $c)" } else { "$a + i64($b >= $c)" };
+            let step = |sum: Expr, &edge| formula!(text, sum, value, Expr::literal(edge));
+            edges.iter().fold(formula!("0L"), step)
+        } else {
+            let edges = Expr::shared(&Shared::of_array(&Array::from_vec(edges.to_vec())));
+            formula!(if has_right { Side::Left } else { Side::Right }.search(), value, edges)
+        };
+        let is_lowest = has_lowest.then(|| formula!("$a == $b", value, Expr::literal(edges[0])));
+        let passed = is_lowest.map_or(passed.clone(), |it| it.select(&formula!("1L"), &passed));
+        let is_inside = formula!("$a < $b", passed, count).and(own.present());
+        Column::plain(
+            &own.rows,
+            Scalar::I64,
+            formula!("select($a, $b - 1L, -1L)", is_inside, passed),
+        )
+    }
+}

@@ -1,0 +1,33 @@
+//! What all operations come down to, and how that becomes Weld's fragments.
+//!
+//! A row of a filter or a join is never stored. It is an *address*: one position in each of the
+//! scans that it comes from. A column is a formula of the address, so it costs nothing until a loop
+//! needs it, and is read last.
+//!
+//! | Part | Where |
+//! |---|---|
+//! | scans, filters and joins | `rows.rs` |
+//! | a value for each row | `expr.rs` |
+//! | a vector, a dictionary or a scalar that all rows may read | `shared.rs` |
+//! | the loop over some rows, and the probes in it | `pipeline.rs`, `probe.rs` |
+//! | facts about the data that decide a type | `question.rs` |
+//! | one evaluation | `planner.rs` |
+
+mod expr;
+mod id;
+mod pipeline;
+mod planner;
+mod probe;
+mod question;
+mod rows;
+mod shared;
+
+pub use self::expr::Expr;
+pub(crate) use self::expr::formula;
+pub use self::id::Id;
+pub use self::pipeline::{Order, Sink};
+pub use self::planner::{Planner, len_of};
+pub use self::probe::estimate;
+pub use self::question::{Question, postponing};
+pub use self::rows::Rows;
+pub use self::shared::Shared;

@@ -1,0 +1,116 @@
+//! A value that is the same for all rows, and whose fragments are written when a plan needs it.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+use weld::{Fragment, Literal, Object};
+use weld_array::Array;
+
+use super::{Id, Planner, Rows};
+use crate::Result;
+
+type Make = dyn Fn(&Planner<'_>) -> Result<Object<'static>> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Shared(Arc<Node>);
+
+pub struct Node {
+    pub id: Id,
+    pub depth: u32,
+    pub(super) make: Box<Make>,
+    pub(super) made: OnceLock<Object<'static>>,
+    /// Whether it is stored for later plans, and not fused away.
+    pub(super) is_kept: bool,
+    /// Rows that remember its object, for others of the same identity.
+    pub(super) home: Option<Rows>,
+    /// Its length, if it is a vector whose loop should fuse with a scan of that length.
+    pub(super) fusing_len: Option<usize>,
+}
+
+impl std::ops::Deref for Shared {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.0
+    }
+}
+
+impl Hash for Shared {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.id.hash(hasher);
+    }
+}
+
+impl Shared {
+    /// `id` stands for all that `make` depends on, and `depth` is that of the deepest part.
+    pub fn new(
+        id: Id,
+        depth: u32,
+        make: impl Fn(&Planner<'_>) -> Result<Object<'static>> + Send + Sync + 'static,
+    ) -> Shared {
+        Shared(Arc::new(Node {
+            id,
+            // Planning one takes the stack of several formulas.
+            depth: depth + 4,
+            make: Box::new(make),
+            made: OnceLock::new(),
+            is_kept: false,
+            home: None,
+            fusing_len: None,
+        }))
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Node)) -> Shared {
+        change(Arc::get_mut(&mut self.0).expect("it is new"));
+        self
+    }
+
+    pub fn kept(self) -> Shared {
+        self.with(|node| node.is_kept = true)
+    }
+
+    /// With an object that is no other's, for a result that its owner may write to.
+    pub fn private(self) -> Shared {
+        self.with(|node| node.id = Id::fresh())
+    }
+
+    pub fn remembered_by(self, rows: &Rows) -> Shared {
+        self.with(|node| node.home = Some(rows.clone()))
+    }
+
+    /// A scalar for an array of no axes, and else a vector.
+    pub fn of_array(array: &Array) -> Shared {
+        let (own, is_pending) = (array.clone(), !array.is_evaluated() && !array.is_open());
+        let len = array.shape().first().copied().filter(|_| is_pending);
+        Shared::new(Id::fresh(), 0, move |_| Ok(own.settled().to_object()?))
+            .with(|node| node.fusing_len = len)
+    }
+
+    pub fn literal(value: impl Into<Literal>) -> Shared {
+        let literal = value.into();
+        Shared::new(Id::of(literal), 0, move |_| Ok(Object::from_literal(literal)))
+    }
+
+    pub fn text(text: &str) -> Shared {
+        let bytes = text.as_bytes().to_vec();
+        Shared::new(Id::of(("text", text)), 0, move |_| Ok(Object::from_vec(bytes.clone())))
+    }
+
+    /// A Weld lambda that is applied to others.
+    pub fn code(code: impl Into<String>, args: &[&Shared]) -> Shared {
+        let (code, args): (String, Vec<Shared>) =
+            (code.into(), args.iter().copied().cloned().collect());
+        let depth = args.iter().map(|arg| arg.depth).max().unwrap_or(0);
+        Shared::new(Id::of((&code, &args)), depth, move |planner| {
+            let args = args.iter().map(|arg| planner.object(arg)).collect::<Result<Vec<_>>>()?;
+            apply(&code, &args)
+        })
+    }
+}
+
+pub fn apply<'o>(
+    code: &str,
+    args: impl IntoIterator<Item = &'o Object<'static>>,
+) -> Result<Object<'static>> {
+    Ok(Fragment::new(code).named("frame").apply(args)?)
+}

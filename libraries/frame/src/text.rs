@@ -1,0 +1,149 @@
+//! Text, which is UTF-8 and counts in characters.
+
+use weld::Scalar;
+
+use crate::plan::{Expr, Question, Shared, formula};
+use crate::{Backing, Column, Kind, Result, Type};
+
+/// What a loop over a text costs, where reading a number is 1.
+const SCAN_COST: f32 = 20.0;
+const AFFIX_COST: f32 = 4.0;
+
+/// Every byte but those from 128 to 191 begins a character.
+const CHARACTERS: &str =
+    "result(for($a, merger[i64, +], |b, i, c| merge(b, i64((c & u8(192)) != u8(128)))))";
+/// The byte at which character `$b` begins, or the length.
+const OFFSET: &str = "iterate({0L, $b}, |s| let begins = (peek($a, s.$0) & u8(192)) != u8(128); \
+    let goes_on = (s.$0 < len($a)) & !(begins & (s.$1 == 0L)); \
+    {{s.$0 + i64(goes_on), s.$1 - i64(begins)}, goes_on}).$0";
+const CONTAINS: &str = "result(for(rangeiter(0L, len($a) - len($b) + 1L, 1L), merger[i32, max], \
+    |b, i, at| merge(b, i32(slice($a, at, len($b)) == $b)))) > 0";
+const HAS_NON_ASCII: &str = "result(for($a, merger[u8, max], |b, i, c| merge(b, c))) >= u8(128)";
+
+/// Whether the bytes `x`, `y` and `z` begin with white space of one, two and three bytes.
+const IS_SPACE: [&str; 3] = [
+    "((x >= 9) & (x <= 13)) | ((x >= 28) & (x <= 32))",
+    "(x == 194) & ((y == 133) | (y == 160))",
+    "(let w = x * 65536 + y * 256 + z; (w == 14785152) | ((w >= 14844032) & (w <= 14844042)) \
+     | (w == 14844072) | (w == 14844073) | (w == 14844079) | (w == 14844319) | (w == 14909440))",
+];
+
+/// A test of a text against a piece of text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum TextTest {
+    StartsWith,
+    EndsWith,
+    Contains,
+}
+
+/// The ends of a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Sides {
+    Left,
+    Right,
+    Both,
+}
+
+impl Column {
+    fn text(&self) -> Result<&Expr> {
+        if self.ty.is_text() { Ok(&self.value) } else { self.refuse("a method for text") }
+    }
+
+    fn with_text(&self, text: Expr) -> Result<Column> {
+        Column::new(&self.rows, self.ty.clone(), text.costly(SCAN_COST), self.valid.clone())
+    }
+
+    /// The number of characters in each text.
+    pub fn text_len(&self) -> Result<Column> {
+        let count = formula!(CHARACTERS, self.text()?).costly(SCAN_COST);
+        let is_narrow = self.ty.kind == Kind::Text { is_large: false };
+        let (scalar, count) = if is_narrow {
+            (Scalar::I32, formula!("i32($a)", count))
+        } else {
+            (Scalar::I64, count)
+        };
+        Column::new(&self.rows, Type::number(scalar, self.ty.backing), count, None)?
+            .missing_like(self)
+    }
+
+    /// The characters from `start` up to `stop`. A negative one counts from the end.
+    pub fn text_slice(&self, start: Option<i64>, stop: Option<i64>) -> Result<Column> {
+        let text = self.text()?;
+        let offset = |at: i64| {
+            let number = Expr::literal(at);
+            let from_end = || formula!("max($a + $b, 0L)", formula!(CHARACTERS, text), number);
+            formula!(OFFSET, text, if at < 0 { from_end() } else { number.clone() })
+        };
+        let start = start.filter(|&at| at != 0).map_or_else(|| formula!("0L"), offset);
+        let stop = stop.map_or_else(|| formula!("len($a)", text), offset);
+        self.with_text(formula!("slice($a, max($b, 0L), max($c - $b, 0L))", text, start, stop))
+    }
+
+    /// In small letters, or else in capitals. It is refused if any text is not ASCII.
+    pub fn text_case(&self, is_upper: bool) -> Result<Column> {
+        let text = self.text()?;
+        if Question::new(&self.rows, formula!(HAS_NON_ASCII, text).and(self.valid.clone())).ask()? {
+            return self.refuse("changing the case beyond ASCII");
+        }
+        let first = if is_upper { b'a' } else { b'A' };
+        let flipped = format!("map($a, |c| select(c - u8({first}) < u8(26), c ^ u8(32), c))");
+        self.with_text(formula!(flipped, text))
+    }
+
+    /// Without white space at these ends.
+    pub fn text_strip(&self, sides: Sides) -> Result<Column> {
+        let text = self.text()?;
+        // The length of the space whose first byte is `first(length)` bytes from `at`.
+        let space = |first: fn(i64) -> i64| {
+            let test = |(len, is_space): (i64, &&str)| {
+                let [x, y, z] =
+                    [0, 1, 2].map(|more| format!("i32(peek($a, at + {}L))", first(len) + more));
+                format!("{len}L * i64((let x = {x}; let y = {y}; let z = {z}; {is_space}))")
+            };
+            (1..).zip(&IS_SPACE).map(test).collect::<Vec<_>>().join(" + ")
+        };
+        let skip = |from: &str, sign: char, space: String| {
+            formula!(
+                format!("iterate({from}, |at| let n = {space}; {{at {sign} n, n > 0L}})"),
+                text
+            )
+        };
+        let start =
+            if sides == Sides::Right { formula!("0L") } else { skip("0L", '+', space(|_| 0)) };
+        let stop = match sides {
+            Sides::Left => formula!("len($a)", text),
+            _ => skip("len($a)", '-', space(|len| -len)),
+        };
+        self.with_text(formula!("slice($a, max($b, 0L), max($c - $b, 0L))", text, start, stop))
+    }
+
+    /// Whether each text passes the test for any of the pieces. A missing text gives `missing`, or
+    /// without that false if the column has NumPy's backing.
+    pub fn text_test(
+        &self,
+        test: TextTest,
+        pieces: &[String],
+        missing: Option<bool>,
+    ) -> Result<Column> {
+        let (code, cost) = match test {
+            TextTest::StartsWith => ("slice($a, 0L, len($b)) == $b", AFFIX_COST),
+            TextTest::EndsWith => ("slice($a, max(len($a) - len($b), 0L), -1L) == $b", AFFIX_COST),
+            TextTest::Contains => (CONTAINS, SCAN_COST),
+        };
+        let text = self.text()?;
+        let passes =
+            |piece: &String| formula!(code, text, Expr::shared(&Shared::text(piece))).costly(cost);
+        let Some(passes) = Expr::any(pieces.iter().map(passes)) else {
+            return self.refuse("a test for no piece");
+        };
+        let (value, valid) = match missing.or((self.ty.backing == Backing::NumPy).then_some(false))
+        {
+            Some(true) => (passes.or(self.valid.as_ref().map(Expr::not)), None),
+            Some(false) => (passes.and(self.valid.clone()), None),
+            None => (passes, self.valid.clone()),
+        };
+        Column::new(&self.rows, Type::number(Scalar::Bool, self.ty.backing), value, valid)
+    }
+}
