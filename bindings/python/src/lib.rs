@@ -4,7 +4,8 @@
 //! |---|---|
 //! | NumPy's objects, read and made through its C interface | `numpy/` |
 //! | NumPy's functions, as operations of `weld-array` | `operations/` |
-//! | work that is put off, and whether Weld or NumPy then does it | `deferred/` |
+//! | pandas' objects and methods, as operations of `weld-frame` | `pandas/` |
+//! | work that is put off, and whether Weld or the library then does it | `deferred/` |
 //! | `weld.fuse`: what a rewritten function calls | `capture/` |
 //! | `weld.array` and `weld.fragment` | `lazy/` |
 //! | `weld.compile` | `compile.rs` |
@@ -18,6 +19,7 @@ mod errors;
 mod lazy;
 mod numpy;
 mod operations;
+mod pandas;
 mod run;
 mod settings;
 mod values;

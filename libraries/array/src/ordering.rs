@@ -86,7 +86,8 @@ impl Array {
         }
         let [sorted, values] = self.promoted(values.closed()?)?;
         let cost = SEARCH_STEP_COST * (self.layout.size() as f32).log2();
-        let found = consult(side.search(), Scalar::I64, [&values.copy()?], &sorted.packed()?, cost)?;
+        let found =
+            consult(side.search(), Scalar::I64, [&values.copy()?], &sorted.packed()?, cost)?;
         let is_sorted = sorted.has_neighbours("compare($a, $b) <= 0", 0)?;
         Ok(found.checked(Check::Ascending, is_sorted))
     }

@@ -49,6 +49,11 @@ impl Column {
         Column { origin: Some(origin), ..self }
     }
 
+    /// The same values, which get memory of their own.
+    pub fn copied(&self) -> Column {
+        self.among(&self.rows)
+    }
+
     /// What it was read from, if it is unchanged.
     pub fn origin(&self) -> Option<&Host> {
         self.origin.as_ref()

@@ -44,6 +44,7 @@ impl Frame {
             true => frame.with_index(Index {
                 levels: joined(|part| &part.index.levels)?,
                 kind: IndexKind::Numbers,
+                is_unique: false,
             }),
             false => unsupported("joining these indexes"),
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use weld::Scalar;
 
 use crate::error::unsupported;
-use crate::plan::{Expr, Rows, formula};
+use crate::plan::{Expr, Question, Rows, formula};
 use crate::{Column, Error, Kind, Label, Result, Sort, Value};
 
 /// A lazy table that never changes: columns with distinct labels, and an index. Cloning shares it.
@@ -22,10 +22,13 @@ pub struct Frame {
 
 /// The labels of a frame's rows, which follow them through filters and sorts.
 #[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "their types say it")]
 pub struct Index {
+    /// Each with its name.
     pub levels: Vec<(Label, Column)>,
+    /// Where they come from.
     pub kind: IndexKind,
+    /// Whether it is certain that no two rows have the same labels.
+    pub is_unique: bool,
 }
 
 /// Where an index comes from.
@@ -57,7 +60,12 @@ impl Frame {
 
     pub(crate) fn numbered(rows: Rows, columns: Vec<(Label, Column)>) -> Result<Frame> {
         let levels = vec![(Label::None, Column::plain(&rows, Scalar::I64, rows.rank())?)];
-        Ok(Frame { rows, columns, index: Index { levels, kind: IndexKind::Numbers }, sorted: None })
+        Ok(Frame {
+            rows,
+            columns,
+            index: Index { levels, kind: IndexKind::Numbers, is_unique: true },
+            sorted: None,
+        })
     }
 
     /// Its columns, in order.
@@ -78,6 +86,16 @@ impl Frame {
     /// About the number of its rows.
     pub fn estimated_len(&self) -> f32 {
         self.rows.estimate
+    }
+
+    /// Whether it has more than `count` rows, for which it may have to find them.
+    pub fn has_more_rows_than(&self, count: usize) -> Result<bool> {
+        let has_more = || formula!("$a > $b", self.rows.count(), Expr::literal(count as i64));
+        match self.known_len() {
+            Some(len) => Ok(len > count),
+            None if self.rows.most.is_some_and(|most| most <= count) => Ok(false),
+            None => Question::new(&self.rows, has_more()).ask(),
+        }
     }
 
     /// Whether both are sure to have the same rows, with the same labels.
@@ -223,7 +241,7 @@ impl Frame {
                 .map(|(label, column)| Ok((label.clone(), change(column)?)))
                 .collect::<Result<_>>()
         };
-        let index = Index { levels: changed(&self.index.levels)?, kind: self.index.kind };
+        let index = Index { levels: changed(&self.index.levels)?, ..self.index };
         Ok(Frame { rows: rows.clone(), columns: changed(&self.columns)?, index, sorted: None })
     }
 }

@@ -86,7 +86,8 @@ impl Groups {
         };
         let levels = self.keys.iter().enumerate().map(level).collect::<Result<Vec<_>>>()?;
         let kind = if self.sorts { IndexKind::Sorted } else { IndexKind::AsMet };
-        let frame = Frame { rows, columns, index: Index { levels, kind }, sorted: None };
+        let frame =
+            Frame { rows, columns, index: Index { levels, kind, is_unique: true }, sorted: None };
         if self.sorts { frame.sort_by(frame.index.sort(true)) } else { Ok(frame) }
     }
 
@@ -274,7 +275,7 @@ impl Column {
             .get(&Cursor::Key(Expr::structure(vec![codes.value.clone()])), total);
         let is_shown = formula!("$a > 0L", counts).or(codes.present());
         let columns = vec![("count".into(), Column::plain(&rows, Scalar::I64, counts)?)];
-        let index = Index { levels: vec![(name, codes)], kind: IndexKind::Sorted };
+        let index = Index { levels: vec![(name, codes)], kind: IndexKind::Sorted, is_unique: true };
         Frame { rows, columns, index, sorted: None }.filter_by(is_shown)
     }
 }

@@ -50,7 +50,8 @@ impl Value {
         if let Value::Column(column) = self { Some(column) } else { None }
     }
 
-    pub(crate) fn is_missing(&self) -> bool {
+    /// Whether it is one value, which stands for none.
+    pub fn is_missing(&self) -> bool {
         match *self {
             Value::Missing | Value::Time(_, i64::MIN) => true,
             Value::Float(number) => number.is_nan(),

@@ -63,13 +63,14 @@ class FusedFunction(_native.Fused, Generic[P, R]):
     def explain(self, /, *args: P.args, **keywords: P.kwargs) -> Report:
         """Show what fuses in a call, and each fallback with its line and reason.
 
-        The function runs, on copies of the arrays among the arguments, and as if
+        The function runs, on copies of the arrays and frames among the arguments, and as if
         `min_elements` were 0. So a small sample shows what large data would get.
         """
         copies: dict[int, Any] = {}
 
         def spare(value: Any) -> Any:
-            return copy.deepcopy(value, copies) if isinstance(value, np.ndarray) else value
+            is_data = isinstance(value, np.ndarray) or type(value).__module__ == "pandas"
+            return copy.deepcopy(value, copies) if is_data else value
 
         named = {name: spare(value) for name, value in keywords.items()}
         return Report.of(self._events(tuple(map(spare, args)), named))

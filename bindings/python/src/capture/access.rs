@@ -19,6 +19,9 @@ impl Dispatcher {
         object: &Object<'py>,
         name: &Bound<'py, PyString>,
     ) -> PyResult<Object<'py>> {
+        if let Some(result) = self.pandas_attribute(object, name)? {
+            return Ok(result);
+        }
         let view = self.session(|session| {
             match (NdArray::of(object), &*name.to_cow()?) {
                 _ if session.is_empty() => {}
@@ -42,6 +45,9 @@ impl Dispatcher {
 
     pub(super) fn get_item<'py>(&self, args: [Object<'py>; 2]) -> PyResult<Object<'py>> {
         let (py, [object, key]) = (args[0].py(), &args);
+        if let Some(result) = self.pandas_item(object, key)? {
+            return Ok(result);
+        }
         let result = self.session(|session| {
             let Some(array) = NdArray::of(object) else {
                 return session
@@ -69,8 +75,10 @@ impl Dispatcher {
     ) -> PyResult<()> {
         let (py, args) = (object.py(), [object.clone(), key, value]);
         let [_, key, value] = &args;
+        let of_pandas = self.pandas_store(&args, is_attribute)?;
         let is_deferred = self.session(|session| {
             match NdArray::of(object) {
+                _ if let Some(is_deferred) = of_pandas => return Ok(is_deferred),
                 Some(array) if !is_attribute => return session.assign(array, &args),
                 _ if session.is_empty() => {}
                 None if is_attribute

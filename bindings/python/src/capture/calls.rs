@@ -35,6 +35,9 @@ impl Dispatcher {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
+        if let Some(result) = self.pandas_call(function, args, keywords)? {
+            return Ok(result);
+        }
         let (py, catalog) = (function.py(), Catalog::get(function.py())?);
         let mut all: SmallVec<[_; 4]> = args.iter().collect();
         let mut known = catalog.function(function).map(|known| (known, function));

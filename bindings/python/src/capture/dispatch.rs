@@ -3,11 +3,13 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
+use super::dispatch_pandas::is_table;
 use super::expose::{is_container, is_number};
 use super::loops::Loop;
 use super::session::{Session, with_session};
 use crate::numpy::NdArray;
 use crate::operations::{Catalog, Operator, Request};
+use crate::pandas::Function;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -131,6 +133,9 @@ impl Dispatcher {
     fn set_sink(&self, _value: Object<'_>) {}
 
     fn contains<'py>(&self, item: Object<'py>, container: Object<'py>) -> PyResult<bool> {
+        if let Some(has_column) = with_session(|session| session.has_column(&container, &item)) {
+            return Ok(has_column);
+        }
         let both = [item, container];
         let compared = if both[1].is_exact_instance_of::<PyDict>() { &both[..1] } else { &both };
         self.session(|session| session.before_reading(both[0].py(), compared))?;
@@ -217,8 +222,20 @@ impl Dispatcher {
         let py = args[0].py();
         let (function, changes_list) =
             (operator.plain.bind(py), is_in_place && is_container(&args[0]));
+        let writes_other = is_in_place && (changes_list || NdArray::of(&args[0]).is_some());
         let deferred = self.session(|session| match args {
             _ if args.iter().all(is_number) => Ok(None),
+            _ if !writes_other && args.iter().any(is_table) => {
+                let (name, is_in_place) =
+                    (operator.operation.name, is_in_place && is_table(&args[0]));
+                session.pandas_function(&Function {
+                    name,
+                    function,
+                    args,
+                    keywords: None,
+                    is_in_place,
+                })
+            }
             _ if changes_list => session.flush(py).map(|()| None),
             // A list that is repeated or joined is no operand of NumPy's.
             [a, b]

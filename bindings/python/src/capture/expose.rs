@@ -13,6 +13,7 @@ use super::session::Session;
 use crate::deferred::Step;
 use crate::numpy::{NdArray, is_scalar};
 use crate::operations::bounds_of;
+use crate::pandas::{Class, Pandas};
 
 /// A larger or deeper container is not looked through.
 const MOST_ITEMS: usize = 64;
@@ -25,6 +26,8 @@ pub struct Survey {
     pub is_foreign: bool,
     pub has_pending_write: bool,
     pub deferred: Vec<Arc<Step>>,
+    /// The addresses of groupings and the like that pandas is yet to make.
+    unfinished: Vec<usize>,
     /// The number of arrays, the size of the largest, and the product of their sizes.
     pub arrays: usize,
     pub largest: usize,
@@ -33,7 +36,7 @@ pub struct Survey {
 
 impl Survey {
     pub fn is_pending(&self) -> bool {
-        self.has_pending_write || !self.deferred.is_empty()
+        self.has_pending_write || !self.deferred.is_empty() || !self.unfinished.is_empty()
     }
 
     fn count(&mut self, size: usize) {
@@ -87,7 +90,7 @@ impl Session {
         if is_inert(object) {
         } else if let Some(step) = self.step_of(object) {
             let size = NdArray::of(object).map(|view| {
-                if step.array.is_open() { step.array.known_size() } else { view.size() }
+                if step.array().is_open() { step.array().known_size() } else { view.size() }
             });
             size.into_iter().for_each(|size| survey.count(size));
             survey.deferred.push(step.clone());
@@ -108,12 +111,42 @@ impl Session {
                 .flatten()
                 .flatten()
                 .for_each(|item| self.look_at(&item, depth - 1, survey));
-        } else if !is_scalar(object) && !object.is_instance_of::<PyArrayDescr>() {
+        } else if let Some(class) = Pandas::class_of(object) {
+            self.look_at_pandas(object, class, survey);
+        } else if let Some(dict) =
+            object.cast_exact::<PyDict>().ok().filter(|it| depth > 0 && it.len() <= MOST_ITEMS)
+        {
+            for (key, value) in dict {
+                [key, value].iter().for_each(|item| self.look_at(item, depth - 1, survey));
+            }
+        } else if !is_scalar(object)
+            && !object.is_instance_of::<PyArrayDescr>()
+            && !Pandas::is_inert(object)
+        {
             survey.is_foreign = true;
             object
                 .cast::<PyUntypedArray>()
                 .into_iter()
                 .for_each(|subclass| survey.count(subclass.len()));
+        }
+    }
+
+    fn look_at_pandas(&self, object: &Bound<'_, PyAny>, class: Class, survey: &mut Survey) {
+        // Its memory may be that of any array.
+        survey.has_pending_write |= !self.writes.is_empty();
+        if let Some(step) = self.tables.pending_step_of(object) {
+            survey.count(step.table().expect("it is one").shape.frame.estimated_len() as usize);
+            survey.deferred.push(step.clone());
+        } else if let Some(chain) = self.tables.chain_of(object) {
+            chain
+                .objects(object.py())
+                .iter()
+                .for_each(|part| self.look_at(part, MOST_DEPTH, survey));
+            survey.unfinished.push(object.as_ptr().addr());
+        } else if class.is_table() {
+            survey.count(object.len().unwrap_or(0));
+        } else {
+            survey.has_pending_write |= self.tables.has_writes(object.py());
         }
     }
 
@@ -123,8 +156,12 @@ impl Session {
             Survey { is_foreign: true, .. } | Survey { has_pending_write: true, .. } => {
                 self.flush(py)
             }
-            Survey { deferred, .. } if deferred.is_empty() => Ok(()),
-            Survey { deferred, .. } => self.force(py, deferred),
+            Survey { deferred, unfinished, .. } => {
+                if !deferred.is_empty() {
+                    self.force(py, deferred)?;
+                }
+                unfinished.into_iter().try_for_each(|address| self.tables.finish(py, address))
+            }
         }
     }
 
@@ -146,14 +183,17 @@ impl Session {
         match self.survey(values, None) {
             _ if self.is_empty() => Ok(()),
             survey if survey.is_foreign || !self.writes.is_empty() => self.flush(py),
-            survey => self.force(py, survey.deferred),
+            survey if survey.deferred.is_empty() => {
+                self.force(py, Vec::new()).and(self.settle(py, survey))
+            }
+            survey => self.settle(py, survey),
         }
     }
 
     /// Before its shape is read.
     pub fn before_measuring(&mut self, object: &Bound<'_, PyAny>) -> PyResult<()> {
         match self.step_of(object) {
-            Some(step) if step.array.is_open() => self.force(object.py(), vec![step.clone()]),
+            Some(step) if step.array().is_open() => self.force(object.py(), vec![step.clone()]),
             Some(_) => Ok(()),
             None if NdArray::of(object).is_some() => Ok(()),
             None => self.before_reading(object.py(), std::slice::from_ref(object)),

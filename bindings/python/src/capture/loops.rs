@@ -11,6 +11,7 @@ use super::session::Session;
 use crate::deferred::{Batch, Step};
 use crate::from_python;
 use crate::numpy::NdArray;
+use crate::pandas::Pandas;
 
 /// Work of this weight is cut off, so that a long loop runs one program again and again.
 const CUT_WEIGHT: u32 = 128;
@@ -48,6 +49,7 @@ pub fn arrays_read_by<'py>(
         || is_number(object)
         || object.is_exact_instance_of::<PyRange>()
         || object.is_exact_instance_of::<PyString>()
+        || Pandas::is_inert(object)
         || from_python!(py, "weld._source", "DICT_VIEWS")
             .and_then(|views| views.contains(object.get_type()))
             .ok()?;

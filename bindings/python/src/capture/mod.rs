@@ -5,20 +5,23 @@
 //! | Part | Where |
 //! |---|---|
 //! | whether a call is captured at all | `fused.rs`, `profile.rs` |
-//! | what rewritten code calls | `dispatch.rs`, `calls.rs`, `access.rs`, `loops.rs` |
-//! | what is pending, and how it ends | `session.rs` |
-//! | how operations become pending | `record.rs` |
+//! | what rewritten code calls | `dispatch.rs`, `calls.rs`, `access.rs`, `loops.rs`, `dispatch_pandas.rs` |
+//! | what is pending, and how it ends | `session.rs`, `tables.rs` |
+//! | how operations become pending | `record.rs`, `record_pandas.rs` |
 //! | what must end before NumPy or Python may look at an object | `expose.rs` |
 
 mod access;
 mod calls;
 mod dispatch;
+mod dispatch_pandas;
 mod expose;
 mod fused;
 mod loops;
 mod profile;
 mod record;
+mod record_pandas;
 mod session;
+mod tables;
 
 pub use self::dispatch::Dispatcher;
 pub use self::fused::Fused;

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyInt;
 use rustc_hash::{FxHashMap, FxHasher};
 
+use super::dispatch_pandas::is_table;
 use crate::deferred::Outlook;
 use crate::numpy::NdArray;
 
@@ -80,7 +81,9 @@ impl Class {
             // A counter would otherwise pass through many classes.
             let number =
                 || arg.cast_exact::<PyInt>().ok()?.extract().ok().filter(|&number| number > 1024);
-            let size = NdArray::of(&arg).map(NdArray::size);
+            let size = NdArray::of(&arg)
+                .map(NdArray::size)
+                .or_else(|| is_table(&arg).then(|| arg.len().ok())?);
             size.or_else(number).map(usize::leading_zeros).hash(&mut hasher);
             elements += size.unwrap_or(0) as f32;
         }

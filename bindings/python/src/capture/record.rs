@@ -45,11 +45,31 @@ impl<'py> Source<'py> for Reader<'_> {
     }
 
     fn is_deferred(&self, object: &Bound<'py, PyAny>) -> bool {
-        self.session.step_of(object).is_some()
+        self.session.step_of(object).or(self.session.tables.pending_step_of(object)).is_some()
+    }
+
+    fn table(&mut self, object: &Bound<'py, PyAny>) -> Deferral<Option<Arc<Step>>> {
+        self.read_table(object)
     }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(session: &'a mut Session) -> Reader<'a> {
+        Reader { session, has_pending: false, is_urgent: false }
+    }
+
+    /// Only foreign code changes the answer, and then nothing is pending.
+    pub fn check_errstate(&self, py: Python<'_>) -> Deferral<()> {
+        if !self.session.is_empty()
+            || from_python!(py, "weld._replay", "may_defer")?.call0()?.is_truthy()?
+        {
+            return Ok(());
+        }
+        Err(Refusal::Fallback(
+            "`errstate` or a warning filter asks for floating-point errors".into(),
+        ))
+    }
+
     fn note_owner(&mut self, array: NdArray<'_, '_>) {
         let is_lent = |owner: Bound<'_, PyAny>| {
             self.session.entry.lenders.iter().any(|lender| lender.is(&owner))
@@ -64,8 +84,10 @@ impl Reader<'_> {
         let (dtype, layout) = array.describe_from(write.origin)?;
         let is_within = write.extent.start <= extent.start && extent.end <= write.extent.end;
         let array = match dtype == write.dtype {
-            true if layout.is_same(&write.layout) => write.step.array.clone(),
-            true if is_within && write.layout.is_dense() => write.step.array.with_layout(layout)?,
+            true if layout.is_same(&write.layout) => write.step.array().clone(),
+            true if is_within && write.layout.is_dense() => {
+                write.step.array().with_layout(layout)?
+            }
             _ => return Err(Refusal::NeedsWrites),
         };
         Ok(Some(Value { step: write.step.clone(), array, is_scalar: false }))
@@ -74,18 +96,13 @@ impl Reader<'_> {
 
 impl<'py> Sink<'py> for Reader<'_> {
     fn admit(&mut self, py: Python<'py>, mut step: Step, size: usize) -> Deferral<Arc<Step>> {
-        let (session, can_fail) = (&mut *self.session, step.array.can_fail());
-        if step.array.layout().size() == 0 || (size < session.min_elements() && !self.has_pending) {
+        let array = step.table().is_none().then(|| step.array());
+        let is_small = size < self.session.min_elements() && !self.has_pending;
+        if is_small || array.is_some_and(|array| array.layout().size() == 0) {
             return Err(Refusal::Native);
         }
-        // Only foreign code changes that, and then nothing is pending.
-        if session.is_empty()
-            && !from_python!(py, "weld._replay", "may_defer")?.call0()?.is_truthy()?
-        {
-            return Err(Refusal::Fallback(
-                "`errstate` or a warning filter asks for floating-point errors".into(),
-            ));
-        }
+        self.check_errstate(py)?;
+        let (session, can_fail) = (&mut *self.session, array.is_some_and(|array| array.can_fail()));
         if can_fail || session.entry.report.is_some() {
             step.site = Site::current(py);
         }
@@ -102,13 +119,13 @@ impl<'py> Sink<'py> for Reader<'_> {
 
     /// A placeholder, unless the step has run.
     fn result(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Bound<'py, PyAny>> {
-        if step.array.rank() == 0 && step.array.dtype() == Scalar::Bool.into() {
+        if step.array().rank() == 0 && step.array().dtype() == Scalar::Bool.into() {
             self.session.force(py, vec![step.clone()]).map_err(Refusal::Failed)?;
         }
         if !step.is_evaluated() {
             return Ok(self.session.new_placeholder(py, step)?);
         }
-        let result = to_numpy_or_scalar(py, &step.array)?;
+        let result = to_numpy_or_scalar(py, step.array())?;
         NdArray::of(&result).into_iter().for_each(|array| self.session.note_read(array.extent()));
         Ok(result)
     }
@@ -143,6 +160,10 @@ impl<'py> Sink<'py> for Reader<'_> {
 }
 
 impl Session {
+    pub fn is_heavy(&self) -> bool {
+        self.weight > MOST_WEIGHT
+    }
+
     /// Tries `defer` on an operation with these arguments. If that gives nothing, they are safe for
     /// NumPy to read.
     pub fn record<'py, T>(
@@ -153,7 +174,7 @@ impl Session {
         keywords: Option<&Bound<'py, PyDict>>,
         mut defer: impl FnMut(&mut Reader<'_>) -> Deferral<T>,
     ) -> PyResult<Option<T>> {
-        if self.weight > MOST_WEIGHT {
+        if self.is_heavy() {
             self.flush(py)?;
         }
         let (mut survey, least) = (self.survey(args, keywords), self.min_elements());
@@ -163,25 +184,22 @@ impl Session {
             || (survey.arrays > 0 && survey.combined.max(survey.largest) >= least);
         // Each refusal that asks for something is met once, after which it cannot recur.
         for _ in 0..if is_candidate { 4 } else { 0 } {
-            let reason =
-                match defer(&mut Reader { session: self, has_pending: false, is_urgent: false }) {
-                    Ok(result) => return Ok(Some(result)),
-                    Err(Refusal::NeedsWrites) => self.flush(py).map(|()| None)?,
-                    Err(Refusal::NeedsValues) => {
-                        survey
-                            .deferred
-                            .retain(|step| step.array.is_open() || step.array.rank() == 0);
-                        self.force(py, survey.deferred).map(|()| None)?
-                    }
-                    Err(Refusal::NeedsSteps(steps)) => self.force(py, steps).map(|()| None)?,
-                    Err(Refusal::Failed(error)) => return Err(error),
-                    Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
-                        return Err(error);
-                    }
-                    Err(Refusal::Raised(error)) => Some(Some(error.to_string())),
-                    Err(Refusal::Fallback(reason)) => Some(Some(reason)),
-                    Err(Refusal::Native) => Some(None),
-                };
+            let reason = match defer(&mut Reader::new(self)) {
+                Ok(result) => return Ok(Some(result)),
+                Err(Refusal::NeedsWrites) => self.flush(py).map(|()| None)?,
+                Err(Refusal::NeedsValues) => {
+                    survey.deferred.retain(|step| step.is_open_or_scalar());
+                    self.force(py, survey.deferred).map(|()| None)?
+                }
+                Err(Refusal::NeedsSteps(steps)) => self.force(py, steps).map(|()| None)?,
+                Err(Refusal::Failed(error)) => return Err(error),
+                Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
+                    return Err(error);
+                }
+                Err(Refusal::Raised(error)) => Some(Some(error.to_string())),
+                Err(Refusal::Fallback(reason)) => Some(Some(reason)),
+                Err(Refusal::Native | Refusal::Asks(_)) => Some(None),
+            };
             survey = self.survey(args, keywords);
             let Some(reason) = reason else { continue };
             reason

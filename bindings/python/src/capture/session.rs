@@ -7,9 +7,11 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use rustc_hash::{FxHashMap, FxHashSet};
+use weld::GraphExplanation;
 use weld_array::{DType, Layout};
 
 use super::profile::{Idleness, Tally};
+use super::tables::Tables;
 use crate::deferred::{Batch, Failure, Outlook, Site, Step, Value};
 use crate::errors::array_error;
 use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
@@ -38,6 +40,7 @@ pub struct Session {
     deferred: FxHashMap<usize, Deferred>,
     /// The placeholder of each view.
     views: FxHashMap<usize, usize>,
+    pub tables: Tables,
     /// To real memory, the oldest first.
     pub writes: Vec<Write>,
     /// The steps that can fail on their data, and have not run.
@@ -90,18 +93,21 @@ pub struct Write {
     pub step: Arc<Step>,
 }
 
-fn address(object: &Bound<'_, PyAny>) -> usize {
+pub fn address(object: &Bound<'_, PyAny>) -> usize {
     object.as_ptr().addr()
 }
 
-fn is_referenced(py: Python<'_>, object: &Py<PyAny>) -> bool {
+pub fn is_referenced(py: Python<'_>, object: &Py<PyAny>) -> bool {
     // SAFETY: the object is alive, and the thread is attached.
     unsafe { pyo3::ffi::Py_REFCNT(object.bind(py).as_ptr()) > 1 }
 }
 
 impl Session {
     pub fn is_empty(&self) -> bool {
-        self.deferred.is_empty() && self.writes.is_empty() && self.checks.is_empty()
+        self.deferred.is_empty()
+            && self.tables.is_empty()
+            && self.writes.is_empty()
+            && self.checks.is_empty()
     }
 
     pub fn min_elements(&self) -> usize {
@@ -127,8 +133,8 @@ impl Session {
         py: Python<'py>,
         step: Arc<Step>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (dtype, mut layout) = (step.array.dtype(), step.array.layout().clone());
-        if step.array.is_open() {
+        let (dtype, mut layout) = (step.array().dtype(), step.array().layout().clone());
+        if step.array().is_open() {
             layout.shape[0] = 0;
         }
         let object = if layout.shape.is_empty() {
@@ -159,7 +165,8 @@ impl Session {
         let (py, object) = (target.object().py(), target.object());
         if let Some(Value { step: old, array, .. }) = self.value_of(object) {
             if array.is_open()
-                || (array.layout().is_dense() && array.layout().size() == old.array.layout().size())
+                || (array.layout().is_dense()
+                    && array.layout().size() == old.array().layout().size())
             {
                 let root = self.views.get(&address(object)).copied().unwrap_or(address(object));
                 self.deferred.entry(root).and_modify(|deferred| deferred.step = step);
@@ -204,6 +211,7 @@ impl Session {
 
     /// The steps whose results can still be read. Placeholders that only the session holds are dropped.
     pub fn live_steps(&mut self, py: Python<'_>) -> Vec<Arc<Step>> {
+        let tables: Vec<_> = self.tables.live_steps(py).collect();
         self.deferred.retain(|_, deferred| {
             // A view holds its base, which is older.
             for at in (0..deferred.views.len()).rev() {
@@ -214,7 +222,13 @@ impl Session {
             !deferred.views.is_empty() || is_referenced(py, &deferred.object)
         });
         let written = self.writes.iter().map(|write| &write.step);
-        self.deferred.values().map(|deferred| &deferred.step).chain(written).cloned().collect()
+        self.deferred
+            .values()
+            .map(|deferred| &deferred.step)
+            .chain(written)
+            .cloned()
+            .chain(tables)
+            .collect()
     }
 
     /// Computes some steps, and makes the pending checks. Other work stays pending, but for live
@@ -225,7 +239,10 @@ impl Session {
             return self.fill_evaluated(py);
         }
         let mut live = self.live_steps(py);
-        live.retain(|step| batch.includes(step) && !step.array.is_expanded());
+        // A frame may have many columns that nothing reads.
+        live.retain(|step| {
+            batch.includes(step) && step.table().is_none() && !step.array().is_expanded()
+        });
         batch.add_outputs(live);
         self.evaluate(py, batch)
     }
@@ -240,19 +257,24 @@ impl Session {
         for write in std::mem::take(&mut self.writes) {
             let origin = NdArray::of(write.target.bind(py)).expect("it is an array").origin();
             // SAFETY: `Reader::target` has checked it, and nothing has seen it since.
-            let written = unsafe { write.step.array.write_to(origin, &write.layout, &context()) };
+            let written = unsafe { write.step.array().write_to(origin, &write.layout, &context()) };
             written.map_err(|error| array_error(py, error))?;
         }
         self.reads.clear();
         self.weight = 0;
-        Ok(())
+        self.tables.finish_all(py)
     }
 
     fn evaluate(&mut self, py: Python<'_>, batch: Batch) -> PyResult<()> {
         let steps = batch.steps.len();
         if steps > 0 {
-            self.report_program(py, &batch)?;
-            let outcome = batch.evaluate(py, self.entry.repeats, self.min_elements() == 0);
+            let explains = self.entry.report.is_some();
+            let (reported, mut explanations) = (explains.then(|| batch.steps.clone()), Vec::new());
+            let (repeats, compiles_all) = (self.entry.repeats, self.min_elements() == 0);
+            let outcome =
+                batch.evaluate(py, repeats, compiles_all, explains.then_some(&mut explanations));
+            let named = reported.iter().flatten().map(|step| (step.name, step.site.as_ref()));
+            self.report(py, named, &explanations)?;
             self.entry.is_interrupted = matches!(outcome, Err(Failure { step: None, .. }));
             match outcome {
                 Ok(outlook) => self.note(outlook, steps),
@@ -266,7 +288,7 @@ impl Session {
         self.fill_evaluated(py)
     }
 
-    fn note(&mut self, outlook: Outlook, steps: usize) {
+    pub fn note(&mut self, outlook: Outlook, steps: usize) {
         self.entry.repeats =
             if matches!(outlook, Outlook::Compiled { .. }) { 0 } else { self.entry.repeats };
         self.entry.tally.note(outlook, steps);
@@ -287,11 +309,12 @@ impl Session {
                 move_view(NdArray::of(view.bind(py)).expect("a view is an array"), bytes);
             }
         }
-        Ok(())
+        self.tables.fill_evaluated(py)
     }
 
     /// Forgets the steps from this number on, which the plain function would never have reached.
     pub fn abandon_from(&mut self, py: Python<'_>, first: u64) {
+        self.tables.abandon_from(py, first);
         self.checks.retain(|step| step.number < first);
         self.writes.retain(|write| write.step.number < first);
         for (_, deferred) in self.deferred.extract_if(|_, deferred| deferred.step.number >= first) {
@@ -311,28 +334,32 @@ impl Session {
         report.bind(py).append(("fallback", vec![(name, place)], reason))
     }
 
-    fn report_program(&self, py: Python<'_>, batch: &Batch) -> PyResult<()> {
-        let Some(report) = &self.entry.report else { return Ok(()) };
-        let explanation =
-            batch.plan().and_then(|plan| plan.explain()).map_err(|error| array_error(py, error))?;
-        let steps = batch
-            .steps
-            .iter()
-            .map(|step| (step.name, step.site.as_ref().map(|site| (&site.code, site.line))));
-        let loops =
-            explanation.programs.iter().map(|program| program.fusion.loops.len()).sum::<usize>();
-        report.bind(py).append((
-            "program",
-            steps.collect::<Vec<_>>(),
-            (loops, explanation.to_string()),
-        ))
+    /// Tells `explain` of the programs that some steps have become. A step without a site is at this line.
+    pub fn report<'s>(
+        &self,
+        py: Python<'_>,
+        steps: impl Iterator<Item = (&'s str, Option<&'s Site>)>,
+        explanations: &[GraphExplanation],
+    ) -> PyResult<()> {
+        let programs = || explanations.iter().flat_map(|explanation| &explanation.programs);
+        let Some(report) = self.entry.report.as_ref().filter(|_| programs().next().is_some())
+        else {
+            return Ok(());
+        };
+        let here = Site::current(py);
+        let place = |site: &Site| (site.code.clone_ref(py), site.line);
+        let steps: Vec<_> =
+            steps.map(|(name, site)| (name, site.or(here.as_ref()).map(place))).collect();
+        let loops = programs().map(|program| program.fusion.loops.len()).sum::<usize>();
+        let text = explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
+        report.bind(py).append(("program", steps, (loops, text)))
     }
 }
 
 impl Deferred {
     /// `object` is the placeholder or one of its views.
     fn value(&self, object: &Bound<'_, PyAny>) -> Value {
-        let (whole, root) = (&self.step.array, NdArray::of(self.object.bind(object.py())));
+        let (whole, root) = (&self.step.array(), NdArray::of(self.object.bind(object.py())));
         let Some((root, view)) = root.zip(NdArray::of(object)).filter(|_| !whole.is_open()) else {
             return Value::whole(self.step.clone(), root.is_none());
         };

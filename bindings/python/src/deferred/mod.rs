@@ -7,18 +7,19 @@
 mod policy;
 mod replay;
 mod step;
+mod tables;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use pyo3::prelude::*;
 use rustc_hash::FxHashSet;
-use weld::{ErrorKind, Object};
+use weld::{ErrorKind, GraphExplanation, Object};
 use weld_array::{Check, Error, Plan};
 
 pub use self::policy::Outlook;
 use self::policy::Trial;
-pub use self::step::{Arg, Recipe, Site, Step, Value};
+pub use self::step::{Arg, Product, Recipe, Site, Step, Value};
 use crate::errors::to_python;
 use crate::run::run;
 use crate::settings::{context, count_fallback};
@@ -88,8 +89,8 @@ impl Batch {
 
     pub fn plan(&self) -> weld_array::Result<Plan> {
         Plan::new(
-            self.outputs.iter().map(|step| &step.array),
-            self.checks.iter().map(|step| &step.array),
+            self.outputs.iter().map(|step| step.array()),
+            self.checks.iter().map(|step| step.array()),
         )
     }
 
@@ -112,11 +113,21 @@ impl Batch {
         py: Python<'_>,
         repeats: u32,
         compiles_all: bool,
+        explanations: Option<&mut Vec<GraphExplanation>>,
     ) -> Result<Outlook, Failure> {
         let mut trial = Trial::new(&self.steps, repeats);
         if compiles_all || trial.favours_weld() || self.steps.iter().any(|step| step.needs_weld()) {
             let (start, compiles) = (Instant::now(), weld::stats().compiles);
-            match self.run(py, [])? {
+            let outcome = match (self.has_tables(), explanations) {
+                (true, Some(all)) => self.run_tables(py, true)?.map(|own| *all = own),
+                (true, None) => self.run_tables(py, false)?.map(drop),
+                (false, all) => {
+                    all.into_iter()
+                        .for_each(|all| all.extend(self.plan().and_then(|plan| plan.explain())));
+                    self.run(py, [])?
+                }
+            };
+            match outcome {
                 Ok(()) => {
                     let time = (weld::stats().compiles == compiles).then(|| start.elapsed());
                     return Ok(trial.weld_took(time));

@@ -63,9 +63,10 @@ impl Trial {
     pub fn new(steps: &[Arc<Step>], repeats: u32) -> Trial {
         let estimate = steps.iter().map(|step| step.cost).sum::<f32>().max(1.0);
         let mut hasher = FxHasher::default();
-        steps
-            .iter()
-            .for_each(|step| (step.name, step.array.dtype(), step.array.rank()).hash(&mut hasher));
+        for step in steps {
+            let form = step.table().is_none().then(|| (step.array().dtype(), step.array().rank()));
+            (step.name, form).hash(&mut hasher);
+        }
         (estimate.log2() as u32).hash(&mut hasher);
         let key = hasher.finish();
         let history = HISTORIES.lock().get(&key).copied().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Has NumPy compute a step.
+//! Has NumPy or pandas compute a step.
 
 use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::prelude::*;
@@ -33,27 +33,28 @@ pub fn replay(py: Python<'_>, step: &Step) -> Result<(), Failure> {
 fn compute(py: Python<'_>, step: &Step, recipe: &Recipe) -> PyResult<()> {
     let Some(function) = &recipe.function else {
         let plan =
-            weld_array::Plan::new([&step.array], []).map_err(|error| array_error(py, error))?;
+            weld_array::Plan::new([step.array()], []).map_err(|error| array_error(py, error))?;
         return run(py, &mut context(), |context| plan.run(context))?
             .map_err(|error| array_error(py, error));
     };
-    let keywords = PyDict::new(py);
-    for (name, arg) in &recipe.keywords {
-        keywords.set_item(name, to_object(py, arg)?)?;
-    }
+    let keywords = to_dict(py, &recipe.keywords)?;
     let result = function
         .bind(py)
         .call(PyTuple::new(py, to_objects(py, &recipe.args)?)?, Some(&keywords))?;
+    if let Some(table) = step.table() {
+        table.complete(result);
+        return Ok(());
+    }
     let result = conformed(step, result)?;
     let array = NdArray::of(&result).expect("it is an array");
     // SAFETY: it has the step's type and layout, and no one else has its memory.
-    unsafe { step.array.complete(array.origin(), array.size(), result.clone().unbind()) };
+    unsafe { step.array().complete(array.origin(), array.size(), result.clone().unbind()) };
     Ok(())
 }
 
 /// The result with the layout that the step has promised.
 fn conformed<'py>(step: &Step, result: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, promised) = (result.py(), &step.array);
+    let (py, promised) = (result.py(), step.array());
     let fits = |(dtype, layout): (_, weld_array::Layout)| {
         dtype == promised.dtype()
             && if promised.is_open() {
@@ -62,7 +63,9 @@ fn conformed<'py>(step: &Step, result: Bound<'py, PyAny>) -> PyResult<Bound<'py,
                 layout.is_same(promised.layout())
             }
     };
-    if NdArray::of(&result).is_some_and(|array| array.describe().is_ok_and(fits)) {
+    // A frame may give a view of its own memory, where the step has promised a new array.
+    let is_own = |array: NdArray<'_, '_>| array.is_writable() || promised.rank() < 2;
+    if NdArray::of(&result).is_some_and(|array| is_own(array) && array.describe().is_ok_and(fits)) {
         return Ok(result);
     }
     let shape = (!promised.is_open()).then(|| promised.shape().to_vec());
@@ -75,11 +78,19 @@ fn to_objects<'py>(py: Python<'py>, args: &[Arg]) -> PyResult<Vec<Bound<'py, PyA
     args.iter().map(|arg| to_object(py, arg)).collect()
 }
 
+fn to_dict<'py>(py: Python<'py>, items: &[(Py<PyAny>, Arg)]) -> PyResult<Bound<'py, PyDict>> {
+    let dict = PyDict::new(py);
+    items.iter().try_for_each(|(key, arg)| dict.set_item(key, to_object(py, arg)?))?;
+    Ok(dict)
+}
+
 fn to_object<'py>(py: Python<'py>, arg: &Arg) -> PyResult<Bound<'py, PyAny>> {
     match arg {
         Arg::Object(object) => Ok(object.bind(py).clone()),
         Arg::Value(value) if value.is_scalar => to_numpy_or_scalar(py, &value.array),
         Arg::Value(value) => to_numpy(py, &value.array),
+        Arg::Table(step) => Ok(step.table().and_then(|it| it.object(py)).expect("it is evaluated")),
+        Arg::Dict(items) => Ok(to_dict(py, items)?.into_any()),
         Arg::Tuple(items) => Ok(PyTuple::new(py, to_objects(py, items)?)?.into_any()),
         Arg::List(items) => Ok(PyList::new(py, to_objects(py, items)?)?.into_any()),
     }

@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
 use weld::ForkSafeMutex;
 use weld_array::Array;
+use weld_frame::LazyArray;
+
+use crate::pandas::Table;
 
 pub struct Step {
     /// Later steps have greater numbers.
     pub number: u64,
-    /// A new result: dense, and with memory of its own.
-    pub array: Array,
+    pub product: Product,
     pub name: &'static str,
     /// About the nanoseconds that NumPy takes for it.
     pub cost: f32,
@@ -27,18 +28,29 @@ pub struct Step {
     recipe: ForkSafeMutex<Option<Arc<Recipe>>>,
 }
 
-/// How NumPy computes a step. Without a function, only Weld can.
+/// What a step gives.
+pub enum Product {
+    /// A new result: dense, and with memory of its own.
+    Array(Array),
+    /// The same, from a frame or a series.
+    Column(LazyArray),
+    Table(Table),
+}
+
+/// How NumPy or pandas computes a step. Without a function, only Weld can.
 pub struct Recipe {
     pub function: Option<Py<PyAny>>,
     pub args: Vec<Arg>,
-    pub keywords: Vec<(Py<PyString>, Arg)>,
+    pub keywords: Vec<(Py<PyAny>, Arg)>,
 }
 
 pub enum Arg {
     Object(Py<PyAny>),
     Value(Value),
+    Table(Arc<Step>),
     Tuple(Vec<Arg>),
     List(Vec<Arg>),
+    Dict(Vec<(Py<PyAny>, Arg)>),
 }
 
 /// A view of a step's result.
@@ -72,12 +84,16 @@ static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
 
 impl Step {
     pub fn new(name: &'static str, array: Array, recipe: Option<Recipe>) -> Step {
+        Step::of(name, Product::Array(array), recipe)
+    }
+
+    pub fn of(name: &'static str, product: Product, recipe: Option<Recipe>) -> Step {
         let (number, recipe) =
             (NEXT_NUMBER.fetch_add(1, Relaxed), ForkSafeMutex::new(recipe.map(Arc::new)));
         let (is_lent, was_computed) = Default::default();
         Step {
             number,
-            array,
+            product,
             name,
             cost: 0.0,
             weight: 1,
@@ -94,7 +110,25 @@ impl Step {
     }
 
     pub fn is_evaluated(&self) -> bool {
-        self.array.is_evaluated()
+        self.table().map_or_else(|| self.array().is_evaluated(), Table::is_evaluated)
+    }
+
+    /// Only for a step that gives no table.
+    pub fn array(&self) -> &Array {
+        match &self.product {
+            Product::Array(array) => array,
+            Product::Column(column) => column.array(),
+            Product::Table(_) => unreachable!("a table is never taken for an array"),
+        }
+    }
+
+    /// Whether its value may shape other work.
+    pub fn is_open_or_scalar(&self) -> bool {
+        self.table().is_none() && (self.array().is_open() || self.array().rank() == 0)
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        if let Product::Table(table) = &self.product { Some(table) } else { None }
     }
 
     pub fn recipe(&self) -> Option<Arc<Recipe>> {
@@ -116,6 +150,8 @@ impl Step {
             match arg {
                 Arg::Object(_) => {}
                 Arg::Value(value) => visit(&value.step),
+                Arg::Table(step) => visit(step),
+                Arg::Dict(items) => items.iter().for_each(|item| walk(&item.1, visit)),
                 Arg::Tuple(items) | Arg::List(items) => {
                     items.iter().for_each(|item| walk(item, visit))
                 }
@@ -148,6 +184,10 @@ impl Arg {
         match self {
             Arg::Object(object) => Arg::Object(object.clone_ref(py)),
             Arg::Value(value) => Arg::Value(value.clone()),
+            Arg::Table(step) => Arg::Table(step.clone()),
+            Arg::Dict(items) => {
+                Arg::Dict(items.iter().map(|it| (it.0.clone_ref(py), it.1.clone_ref(py))).collect())
+            }
             Arg::Tuple(items) => Arg::Tuple(all(items)),
             Arg::List(items) => Arg::List(all(items)),
         }
@@ -156,6 +196,6 @@ impl Arg {
 
 impl Value {
     pub fn whole(step: Arc<Step>, is_scalar: bool) -> Value {
-        Value { array: step.array.clone(), step, is_scalar }
+        Value { array: step.array().clone(), step, is_scalar }
     }
 }

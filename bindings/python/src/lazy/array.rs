@@ -44,7 +44,7 @@ pub struct Lazy {
 impl Lazy {
     /// The result of a step whose operands have at most this depth.
     pub(super) fn result(step: Arc<Step>, depth: u32) -> Lazy {
-        let kind = if step.array.rank() == 0 { Kind::Scalar } else { Kind::Writable };
+        let kind = if step.array().rank() == 0 { Kind::Scalar } else { Kind::Writable };
         Lazy::of(Buffer { step, depth: depth + 1 }, OnceLock::new(), kind)
     }
 
@@ -58,7 +58,7 @@ impl Lazy {
 
     pub(super) fn value(&self) -> Value {
         let step = self.step();
-        let mut array = step.array.settled();
+        let mut array = step.array().settled();
         if !array.is_open() {
             let layout = self.layout.get_or_init(|| array.layout().clone());
             array = array.with_layout(layout.clone()).expect("a view lies within its buffer");
@@ -88,7 +88,7 @@ impl Lazy {
             if Arc::strong_count(&step) == 2 && !step.is_lent.load(Relaxed) {
                 return Ok(array);
             }
-            let whole = step.array.settled();
+            let whole = step.array().settled();
             let flat = whole.with_layout(Layout::contiguous(&[whole.layout().size()]));
             let flat = to_numpy(py, &flat.map_err(|error| array_error(py, error))?)?;
             let copy = flat.call_method0("copy")?;

@@ -23,7 +23,7 @@ const MOST_DEPTH: u32 = 512;
 fn batch_for(outputs: Vec<Arc<Step>>) -> Batch {
     let mut batch = Batch::new(outputs, Vec::new());
     let mut again = batch.carried(|step| step.was_computed.load(Relaxed));
-    again.retain(|step| !step.array.is_expanded());
+    again.retain(|step| !step.array().is_expanded());
     batch.add_outputs(again);
     batch
 }
@@ -42,7 +42,7 @@ pub(super) fn compute(py: Python<'_>, steps: Vec<Arc<Step>>) -> PyResult<()> {
     // The `errstate` of now is not that of the operations, so NumPy is as quiet as compiled code.
     let quiet = from_python!(py, "weld._lazy", "without_float_errors")?.call0()?;
     quiet.call_method0(intern!(py, "__enter__"))?;
-    let outcome = batch.evaluate(py, 0, min_elements() == 0);
+    let outcome = batch.evaluate(py, 0, min_elements() == 0, None);
     quiet.call_method0(intern!(py, "__exit__"))?;
     outcome.map(drop).map_err(|failure| failure.error)
 }
@@ -110,7 +110,7 @@ pub fn evaluate<'py>(
     }
     compute(py, copies.clone())?;
     Ok((
-        copies.iter().map(|step| to_numpy_or_scalar(py, &step.array)).collect::<PyResult<_>>()?,
+        copies.iter().map(|step| to_numpy_or_scalar(py, step.array())).collect::<PyResult<_>>()?,
         wanted.into_iter().map(|wanted| wanted.into_python(py)).collect::<PyResult<_>>()?,
     ))
 }

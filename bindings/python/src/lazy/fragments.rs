@@ -95,7 +95,7 @@ fn lend(py: Python<'_>, last: Arc<Step>) -> PyResult<()> {
     while let Some(step) = pending.pop() {
         if !step.is_lent.swap(true, Relaxed) {
             step.each_operand(|operand| pending.push(operand.clone()));
-            if matches!(step.array.check(), Some(Check::NoTies | Check::Ascending)) {
+            if matches!(step.array().check(), Some(Check::NoTies | Check::Ascending)) {
                 uncertain.push(step);
             }
         }

@@ -76,7 +76,7 @@ impl<'py> Sink<'py> for Reader {
     fn target(&mut self, object: &Object<'py>) -> Deferral<Array> {
         let Some(lazy) = lazy_in(object) else { return refuse("writing to a plain array") };
         let Value { step, array, .. } = self.read(lazy.get());
-        let (layout, buffer) = (array.layout(), step.array.settled());
+        let (layout, buffer) = (array.layout(), step.array().settled());
         if lazy.get().kind != Kind::Writable {
             Err(Refusal::Native)
         } else if array.is_open() {

@@ -1,5 +1,7 @@
 //! The arguments of one call, as they are read.
 
+use std::sync::Arc;
+
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
@@ -7,7 +9,7 @@ use smallvec::SmallVec;
 use weld_array::{Array, DType, Dims, Operand, Scalar};
 
 use super::{Deferral, Refusal, refuse};
-use crate::deferred::{Arg, Recipe, Step};
+use crate::deferred::{Arg, Product, Recipe, Step};
 use crate::from_python;
 use crate::numpy::{dtype_of, read_scalar, to_numpy};
 
@@ -25,6 +27,11 @@ pub trait Source<'py> {
     fn find(&mut self, object: &Bound<'py, PyAny>) -> Deferral<Option<Found>>;
 
     fn is_deferred(&self, object: &Bound<'py, PyAny>) -> bool;
+
+    /// The step of a frame or a series, if the object is one.
+    fn table(&mut self, _object: &Bound<'py, PyAny>) -> Deferral<Option<Arc<Step>>> {
+        Ok(None)
+    }
 }
 
 pub struct Found {
@@ -282,10 +289,60 @@ impl<'a, 'py> Call<'a, 'py> {
         }
     }
 
+    pub fn is_deferred(&self, object: &Bound<'py, PyAny>) -> bool {
+        self.source.is_deferred(object)
+    }
+
+    /// The step of a frame or a series, if the object is one.
+    pub fn table_of(&mut self, object: &Bound<'py, PyAny>) -> Deferral<Option<Arc<Step>>> {
+        let Some(step) = self.source.table(object)? else { return Ok(None) };
+        let frame = &step.table().expect("it is one").shape.frame;
+        self.size = self.size.max(frame.estimated_len() as usize * frame.columns().len());
+        self.replace_arg(object, Arg::Table(step.clone()));
+        Ok(Some(step))
+    }
+
+    /// The column that an array, which has been read, has the values of.
+    pub fn column_behind(&self, object: &Bound<'py, PyAny>) -> Option<weld_frame::Column> {
+        let Arg::Value(value) = self.arg_of(object) else { return None };
+        let Product::Column(whole) = &value.step.product else { return None };
+        whole.column().filter(|_| whole.array().layout().is_same(value.array.layout())).cloned()
+    }
+
+    /// Has the replay get `arg` in the place of an object.
+    pub fn replace_arg(&mut self, object: &Bound<'py, PyAny>, arg: Arg) {
+        self.found.push((object.as_ptr().addr(), arg));
+    }
+
+    /// The keywords that no parameter has, if the last is `**`.
+    pub fn other_keywords(&self) -> Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+        let is_other =
+            |name: &Bound<'py, PyAny>| !self.params.iter().any(|own| name.eq(own).unwrap_or(false));
+        self.keywords.into_iter().flatten().filter(|(name, _)| is_other(name)).collect()
+    }
+
+    /// Calls another function with the same arguments, of which none is deferred.
+    pub fn repeat_on(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        function.call(PyTuple::new(self.py, self.args)?, self.keywords)
+    }
+
+    /// The arguments and the keywords, for the replay.
+    pub fn all_args(&self) -> (Vec<Arg>, Vec<(Py<PyAny>, Arg)>) {
+        let keywords = self.keywords.map(|all| self.entries_of(all)).unwrap_or_default();
+        (self.args.iter().map(|arg| self.arg_of(arg)).collect(), keywords)
+    }
+
+    fn entries_of(&self, dict: &Bound<'py, PyDict>) -> Vec<(Py<PyAny>, Arg)> {
+        dict.iter().map(|(key, value)| (key.unbind(), self.arg_of(&value))).collect()
+    }
+
     /// An argument as NumPy will get it. A list is copied, since it may change meanwhile.
     pub fn arg_of(&self, object: &Bound<'py, PyAny>) -> Arg {
         if let Some((_, arg)) = self.found.iter().find(|found| found.0 == object.as_ptr().addr()) {
             return arg.clone_ref(self.py);
+        }
+        if let Ok(dict) = object.cast_exact::<PyDict>() {
+            return Arg::Dict(self.entries_of(dict));
         }
         match items_of(object).map(|items| items.iter().map(|item| self.arg_of(item)).collect()) {
             Some(items) if object.is_instance_of::<PyList>() => Arg::List(items),
@@ -311,7 +368,7 @@ impl<'a, 'py> Call<'a, 'py> {
         let args = self.args.iter().zip(self.params).map(arg).collect();
         let keywords = self.keywords.into_iter().flatten().filter_map(|(name, value)| {
             let name = name.cast_into::<PyString>().ok()?;
-            is_kept(&name.to_cow().ok()?).then(|| (name.unbind(), self.arg_of(&value)))
+            is_kept(&name.to_cow().ok()?).then(|| (name.into_any().unbind(), self.arg_of(&value)))
         });
         let recipe = Recipe {
             function: Some(function.clone().unbind()),
@@ -331,7 +388,8 @@ pub fn bind<'py>(
     args: &[Bound<'py, PyAny>],
     keywords: Option<&Bound<'py, PyDict>>,
 ) -> Deferral<Arguments<'py>> {
-    let by_position = params.iter().position(|&param| param == "*").unwrap_or(params.len());
+    let by_position =
+        params.iter().position(|param| param.starts_with('*')).unwrap_or(params.len());
     if args.len() > by_position {
         return refuse(format_args!("a call with {} arguments", args.len()));
     }
@@ -340,6 +398,7 @@ pub fn bind<'py>(
         let name = name.cast::<PyString>().map_err(PyErr::from)?.to_cow()?;
         match params.iter().position(|&param| param == name && !param.starts_with(['_', '*'])) {
             Some(at) if bound[at].is_none() => bound[at] = Some(value),
+            None if params.last() == Some(&"**") && !name.starts_with("engine") => {}
             _ => return refuse(format_args!("the argument `{name}`")),
         }
     }

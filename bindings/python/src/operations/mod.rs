@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 use weld_array::{Array, DType, Error, Layout, Operand, Scalar};
 
-pub use self::call::{Call, Found, Source};
+pub use self::call::{Call, Found, Source, items_of};
 pub use self::catalog::{Catalog, Known, Operator};
 pub use self::indexing::{Key, added_at, assigned_at, bounds_of, indexed};
 pub use self::request::{Request, Sink};
@@ -33,6 +33,8 @@ pub enum Refusal {
     NeedsValues,
     /// It can be, once these steps have theirs.
     NeedsSteps(Vec<Arc<Step>>),
+    /// It can be, once this has its answer.
+    Asks(weld_frame::Question),
     /// It can be, once all writes are made.
     NeedsWrites,
     /// Looking at it raised this.

@@ -138,7 +138,7 @@ impl<'py> Request<'_, 'py> {
         mask_and_old: Option<(Found, Found)>,
         admit: &mut dyn FnMut(Step) -> Deferral<Arc<Step>>,
     ) -> Deferral<Arc<Step>> {
-        let (py, result) = (self.function.py(), &step.array);
+        let (py, result) = (self.function.py(), step.array());
         let is_allowed = match self.operation.is_ufunc() {
             true => result.dtype().casts_within_kind(target.dtype()),
             false => {

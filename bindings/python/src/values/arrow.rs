@@ -95,7 +95,7 @@ fn copy_of(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     Ok(make_array(copy.freeze()))
 }
 
-fn chunks_of(value: &Bound<'_, PyAny>) -> PyResult<Option<(DataType, Vec<ArrayRef>)>> {
+pub fn chunks_of(value: &Bound<'_, PyAny>) -> PyResult<Option<(DataType, Vec<ArrayRef>)>> {
     let py = value.py();
     // Looking for an attribute that is missing would be much of a short call's time.
     if value.is_instance_of::<PyUntypedArray>()

@@ -9,6 +9,7 @@ mod unpack;
 use pyo3::prelude::*;
 use weld::{Error, ErrorKind, Object, Type};
 
+pub use self::arrow::chunks_of;
 pub use self::pack::proper_booleans;
 pub use self::place::Place;
 pub use self::unpack::{Wanted, field_of};

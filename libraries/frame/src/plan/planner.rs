@@ -52,7 +52,8 @@ impl<'c> Planner<'c> {
     ) -> Result<()> {
         let mut wanted = self.arrays.take();
         wanted.extend(arrays.into_iter().cloned());
-        let plan = Plan::new(&wanted, unused.into_iter().collect::<Vec<_>>())?.with_objects(self.due.take());
+        let plan = Plan::new(&wanted, unused.into_iter().collect::<Vec<_>>())?
+            .with_objects(self.due.take());
         if let Some(all) = &self.explanations {
             all.borrow_mut().push(plan.explain()?);
         }

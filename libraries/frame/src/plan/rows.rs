@@ -29,6 +29,8 @@ pub struct Node {
     pub depth: u32,
     /// About the number of rows, before any work has run.
     pub estimate: f32,
+    /// The most rows that there can be, if that is known.
+    pub most: Option<usize>,
     /// The objects of those [`Shared`] values that have their home here.
     pub(super) objects: ForkSafeMutex<FxHashMap<Id, Object<'static>>>,
     /// The number of the first plan that has looped over them, or 0.
@@ -80,7 +82,12 @@ impl Rows {
     fn new(kind: Kind, width: usize, depth: u32, estimate: f32) -> Rows {
         let objects = ForkSafeMutex::new(FxHashMap::default());
         let (id, depth, first_plan) = (Id::of(&kind), depth + 2, AtomicU64::new(0));
-        Rows(Arc::new(Node { id, kind, width, depth, estimate, objects, first_plan }))
+        let most = match &kind {
+            &Kind::Scan(count) => Some(count),
+            Kind::Filter(input, _) => input.most,
+            _ => None,
+        };
+        Rows(Arc::new(Node { id, kind, width, depth, estimate, most, objects, first_plan }))
     }
 
     pub fn scan(count: usize) -> Rows {

@@ -1,0 +1,51 @@
+//! pandas' functions, methods and operators as steps: names, and the reading of arguments.
+//!
+//! | Part | Where |
+//! |---|---|
+//! | which objects are pandas' | `catalog.rs` |
+//! | its objects, read and made | `import.rs`, `export.rs`, `table.rs` |
+//! | calls such as `df.groupby("a")["b"].sum()`, link by link | `chain.rs` |
+//! | their arguments | `operands.rs` |
+//! | the operations | the other files |
+
+mod accessors;
+mod catalog;
+mod chain;
+mod columns;
+mod export;
+mod functions;
+mod groups;
+mod import;
+mod labels;
+mod operands;
+mod query;
+mod reductions;
+mod rows;
+mod table;
+
+pub use self::catalog::{Class, Pandas};
+pub use self::chain::{Chain, Lowered};
+pub use self::functions::Function;
+pub use self::import::read;
+pub use self::labels::{label_to_python, labels_to_python};
+pub use self::table::Table;
+use crate::operations::Refusal;
+
+impl From<weld_frame::Error> for Refusal {
+    fn from(error: weld_frame::Error) -> Refusal {
+        match error {
+            weld_frame::Error::NeedsValues(_) => Refusal::NeedsValues,
+            weld_frame::Error::Undecided(question) => Refusal::Asks(question),
+            weld_frame::Error::Array(error) => error.into(),
+            other => Refusal::Fallback(other.to_string()),
+        }
+    }
+}
+
+/// A function of `weld/_pandas.py`.
+macro_rules! glue {
+    ($py:expr, $name:literal) => {
+        $crate::from_python!($py, "weld._pandas", $name)
+    };
+}
+pub(crate) use glue;

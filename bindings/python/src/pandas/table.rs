@@ -1,0 +1,81 @@
+//! A frame or a series that is put off.
+
+use pyo3::prelude::*;
+use weld::ForkSafeMutex;
+use weld_frame::{Column, Frame, Label};
+
+use crate::operations::{Deferral, refuse};
+
+/// A series is a frame of one column, whose label is its name.
+#[derive(Clone)]
+pub struct Shape {
+    pub frame: Frame,
+    pub is_series: bool,
+}
+
+pub struct Table {
+    pub shape: Shape,
+    /// Makes the result of the frame or the series, if that is something else.
+    pub finish: Option<Py<PyAny>>,
+    /// The result. No other code has it, so it never changes.
+    object: ForkSafeMutex<Option<Py<PyAny>>>,
+}
+
+impl Table {
+    pub fn new(shape: Shape, finish: Option<Py<PyAny>>) -> Table {
+        Table { shape, finish, object: ForkSafeMutex::new(None) }
+    }
+
+    pub fn object<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
+        self.object.lock().as_ref().map(|object| object.bind(py).clone())
+    }
+
+    pub fn is_evaluated(&self) -> bool {
+        self.object.lock().is_some()
+    }
+
+    pub fn complete(&self, object: Bound<'_, PyAny>) {
+        let old = self.object.lock().replace(object.unbind());
+        drop(old);
+    }
+}
+
+impl Shape {
+    /// Of the same kind.
+    pub fn with(&self, frame: Frame) -> Shape {
+        Shape { frame, is_series: self.is_series }
+    }
+
+    /// A series of the rows of `frame`.
+    pub fn series(frame: &Frame, name: Label, column: Column) -> Deferral<Shape> {
+        Ok(Shape { frame: frame.with_columns(vec![(name, column)])?, is_series: true })
+    }
+
+    pub fn labels(&self) -> Vec<Label> {
+        self.frame.columns().iter().map(|(label, _)| label.clone()).collect()
+    }
+
+    /// The name and the values of a series.
+    pub fn only(&self) -> Deferral<&(Label, Column)> {
+        if self.is_series {
+            Ok(&self.frame.columns()[0])
+        } else {
+            refuse("this operation on a frame")
+        }
+    }
+
+    pub fn as_frame(&self) -> Deferral<&Frame> {
+        if self.is_series { refuse("this operation on a series") } else { Ok(&self.frame) }
+    }
+
+    /// With each column changed.
+    pub fn map(
+        &self,
+        mut change: impl FnMut(&Label, &Column) -> Deferral<Column>,
+    ) -> Deferral<Shape> {
+        let changed =
+            |(label, column): &(Label, Column)| Ok((label.clone(), change(label, column)?));
+        let columns = self.frame.columns().iter().map(changed).collect::<Deferral<_>>()?;
+        Ok(self.with(self.frame.with_columns(columns)?))
+    }
+}
