@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 N = 10_007  # A prime, so that vector loops and chunked loops have a remainder.
 BIG = 200_003  # Enough to be worth several threads.
@@ -56,3 +57,34 @@ def ints(shape: Shape = N, low: int = -100, high: int = 100, dtype: Any = "i8") 
 def holes(values: np.ndarray, missing: Any = np.nan) -> np.ndarray:
     """`values` with about a tenth of them replaced by `missing`."""
     return np.where(_rng.random(values.shape) < 0.1, missing, values)
+
+
+def pick(choices: list[Any], n: int = N) -> list[Any]:
+    """A list of `n` draws from `choices`."""
+    return [choices[i] for i in _rng.integers(0, len(choices), n)]
+
+
+def orders(n: int = N) -> pd.DataFrame:
+    """A fact table; `city` and `discount` have missing values."""
+    return pd.DataFrame(
+        {
+            "store": ints(n, 0, 40),
+            "item": ints(n, 0, 300),
+            "city": pd.array(pick(["Oslo", "Lima", "Zürich", "東京", "lima", None], n), "str"),
+            "qty": ints(n, 1, 20),
+            "price": floats(n, 1, 200).round(2),
+            "discount": holes(floats(n, 0, 0.3)),
+            "when": np.datetime64("2023-11-01", "us") + ints(n, 0, 200 * 86_400, "m8[s]"),
+        }
+    )
+
+
+def stores() -> pd.DataFrame:
+    """A shuffled dimension table for `orders`; each side has stores that the other lacks."""
+    return pd.DataFrame(
+        {
+            "store": _rng.permutation(np.arange(5, 45)),
+            "region": pick(["north", "south", "east", "west"], 40),
+            "staff": ints(40, 2, 30),
+        }
+    )

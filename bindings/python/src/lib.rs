@@ -43,7 +43,7 @@ mod _native {
 
 /// A function or a value from the package's Python modules, imported when it is first needed.
 macro_rules! from_python {
-    ($py:expr, $module:literal, $name:literal) => {{
+    ($py:expr, $module:expr, $name:literal) => {{
         static CELL: pyo3::sync::PyOnceLock<pyo3::Py<pyo3::PyAny>> = pyo3::sync::PyOnceLock::new();
         CELL.import($py, $module, $name)
     }};

@@ -247,10 +247,8 @@ impl Aggregate {
         let sum =
             matches!(self, Mean | Var { .. } | Std { .. }).then(|| terms.add(SUM, or_zero(&value)));
         let stays_single = scalar == Scalar::F32
-            && match (self, column.ty.backing, source.key.is_some()) {
-                (Quantile(_), ..) | (_, Backing::Arrow, false) => false,
-                _ => true,
-            };
+            && !matches!(self, Quantile(_))
+            && (column.ty.backing != Backing::Arrow || source.key.is_some());
         Box::new(move |at| {
             let mean = |cursor: &Cursor| {
                 let [sum, count] =

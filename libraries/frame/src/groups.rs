@@ -12,6 +12,8 @@ use crate::{
 /// Of the rows, the part that is expected to begin a group.
 const GROUPS_SHARE: f32 = 0.02;
 
+type Columns = Vec<(Label, Column)>;
+
 /// How rows are grouped.
 #[derive(Clone, Copy, Debug)]
 pub struct Grouping {
@@ -167,7 +169,7 @@ fn aggregate(
     source: &Source,
     results: &[(Label, Column, Aggregate)],
     each: Option<&Rows>,
-) -> Result<(Rows, Totals, Vec<(Label, Column)>)> {
+) -> Result<(Rows, Totals, Columns)> {
     let (mut terms, mut finishes) = (Terms::default(), Vec::new());
     for (_, column, result) in results {
         column.check_rows(rows)?;

@@ -85,7 +85,9 @@ def _tree(node: ast.expr, quoted: list[str], variables: set[str]) -> Tree:
             variables.add(name.removeprefix(_VARIABLE))
             return "variable", name.removeprefix(_VARIABLE)
         case ast.Name(name):
-            return "column", quoted[int(name.removeprefix(_QUOTED))] if name.startswith(_QUOTED) else name
+            return "column", quoted[int(name.removeprefix(_QUOTED))] if name.startswith(
+                _QUOTED
+            ) else name
         case ast.Constant() | ast.List() | ast.Tuple() | ast.UnaryOp(ast.USub(), ast.Constant()):
             if _QUOTED in repr(value := ast.literal_eval(node)):
                 raise _UnknownError

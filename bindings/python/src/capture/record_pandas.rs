@@ -65,7 +65,7 @@ impl Reader<'_> {
             self.session.note_read(0..usize::MAX);
             self.session
                 .tables
-                .set(object, Arc::new(Step::of("read", Product::Table(table), None)));
+                .set(object, Arc::new(Step::of("read", Product::Table(table.into()), None)));
         }
         Ok(self.session.tables.step_of(object).cloned())
     }

@@ -97,7 +97,8 @@ impl Tables {
         if known.columns.is_none() {
             let labels =
                 labels_to_python(py, &known.step.table().expect("it is one").shape.labels())?;
-            known.columns = Some(glue!(py, "columns_index")?.call1((labels,))?.unbind());
+            known.columns =
+                Some(glue!(py, "building", "columns_index")?.call1((labels,))?.unbind());
         }
         Ok(known.columns.as_ref().expect("it is made").bind(py).clone())
     }
@@ -138,7 +139,7 @@ impl Tables {
             done.into_iter().filter(|(_, known)| is_referenced(py, &known.object))
         {
             let result = step.table().and_then(|table| table.object(py));
-            glue!(py, "fill")?.call1((object, result, columns))?;
+            glue!(py, "building", "fill")?.call1((object, result, columns))?;
         }
         Ok(())
     }
@@ -165,7 +166,7 @@ impl Tables {
     /// Forgets the steps from this number on. Their objects become empty.
     pub fn abandon_from(&mut self, py: Python<'_>, first: u64) {
         for (_, known) in self.tables.extract_if(|_, known| known.step.number >= first) {
-            _ = glue!(py, "abandon").and_then(|abandon| abandon.call1((known.object,)));
+            _ = glue!(py, "building", "abandon").and_then(|abandon| abandon.call1((known.object,)));
         }
         if first == 0 {
             self.unfinished.clear();

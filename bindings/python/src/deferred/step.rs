@@ -33,8 +33,8 @@ pub enum Product {
     /// A new result: dense, and with memory of its own.
     Array(Array),
     /// The same, from a frame or a series.
-    Column(LazyArray),
-    Table(Table),
+    Column(Box<LazyArray>),
+    Table(Box<Table>),
 }
 
 /// How NumPy or pandas computes a step. Without a function, only Weld can.

@@ -77,9 +77,11 @@ impl Pandas {
     }
 
     fn new(py: Python<'_>) -> PyResult<Pandas> {
-        let class = |(_, name): &(Class, &str)| Ok(glue!(py, "CLASSES")?.get_item(name)?.unbind());
+        let class = |(_, name): &(Class, &str)| {
+            Ok(glue!(py, "catalog", "CLASSES")?.get_item(name)?.unbind())
+        };
         let mut functions = FxHashMap::default();
-        for (name, function) in glue!(py, "FUNCTIONS")?.cast::<PyDict>()? {
+        for (name, function) in glue!(py, "catalog", "FUNCTIONS")?.cast::<PyDict>()? {
             functions.insert(function.as_ptr().addr(), (name.extract()?, function.unbind()));
         }
         Ok(Pandas { classes: CLASSES.iter().map(class).collect::<PyResult<_>>()?, functions })
@@ -104,7 +106,7 @@ impl Pandas {
 
     /// Whether it holds no frame, and has only pandas' or Python's behaviour.
     pub fn is_inert(object: &Bound<'_, PyAny>) -> bool {
-        let is_inert = || object.is_instance(glue!(object.py(), "INERT")?);
+        let is_inert = || object.is_instance(glue!(object.py(), "catalog", "INERT")?);
         Pandas::get(object.py()).is_some() && is_inert().unwrap_or(false)
     }
 

@@ -272,8 +272,8 @@ impl Chain {
             links.push(read.arg);
         }
         let function = match outcome {
-            Outcome::Written(_) => glue!(py, "written")?,
-            _ => glue!(py, "follow")?,
+            Outcome::Written(_) => glue!(py, "results", "written")?,
+            _ => glue!(py, "results", "follow")?,
         };
         let args = vec![Arg::Table(start), Arg::List(links)];
         let recipe =
@@ -305,7 +305,7 @@ pub fn lowered(
         let is_moved = shape.frame.index().levels[0].1.origin().is_none();
         match foreign_index(&shape.frame).is_some_and(|index| index.is_regular && is_moved) {
             true => refuse("picking rows of an index with a frequency"),
-            false => Ok(Product::Table(Table::new(shape, finish))),
+            false => Ok(Product::Table(Table::new(shape, finish).into())),
         }
     };
     Ok(match outcome {
@@ -313,7 +313,7 @@ pub fn lowered(
         Outcome::Subject(subject) => Lowered::Unfinished(subject.class()),
         Outcome::Written(shape) => Lowered::Written(step(table(shape, None)?)),
         Outcome::Finished(shape, finish) => Lowered::Result(step(table(shape, Some(finish))?)),
-        Outcome::Array(array, true) => Lowered::ReadOnly(step(Product::Column(array))),
-        Outcome::Array(array, false) => Lowered::Result(step(Product::Column(array))),
+        Outcome::Array(array, true) => Lowered::ReadOnly(step(Product::Column(array.into()))),
+        Outcome::Array(array, false) => Lowered::Result(step(Product::Column(array.into()))),
     })
 }

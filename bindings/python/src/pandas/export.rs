@@ -53,7 +53,7 @@ impl Table {
         let parts =
             |all: &[Output]| all.iter().map(|it| parts_of(py, it)).collect::<PyResult<Vec<_>>>();
         let index = (kind, len, labels(levels)?, parts(levels)?);
-        let built = glue!(py, "build")?.call1((
+        let built = glue!(py, "building", "build")?.call1((
             self.shape.is_series,
             index,
             labels(columns)?,

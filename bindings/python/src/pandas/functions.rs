@@ -147,8 +147,10 @@ impl<'py> Function<'_, 'py> {
         let one = from_python!(py, "numpy", "zeros")?.call1((1, dtype))?;
         let (mut args, keywords) =
             (self.args.to_vec(), self.keywords.map_or(Ok(PyDict::new(py)), |it| it.copy())?);
-        args.first_mut()
-            .map_or_else(|| keywords.set_item("x", &one), |first| Ok(*first = one.clone()))?;
+        match args.first_mut() {
+            Some(first) => *first = one,
+            None => keywords.set_item("x", one)?,
+        }
         let bins = self.function.call(pyo3::types::PyTuple::new(py, args)?, Some(&keywords))?;
         shape.map(|_, _| Ok(numbers.recoded(category_type(&bins.getattr("dtype")?)?)?))
     }
@@ -181,7 +183,7 @@ pub fn apply(
         _ => false,
     };
     let least_rows: Option<usize> = match is_widened_by_numexpr {
-        true => glue!(py, "numexpr_rows")?.call0()?.extract()?,
+        true => glue!(py, "catalog", "numexpr_rows")?.call0()?.extract()?,
         false => None,
     };
     let is_numexpr =

@@ -141,7 +141,7 @@ fn select(grouped: &Grouped, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outco
 fn for_groups(py: Python<'_>, column: &Column, name: &str) -> Deferral<Column> {
     let is_widened = name == "mean"
         && *column.ty() == Type::number(Scalar::F32, Backing::NumPy)
-        && glue!(py, "group_means_are_doubles")?.call0()?.is_truthy()?;
+        && glue!(py, "catalog", "group_means_are_doubles")?.call0()?.is_truthy()?;
     Ok(if is_widened {
         column.cast(&Type::number(Scalar::F64, Backing::NumPy))?
     } else {
@@ -228,7 +228,9 @@ fn aggregate(grouped: &Grouped, _: &str, call: &mut Call<'_, '_>) -> Deferral<Ou
                     Ok(only) => (only.1.clone(), how.clone()),
                     Err(_) => {
                         let (column, name): (Object<'_>, _) =
-                            glue!(call.py, "named_aggregation")?.call1((how,))?.extract()?;
+                            glue!(call.py, "reading", "named_aggregation")?
+                                .call1((how,))?
+                                .extract()?;
                         (column_named(&label_of(&column)?)?, name)
                     }
                 };
@@ -300,6 +302,6 @@ pub fn pivot(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcom
     let cells = groups.aggregate(&values.iter().map(result).collect::<Deferral<Vec<_>>>()?)?;
     Ok(Outcome::Finished(
         shape.with(cells.reset_index()?),
-        glue!(py, "pivoted")?.call1((keywords,))?.unbind(),
+        glue!(py, "results", "pivoted")?.call1((keywords,))?.unbind(),
     ))
 }

@@ -40,7 +40,7 @@ fn host(object: &Object<'_>, value: impl Send + Sync + 'static) -> Host {
 /// copies what is shared.
 pub unsafe fn read(object: &Object<'_>) -> Deferral<Table> {
     let py = object.py();
-    let described = glue!(py, "describe")?.call1((object,))?;
+    let described = glue!(py, "reading", "describe")?.call1((object,))?;
     if let Ok(unfit) = described.cast::<PyString>() {
         return refuse(unfit);
     }
@@ -85,7 +85,7 @@ pub unsafe fn read(object: &Object<'_>) -> Deferral<Table> {
 /// # Safety
 /// As for [`read`].
 pub unsafe fn column_of(array: &Object<'_>) -> Deferral<Column> {
-    let parts = glue!(array.py(), "parts")?.call1((array,))?;
+    let parts = glue!(array.py(), "reading", "parts")?.call1((array,))?;
     let numbers = |at: usize| {
         let part = parts.get_item(at).ok()?;
         // SAFETY: passed on from the caller.
@@ -136,7 +136,7 @@ pub fn foreign_index(frame: &Frame) -> Option<&ForeignIndex> {
 pub fn levels_of(py: Python<'_>, frame: &Frame) -> Deferral<Vec<(Label, Column)>> {
     let Some(foreign) = foreign_index(frame) else { return Ok(frame.index().levels.clone()) };
     let levels: Vec<(Object<'_>, Object<'_>)> =
-        glue!(py, "levels")?.call1((&foreign.index,))?.extract()?;
+        glue!(py, "reading", "levels")?.call1((&foreign.index,))?.extract()?;
     let level = |(name, values): &(Object<'_>, Object<'_>)| {
         // SAFETY: an index never changes.
         Ok((name_of(name)?, frame.index().levels[0].1.read_from(&unsafe { column_of(values)? })?))

@@ -42,10 +42,10 @@ impl From<weld_frame::Error> for Refusal {
     }
 }
 
-/// A function of `weld/_pandas.py`.
+/// A function or a value from a module of `weld/_pandas`.
 macro_rules! glue {
-    ($py:expr, $name:literal) => {
-        $crate::from_python!($py, "weld._pandas", $name)
+    ($py:expr, $module:literal, $name:literal) => {
+        $crate::from_python!($py, concat!("weld._pandas.", $module), $name)
     };
 }
 pub(crate) use glue;

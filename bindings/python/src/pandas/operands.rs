@@ -130,7 +130,7 @@ pub fn scalar_of(object: &Object<'_>, beside: Option<&Type>) -> Deferral<Value> 
     } else if is_text && !matches!(beside, Some(DType::DateTime(_))) {
         Ok(Value::Text(object.extract()?))
     } else {
-        let time = glue!(py, "as_time")?.call1((object,))?;
+        let time = glue!(py, "reading", "as_time")?.call1((object,))?;
         let is_day = |dtype: DType| dtype.unit() == Some(weld_array::TimeUnit::Day);
         // A date is no moment to pandas, and Arrow's dates take nothing else.
         match dtype_in(&time).filter(|&dtype| is_day(dtype) == beside.is_some_and(is_day)) {
@@ -143,7 +143,8 @@ pub fn scalar_of(object: &Object<'_>, beside: Option<&Type>) -> Deferral<Value> 
 /// The type that `astype` would take this for.
 pub fn type_of(dtype: &Object<'_>) -> Deferral<Type> {
     // SAFETY: no one else has the array.
-    let column = unsafe { column_of(&glue!(dtype.py(), "empty_array")?.call1((dtype,))?)? };
+    let column =
+        unsafe { column_of(&glue!(dtype.py(), "reading", "empty_array")?.call1((dtype,))?)? };
     match column.ty().kind {
         Kind::Number(_) | Kind::Text { .. } => Ok(column.ty().clone()),
         _ => refuse("this `dtype`"),
@@ -157,7 +158,7 @@ pub fn by_category<'py>(
     work: impl FnOnce(Object<'py>) -> PyResult<Object<'py>>,
 ) -> Deferral<Option<Column>> {
     let Kind::Category { categories, .. } = &column.ty().kind else { return Ok(None) };
-    let each = glue!(py, "each_category")?.call1((categories.get::<Py<PyAny>>(),))?;
+    let each = glue!(py, "reading", "each_category")?.call1((categories.get::<Py<PyAny>>(),))?;
     // SAFETY: no one else has the result.
     let table = unsafe { column_of(&work(each)?.getattr("_values")?)? };
     // The missing row could make floats or objects of any other type.

@@ -1,7 +1,6 @@
 //! The methods that reduce whole columns, or each row.
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 use weld::Scalar;
 use weld_frame::{Aggregate, Backing, Column, Frame, Keep, Kind, Label, Sort, SortKey, Value};
 
@@ -88,7 +87,10 @@ pub fn numeric_columns(shape: &Shape, call: &mut Call<'_, '_>) -> Deferral<Shape
 }
 
 fn counted(py: Python<'_>, frame: Frame) -> Deferral<Outcome> {
-    Ok(Outcome::Finished(Shape { frame, is_series: false }, glue!(py, "count")?.clone().unbind()))
+    Ok(Outcome::Finished(
+        Shape { frame, is_series: false },
+        glue!(py, "results", "count")?.clone().unbind(),
+    ))
 }
 
 fn reduce(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
@@ -119,7 +121,7 @@ fn reduce(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcom
     let name = if let Aggregate::Quantile(fraction) = result { Some(fraction) } else { None };
     Ok(Outcome::Finished(
         shape.with(shape.frame.aggregate(&results)?),
-        glue!(py, "row_of")?.call1((name,))?.unbind(),
+        glue!(py, "results", "row_of")?.call1((name,))?.unbind(),
     ))
 }
 
@@ -143,7 +145,7 @@ fn of_series(py: Python<'_>, shape: &Shape, name: &str, result: Aggregate) -> De
         }
         _ => {
             let frame = row(&[result, Aggregate::Count, Aggregate::Size])?;
-            let finish = glue!(py, "scalar")?.call1((name, PyDict::new(py)))?;
+            let finish = glue!(py, "results", "scalar")?.call1((name,))?;
             Ok(Outcome::Finished(Shape { frame, is_series: false }, finish.unbind()))
         }
     }
@@ -157,9 +159,10 @@ fn unique(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> 
     let column = distinct.only()?.1.decided()?;
     match column.ty().backing == Backing::NumPy && column.ty().numeric().is_some() {
         true => Ok(Outcome::Array(column.to_array()?, false)),
-        false => {
-            Ok(Outcome::Finished(distinct.clone(), glue!(call.py, "values_of")?.clone().unbind()))
-        }
+        false => Ok(Outcome::Finished(
+            distinct.clone(),
+            glue!(call.py, "results", "values_of")?.clone().unbind(),
+        )),
     }
 }
 

@@ -147,7 +147,7 @@ fn assign(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> 
     let is_text = matches!(value, Value::Text(_));
     // An empty frame takes its rows from its first column.
     if shape.frame.columns().is_empty()
-        || (is_text && !glue!(call.py, "has_arrow_text")?.call0()?.is_truthy()?)
+        || (is_text && !glue!(call.py, "catalog", "has_arrow_text")?.call0()?.is_truthy()?)
     {
         return Err(Refusal::Native);
     }
@@ -299,12 +299,12 @@ fn sorted(shape: &Shape, columns: Vec<Column>, call: &mut Call<'_, '_>) -> Defer
     {
         return refuse("this `ascending`");
     }
-    let key = |(at, column)| {
+    let key = |(at, column): (usize, Column)| {
         Ok(SortKey {
             column,
             ascends: flags
                 .as_ref()
-                .map_or(Ok(true), |flags: &Vec<Object<'_>>| flags[at as usize].is_truthy())?,
+                .map_or(Ok(true), |flags: &Vec<Object<'_>>| flags[at].is_truthy())?,
         })
     };
     let mut sort = Sort::new(columns.into_iter().enumerate().map(key).collect::<Deferral<_>>()?);

@@ -1,0 +1,1 @@
+"""What the native code asks of pandas. It is imported only once the user has imported pandas 3."""
