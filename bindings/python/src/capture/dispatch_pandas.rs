@@ -10,39 +10,10 @@ use super::dispatch::Dispatcher;
 use super::record_pandas::Work;
 use super::session::Session;
 use crate::from_python;
-use crate::operations::{Catalog, Known};
-use crate::pandas::{Chain, Class, Function, Pandas, label_to_python};
+use crate::pandas::{Chain, Class, Function, Pandas, Route};
 
 type Object<'py> = Bound<'py, PyAny>;
 type Keywords<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
-
-/// NumPy's functions that call a series' method of their name.
-const METHODS: &[&str] =
-    &["all", "any", "clip", "cumsum", "max", "mean", "min", "prod", "round", "std", "sum", "var"];
-/// Those that take a series as its array.
-const OF_ARRAYS: &[&str] = &[
-    "asarray",
-    "bincount",
-    "count_nonzero",
-    "diff",
-    "dot",
-    "histogram",
-    "linalg.norm",
-    "median",
-    "nanmax",
-    "nanmean",
-    "nanmedian",
-    "nanmin",
-    "nanpercentile",
-    "nanquantile",
-    "nanstd",
-    "nansum",
-    "nanvar",
-    "percentile",
-    "quantile",
-    "sort",
-    "unique",
-];
 
 pub fn is_table(object: &Object<'_>) -> bool {
     Pandas::class_of(object).is_some_and(Class::is_table)
@@ -109,22 +80,10 @@ impl Session {
         table: &Object<'py>,
         name: &str,
     ) -> PyResult<Option<Object<'py>>> {
-        let (py, Some(step)) = (table.py(), self.tables.pending_step_of(table)) else {
-            return Ok(None);
-        };
-        let shape = &step.table().expect("it is one").shape;
-        let (is_series, width) = (shape.is_series, shape.frame.columns().len());
-        match name {
-            "name" if is_series => label_to_python(py, &shape.labels()[0]),
-            "columns" if !is_series => self.tables.columns_of(table),
-            "ndim" => (2 - usize::from(is_series)).into_bound_py_any(py),
-            "shape" if is_series => (self.len_of(table)?,).into_bound_py_any(py),
-            "shape" => (self.len_of(table)?, width).into_bound_py_any(py),
-            "size" => (self.len_of(table)? * width).into_bound_py_any(py),
-            "empty" => (width == 0 || self.len_of(table)? == 0).into_bound_py_any(py),
-            _ => return Ok(None),
-        }
-        .map(Some)
+        let Some(step) = self.tables.pending_step_of(table).cloned() else { return Ok(None) };
+        let known = step.table().expect("it is one");
+        let found = known.description(table.py(), name, || self.len_of(table))?;
+        Ok(found.map(|it| if name == "columns" { self.tables.columns_of(table, it) } else { it }))
     }
 
     /// Whether a pending frame has a column, if that can be told.
@@ -339,53 +298,27 @@ impl Dispatcher {
         keywords: Keywords<'_, 'py>,
     ) -> PyResult<Option<Object<'py>>> {
         let py = function.py();
-        let Some(known) = args
-            .iter()
-            .any(is_table)
-            .then(|| Catalog::get(py))
-            .transpose()?
-            .and_then(|all| all.function(function))
-        else {
-            return Ok(None);
-        };
-        let is_asarray = || from_python!(py, "numpy", "asarray").is_ok_and(|it| it.is(function));
-        let is_series = |object: &Object<'_>| Pandas::class_of(object) == Some(Class::Series);
-        let name = match known {
-            Known::Length if args.len() == 1 => {
+        let result = match Route::of(function, args, keywords.is_some())? {
+            None => return Ok(None),
+            Some(Route::Length) => {
                 return self.session(|it| it.len_of(&args[0]))?.into_bound_py_any(py).map(Some);
             }
-            Known::Operation(operation) => operation.name,
-            _ if is_asarray() => "asarray",
-            _ if from_python!(py, "builtins", "round")?.is(function) => "round",
-            _ => return Ok(None),
-        };
-        let result = if weld_array::Ufunc::named(name).is_some() || name == "where" {
-            self.session(|it| {
+            Some(Route::Function(name)) => self.session(|it| {
                 it.pandas_function(&Function { name, function, args, keywords, is_in_place: false })
-            })?
-        } else if METHODS.contains(&name)
-            && is_series(&args[0])
-            && keywords.is_none()
-            && (args.len() == 1 || matches!(name, "clip" | "round"))
-        {
-            let freedom = matches!(name, "std" | "var")
-                .then(|| pyo3::types::IntoPyDict::into_py_dict([("ddof", 0)], py));
-            self.method(&args[0], name, &args[1..], freedom.transpose()?.as_ref())?
-        } else if OF_ARRAYS.contains(&name)
-            && !args
-                .iter()
-                .any(|arg| Pandas::class_of(arg) == Some(Class::Frame) && name != "asarray")
-        {
-            let array = |arg: &Object<'py>| match is_table(arg) {
-                true => self
-                    .method(arg, "to_numpy", &[], None)?
-                    .map_or_else(|| from_python!(py, "numpy", "asarray")?.call1((arg,)), Ok),
-                false => Ok(arg.clone()),
-            };
-            let arrays = args.iter().map(array).collect::<PyResult<Vec<_>>>()?;
-            return self.call_any(function, &PyTuple::new(py, arrays)?, keywords).map(Some);
-        } else {
-            return Ok(None);
+            })?,
+            Some(Route::Method(name, keywords)) => {
+                self.method(&args[0], name, &args[1..], keywords.as_ref())?
+            }
+            Some(Route::OnArrays) => {
+                let array = |arg: &Object<'py>| match is_table(arg) {
+                    true => self
+                        .method(arg, "to_numpy", &[], None)?
+                        .map_or_else(|| from_python!(py, "numpy", "asarray")?.call1((arg,)), Ok),
+                    false => Ok(arg.clone()),
+                };
+                let arrays = args.iter().map(array).collect::<PyResult<Vec<_>>>()?;
+                return self.call_any(function, &PyTuple::new(py, arrays)?, keywords).map(Some);
+            }
         };
         result.map_or_else(|| function.call(PyTuple::new(py, args)?, keywords), Ok).map(Some)
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::session::{address, is_referenced};
 use crate::deferred::Step;
-use crate::pandas::{Chain, Class, Pandas, glue, labels_to_python};
+use crate::pandas::{Chain, Class, Pandas, glue};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -90,17 +90,10 @@ impl Tables {
         Ok(object)
     }
 
-    /// The index of a pending frame's labels.
-    pub fn columns_of<'py>(&mut self, object: &Object<'py>) -> PyResult<Object<'py>> {
-        let (py, known) =
-            (object.py(), self.tables.get_mut(&address(object)).expect("it is pending"));
-        if known.columns.is_none() {
-            let labels =
-                labels_to_python(py, &known.step.table().expect("it is one").shape.labels())?;
-            known.columns =
-                Some(glue!(py, "building", "columns_index")?.call1((labels,))?.unbind());
-        }
-        Ok(known.columns.as_ref().expect("it is made").bind(py).clone())
+    /// The index of a pending frame's labels, which is `new` unless one has been seen.
+    pub fn columns_of<'py>(&mut self, object: &Object<'py>, new: Object<'py>) -> Object<'py> {
+        let known = self.tables.get_mut(&address(object)).expect("it is pending");
+        known.columns.get_or_insert(new.unbind()).bind(object.py()).clone()
     }
 
     /// Whether an unfinished object would see a write to `target` that it must not. It looks its

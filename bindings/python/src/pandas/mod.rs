@@ -5,6 +5,7 @@
 //! | which objects are pandas' | `catalog.rs` |
 //! | its objects, read and made | `import.rs`, `export.rs`, `table.rs` |
 //! | calls such as `df.groupby("a")["b"].sum()`, link by link | `chain.rs` |
+//! | attributes and NumPy's functions that come to such calls | `routes.rs` |
 //! | their arguments | `operands.rs` |
 //! | the operations | the other files |
 
@@ -20,6 +21,7 @@ mod labels;
 mod operands;
 mod query;
 mod reductions;
+mod routes;
 mod rows;
 mod table;
 
@@ -27,7 +29,8 @@ pub use self::catalog::{Class, Pandas};
 pub use self::chain::{Chain, Lowered};
 pub use self::functions::Function;
 pub use self::import::read;
-pub use self::labels::{label_to_python, labels_to_python};
+use self::labels::{label_to_python, labels_to_python};
+pub use self::routes::Route;
 pub use self::table::Table;
 use crate::operations::Refusal;
 
