@@ -73,6 +73,35 @@ fn huge_functions_compile() {
     );
 }
 
+/// Between two pages that cannot be read, so a load beyond the bytes' own page would crash.
+#[test]
+fn words_are_read_up_to_the_ends_of_a_page() {
+    let text = "|bytes: vec[u8]| map(rangeiter(-9L, len(bytes) + 9L, 1L), |i|
+        {word(bytes, i), word(slice(bytes, max(i, 0L), i & 7L), 0L)})";
+    // SAFETY: the middle one of three new pages is made readable, and nothing else has them.
+    let page = unsafe {
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let start =
+            libc::mmap(std::ptr::null_mut(), 3 * 4096, libc::PROT_NONE, kind, -1, 0).add(4096);
+        assert_eq!(libc::mprotect(start, 4096, libc::PROT_READ | libc::PROT_WRITE), 0);
+        std::slice::from_raw_parts_mut(start.cast::<u8>(), 4096)
+    };
+    page.iter_mut().enumerate().for_each(|(at, byte)| *byte = (at % 251) as u8 + 1);
+    let word = |bytes: &[u8], at: i64, most: usize| {
+        let rest = bytes.get(at as usize..).unwrap_or_default();
+        rest.iter().take(most).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    };
+    for isa in Isa::available() {
+        let module = Module::compile_with(text, &Options::new().isa(isa)).unwrap();
+        for bytes in [&page[..], &page[..3], &page[4093..]] {
+            let context = Context::new();
+            let words: &[weld::Struct2<u64, u64>] = module.run(&context, (bytes,)).unwrap();
+            let expected = |i: i64| (word(bytes, i, 8), word(bytes, i.max(0), i as usize & 7));
+            assert!((-9..).zip(words).all(|(i, it)| (it.0, it.1) == expected(i)), "{isa}");
+        }
+    }
+}
+
 /// The type of the result sets the number of lanes, from 2 to 64.
 #[test]
 fn bits_and_peeks_are_read_from_any_offset() {

@@ -44,6 +44,9 @@ pub enum Op {
     Peek,
     /// `vec[u8], index -> bool`: a bit, the lowest of each byte first. It is false outside the vector.
     Bit,
+    /// `vec[u8], index -> u64`: eight bytes, the first lowest. It is 0 outside the vector, and has zeros
+    /// for what is past the end.
+    Word,
     /// `vector, start, count -> vector`. Fails on a negative start.
     Slice,
     /// `vec -> vec`: the same vector of scalars, which is now only read, and many times over. A

@@ -73,26 +73,25 @@ impl<'ctx> Translator<'ctx, '_> {
             .map_or_else(|| self.constant(Prim::Bit.times(ty.lanes), |_| 1), |mask| self.reg(mask));
         let (address, vector) = (self.reg(address), self.unit.ty(ty));
         let callee = self.declare_intrinsic(name, &[vector, address.get_type()])?;
-        self.access(callee, vec![address, mask, vector.const_zero()], 0, ty.prim).map(result)
+        self.access(callee, vec![address, mask, vector.const_zero()], 0).map(result)
     }
 
     pub fn masked_store(&self, address: Reg, value: Reg, mask: Reg) -> Result<(), Error> {
         let args = [value, address, mask].map(|reg| self.reg(reg));
         let callee =
             self.declare_intrinsic("llvm.masked.store", &[args[0].get_type(), args[1].get_type()])?;
-        self.access(callee, args.to_vec(), 1, self.ty(value).prim).map(drop)
+        self.access(callee, args.to_vec(), 1).map(drop)
     }
 
-    /// Calls a masked intrinsic whose argument number `address` is aligned for one lane. LLVM 19
-    /// takes the alignment as the next argument, and LLVM 22 as an attribute.
+    /// Calls a masked intrinsic whose argument number `address` need not be aligned. LLVM 19 takes the
+    /// alignment as the next argument, and LLVM 22 as an attribute.
     fn access(
         &self,
         callee: FunctionValue<'ctx>,
         mut args: Vec<Value<'ctx>>,
         address: usize,
-        lane: Prim,
     ) -> Result<CallSiteValue<'ctx>, Error> {
-        let alignment = lane.size() as u64;
+        let alignment = 1;
         if callee.count_params() as usize > args.len() {
             args.insert(address + 1, self.int(Prim::I32, alignment).into());
             return self.call(callee, callee.get_type(), &args);

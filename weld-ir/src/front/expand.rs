@@ -238,12 +238,13 @@ impl<'a> Expander<'a, '_> {
                 let bindings = self.bind_all(callee, params)?.into_iter().zip(args).collect();
                 Ok(NodeKind::Let { bindings, body: self.value(callee, *body)? })
             }
-            Expr::Name(name @ (COMPARE | "peek" | "bit")) => {
+            Expr::Name(name @ (COMPARE | "peek" | "bit" | "word")) => {
                 self.check_arguments(call, callee, 2, args)?;
                 let form = match *name {
                     COMPARE => Form::Order,
                     "peek" => Form::Peek,
-                    _ => Form::Bit,
+                    "bit" => Form::Bit,
+                    _ => Form::Word,
                 };
                 Ok(NodeKind::Form(form, self.exprs(call, args, Place::Value)?))
             }

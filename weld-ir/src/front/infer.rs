@@ -212,6 +212,12 @@ impl<'a> Inference<'a> {
                 self.positions(&operands[1..], "bit")?;
                 Term::BOOL
             }
+            Form::Word => {
+                let bytes = self.bytes();
+                self.require(operands[0], bytes, "this operand of `word`")?;
+                self.positions(&operands[1..], "word")?;
+                Term::scalar(Scalar::U64)
+            }
         })
     }
 

@@ -182,6 +182,7 @@ impl Lowering<'_> {
             Form::Vec => Op::MakeVec,
             Form::Peek => Op::Peek,
             Form::Bit => Op::Bit,
+            Form::Word => Op::Word,
             Form::Struct => return args,
             Form::Cast(_) => Op::Cast,
             Form::Builtin(builtin) => return self.builtin(*builtin, operands, args, ty),

@@ -77,6 +77,7 @@ impl<'a> Printer<'a> {
             Op::Lookup | Op::Element => call("lookup"),
             Op::Peek => call("peek"),
             Op::Bit => call("bit"),
+            Op::Word => call("word"),
             Op::Slice => call("slice"),
             Op::Pack => names.list(args).to_string(),
             Op::Probe => self.keyed("optlookup", stmt)?,

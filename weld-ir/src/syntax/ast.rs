@@ -91,6 +91,7 @@ pub(crate) enum Form<'a> {
     /// `peek` and `bit`, which are not reserved words.
     Peek,
     Bit,
+    Word,
 }
 
 /// A written type. An alias shares the node of its definition.

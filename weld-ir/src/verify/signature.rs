@@ -94,6 +94,7 @@ impl Types {
                 let element = self.within(Class::Key, element(arg(0)?)?)?;
                 (vec![arg(0)?, long], self.leaves([element]))
             }
+            Op::Word => (vec![Type::vec(Scalar::U8.into()), long], vec![Scalar::U64.into()]),
             Op::Bit => (vec![Type::vec(Scalar::U8.into()), long], vec![boolean]),
             Op::Slice => (vec![vector(arg(0)?)?, long, long], vec![arg(0)?]),
             Op::Pack => {

@@ -178,7 +178,7 @@ impl Lower<'_> {
                     !matches!(self.facts.builder(stmt.args[0]), BuilderKind::VecMerger(..))
                 }
                 Op::Const(_) | Op::Unary(_) | Op::Cast | Op::Select | Op::Len | Op::If => true,
-                Op::Peek | Op::Bit => true,
+                Op::Peek | Op::Bit | Op::Word => true,
                 _ => false,
             };
         });

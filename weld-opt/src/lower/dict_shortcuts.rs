@@ -18,6 +18,11 @@ use crate::kernel::{Conversion, Emitter, Expr, Prim, Reg, Test};
 /// How many scalars are merged into the window in one round of its loop.
 const UNROLLED_PARTS: usize = 8;
 
+/// The type of a key that is one scalar, alone or in a struct.
+fn only_scalar(form: &Form) -> Option<Scalar> {
+    if let [leaf] = form.key.leaves() { leaf.ty.as_scalar() } else { None }
+}
+
 impl Lower<'_> {
     /// The rows of a seed.
     pub(super) fn seed_lanes(&self) -> usize {
@@ -33,7 +38,7 @@ impl Lower<'_> {
         value: &[Reg],
     ) -> Reg {
         let Filling::Merged(ops) = &form.filling else { unreachable!("it is a dictmerger") };
-        let is_integer = form.key.as_scalar().is_some_and(|scalar| scalar.is_integer());
+        let is_integer = only_scalar(form).is_some_and(Scalar::is_integer);
         self.choose(
             self.code.is_nonzero(self.code.get(batch.seeds)),
             |this| vec![this.merge_into_seeds(batch, form, ops, words, value)],
@@ -117,7 +122,7 @@ impl Lower<'_> {
             let cells = code.offset(first, index, size);
             if is_whole {
                 // Starting from the key in memory, the addresses of the stores are known early.
-                let how = if form.key.as_scalar().is_some_and(Scalar::is_signed) {
+                let how = if only_scalar(form).is_some_and(Scalar::is_signed) {
                     Conversion::Signed
                 } else {
                     Conversion::Unsigned

@@ -215,6 +215,7 @@ impl Lower<'_> {
             Op::Lookup | Op::Element => return self.element(stmt),
             Op::Peek => return self.peek(stmt),
             Op::Bit => vec![self.bit(args[0], args[1])],
+            Op::Word => vec![self.word(args[0], args[1])],
             Op::Slice => self.slice(args),
             Op::Pack => self.pack_vector(stmt),
             Op::MemoryLimit => vec![self.code.call(Call::MemoryLimit, &[])],

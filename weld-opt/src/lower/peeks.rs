@@ -1,14 +1,16 @@
-//! The reads that cannot fail: `peek` and `bit`.
+//! The reads that cannot fail: `peek`, `bit` and `word`.
 
 use weld_data::{Scalar, Type};
 use weld_ir::{Stmt, Val};
 
 use super::Lower;
 use super::analysis::Shape;
-use crate::kernel::{Arith, Conversion, Expr, Prim, Reg, Test};
+use crate::kernel::{Arith, Conversion, Expr, Function, Prim, Reg, Test};
 
 /// The bits of 64 lanes touch this many bytes at most.
 const WINDOW: i64 = 9;
+/// Memory is readable in whole blocks of this many bytes.
+const PAGE: i64 = 4096;
 
 impl Lower<'_> {
     pub(super) fn peek(&mut self, stmt: &Stmt) {
@@ -39,6 +41,31 @@ impl Lower<'_> {
         let end = self.code.add(position, self.code.int(WINDOW));
         let consecutive = |this: &mut Self| vec![this.bits_from(data, position, shift)];
         self.choose(self.code.test(Test::NotAbove, end, len), consecutive, scattered)[0]
+    }
+
+    /// One load has the bytes, and others beside them that are shifted out. Those follow them, or near
+    /// the end of a page precede them, so no page is touched that has none of the vector.
+    pub(super) fn word(&mut self, bytes: Val, index: Val) -> Reg {
+        let ((data, len), index, code) = (self.vector(bytes), self.one(index), &self.code);
+        let is_inside = code.test(Test::Below, index, len);
+        let others = code.sub(code.int(8), code.unsigned_min(code.sub(len, index), code.int(8)));
+        let (first, bits) = (code.offset(data, index, 1), code.mul(others, code.int(8)));
+        let in_page = code.and(code.word(first), code.int(PAGE - 1));
+        let is_near_end = code.test(Test::Lt, code.int(PAGE - 8), in_page);
+        let start =
+            code.offset(first, code.select(is_near_end, code.negate(others), code.int(0)), 1);
+        let address = code.select(is_inside, start, Function::TASK);
+        let loaded = if code.is_vector(address) && self.unit.gathers_from.is_some() {
+            code.load_where(Prim::I64.times(self.width()), address, self.mask())
+        } else {
+            self.map_lanes(&[address], &[Prim::I64], |this, address| {
+                let bytes = this.code.load(Prim::I8.times(8), address[0], 0);
+                vec![this.code.define(Prim::I64, Expr::Convert(Conversion::Bits, bytes))]
+            })[0]
+        };
+        let code = &self.code;
+        let high = code.select(is_near_end, loaded, code.binary(Arith::ShiftLeft, loaded, bits));
+        code.select(is_inside, code.binary(Arith::ShiftRight, high, bits), code.int(0))
     }
 
     /// Reads only where `is_inside` holds.

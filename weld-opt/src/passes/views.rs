@@ -59,7 +59,7 @@ fn views(region: &Region, values: &Values, facts: &Facts) -> FxHashMap<Val, View
     region.yields.iter().for_each(|vector| _ = views.remove(vector));
     for stmt in &region.stmts {
         each_use(stmt, &mut |val, user| {
-            if !matches!(user.op, Op::Element | Op::Lookup | Op::Peek | Op::Len) {
+            if !matches!(user.op, Op::Element | Op::Lookup | Op::Len) {
                 views.remove(&val);
             }
         });
@@ -95,30 +95,19 @@ fn inline(
 ) -> bool {
     let mut is_change = false;
     for stmt in std::mem::take(&mut reader.stmts) {
-        let is_read = matches!(stmt.op, Op::Element | Op::Lookup | Op::Peek);
+        let is_read = matches!(stmt.op, Op::Element | Op::Lookup);
         let Some(view) = is_read.then(|| views.get(&stmt.args[0])).flatten() else {
             reader.stmts.push(stmt);
             continue;
         };
         let mut out = Writer { values, stmts: &mut reader.stmts, span: stmt.span };
         let index = stmt.args[1];
-        let is_inside = (stmt.op != Op::Element).then(|| {
+        if stmt.op == Op::Lookup {
             let [at, len] = [index, view.count].map(|val| out.value(Op::Cast, &[val], Scalar::U64));
-            out.compare(CompareOp::Lt, at, len)
-        });
-        if let Some(is_inside) = is_inside.filter(|_| stmt.op == Op::Lookup) {
-            let args = vec![is_inside, index, view.count];
+            let args = vec![out.compare(CompareOp::Lt, at, len), index, view.count];
             out.stmts.push(plain(Op::Check(Check::Inside), args, Vec::new(), stmt.span));
         }
-        let mut leaves = out.inline(&view.body, &[index]);
-        if let Some(is_inside) = is_inside.filter(|_| stmt.op == Op::Peek) {
-            for leaf in &mut leaves {
-                let ty = out.values.ty(*leaf);
-                let zero = out.zero(ty);
-                *leaf = out.value(Op::Select, &[is_inside, *leaf, zero], ty);
-            }
-        }
-        renames.insert_all(&stmt.results, &leaves);
+        renames.insert_all(&stmt.results, &out.inline(&view.body, &[index]));
         is_change = true;
     }
     is_change

@@ -11,6 +11,13 @@ use crate::cudf;
 pub const COMPARISONS: [&str; 11] = ["<", "<=", ">", ">=", "<", "<=", ">", ">=", "==", "!=", "!="];
 
 impl Generator {
+    /// The index may lie outside the bytes.
+    fn bytes_and_index(&mut self, size: usize) -> (Expr, String) {
+        let bytes = self.input(Type::vec(Scalar::U8.into()));
+        let index = if self.has_index() { self.known_index() } else { self.scalar(I64, size - 1) };
+        (bytes, format!("{index} + {}", self.known(self.dice.long(-9..=9))))
+    }
+
     pub fn scalar(&mut self, scalar: Scalar, size: usize) -> Expr {
         if scalar == Bool {
             return self.condition(size);
@@ -34,6 +41,10 @@ impl Generator {
             1 => expr!(scalar, "(-{})", self.scalar(scalar, size - 1)),
             1 => expr!(scalar, "abs({})", self.scalar(scalar, size - 1)),
             2 if scalar.is_integer() => self.shift(scalar, size),
+            1 if scalar.size() == 8 && scalar.is_integer() => {
+                let (bytes, index) = self.bytes_and_index(size);
+                expr!(scalar, "{scalar}(word({bytes}, {index}))")
+            },
             2 if scalar.is_float() => {
                 let round = self.dice.pick(&["floor", "ceil", "trunc", "rint"]);
                 expr!(scalar, "{round}({})", self.scalar(scalar, size - 1))
@@ -208,10 +219,8 @@ impl Generator {
             1 => expr!(Bool, "(!{})", self.condition(size - 1)),
             2 => self.guarded_condition(size),
             1 => {
-                let bytes = self.input(Type::vec(Scalar::U8.into()));
-                let index =
-                    if self.has_index() { self.known_index() } else { self.scalar(I64, size - 1) };
-                expr!(Bool, "bit({bytes}, {index} + {})", self.known(self.dice.long(-9..=9)))
+                let (bytes, index) = self.bytes_and_index(size);
+                expr!(Bool, "bit({bytes}, {index})")
             },
             6 if has_dict => {
                 let dict = self.peek_var(|var| var.ty.as_dict().is_some()).expect("there is one");

@@ -97,7 +97,7 @@ fn find_needs(facts: &Facts, region: &Region, builder: Val, needs: &mut Vec<Val>
 fn is_cheap_alone(facts: &Facts, stmt: &Stmt) -> bool {
     use Op::*;
     let is_cheap = match stmt.op {
-        Const(_) | Element | Lookup | Peek | Bit | Slice | If => true,
+        Const(_) | Element | Lookup | Peek | Bit | Word | Slice | If => true,
         SameCount | RangeCount | StridedCount | Binary(BinaryOp::Div | BinaryOp::Rem) => true,
         // Two computations of a NaN may differ in their signs, and the count must be exact.
         Binary(BinaryOp::CopySign) => false,

@@ -38,7 +38,7 @@ pub fn early_probes<'a>(facts: &Facts, body: &'a Region) -> Vec<EarlyProbe<'a>> 
         let varies = stmt.args.iter().any(|arg| varying.contains(arg));
         let is_step = match stmt.op {
             Op::Const(_) | Op::Cast | Op::Unary(_) | Op::Select | Op::Len => true,
-            Op::Peek | Op::Bit => true,
+            Op::Peek | Op::Bit | Op::Word => true,
             Op::Binary(op) => !op.is_math() && (may_fail || !facts.is_checked_division(stmt)),
             Op::Compare(_) => facts.ty(stmt.args[0]).is_flat(),
             Op::Element => outside.contains(&stmt.args[0]) && stmt.args[1] == index,

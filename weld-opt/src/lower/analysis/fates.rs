@@ -44,6 +44,8 @@ impl Analysis<'_> {
         let is_consecutive = |index: Val| self.shape(index) == Shape::Affine(1);
         match stmt.op {
             Op::Bit if is_consecutive(args[1]) && !self.differs(args[0]) => Fate::Widened(3),
+            // The gather costs what the masks and shifts around it save.
+            Op::Word if self.unit.gathers_from.is_some() => Fate::Widened(1),
             Op::Element | Op::Lookup | Op::Peek => {
                 let used: Vec<_> =
                     stmt.results.iter().copied().filter(|&val| facts.is_used(val)).collect();
