@@ -357,7 +357,7 @@ fn end<'a>(column: Column, source: &'a Source, is_first: bool, terms: &mut Terms
 }
 
 fn distinct(column: &Column, source: &Source, at: &Target<'_>) -> Expr {
-    let key = Expr::structure(source.key.iter().chain([&column.value]).cloned().collect());
+    let key = Expr::structure(source.key.iter().cloned().chain([column.value.packed()]).collect());
     let rows = source.rows.filter(column.present());
     let pairs = Terms::default().over(&Source {
         rows,

@@ -5,6 +5,7 @@ use weld_array::{DType, TimeUnit, Ufunc};
 
 use crate::error::unsupported;
 use crate::plan::{Expr, Question, Rows, formula};
+use crate::text::begins_with;
 use crate::value::{MOST_EXACT, by_numpy};
 use crate::{Backing, Column, Kind, Result, Type, Value};
 
@@ -347,8 +348,17 @@ impl Operands {
         if !texts.iter().all(|column| column.ty.is_text()) {
             return self.refuse(name);
         }
-        let holds = formula!(format!("$a {operator} $b"), texts[0].value, texts[1].value);
-        let (holds, valid) = (holds.costly(TEXT_COMPARISON_COST), self.valid());
+        let holds = match (&self.values[..], comparison) {
+            ([_, Value::Text(piece)], Comparison::Equal) => {
+                begins_with(&texts[0].value, piece, true)
+            }
+            ([_, Value::Text(piece)], Comparison::NotEqual) => {
+                begins_with(&texts[0].value, piece, true).not()
+            }
+            _ => formula!(format!("$a {operator} $b"), texts[0].value, texts[1].value)
+                .costly(TEXT_COMPARISON_COST),
+        };
+        let valid = self.valid();
         match (self.backing, comparison) {
             (Backing::NumPy, Comparison::NotEqual) => {
                 Column::plain(&self.rows, Scalar::Bool, holds.or(valid.map(|it| it.not())))

@@ -9,8 +9,9 @@ use weld::arrow::schema::{ArrowError, DataType, Field, Schema, TimeUnit as Unit}
 use weld::{Context, Object, Scalar};
 use weld_array::{Array, DType, TimeUnit};
 
+use crate::chunks::{Chunks, concatenated};
 use crate::error::unsupported;
-use crate::plan::{Expr, Id, Planner, Rows, Shared, formula};
+use crate::plan::{Expr, Planner, Rows, formula};
 use crate::{Backing, Column, Error, Frame, Host, Kind, Label, Result, Type, Value, Values};
 
 const UNITS: [(Unit, TimeUnit); 4] = [
@@ -52,7 +53,7 @@ fn data_type_of(kind: &Kind) -> Result<DataType> {
     data_type.map_or_else(|| unsupported("this column in Arrow"), Ok)
 }
 
-/// Text is read and written as bytes, which spares a check of each row.
+/// Text is written as bytes, which spares a check of each row.
 fn as_bytes(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Utf8 => DataType::Binary,
@@ -72,14 +73,6 @@ fn invalid(error: ArrowError) -> Error {
     Error::Invalid(error.to_string())
 }
 
-fn whole(data_type: &DataType, chunks: &[ArrayRef]) -> Result<ArrayRef> {
-    match chunks {
-        [] => Ok(weld::arrow::array::new_empty_array(data_type)),
-        _ => arrow_select::concat::concat(&chunks.iter().map(AsRef::as_ref).collect::<Vec<_>>())
-            .map_err(invalid),
-    }
-}
-
 impl Column {
     /// The chunks of an Arrow array, read in place. None if Weld cannot read their type.
     pub fn from_arrow(
@@ -89,19 +82,8 @@ impl Column {
     ) -> Option<Column> {
         let kind =
             kind_of(data_type).filter(|_| chunks.iter().all(|it| it.data_type() == data_type))?;
-        let rows = Rows::scan(chunks.iter().map(|chunk| chunk.len()).sum());
-        let field =
-            Field::new("", as_bytes(data_type), chunks.iter().any(|it| it.null_count() > 0));
-        let (is_nullable, chunks, own_type) =
-            (field.is_nullable(), chunks.to_vec(), data_type.clone());
-        let vector = Shared::new(Id::fresh(), 0, move |_| {
-            // SAFETY: text is bytes, and any other type stays.
-            let bytes = unsafe { retyped(&whole(&own_type, &chunks)?, field.data_type().clone()) };
-            Ok(weld::arrow::import_as(&bytes, &field)?)
-        });
-        let row = Expr::read(&vector, &Expr::position(0));
-        let (value, valid) =
-            if is_nullable { (row.field(1), Some(row.field(0))) } else { (row, None) };
+        let chunks = Chunks::new(data_type, chunks);
+        let (rows, (value, valid)) = (Rows::scan(chunks.len), chunks.rows());
         let value = if *data_type == DataType::Date32 { formula!("i64($a)", value) } else { value };
         Column::new(&rows, Type { kind, backing }, value, valid).ok()
     }
@@ -178,7 +160,7 @@ impl Frame {
             let Some(chunks) = host.get::<Vec<ArrayRef>>() else {
                 return unsupported("this column in Arrow");
             };
-            whole(chunks[0].data_type(), chunks)
+            concatenated(chunks)
         };
         let (len, outputs) = (outputs.len(), outputs.finish(planner)?);
         let (mut fields, mut arrays) = (Vec::new(), Vec::new());

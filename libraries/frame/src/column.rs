@@ -146,6 +146,15 @@ impl Column {
         }
     }
 
+    /// The same with [packed](Expr::packed) text, which only keys of this column can equal.
+    pub(crate) fn packed_key(&self) -> Expr {
+        let packed = self.value.packed();
+        let Some(valid) = &self.valid else { return packed };
+        let short =
+            Expr::structure(vec![valid.clone(), valid.select(&packed, &formula!("u64(0)"))]);
+        self.value.if_short(&short, &self.key(false))
+    }
+
     /// The same, but missing unless `condition` holds.
     pub(crate) fn only_where(&self, condition: &Expr) -> Result<Column> {
         let mut new = Column { origin: None, ..self.clone() };

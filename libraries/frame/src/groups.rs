@@ -68,7 +68,7 @@ impl Groups {
         let source = Source {
             home: rows.clone(),
             rows: rows.filter(is_member.clone()),
-            key: Some(Expr::structure(keys.iter().map(|key| key.1.key(false)).collect())),
+            key: Some(Expr::structure(keys.iter().map(|key| key.1.packed_key()).collect())),
             order: if grouping.sorts { Order::Any } else { Order::Kept },
         };
         Ok(Groups { rows, keys, is_member, source, sorts: grouping.sorts })
@@ -84,7 +84,10 @@ impl Groups {
             } else {
                 (part, None)
             };
-            Ok((label.clone(), Column::new(&rows, key.ty.clone(), value, valid)?))
+            Ok((
+                label.clone(),
+                Column::new(&rows, key.ty.clone(), key.value.unpacked(&value), valid)?,
+            ))
         };
         let levels = self.keys.iter().enumerate().map(level).collect::<Result<Vec<_>>>()?;
         let kind = if self.sorts { IndexKind::Sorted } else { IndexKind::AsMet };

@@ -28,7 +28,7 @@
 //! | rows, values for each row, and the Weld text of their loops | `plan/` |
 //! | types, and how each marks a missing value | `types.rs`, `column.rs` |
 //! | the operations | the files named after them |
-//! | data in and out | `arrow.rs`, `arrays.rs`, `output.rs` |
+//! | data in and out | `arrow.rs`, `chunks.rs`, `arrays.rs`, `output.rs` |
 
 #![warn(missing_docs)]
 
@@ -38,6 +38,7 @@ mod arithmetic;
 mod arrays;
 mod arrow;
 mod calendar;
+mod chunks;
 mod column;
 mod concatenating;
 mod error;

@@ -4,6 +4,7 @@ use weld::Scalar;
 use weld_array::{Array, DType, Side};
 
 use crate::plan::{Expr, Order, Shared, Sink, formula};
+use crate::text::begins_with;
 use crate::value::MOST_EXACT;
 use crate::{Backing, Column, Kind, Result, Type, Value};
 
@@ -15,7 +16,7 @@ impl Column {
     /// Whether each value is one of `values`, of which none is missing or a column.
     pub fn is_among(&self, values: &[Value]) -> Result<Column> {
         let own = self.decided()?;
-        let mut held = Vec::new();
+        let mut tests = Vec::new();
         for value in values {
             let is_comparable = match (value, own.ty.numeric()) {
                 (&Value::Int(number), Some(scalar)) => {
@@ -30,16 +31,16 @@ impl Column {
                 return own.refuse("finding this value in a column");
             }
             // A value that the type does not hold equals none of the column's.
-            held.extend(value.held_by(&own.rows, &own.ty).ok().map(|column| column.value));
+            let equals = |held: Column| match value {
+                Value::Text(piece) => begins_with(&own.value, piece, true),
+                _ => formula!("$a == $b", own.value, held.value),
+            };
+            tests.extend(value.held_by(&own.rows, &own.ty).ok().map(equals));
         }
-        let cost = if own.ty.is_text() { LOOKUP_COST } else { 0.0 };
-        let is_among = match held.len() {
-            ..=MOST_COMPARED => {
-                let equals = |value: &Expr| formula!("$a == $b", own.value, value).costly(cost);
-                Expr::any(held.iter().map(equals)).unwrap_or_else(|| formula!("false"))
-            }
-            _ => return own.is_in(&Column::listing(values, &own.ty)?),
-        };
+        if tests.len() > MOST_COMPARED {
+            return own.is_in(&Column::listing(values, &own.ty)?);
+        }
+        let is_among = Expr::any(tests).unwrap_or_else(|| formula!("false"));
         own.readable()?.as_membership(is_among.and(own.valid.clone()))
     }
 

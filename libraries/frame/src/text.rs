@@ -8,6 +8,7 @@ use crate::{Backing, Column, Kind, Result, Type};
 /// What a loop over a text costs, where reading a number is 1.
 const SCAN_COST: f32 = 20.0;
 const AFFIX_COST: f32 = 4.0;
+const LONGEST_BY_WORDS: usize = 32;
 
 /// Every byte but those from 128 to 191 begins a character.
 const CHARACTERS: &str =
@@ -44,6 +45,25 @@ pub enum Sides {
     Left,
     Right,
     Both,
+}
+
+/// Whether a text begins with `piece`, or with `is_whole` is that. Short ones are compared by words.
+pub fn begins_with(text: &Expr, piece: &str, is_whole: bool) -> Expr {
+    let (len, cost) = (Expr::literal(piece.len() as i64), AFFIX_COST);
+    if piece.len() > LONGEST_BY_WORDS {
+        let code = if is_whole { "$a == $b" } else { "slice($a, 0L, len($b)) == $b" };
+        return formula!(code, text, Expr::shared(&Shared::text(piece))).costly(cost);
+    }
+    let is_same = |(at, bytes): (usize, &[u8])| {
+        let (mut own, mut mask) = ([0; 8], [0; 8]);
+        own[..bytes.len()].copy_from_slice(bytes);
+        mask[..if is_whole { 8 } else { bytes.len() }].fill(u8::MAX);
+        let [own, mask] = [own, mask].map(|bytes| Expr::literal(u64::from_le_bytes(bytes)));
+        let word = formula!(format!("word($a, {}L)", 8 * at), text).costly(cost + at as f32);
+        formula!("($a & $b) == $c", word, mask, own)
+    };
+    let has_len = formula!(if is_whole { "len($a) == $b" } else { "len($a) >= $b" }, text, len);
+    has_len.and(Expr::all(piece.as_bytes().chunks(8).enumerate().map(is_same)))
 }
 
 impl Column {
@@ -127,14 +147,21 @@ impl Column {
         pieces: &[String],
         missing: Option<bool>,
     ) -> Result<Column> {
-        let (code, cost) = match test {
-            TextTest::StartsWith => ("slice($a, 0L, len($b)) == $b", AFFIX_COST),
-            TextTest::EndsWith => ("slice($a, max(len($a) - len($b), 0L), -1L) == $b", AFFIX_COST),
-            TextTest::Contains => (CONTAINS, SCAN_COST),
-        };
         let text = self.text()?;
-        let passes =
-            |piece: &String| formula!(code, text, Expr::shared(&Shared::text(piece))).costly(cost);
+        let passes = |piece: &String| match test {
+            TextTest::StartsWith => begins_with(text, piece, false),
+            TextTest::EndsWith => {
+                let len = Expr::literal(piece.len() as i64);
+                begins_with(
+                    &formula!("slice($a, max(len($a) - $b, 0L), -1L)", text, len),
+                    piece,
+                    true,
+                )
+            }
+            TextTest::Contains => {
+                formula!(CONTAINS, text, Expr::shared(&Shared::text(piece))).costly(SCAN_COST)
+            }
+        };
         let Some(passes) = Expr::any(pieces.iter().map(passes)) else {
             return self.refuse("a test for no piece");
         };

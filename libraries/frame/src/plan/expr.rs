@@ -49,6 +49,12 @@ pub enum Kind {
     Struct(Vec<Expr>),
     All(Vec<Expr>),
     Any(Vec<Expr>),
+    /// The number of the block of [`BLOCK_ROWS`](super::BLOCK_ROWS) that a position is in.
+    Block(Expr),
+    /// A text, with a boolean that tells whether all that it can be have up to 7 bytes.
+    Text(Expr, Shared),
+    /// The first value if a boolean is true, and else the second, which may have another type.
+    Planned(Shared, [Expr; 2]),
     /// The value at another address.
     At(Expr, Vec<Expr>),
 }
@@ -112,6 +118,8 @@ impl Expr {
             Kind::Formula(_, args) | Kind::Struct(args) | Kind::All(args) | Kind::Any(args) => {
                 args.iter().for_each(include);
             }
+            Kind::Block(inner) | Kind::Text(inner, _) => include(inner),
+            Kind::Planned(_, both) => both.iter().for_each(include),
             Kind::At(inner, address) => {
                 inner.used_of(address).for_each(include);
                 (cost, depth) = (cost + inner.cost, depth + inner.depth);
@@ -144,6 +152,34 @@ impl Expr {
 
     pub fn read(vector: &Shared, at: &Expr) -> Expr {
         Expr::new(Kind::Read(vector.clone(), at.clone()))
+    }
+
+    pub fn block(position: &Expr) -> Expr {
+        Expr::new(Kind::Block(position.clone()))
+    }
+
+    pub fn of_source(&self, are_short: Shared) -> Expr {
+        Expr::new(Kind::Text(self.clone(), are_short))
+    }
+
+    /// A key that stands for it. That of a short text is a number, which is quicker to group by.
+    pub fn packed(&self) -> Expr {
+        self.if_short(&formula!("word($a, 0L) | shl(u64(len($a)), u64(56))", self), self)
+    }
+
+    /// The value that one of its [packed](Expr::packed) keys stands for.
+    pub fn unpacked(&self, key: &Expr) -> Expr {
+        let bytes = "map(rangeiter(0L, i64(shr($a, u64(56))), 1L), |at| u8(shr($a, u64(8L * at))))";
+        self.if_short(&formula!(bytes, key), key)
+    }
+
+    pub fn if_short(&self, short: &Expr, otherwise: &Expr) -> Expr {
+        match &self.kind {
+            Kind::Text(_, are_short) => {
+                Expr::new(Kind::Planned(are_short.clone(), [short.clone(), otherwise.clone()]))
+            }
+            _ => otherwise.clone(),
+        }
     }
 
     pub fn formula(text: impl Into<Cow<'static, str>>, args: Vec<Expr>) -> Expr {
@@ -213,6 +249,7 @@ impl Expr {
             &Kind::Position(at) => address[at].clone(),
             Kind::All(parts) => Expr::new(Kind::All(each(parts))),
             Kind::Any(parts) => Expr::new(Kind::Any(each(parts))),
+            Kind::Text(inner, are_short) => inner.at(address).of_source(are_short.clone()),
             Kind::At(inner, first) => inner.at(&each(first)),
             _ => Expr::new(Kind::At(self.clone(), address.to_vec())),
         }

@@ -25,7 +25,7 @@ mod shared;
 pub use self::expr::Expr;
 pub(crate) use self::expr::formula;
 pub use self::id::Id;
-pub use self::pipeline::{Order, Sink};
+pub use self::pipeline::{BLOCK_ROWS, Order, Sink};
 pub use self::planner::{Planner, len_of};
 pub use self::probe::estimate;
 pub use self::question::{Question, postponing};

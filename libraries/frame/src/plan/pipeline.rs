@@ -18,6 +18,9 @@ use crate::Result;
 /// Rows that a second plan needs are stored if finding them costs this much for each that is scanned.
 const LEAST_STORED_COST: f32 = 4.0;
 
+/// A scan that reads several chunks goes block by block, so that the rows of each lie in one.
+pub const BLOCK_ROWS: usize = 4096;
+
 /// Whether a loop must meet its rows in order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Order {
@@ -122,10 +125,37 @@ pub struct Pipeline<'p, 'c> {
 struct Scan {
     before: String,
     index: Name,
+    /// If it goes over positions, their number.
+    count: Option<Name>,
     known_count: Option<usize>,
     /// What it zips. Only that lets Weld fuse the loops of those vectors with this one.
     sources: Vec<String>,
     vector: Option<Id>,
+    /// The number of the block, if it goes by blocks.
+    block: Option<Name>,
+}
+
+impl Scan {
+    fn around(&self, builders: &str, body: &str) -> String {
+        let Scan { index, sources, .. } = self;
+        // A `zip` of one source has no fields.
+        let elements = if sources.len() == 1 { "x| let e = {x};" } else { "e|" };
+        let Some(block) = self.block else {
+            return format!(
+                "for(zip({}), {builders}, |b, {index}, {elements}{body})",
+                sources.join(", ")
+            );
+        };
+        let parts =
+            sources[1..].iter().map(|vector| format!(", slice({vector}, first, {BLOCK_ROWS}L)"));
+        let count = self.count.expect("a scan of positions has a count");
+        format!(
+            "for(rangeiter(0L, {count}, {BLOCK_ROWS}L), {builders}, |b, {block}, first|\n \
+             for(zip(rangeiter(0L, min({count} - first, {BLOCK_ROWS}L), 1L){}), b, |b, row, {elements}\n  \
+             let {index} = {block} * {BLOCK_ROWS}L + row;{body}))",
+            parts.collect::<String>(),
+        )
+    }
 }
 
 impl<'p, 'c> Pipeline<'p, 'c> {
@@ -143,17 +173,12 @@ impl<'p, 'c> Pipeline<'p, 'c> {
             Ok(format!("merge(b.${at}, {})", self.value(merged, &address)?))
         };
         let merges = sink.0.iter().enumerate().map(merge).collect::<Result<Vec<_>>>()?.join(", ");
-        let Scan { before, index, sources, .. } = self.scan.take().expect("it has a loop");
-        // A `zip` of one source has no fields.
-        let elements = if sources.len() == 1 { "x| let e = {x};" } else { "e|" };
+        let scan = self.scan.take().expect("it has a loop");
         let params: Vec<_> = (0..self.params.len()).map(|at| Name::Param(at).to_string()).collect();
         let closers: String = self.closers.iter().rev().copied().collect();
-        let code = format!(
-            "|{}|{before}\nresult(for(zip({}), {{{builders}}}, |b, {index}, {elements}{}\n  {{{merges}}}{closers})){part}",
-            params.join(", "),
-            sources.join(", "),
-            self.text,
-        );
+        let body = format!("{}\n  {{{merges}}}{closers}", self.text);
+        let (before, each) = (&scan.before, scan.around(&format!("{{{builders}}}"), &body));
+        let code = format!("|{}|{before}\nresult({each}){part}", params.join(", "));
         apply(&code, &self.params)
     }
 
@@ -168,8 +193,9 @@ impl<'p, 'c> Pipeline<'p, 'c> {
             RowsKind::Elements(vector) => smallvec![self.scan_elements(vector)?],
             _ if rows.is_plain() => {
                 let count = self.value(&rows.count(), &[])?;
-                let source = format!("rangeiter(0L, {count}, 1L)");
-                smallvec![self.begin_scan(source, rows.known_count(), None)]
+                let scan = self.begin_scan(format!("rangeiter(0L, {count}, 1L)"));
+                (scan.count, scan.known_count) = (Some(count), rows.known_count());
+                smallvec![scan.index]
             }
             _ if self.is_stored(rows) => {
                 let (index, address) = self.scan_addresses(&rows.addresses(), rows.width)?;
@@ -200,20 +226,17 @@ impl<'p, 'c> Pipeline<'p, 'c> {
             || self.planner.existing(&rows.addresses()).is_some()
     }
 
-    fn begin_scan(
-        &mut self,
-        source: String,
-        known_count: Option<usize>,
-        vector: Option<Id>,
-    ) -> Name {
-        let (before, index) = (std::mem::take(&mut self.text), self.fresh());
-        self.scan = Some(Scan { before, index, known_count, sources: vec![source], vector });
-        index
+    fn begin_scan(&mut self, source: String) -> &mut Scan {
+        let (before, index, sources) = (std::mem::take(&mut self.text), self.fresh(), vec![source]);
+        let (count, known_count, vector, block) = Default::default();
+        self.scan.insert(Scan { before, index, sources, count, known_count, vector, block })
     }
 
     fn scan_elements(&mut self, vector: &Shared) -> Result<Name> {
         let source = self.value(&Expr::shared(vector), &[])?.to_string();
-        Ok(self.begin_scan(source, None, Some(vector.id)))
+        let scan = self.begin_scan(source);
+        scan.vector = Some(vector.id);
+        Ok(scan.index)
     }
 
     /// Loops over a vector of addresses. It gives the index too.
@@ -282,6 +305,23 @@ impl<'p, 'c> Pipeline<'p, 'c> {
                 };
                 let moved = moved.iter().enumerate().map(position).collect::<Result<Address>>()?;
                 self.value(inner, &moved)?
+            }
+            Kind::Block(position) => {
+                let (position, block) = (self.value(position, address)?, self.fresh());
+                match self
+                    .scan
+                    .as_mut()
+                    .filter(|scan| scan.index == position && scan.count.is_some())
+                {
+                    Some(scan) => *scan.block.get_or_insert(block),
+                    None => self.bind(format_args!("shr({position}, {}L)", BLOCK_ROWS.ilog2())),
+                }
+            }
+            Kind::Text(text, _) => self.value(text, address)?,
+            Kind::Planned(choice, [first, second]) => {
+                let is_first =
+                    self.planner.evaluated(choice)?.value().expect("it has one").get()?;
+                self.value(if is_first { first } else { second }, address)?
             }
             Kind::Formula(text, args) if text == "$a" => self.value(&args[0], address)?,
             _ => {
