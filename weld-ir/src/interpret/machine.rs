@@ -203,7 +203,9 @@ impl<'a> Machine<'a> {
             Op::Word => {
                 let rest = args[0].vector().bytes().get(long(1) as usize..).unwrap_or_default();
                 let shift_in = |word: u64, &byte: &u8| word << 8 | u64::from(byte);
-                out.push(weld_data::Literal::from(rest.iter().take(8).rev().fold(0, shift_in)).into());
+                out.push(
+                    weld_data::Literal::from(rest.iter().take(8).rev().fold(0, shift_in)).into(),
+                );
             }
             Op::Slice => out.push(Slot::Vector(args[0].vector().slice(long(1), long(2))?)),
             Op::Pack => out.push(args[0].clone()),

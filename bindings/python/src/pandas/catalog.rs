@@ -93,10 +93,14 @@ impl Pandas {
         classes.iter().position(|class| class.as_ptr() == own.cast()).map(|at| CLASSES[at].0)
     }
 
+    pub fn class(py: Python<'_>, class: Class) -> &Bound<'_, PyAny> {
+        Pandas::get(py).expect("it is imported").classes[class as usize].bind(py)
+    }
+
     /// An object of a class that has no contents yet.
     pub fn blank(py: Python<'_>, class: Class) -> PyResult<Bound<'_, PyAny>> {
-        let class = &Pandas::get(py).expect("it is imported").classes[class as usize];
-        py.get_type::<PyAny>().call_method1(pyo3::intern!(py, "__new__"), (class,))
+        py.get_type::<PyAny>()
+            .call_method1(pyo3::intern!(py, "__new__"), (Pandas::class(py, class),))
     }
 
     /// The name of a compiled function.

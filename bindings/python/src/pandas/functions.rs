@@ -66,7 +66,11 @@ impl<'py> Function<'_, 'py> {
         })?;
         call.finish()?;
         let (args, keywords) = call.all_args();
-        let recipe = Recipe { function: Some(self.function.clone().unbind()), args, keywords };
+        let function = match self.is_in_place {
+            true => glue!(call.py, "results", "augmented")?.call1((self.function,))?,
+            false => self.function.clone(),
+        };
+        let recipe = Recipe { function: Some(function.unbind()), args, keywords };
         lowered(outcome, self.name, 30e3 + cost * call.size as f32, recipe)
     }
 

@@ -20,6 +20,11 @@ def written(start: Any, links: Sequence[Link]) -> Any:
     return copy
 
 
+def augmented(operator: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """What the left operand becomes by an assignment such as `+=`, which keeps its name."""
+    return lambda left, right: left.copy(deep=False)._inplace_method(right, operator)
+
+
 def scalar(name: str) -> Callable[[Any], Any]:
     """From the one row of a reduction. Of no values, pandas gives its own kind of NaN."""
 
