@@ -7,7 +7,7 @@
 //! | pandas' objects and methods, as operations of `weld-frame` | `pandas/` |
 //! | work that is put off, and whether Weld or the library then does it | `deferred/` |
 //! | `weld.fuse`: what a rewritten function calls | `capture/` |
-//! | `weld.array` and `weld.fragment` | `lazy/` |
+//! | `weld.array`, `weld.frame` and `weld.fragment` | `lazy/` |
 //! | `weld.compile` | `compile.rs` |
 //! | Python's values, to and from Weld's | `values/` |
 //! | settings, counts, errors and runs | `settings.rs`, `errors.rs`, `run.rs` |
@@ -35,7 +35,8 @@ mod _native {
     use crate::compile::Program;
     #[pymodule_export]
     use crate::lazy::{
-        Lazy, Params, Term, assign, compute_all, defer, evaluate, explain, fragment, index,
+        Lazy, LazyTable, Params, Term, apply, assign, compute_all, defer, evaluate, explain,
+        follow, fragment, index, is_pure, operate,
     };
     #[pymodule_export]
     use crate::settings::{configure, stats};

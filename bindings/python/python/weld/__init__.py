@@ -10,6 +10,7 @@ array([5.])
 
 from weld._compile import Program, compile
 from weld._errors import CompileError, Error, NotFusedWarning, RunError, UnsupportedError
+from weld._frame import LazyFrame, LazySeries, concat, frame
 from weld._fuse import FusedFunction, fuse
 from weld._graph import LazyValue, evaluate, explain, fragment
 from weld._lazy import LazyArray, array
@@ -20,6 +21,8 @@ __all__ = [
     "Error",
     "FusedFunction",
     "LazyArray",
+    "LazyFrame",
+    "LazySeries",
     "LazyValue",
     "NotFusedWarning",
     "Program",
@@ -27,10 +30,12 @@ __all__ = [
     "UnsupportedError",
     "array",
     "compile",
+    "concat",
     "configure",
     "evaluate",
     "explain",
     "fragment",
+    "frame",
     "fuse",
     "stats",
 ]

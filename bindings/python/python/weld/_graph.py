@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from weld import _native
-from weld._lazy import LazyArray, each
+from weld._frame import LazyTable
+from weld._lazy import LazyArray, each, leaves
 from weld._report import Report
 
 
@@ -66,26 +67,28 @@ def plain(value: LazyArray | LazyValue) -> Any:
     return value._read() if isinstance(value, LazyArray) else evaluate(value)
 
 
-def _natives(nest: Any) -> tuple[list[_native.Lazy], list[_native.Term]]:
-    values: list[Any] = []
-    each(values.append, nest)
+def _natives(nest: Any) -> tuple[list[_native.Lazy], list[_native.Term], list[_native.LazyTable]]:
+    values = leaves(nest)
     return (
         [value._native for value in values if isinstance(value, LazyArray)],
         [value._native for value in values if isinstance(value, LazyValue)],
+        [value._native for value in values if isinstance(value, LazyTable)],
     )
 
 
 def evaluate(*values: Any) -> Any:
     """Compute lazy values as one program. Gives the result, or a tuple of several.
 
-    Arrays are new and the caller's own. Lazy values may lie in tuples, lists and dicts, and all
-    else is given back as it is.
+    Arrays, frames and series are new and the caller's own. Lazy values may lie in tuples, lists and
+    dicts, and all else is given back as it is.
     """
     arrays, others = map(iter, _native.evaluate(*_natives(values)))
 
     def result(value: Any) -> Any:
         if isinstance(value, LazyArray):
             return next(arrays)
+        if isinstance(value, LazyTable):
+            return value.to_pandas()
         return next(others) if isinstance(value, LazyValue) else value
 
     results = each(result, values)
@@ -94,4 +97,7 @@ def evaluate(*values: Any) -> Any:
 
 def explain(*values: Any) -> Report:
     """Show the program for these lazy values: its fragments, and the loops that they become."""
-    return Report(_native.explain(*_natives(values)))
+    programs = _native.explain(*_natives(values))
+    report = Report("\n".join(programs))
+    report.programs = tuple(programs)
+    return report

@@ -72,10 +72,14 @@ class LazyArray(NDArrayOperatorsMixin):
         return np.asarray(_native.evaluate([self._native], [])[0][0], dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
+        if any(map(_is_lazy_table, args)):
+            return NotImplemented
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         return _call(function, function, args, keywords, changes_first=method == "at")
 
     def __array_function__(self, function: Any, _: Any, args: Any, keywords: Any) -> Any:
+        if any(map(_is_lazy_table, leaves((args, keywords)))):
+            return NotImplemented
         return _call(function, function, args, keywords, function.__name__ in _CHANGING_FUNCTIONS)
 
     def __getattr__(self, name: str) -> Any:
@@ -172,6 +176,11 @@ class LazyArray(NDArrayOperatorsMixin):
         return LazyArray(view) if view else _in_numpy(function, (self, *args), keywords)
 
 
+def _is_lazy_table(value: Any) -> bool:
+    """It goes first among the operands, as pandas' objects do."""
+    return getattr(type(value), "_is_lazy_table", False)
+
+
 def _is_lazy_integer(value: Any) -> bool:
     return isinstance(value, LazyArray) and value._native.is_scalar and value.dtype.kind in "iu"
 
@@ -234,9 +243,14 @@ def _in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArr
 
 
 def _lazies_in(value: Any) -> list[LazyArray]:
+    return [item for item in leaves(value) if isinstance(item, LazyArray)]
+
+
+def leaves(value: Any) -> list[Any]:
+    """What `each` would convert."""
     found: list[Any] = []
     each(found.append, value)
-    return [item for item in found if isinstance(item, LazyArray)]
+    return found
 
 
 def each(convert: Callable[[Any], Any], value: Any) -> Any:

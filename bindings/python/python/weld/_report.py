@@ -15,7 +15,7 @@ Place = tuple[CodeType, int] | None
 class Report(str):
     """Text that a console or a notebook shows as it is."""
 
-    # For a fused call, the fragments and the loops of each distinct program.
+    # The fragments and the loops of each distinct program.
     programs: tuple[str, ...] = ()
 
     def __repr__(self) -> str:

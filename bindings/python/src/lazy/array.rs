@@ -72,7 +72,7 @@ impl Lazy {
         if self.value().array.is_open() { self.computed(py) } else { Ok(self.value()) }
     }
 
-    fn computed(&self, py: Python<'_>) -> PyResult<Value> {
+    pub(super) fn computed(&self, py: Python<'_>) -> PyResult<Value> {
         // Another thread may write while the GIL is released.
         while !self.step().is_evaluated() {
             compute(py, vec![self.step()])?;

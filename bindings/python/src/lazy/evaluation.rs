@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use weld::Object;
+use weld::{GraphExplanation, Object};
 
-use super::{Lazy, Term};
-use crate::deferred::{Arg, Batch, Recipe, Step};
+use super::{Lazy, LazyTable, Term};
+use crate::deferred::{Arg, Batch, Product, Recipe, Step};
 use crate::errors::{array_error, to_python};
 use crate::from_python;
 use crate::numpy::to_numpy_or_scalar;
+use crate::pandas::Table;
 use crate::settings::min_elements;
 use crate::values::{Wanted, check_depth};
 
@@ -23,7 +24,8 @@ const MOST_DEPTH: u32 = 512;
 fn batch_for(outputs: Vec<Arc<Step>>) -> Batch {
     let mut batch = Batch::new(outputs, Vec::new());
     let mut again = batch.carried(|step| step.was_computed.load(Relaxed));
-    again.retain(|step| !step.array().is_expanded());
+    // A frame may have many columns that nothing reads.
+    again.retain(|step| step.table().is_none() && !step.array().is_expanded());
     batch.add_outputs(again);
     batch
 }
@@ -39,10 +41,20 @@ pub(super) fn compute(py: Python<'_>, steps: Vec<Arc<Step>>) -> PyResult<()> {
         return Ok(());
     }
     mark_computed(&batch);
+    evaluate_quietly(py, batch, None)
+}
+
+/// What is explained is compiled.
+fn evaluate_quietly(
+    py: Python<'_>,
+    batch: Batch,
+    explanations: Option<&mut Vec<GraphExplanation>>,
+) -> PyResult<()> {
     // The `errstate` of now is not that of the operations, so NumPy is as quiet as compiled code.
     let quiet = from_python!(py, "weld._lazy", "without_float_errors")?.call0()?;
     quiet.call_method0(intern!(py, "__enter__"))?;
-    let outcome = batch.evaluate(py, 0, min_elements() == 0, None);
+    let outcome =
+        batch.evaluate(py, 0, min_elements() == 0 || explanations.is_some(), explanations);
     quiet.call_method0(intern!(py, "__exit__"))?;
     outcome.map(drop).map_err(|failure| failure.error)
 }
@@ -56,10 +68,19 @@ pub(super) fn bounded(py: Python<'_>, step: Step, depth: u32) -> PyResult<Arc<St
     Ok(step)
 }
 
-/// Computes arrays for good, as one program.
+fn pending_steps(tables: &[Bound<'_, LazyTable>]) -> impl Iterator<Item = Arc<Step>> {
+    tables.iter().filter_map(|table| Some(table.get().pending()?.0))
+}
+
+/// Computes arrays and frames for good, as one program.
 #[pyfunction]
-pub fn compute_all(py: Python<'_>, arrays: Vec<Bound<'_, Lazy>>) -> PyResult<()> {
-    compute(py, arrays.iter().map(|lazy| lazy.get().step()).collect())
+#[pyo3(signature = (arrays, tables = Vec::new()))]
+pub fn compute_all(
+    py: Python<'_>,
+    arrays: Vec<Bound<'_, Lazy>>,
+    tables: Vec<Bound<'_, LazyTable>>,
+) -> PyResult<()> {
+    compute(py, arrays.iter().map(|lazy| lazy.get().step()).chain(pending_steps(&tables)).collect())
 }
 
 /// A step that gives an array's elements memory of their own.
@@ -75,6 +96,14 @@ fn copy_of(lazy: &Bound<'_, Lazy>) -> PyResult<Arc<Step>> {
     Ok(Arc::new(Step::new("copy", array, Some(recipe))))
 }
 
+/// A step that has the same frame as another, which stays pending when this is evaluated.
+fn twin_of(py: Python<'_>, step: Arc<Step>) -> PyResult<Arc<Step>> {
+    let table = Table::new(step.table().expect("it is one").shape.clone(), None);
+    let function = Some(from_python!(py, "copy", "copy")?.clone().unbind());
+    let recipe = Recipe { function, args: vec![Arg::Table(step)], keywords: Vec::new() };
+    Ok(Arc::new(Step::of("copy", Product::Table(table.into()), Some(recipe))))
+}
+
 /// A term itself is never evaluated, so the memory of a result can be given away.
 fn wanted_of(term: &Bound<'_, Term>) -> PyResult<Wanted> {
     let (py, object) = (term.py(), &term.get().object);
@@ -85,16 +114,22 @@ fn wanted_of(term: &Bound<'_, Term>) -> PyResult<Wanted> {
 
 type Results<'py> = Vec<Bound<'py, PyAny>>;
 
-/// New values for these arrays and terms, computed as one program.
+/// New values for these arrays and terms, computed as one program. Frames keep theirs.
 #[pyfunction]
+#[pyo3(signature = (arrays, terms, tables = Vec::new()))]
 pub fn evaluate<'py>(
     py: Python<'py>,
     arrays: Vec<Bound<'py, Lazy>>,
     terms: Vec<Bound<'py, Term>>,
+    tables: Vec<Bound<'py, LazyTable>>,
 ) -> PyResult<(Results<'py>, Results<'py>)> {
     let copies = arrays.iter().map(copy_of).collect::<PyResult<Vec<_>>>()?;
     let wanted = terms.iter().map(wanted_of).collect::<PyResult<Vec<_>>>()?;
     let objects = || wanted.iter().flat_map(Wanted::parts);
+    let outputs: Vec<_> = copies.iter().cloned().chain(pending_steps(&tables)).collect();
+    if wanted.is_empty() || Batch::new(outputs.clone(), Vec::new()).has_tables() {
+        compute(py, outputs)?;
+    }
     if !wanted.is_empty() {
         let batch = batch_for(copies.clone());
         match batch.run(py, objects().cloned())? {
@@ -108,22 +143,33 @@ pub fn evaluate<'py>(
             Err(error) => return Err(array_error(py, error)),
         }
     }
-    compute(py, copies.clone())?;
     Ok((
         copies.iter().map(|step| to_numpy_or_scalar(py, step.array())).collect::<PyResult<_>>()?,
         wanted.into_iter().map(|wanted| wanted.into_python(py)).collect::<PyResult<_>>()?,
     ))
 }
 
+/// The plan for frames depends on their data, so their work is done, though nothing is stored.
 #[pyfunction]
 pub fn explain(
     py: Python<'_>,
     arrays: Vec<Bound<'_, Lazy>>,
     terms: Vec<Bound<'_, Term>>,
-) -> PyResult<String> {
-    let batch = batch_for(arrays.iter().map(|lazy| lazy.get().step()).collect());
-    let objects = terms.iter().map(|term| term.get().object.clone());
-    let plan = batch.plan().map(|plan| plan.with_objects(objects));
-    let report = plan.and_then(|plan| py.detach(|| plan.explain()));
-    report.map(|report| report.to_string()).map_err(|error| array_error(py, error))
+    tables: Vec<Bound<'_, LazyTable>>,
+) -> PyResult<Vec<String>> {
+    let steps = arrays.iter().map(|lazy| lazy.get().step()).chain(pending_steps(&tables));
+    let (mut batch, mut explanations) = (batch_for(steps.collect()), Vec::new());
+    if batch.has_tables() {
+        let twins = pending_steps(&tables).map(|step| twin_of(py, step));
+        let outputs = arrays.iter().map(copy_of).chain(twins).collect::<PyResult<_>>()?;
+        evaluate_quietly(py, Batch::new(outputs, Vec::new()), Some(&mut explanations))?;
+        batch = Batch::new(Vec::new(), Vec::new());
+    }
+    if explanations.is_empty() || !terms.is_empty() {
+        let objects = terms.iter().map(|term| term.get().object.clone());
+        let plan = batch.plan().map(|plan| plan.with_objects(objects));
+        let report = plan.and_then(|plan| py.detach(|| plan.explain()));
+        explanations.push(report.map_err(|error| array_error(py, error))?);
+    }
+    Ok(explanations.iter().map(ToString::to_string).collect())
 }

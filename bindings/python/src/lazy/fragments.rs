@@ -90,10 +90,11 @@ pub fn fragment<'py>(
 
 /// Marks all that an object may read, since that holds memory and not steps. NumPy cannot take over
 /// within an object either, so the steps where it may have to are computed first.
-fn lend(py: Python<'_>, last: Arc<Step>) -> PyResult<()> {
+pub(super) fn lend(py: Python<'_>, last: Arc<Step>) -> PyResult<()> {
     let (mut pending, mut uncertain) = (vec![last], Vec::new());
     while let Some(step) = pending.pop() {
-        if !step.is_lent.swap(true, Relaxed) {
+        // The arrays behind a frame have been marked.
+        if step.table().is_none() && !step.is_lent.swap(true, Relaxed) {
             step.each_operand(|operand| pending.push(operand.clone()));
             if matches!(step.array().check(), Some(Check::NoTies | Check::Ascending)) {
                 uncertain.push(step);

@@ -34,6 +34,18 @@ fn lazy_in<'py>(object: &Object<'py>) -> Option<Bound<'py, Lazy>> {
     object.get_type().is(class).then(native)?
 }
 
+pub(super) fn copied(plain: NdArray<'_, '_>) -> Deferral<Found> {
+    plain.describe()?;
+    let copy = plain.object().call_method1("copy", ("K",))?;
+    // SAFETY: no one else has the copy.
+    let array = unsafe { NdArray::of(&copy).expect("it is an array").lend()? };
+    Ok(Found { array, arg: Arg::Object(copy.unbind()) })
+}
+
+pub(super) fn may_defer(py: Python<'_>) -> PyResult<bool> {
+    from_python!(py, "weld._replay", "may_defer")?.call0()?.is_truthy()
+}
+
 impl<'py> Source<'py> for Reader {
     fn find(&mut self, object: &Object<'py>) -> Deferral<Option<Found>> {
         if let Some(lazy) = lazy_in(object) {
@@ -41,12 +53,7 @@ impl<'py> Source<'py> for Reader {
             self.depth = self.depth.max(lazy.get().depth());
             return Ok(Some(Found { array: value.array.clone(), arg: Arg::Value(value) }));
         }
-        let Some(plain) = NdArray::of(object) else { return Ok(None) };
-        plain.describe()?;
-        let copy = object.call_method1("copy", ("K",))?;
-        // SAFETY: no one else has the copy.
-        let array = unsafe { NdArray::of(&copy).expect("it is an array").lend()? };
-        Ok(Some(Found { array, arg: Arg::Object(copy.unbind()) }))
+        NdArray::of(object).map(copied).transpose()
     }
 
     fn is_deferred(&self, _: &Object<'py>) -> bool {
@@ -98,7 +105,7 @@ fn attempt<T>(
     py: Python<'_>,
     mut defer: impl FnMut(&mut Reader) -> Deferral<T>,
 ) -> PyResult<Option<T>> {
-    if !from_python!(py, "weld._replay", "may_defer")?.call0()?.is_truthy()? {
+    if !may_defer(py)? {
         count_fallback();
         return Ok(None);
     }
