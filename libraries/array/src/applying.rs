@@ -112,6 +112,17 @@ impl Ufunc {
             _ => return Err(refusal()),
         };
         let not_a_time = Array::scalar(NOT_A_TIME);
+        // It is the least integer, so only the side that may be less needs a test.
+        let test = match self.name {
+            "less" => Some("($a < $b) & ($a != $c)"),
+            "less_equal" => Some("($a <= $b) & ($a != $c)"),
+            "greater" => Some("($a > $b) & ($b != $c)"),
+            "greater_equal" => Some("($a >= $b) & ($b != $c)"),
+            _ => None,
+        };
+        if let Some(test) = test.filter(|_| a.dtype == b.dtype) {
+            return map(test, Scalar::Bool, [a, b, &not_a_time]);
+        }
         let counts = [a, b].map(|times| {
             let factor = times.dtype.unit().expect("both are times").counted_in(unit);
             let counts = times.clone().typed(Scalar::I64.into());

@@ -10,7 +10,7 @@ use crate::value::{MOST_EXACT, by_numpy};
 use crate::{Backing, Column, Kind, Result, Type, Value};
 
 /// What comparing two texts costs, where reading a number is 1.
-const TEXT_COMPARISON_COST: f32 = 4.0;
+const TEXT_COMPARISON_COST: f32 = 2.0 * crate::plan::COSTLY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names say it")]

@@ -85,7 +85,7 @@ impl Chunks {
             _ => formula!("peek($a.$0, $b)", block, row),
         };
         let has_nulls = self.chunks.iter().any(|chunk| chunk.null_count() > 0);
-        (value, has_nulls.then(|| formula!("bit($a.$2, $b + $a.$3)", block, row)))
+        (value, has_nulls.then(|| formula!("bit($a.$2, $b + $a.$3)", block, row).likely()))
     }
 
     fn blocks(&self) -> Result<Object<'static>> {

@@ -120,8 +120,10 @@ impl Column {
     pub(crate) fn present(&self) -> Option<Expr> {
         match self.ty.sentinel() {
             None => self.valid.clone(),
-            Some(_) if self.ty.numeric().is_some() => Some(formula!("$a == $a", self.value)),
-            Some(sentinel) => Some(formula!(format!("$a != {sentinel}"), self.value)),
+            Some(_) if self.ty.numeric().is_some() => {
+                Some(formula!("$a == $a", self.value).likely())
+            }
+            Some(sentinel) => Some(formula!(format!("$a != {sentinel}"), self.value).likely()),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{Backing, Column, Kind, Result, Type, Value};
 
 /// More values are looked up in a dictionary, and more edges searched.
 const MOST_COMPARED: usize = 12;
-const LOOKUP_COST: f32 = 6.0;
+const LOOKUP_COST: f32 = 2.0 * crate::plan::COSTLY;
 
 impl Column {
     /// Whether each value is one of `values`, of which none is missing or a column.

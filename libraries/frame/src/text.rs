@@ -2,12 +2,11 @@
 
 use weld::Scalar;
 
-use crate::plan::{Expr, Question, Shared, formula};
+use crate::plan::{COSTLY, Expr, Question, Shared, formula};
 use crate::{Backing, Column, Kind, Result, Type};
 
 /// What a loop over a text costs, where reading a number is 1.
-const SCAN_COST: f32 = 20.0;
-const AFFIX_COST: f32 = 4.0;
+const SCAN_COST: f32 = 8.0 * COSTLY;
 const LONGEST_BY_WORDS: usize = 32;
 
 /// Every byte but those from 128 to 191 begins a character.
@@ -49,21 +48,23 @@ pub enum Sides {
 
 /// Whether a text begins with `piece`, or with `is_whole` is that. Short ones are compared by words.
 pub fn begins_with(text: &Expr, piece: &str, is_whole: bool) -> Expr {
-    let (len, cost) = (Expr::literal(piece.len() as i64), AFFIX_COST);
+    let len = Expr::literal(piece.len() as i64);
     if piece.len() > LONGEST_BY_WORDS {
         let code = if is_whole { "$a == $b" } else { "slice($a, 0L, len($b)) == $b" };
-        return formula!(code, text, Expr::shared(&Shared::text(piece))).costly(cost);
+        return formula!(code, text, Expr::shared(&Shared::text(piece))).costly(2.0 * COSTLY);
     }
     let is_same = |(at, bytes): (usize, &[u8])| {
         let (mut own, mut mask) = ([0; 8], [0; 8]);
         own[..bytes.len()].copy_from_slice(bytes);
         mask[..if is_whole { 8 } else { bytes.len() }].fill(u8::MAX);
         let [own, mask] = [own, mask].map(|bytes| Expr::literal(u64::from_le_bytes(bytes)));
-        let word = formula!(format!("word($a, {}L)", 8 * at), text).costly(cost + at as f32);
+        let word = formula!(format!("word($a, {}L)", 8 * at), text).costly(COSTLY);
         formula!("($a & $b) == $c", word, mask, own)
     };
     let has_len = formula!(if is_whole { "len($a) == $b" } else { "len($a) >= $b" }, text, len);
-    has_len.and(Expr::all(piece.as_bytes().chunks(8).enumerate().map(is_same)))
+    // The words are one condition, since the later ones seldom decide.
+    let words = piece.as_bytes().chunks(8).enumerate().map(is_same);
+    has_len.and(words.reduce(|a, b| formula!("$a & $b", a, b)))
 }
 
 impl Column {

@@ -15,6 +15,8 @@ use crate::kernel::{Arith, Emitter, Expr, Function, Prim, Reg};
 use crate::passes::BLOCK_ROWS;
 
 pub(super) const WORD: usize = 8;
+/// A loop of up to this many plain rounds takes less time than sharing it out.
+const LONGEST_BLOCK: i128 = 4096;
 
 impl Lower<'_> {
     pub(super) fn parallel_loop(&mut self, stmt: &Stmt) {
@@ -45,8 +47,11 @@ impl Lower<'_> {
         let kernel = self.kernel(stmt, &builders, widening.ok(), 0);
         let fewest = self.facts.limit(stmt.args[0], BinaryOp::Max).unwrap_or(0);
         let may_be_long = |inner: &Stmt| {
-            inner.op == Op::For
-                && self.facts.limit(inner.args[0], BinaryOp::Min) != Some(BLOCK_ROWS.into())
+            inner.op == Op::For && {
+                let most = self.facts.limit(inner.args[0], BinaryOp::Min);
+                let is_brief = most <= Some(LONGEST_BLOCK) && !is_open_ended(&inner.regions[0]);
+                most != Some(BLOCK_ROWS.into()) && !(most.is_some() && is_brief)
+            }
         };
         let splitting_kernel =
             if depth > 1 && fewest < ROWS_THAT_FILL_THE_CORES as i128 && body.any(&may_be_long) {

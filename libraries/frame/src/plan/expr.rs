@@ -8,6 +8,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use weld::Literal;
 
+use super::rows::KEPT_SHARE;
 use super::{Id, Rows, Shared};
 
 /// `formula!("$a + $b", x, y)`
@@ -55,6 +56,8 @@ pub enum Kind {
     Text(Expr, Shared),
     /// The first value if a boolean is true, and else the second, which may have another type.
     Planned(Shared, [Expr; 2]),
+    /// A condition that holds for most rows.
+    Likely(Expr),
     /// The value at another address.
     At(Expr, Vec<Expr>),
 }
@@ -118,7 +121,7 @@ impl Expr {
             Kind::Formula(_, args) | Kind::Struct(args) | Kind::All(args) | Kind::Any(args) => {
                 args.iter().for_each(include);
             }
-            Kind::Block(inner) | Kind::Text(inner, _) => include(inner),
+            Kind::Block(inner) | Kind::Likely(inner) | Kind::Text(inner, _) => include(inner),
             Kind::Planned(_, both) => both.iter().for_each(include),
             Kind::At(inner, address) => {
                 inner.used_of(address).for_each(include);
@@ -156,6 +159,10 @@ impl Expr {
 
     pub fn block(position: &Expr) -> Expr {
         Expr::new(Kind::Block(position.clone()))
+    }
+
+    pub fn likely(&self) -> Expr {
+        Expr::new(Kind::Likely(self.clone()))
     }
 
     pub fn of_source(&self, are_short: Shared) -> Expr {
@@ -249,6 +256,7 @@ impl Expr {
             &Kind::Position(at) => address[at].clone(),
             Kind::All(parts) => Expr::new(Kind::All(each(parts))),
             Kind::Any(parts) => Expr::new(Kind::Any(each(parts))),
+            Kind::Likely(inner) => inner.at(address).likely(),
             Kind::Text(inner, are_short) => inner.at(address).of_source(are_short.clone()),
             Kind::At(inner, first) => inner.at(&each(first)),
             _ => Expr::new(Kind::At(self.clone(), address.to_vec())),
@@ -272,6 +280,11 @@ impl Expr {
             }
             _ => vec![self.clone()],
         }
+    }
+
+    /// The part of the rows for which it is expected to hold.
+    pub(super) fn kept_share(&self) -> f32 {
+        if let Kind::Likely(_) = self.kind { 1.0 } else { KEPT_SHARE }
     }
 
     /// A condition that follows from it, and reads only these positions.

@@ -9,7 +9,7 @@
 //! | scans, filters and joins | `rows.rs` |
 //! | a value for each row | `expr.rs` |
 //! | a vector, a dictionary or a scalar that all rows may read | `shared.rs` |
-//! | the loop over some rows, and the probes in it | `pipeline.rs`, `probe.rs` |
+//! | the loop over some rows, and the probes in it | `pipeline.rs`, `scan.rs`, `probe.rs` |
 //! | facts about the data that decide a type | `question.rs` |
 //! | one evaluation | `planner.rs` |
 
@@ -20,14 +20,16 @@ mod planner;
 mod probe;
 mod question;
 mod rows;
+mod scan;
 mod shared;
 
 pub use self::expr::Expr;
 pub(crate) use self::expr::formula;
 pub use self::id::Id;
-pub use self::pipeline::{BLOCK_ROWS, Order, Sink};
+pub use self::pipeline::{COSTLY, Order, Sink};
 pub use self::planner::{Planner, len_of};
 pub use self::probe::estimate;
 pub use self::question::{Question, postponing};
 pub use self::rows::Rows;
+pub use self::scan::BLOCK_ROWS;
 pub use self::shared::Shared;

@@ -11,15 +11,21 @@ use weld::Object;
 
 use super::expr::Kind;
 use super::rows::Kind as RowsKind;
+use super::scan::Scan;
 use super::shared::apply;
-use super::{Expr, Id, Planner, Rows, Shared, formula};
+use super::{BLOCK_ROWS, Expr, Id, Planner, Rows, Shared, formula};
 use crate::Result;
 
 /// Rows that a second plan needs are stored if finding them costs this much for each that is scanned.
 const LEAST_STORED_COST: f32 = 4.0;
 
-/// A scan that reads several chunks goes block by block, so that the rows of each lie in one.
-pub const BLOCK_ROWS: usize = 4096;
+/// A condition of this cost is tested on its own, after the cheap ones have been together.
+pub const COSTLY: f32 = 16.0;
+/// Rows are sieved for their builders if at most this part of them is expected to be left.
+const SPARSE: f32 = 0.2;
+/// Each is a loop to compile.
+const MOST_SIEVES: usize = 4;
+const LEAST_SIEVED_ROWS: f32 = 50e3;
 
 /// Whether a loop must meet its rows in order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -115,71 +121,78 @@ pub struct Pipeline<'p, 'c> {
     names: FxHashMap<(Id, Address), Name>,
     values: usize,
     wanted_ranks: FxHashSet<Id>,
-    /// The statements before the loop, or once that has begun, those in it.
+    /// The statements before the loops, and those of the loop that is being written.
+    before: String,
     text: String,
     closers: Vec<&'static str>,
     scan: Option<Scan>,
-}
-
-/// The outermost loop.
-struct Scan {
-    before: String,
-    index: Name,
-    /// If it goes over positions, their number.
-    count: Option<Name>,
-    known_count: Option<usize>,
-    /// What it zips. Only that lets Weld fuse the loops of those vectors with this one.
-    sources: Vec<String>,
-    vector: Option<Id>,
-    /// The number of the block, if it goes by blocks.
-    block: Option<Name>,
-}
-
-impl Scan {
-    fn around(&self, builders: &str, body: &str) -> String {
-        let Scan { index, sources, .. } = self;
-        // A `zip` of one source has no fields.
-        let elements = if sources.len() == 1 { "x| let e = {x};" } else { "e|" };
-        let Some(block) = self.block else {
-            return format!(
-                "for(zip({}), {builders}, |b, {index}, {elements}{body})",
-                sources.join(", ")
-            );
-        };
-        let parts =
-            sources[1..].iter().map(|vector| format!(", slice({vector}, first, {BLOCK_ROWS}L)"));
-        let count = self.count.expect("a scan of positions has a count");
-        format!(
-            "for(rangeiter(0L, {count}, {BLOCK_ROWS}L), {builders}, |b, {block}, first|\n \
-             for(zip(rangeiter(0L, min({count} - first, {BLOCK_ROWS}L), 1L){}), b, |b, row, {elements}\n  \
-             let {index} = {block} * {BLOCK_ROWS}L + row;{body}))",
-            parts.collect::<String>(),
-        )
-    }
+    /// The part of its rows that is expected to get as far as it is written.
+    pub share: f32,
+    sieves_left: usize,
 }
 
 impl<'p, 'c> Pipeline<'p, 'c> {
     fn new(planner: &'p Planner<'c>, order: Order, reuse: Reuse) -> Self {
-        let (params, names, values, wanted_ranks, text, closers, scan) = Default::default();
-        Pipeline { planner, order, reuse, params, names, values, wanted_ranks, text, closers, scan }
+        let (params, names, values, wanted_ranks, closers, scan) = Default::default();
+        let (before, text, share, sieves_left) = (String::new(), String::new(), 1.0, 0);
+        Pipeline {
+            planner,
+            order,
+            reuse,
+            params,
+            names,
+            values,
+            wanted_ranks,
+            before,
+            text,
+            closers,
+            scan,
+            share,
+            sieves_left,
+        }
     }
 
     fn fill(&mut self, rows: &Rows, sink: &Sink, part: &str) -> Result<Object<'static>> {
         let builders = sink.0.iter().map(|(builder, _)| self.written(builder, &[]));
         let builders = builders.collect::<Result<Vec<_>>>()?.join(", ");
         sink.0.iter().for_each(|(_, merged)| self.want_ranks_of(merged));
-        let address = self.rows(rows, Vec::new())?;
-        let merge = |(at, (_, merged)): (usize, &(Expr, Expr))| {
-            Ok(format!("merge(b.${at}, {})", self.value(merged, &address)?))
-        };
-        let merges = sink.0.iter().enumerate().map(merge).collect::<Result<Vec<_>>>()?.join(", ");
-        let scan = self.scan.take().expect("it has a loop");
+        let mut address = self.rows(rows, Vec::new())?;
+        if self.share <= SPARSE && sink.0.iter().any(|(_, merged)| merged.cost > 0.0) {
+            address = self.sieve(address);
+        }
+        let merged = sink.0.iter().map(|(_, merged)| self.value(merged, &address));
+        let merged = merged.collect::<Result<Vec<_>>>()?;
+        let (body, scan) = (self.end_loop(&merged), self.scan.as_ref().expect("it has a loop"));
         let params: Vec<_> = (0..self.params.len()).map(|at| Name::Param(at).to_string()).collect();
-        let closers: String = self.closers.iter().rev().copied().collect();
-        let body = format!("{}\n  {{{merges}}}{closers}", self.text);
-        let (before, each) = (&scan.before, scan.around(&format!("{{{builders}}}"), &body));
-        let code = format!("|{}|{before}\nresult({each}){part}", params.join(", "));
+        let loops = scan.around(&format!("{{{builders}}}"), &body);
+        let code = format!("|{}|{}\nresult({loops}){part}", params.join(", "), self.before);
         apply(&code, &self.params)
+    }
+
+    /// Its body, which merges a value into each of its builders.
+    fn end_loop(&mut self, merged: &[Name]) -> String {
+        let merges: Vec<_> =
+            merged.iter().enumerate().map(|(at, it)| format!("merge(b.${at}, {it})")).collect();
+        let closers: String = self.closers.drain(..).rev().collect();
+        format!("{}\n  {{{}}}{closers}", std::mem::take(&mut self.text), merges.join(", "))
+    }
+
+    /// Goes on in a new loop over the rows that have got here, if some have not.
+    pub fn sieve(&mut self, address: Address) -> Address {
+        if self.share == 1.0 || self.sieves_left == 0 {
+            return address;
+        }
+        let (body, kept, block) = (self.end_loop(&address), self.fresh(), self.fresh());
+        // Unlike a loop over them, `peek` keeps Weld from fusing the two again.
+        let read = (0..address.len()).map(|at| self.bind(format_args!("peek({kept}.${at}, row)")));
+        let (new, scan): (Address, _) = (read.collect(), self.scan.as_mut().expect("it has begun"));
+        scan.block.get_or_insert(block);
+        scan.add_sieve(kept, address.len(), &body);
+        scan.position =
+            new[address.iter().position(|&it| it == scan.position).expect("it is scanned")];
+        self.names.retain(|_, name| matches!(name, Name::Param(_)));
+        (self.share, self.sieves_left) = (1.0, self.sieves_left - 1);
+        new
     }
 
     pub fn want_ranks_of(&mut self, value: &Expr) {
@@ -195,7 +208,9 @@ impl<'p, 'c> Pipeline<'p, 'c> {
                 let count = self.value(&rows.count(), &[])?;
                 let scan = self.begin_scan(format!("rangeiter(0L, {count}, 1L)"));
                 (scan.count, scan.known_count) = (Some(count), rows.known_count());
-                smallvec![scan.index]
+                let index = scan.index;
+                self.sieves_left = if rows.estimate < LEAST_SIEVED_ROWS { 0 } else { MOST_SIEVES };
+                smallvec![index]
             }
             _ if self.is_stored(rows) => {
                 let (index, address) = self.scan_addresses(&rows.addresses(), rows.width)?;
@@ -209,8 +224,7 @@ impl<'p, 'c> Pipeline<'p, 'c> {
             RowsKind::Join(join) => return self.join(rows, join, conditions),
             RowsKind::Scan(_) | RowsKind::Counted(_) => unreachable!("they are plain"),
         };
-        self.test(conditions, &address)?;
-        Ok(address)
+        self.test(conditions, address)
     }
 
     fn is_stored(&mut self, rows: &Rows) -> bool {
@@ -227,9 +241,9 @@ impl<'p, 'c> Pipeline<'p, 'c> {
     }
 
     fn begin_scan(&mut self, source: String) -> &mut Scan {
-        let (before, index, sources) = (std::mem::take(&mut self.text), self.fresh(), vec![source]);
-        let (count, known_count, vector, block) = Default::default();
-        self.scan.insert(Scan { before, index, sources, count, known_count, vector, block })
+        self.before = std::mem::take(&mut self.text);
+        let index = self.fresh();
+        self.scan.insert(Scan::new(index, source))
     }
 
     fn scan_elements(&mut self, vector: &Shared) -> Result<Name> {
@@ -246,13 +260,20 @@ impl<'p, 'c> Pipeline<'p, 'c> {
     }
 
     /// Goes on only with the rows that meet all conditions, and tests the cheapest first.
-    pub fn test(&mut self, mut conditions: Vec<Expr>, address: &[Name]) -> Result<()> {
+    pub fn test(&mut self, mut conditions: Vec<Expr>, mut address: Address) -> Result<Address> {
         conditions.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-        for condition in &conditions {
-            let holds = self.value(condition, address)?;
+        let (cheap, costly) =
+            conditions.split_at(conditions.partition_point(|it| it.cost < COSTLY));
+        for together in [cheap].into_iter().filter(|it| !it.is_empty()).chain(costly.chunks(1)) {
+            if together[0].cost >= COSTLY || self.share <= SPARSE {
+                address = self.sieve(address);
+            }
+            let holds =
+                self.value(&Expr::all(together.to_vec()).expect("there is one"), &address)?;
             self.only_if(holds);
+            self.share *= together.iter().map(Expr::kept_share).product::<f32>();
         }
-        Ok(())
+        Ok(address)
     }
 
     pub fn only_if(&mut self, condition: impl fmt::Display) {
@@ -265,6 +286,8 @@ impl<'p, 'c> Pipeline<'p, 'c> {
         let element = self.fresh();
         _ = write!(self.text, "\n  for({source}, b, |b, i, {element}|");
         self.closers.push(")");
+        // A block may now have any number of rows.
+        self.sieves_left = 0;
         element
     }
 
@@ -311,13 +334,13 @@ impl<'p, 'c> Pipeline<'p, 'c> {
                 match self
                     .scan
                     .as_mut()
-                    .filter(|scan| scan.index == position && scan.count.is_some())
+                    .filter(|scan| scan.position == position && scan.count.is_some())
                 {
                     Some(scan) => *scan.block.get_or_insert(block),
                     None => self.bind(format_args!("shr({position}, {}L)", BLOCK_ROWS.ilog2())),
                 }
             }
-            Kind::Text(text, _) => self.value(text, address)?,
+            Kind::Text(inner, _) | Kind::Likely(inner) => self.value(inner, address)?,
             Kind::Planned(choice, [first, second]) => {
                 let is_first =
                     self.planner.evaluated(choice)?.value().expect("it has one").get()?;

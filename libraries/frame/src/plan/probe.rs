@@ -45,11 +45,14 @@ impl Pipeline<'_, '_> {
         let (table, probing) = (sides[built].table(self.planner, self.order)?, &sides[1 - built]);
         self.want_ranks_of(probing.key);
         let own = self.rows(probing.whole, probing.conditions.clone())?;
+        let own = self.sieve(own);
         let key = self.value(probing.key, &own)?;
         let found = self.probe(&table, key, sides[built].whole.width, join.keeps_left)?;
         let address: Address = if built == 0 { [found, own] } else { [own, found] }.concat().into();
-        self.test(rest, &address)?;
-        Ok(address)
+        if !join.keeps_left {
+            self.share *= estimate(self.planner, &sides[built].rows())?.1;
+        }
+        self.test(rest, address)
     }
 
     fn side_to_build(&self, sides: &[Side<'_>; 2], keeps_left: bool) -> Result<usize> {
@@ -168,7 +171,8 @@ pub fn estimate(planner: &Planner<'_>, rows: &Rows) -> Result<(f32, f32)> {
         Kind::Scan(_) | Kind::Counted(_) => (rows.estimate, 1.0),
         Kind::Filter(input, condition) => {
             let (count, share) = estimate(planner, input)?;
-            let kept = KEPT_SHARE.powi(condition.conjuncts().len().min(8) as i32);
+            let kept =
+                condition.conjuncts().iter().map(Expr::kept_share).product::<f32>().max(1e-3);
             (count * kept, share * kept)
         }
         Kind::Join(Join { sides, keeps_left: true, .. }) => estimate(planner, &sides[0])?,
