@@ -140,21 +140,17 @@ impl Column {
         }
     }
 
-    /// A key under which all missing values are one. It has a field more if `may_miss`.
-    pub(crate) fn key(&self, may_miss: bool) -> Expr {
-        match self.valid.clone().or_else(|| may_miss.then(|| formula!("true"))) {
-            Some(valid) => Expr::structure(vec![valid, self.value_or(&self.zero())]),
-            None => self.value.clone(),
-        }
-    }
-
-    /// The same with [packed](Expr::packed) text, which only keys of this column can equal.
-    pub(crate) fn packed_key(&self) -> Expr {
-        let packed = self.value.packed();
-        let Some(valid) = &self.valid else { return packed };
-        let short =
-            Expr::structure(vec![valid.clone(), valid.select(&packed, &formula!("u64(0)"))]);
-        self.value.if_short(&short, &self.key(false))
+    /// A key under which all missing values are one. It has a field more if `may_miss`. Text is
+    /// [packed](Expr::packed) if that of the other column is short too.
+    pub(crate) fn key(&self, other: &Column, may_miss: bool) -> Expr {
+        let valid = self.valid.clone().or_else(|| may_miss.then(|| formula!("true")));
+        let key = |value: &Expr, zero: Expr| match &valid {
+            Some(valid) => Expr::structure(vec![valid.clone(), valid.select(value, &zero)]),
+            None => value.clone(),
+        };
+        let (short, long) =
+            (key(&self.value.packed(), formula!("u64(0)")), key(&self.value, self.zero()));
+        self.value.if_short(&other.value.if_short(&short, &long), &long)
     }
 
     /// The same, but missing unless `condition` holds.

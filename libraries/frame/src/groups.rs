@@ -68,7 +68,7 @@ impl Groups {
         let source = Source {
             home: rows.clone(),
             rows: rows.filter(is_member.clone()),
-            key: Some(Expr::structure(keys.iter().map(|key| key.1.packed_key()).collect())),
+            key: Some(Expr::structure(keys.iter().map(|key| key.1.key(&key.1, false)).collect())),
             order: if grouping.sorts { Order::Any } else { Order::Kept },
         };
         Ok(Groups { rows, keys, is_member, source, sorts: grouping.sorts })

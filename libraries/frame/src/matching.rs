@@ -87,7 +87,7 @@ impl Column {
             None => return pair[0].refuse(format_args!("matching {} with a column", pair[1].ty)),
         };
         let may_miss = pair.iter().any(|column| column.valid.is_some());
-        Ok(pair.map(|column| column.key(may_miss)))
+        Ok([0, 1].map(|own| pair[own].key(&pair[1 - own], may_miss)))
     }
 
     /// The value that stands beside each of its own among `keys`, or else a missing one.

@@ -203,7 +203,10 @@ impl Expr {
     }
 
     pub fn field(&self, at: usize) -> Expr {
-        formula!(format!("$a.${at}"), self)
+        match &self.kind {
+            Kind::Struct(fields) => fields[at].clone(),
+            _ => formula!(format!("$a.${at}"), self),
+        }
     }
 
     pub fn not(&self) -> Expr {

@@ -9,7 +9,7 @@
 //! | scans, filters and joins | `rows.rs` |
 //! | a value for each row | `expr.rs` |
 //! | a vector, a dictionary or a scalar that all rows may read | `shared.rs` |
-//! | the loop over some rows, and the probes in it | `pipeline.rs`, `scan.rs`, `probe.rs` |
+//! | the loop over some rows, and the probes in it | `pipeline.rs`, `scan.rs`, `probe.rs`, `screen.rs` |
 //! | facts about the data that decide a type | `question.rs` |
 //! | one evaluation | `planner.rs` |
 
@@ -21,6 +21,7 @@ mod probe;
 mod question;
 mod rows;
 mod scan;
+mod screen;
 mod shared;
 
 pub use self::expr::Expr;

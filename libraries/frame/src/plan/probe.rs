@@ -6,11 +6,14 @@
 
 use super::pipeline::{Address, Name, Pipeline};
 use super::rows::{Join, KEPT_SHARE, Kind};
+use super::screen::screen;
 use super::{Expr, Order, Planner, Rows, Shared, Sink};
 use crate::Result;
 
 /// Probing with the right side loses the order. Sorting it back pays if that side is this much larger.
 const SORTED_FLIP: f32 = 3.0;
+/// For fewer probes, a screen does not repay its own stage.
+const LEAST_SCREENED_ROWS: f32 = 200e3;
 
 /// It gives the table and whether each key has come once. If not, the sums of addresses mean nothing.
 const DISTINCT: &str = "|found| \
@@ -44,14 +47,23 @@ impl Pipeline<'_, '_> {
         }
         let (table, probing) = (sides[built].table(self.planner, self.order)?, &sides[1 - built]);
         self.want_ranks_of(probing.key);
-        let own = self.rows(probing.whole, probing.conditions.clone())?;
+        let (mut share, mut conditions) = (1.0, probing.conditions.clone());
+        if !join.keeps_left {
+            share = estimate(self.planner, &sides[built].rows())?.1;
+        }
+        if share <= KEPT_SHARE && estimate(self.planner, &probing.rows())?.0 >= LEAST_SCREENED_ROWS
+        {
+            let found = sides[built].found(self.order);
+            let screen = screen(self.planner, &found, sides[built].whole, probing.key)?;
+            share = if screen.is_some() { 1.0 } else { share };
+            conditions.extend(screen);
+        }
+        let own = self.rows(probing.whole, conditions)?;
         let own = self.sieve(own);
         let key = self.value(probing.key, &own)?;
         let found = self.probe(&table, key, sides[built].whole.width, join.keeps_left)?;
         let address: Address = if built == 0 { [found, own] } else { [own, found] }.concat().into();
-        if !join.keeps_left {
-            self.share *= estimate(self.planner, &sides[built].rows())?.1;
-        }
+        self.share *= share;
         self.test(rest, address)
     }
 
