@@ -1,7 +1,7 @@
 //! Columns to and from the arrays of `weld-array`, with which they fuse.
 
 use weld::{Context, Scalar};
-use weld_array::{Array, DType};
+use weld_array::{Array, DType, Layout};
 
 use crate::across::common_scalar;
 use crate::error::unsupported;
@@ -53,7 +53,20 @@ impl Column {
     }
 
     fn on_rows(rows: &Rows, array: &Array) -> Result<Column> {
-        let value = Expr::read(&Shared::of_array(array), &rows.rank());
+        let layout = array.layout();
+        let value = match layout.strides[0] {
+            // A column of a table in row order is read where it lies.
+            stride if array.is_evaluated() && !layout.is_contiguous() && layout.size() > 1 => {
+                let all = array.with_layout(Layout::contiguous(&[layout.span().end as usize]))?;
+                let [first, stride] =
+                    [layout.offset, stride].map(|number| Expr::literal(number as i64));
+                Expr::read(
+                    &Shared::of_array(&all),
+                    &formula!("$a + $b * $c", first, rows.rank(), stride),
+                )
+            }
+            _ => Expr::read(&Shared::of_array(array), &rows.rank()),
+        };
         Column::new(rows, Type::number(array.dtype(), Backing::NumPy), value, None)
     }
 

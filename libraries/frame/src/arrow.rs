@@ -1,7 +1,11 @@
 //! Arrow's arrays and record batches, in and out.
 
+use std::panic::AssertUnwindSafe;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer};
+use arrow_data::ArrayData;
 use weld::arrow::array::{
     Array as _, ArrayRef, Int64Array, LargeStringArray, RecordBatch, RecordBatchOptions, make_array,
 };
@@ -53,22 +57,6 @@ fn data_type_of(kind: &Kind) -> Result<DataType> {
     data_type.map_or_else(|| unsupported("this column in Arrow"), Ok)
 }
 
-/// Text is written as bytes, which spares a check of each row.
-fn as_bytes(data_type: &DataType) -> DataType {
-    match data_type {
-        DataType::Utf8 => DataType::Binary,
-        DataType::LargeUtf8 => DataType::LargeBinary,
-        other => other.clone(),
-    }
-}
-
-/// # Safety
-/// The array's buffers are valid for the type.
-unsafe fn retyped(array: &ArrayRef, data_type: DataType) -> ArrayRef {
-    // SAFETY: passed on from the caller.
-    make_array(unsafe { array.to_data().into_builder().data_type(data_type).build_unchecked() })
-}
-
 fn invalid(error: ArrowError) -> Error {
     Error::Invalid(error.to_string())
 }
@@ -109,21 +97,82 @@ impl Column {
         Ok(Column { ty: ty.clone(), ..column })
     }
 
-    /// What [`export`] takes for a row.
-    pub(crate) fn arrow_row(&self) -> Expr {
+    /// Its value as memory has it. Arrow's dates have 32 bits.
+    pub(crate) fn stored_value(&self) -> Expr {
         let is_date = self.ty.dtype() == Some(DType::DateTime(TimeUnit::Day));
-        let value = if is_date { formula!("i32($a)", self.value) } else { self.value.clone() };
-        self.present().map_or(value.clone(), |present| Expr::structure(vec![present, value]))
+        if is_date { formula!("i32($a)", self.value) } else { self.value.clone() }
     }
 }
 
-/// An evaluated vector of a column's [rows](Column::arrow_row).
-pub fn export(rows: &Object<'static>, column: &Column, context: &Context) -> Result<ArrayRef> {
-    let data_type = data_type_of(&column.ty.kind)?;
-    let field = Field::new("", as_bytes(&data_type), column.present().is_some());
-    let array = weld::arrow::export_all([(rows, &field)], context)?.remove(0);
-    // SAFETY: text comes from valid text, and is only cut between characters or changed within ASCII.
-    Ok(unsafe { retyped(&array, data_type) })
+/// The memory of an evaluated array of one axis.
+fn buffer_of(array: &Array) -> Buffer {
+    let bytes = array.shape()[0] * array.dtype().scalar().size();
+    match array.memory().and_then(NonNull::new).filter(|_| bytes > 0) {
+        // SAFETY: the array keeps its memory, which is contiguous and no longer written to.
+        Some(start) => unsafe {
+            Buffer::from_custom_allocation(start, bytes, Arc::new(AssertUnwindSafe(array.clone())))
+        },
+        None => Buffer::from_vec(Vec::<u64>::new()),
+    }
+}
+
+fn bits_of(flags: &Array, truth: bool) -> BooleanBuffer {
+    let flags = buffer_of(flags);
+    BooleanBuffer::collect_bool(flags.len(), |at| (flags[at] != 0) == truth)
+}
+
+/// Makes offsets of lengths that follow a zero.
+///
+/// # Safety
+/// The array is evaluated, holds `T`s, and no one else has its memory.
+unsafe fn accumulate<T: ArrowNativeType>(lengths: &Array) -> Result<()> {
+    let (start, mut end) = (lengths.memory().expect("it is evaluated").cast::<T>(), 0);
+    // SAFETY: passed on from the caller.
+    for length in unsafe { std::slice::from_raw_parts_mut(start, lengths.shape()[0]) } {
+        end += length.as_usize();
+        *length = T::usize_as(end);
+    }
+    T::from_usize(end)
+        .map_or_else(|| unsupported("this much text behind offsets of 32 bits"), |_| Ok(()))
+}
+
+/// An array of a column's evaluated buffers, or of a vector of its texts.
+pub fn assemble(
+    kind: &Kind,
+    len: usize,
+    buffers: &[Array],
+    texts: Option<(&Object<'static>, &Context)>,
+    is_missing: Option<Array>,
+) -> Result<ArrayRef> {
+    let data_type = data_type_of(kind)?;
+    let is_large = data_type == DataType::LargeUtf8;
+    let builder = match (texts, buffers) {
+        (Some((texts, context)), _) => {
+            // As bytes, they are spared a check of each row.
+            let field = Field::new(
+                "",
+                if is_large { DataType::LargeBinary } else { DataType::Binary },
+                false,
+            );
+            weld::arrow::export_all([(texts, &field)], context)?[0].to_data().into_builder()
+        }
+        (_, [flags]) if data_type == DataType::Boolean => {
+            ArrayData::builder(DataType::Null).add_buffer(bits_of(flags, true).into_inner())
+        }
+        _ => {
+            if let [lengths, _] = buffers {
+                // SAFETY: they have just been computed, with offsets' type, for this array alone.
+                unsafe {
+                    if is_large { accumulate::<i64>(lengths) } else { accumulate::<i32>(lengths) }
+                }?;
+            }
+            ArrayData::builder(DataType::Null).buffers(buffers.iter().map(buffer_of).collect())
+        }
+    };
+    let nulls = is_missing.map(|flags| NullBuffer::new(bits_of(&flags, false)));
+    // SAFETY: each buffer has an entry for each row. Text comes from valid text, and is only cut or
+    // changed between characters.
+    Ok(make_array(unsafe { builder.data_type(data_type).len(len).nulls(nulls).build_unchecked() }))
 }
 
 impl Frame {

@@ -49,9 +49,10 @@ impl Column {
         Column { origin: Some(origin), ..self }
     }
 
-    /// The same values, which get memory of their own.
+    /// The same values, which get memory of their own unless that is Arrow's, and so never changes.
     pub fn copied(&self) -> Column {
-        self.among(&self.rows)
+        let is_arrow = self.ty.is_text() || self.ty.backing == Backing::Arrow;
+        if is_arrow { self.clone() } else { self.among(&self.rows) }
     }
 
     /// What it was read from, if it is unchanged.

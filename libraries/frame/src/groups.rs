@@ -4,6 +4,7 @@ use weld::Scalar;
 
 use crate::aggregates::{Cursor, Source, Target, Terms, Totals};
 use crate::error::unsupported;
+use crate::output::MOST_FUSED_VECTORS;
 use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
 use crate::{
     Aggregate, Backing, Column, Frame, Index, IndexKind, Kind, Label, Result, Sort, SortKey, Type,
@@ -208,8 +209,10 @@ impl Frame {
             key: None,
             order: Order::Any,
         };
-        let (rows, _, columns) = aggregate(&self.rows, &source, results, None)?;
-        Frame::numbered(rows, columns)
+        let together = if results.len() > MOST_FUSED_VECTORS { 1 } else { MOST_FUSED_VECTORS };
+        let each =
+            results.chunks(together).map(|some| Ok(aggregate(&self.rows, &source, some, None)?.2));
+        Frame::numbered(Rows::scan(1), each.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// The number of its rows, as a frame of one row.

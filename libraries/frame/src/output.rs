@@ -2,14 +2,15 @@
 
 use weld::Object;
 use weld::arrow::array::ArrayRef;
-use weld_array::{Array, DType};
+use weld_array::Array;
 
-use crate::arrow::export;
+use crate::arrow::assemble;
 use crate::plan::{Expr, Order, Planner, Shared, Sink, formula};
 use crate::{Backing, Column, Frame, Host, Kind, Label, Result, Type};
 
 /// More vectors than this are gathered one by one, by programs that all frames share.
-const MOST_FUSED_VECTORS: usize = 12;
+pub const MOST_FUSED_VECTORS: usize = 12;
+const MOST_SINGLE_VECTORS: usize = 32;
 
 /// An evaluated column.
 #[derive(Clone, Debug)]
@@ -42,10 +43,15 @@ pub struct Outputs {
     columns: Vec<(Label, Column, Pending)>,
 }
 
-enum Pending {
-    Unchanged(Host),
-    Arrays(Vec<Array>),
-    Arrow(Object<'static>),
+/// The vectors that a column's values are made of.
+#[derive(Default)]
+struct Pending {
+    /// Its numbers, or the lengths and the bytes of its texts.
+    buffers: Vec<Array>,
+    /// In their place, texts that lie apart from each other.
+    scattered: Option<Object<'static>>,
+    is_missing: Option<Array>,
+    is_arrow: bool,
 }
 
 impl Frame {
@@ -58,51 +64,56 @@ impl Frame {
         let levels = if self.is_numbered() { &[][..] } else { &self.index.levels };
         let all: Vec<_> = levels.iter().chain(&self.columns).collect();
         let computed = all.iter().filter(|(_, column)| column.origin.is_none()).count();
+        let has_text = all.iter().any(|(_, column)| column.origin.is_none() && column.ty.is_text());
         let is_stepwise = computed > MOST_FUSED_VECTORS;
         // Wide rows are gathered late, from addresses that are found once.
-        if (self.rows.width > 1 && computed > 2) || (is_stepwise && !self.rows.is_plain()) {
+        if !self.rows.is_plain()
+            && (is_stepwise || has_text || (self.rows.width > 1 && computed > 2))
+        {
             planner.evaluated(&self.rows.addresses())?;
         }
-        let is_arrow = |column: &Column| match column.ty.kind {
-            Kind::Number(_) => all_arrow || column.ty.backing == Backing::Arrow,
-            _ => column.ty.is_text(),
-        };
-        let mut columns = Vec::new();
+        let (mut columns, mut parts) = (Vec::new(), Vec::new());
         for (label, column) in all {
             let column = column.decided_by(|question| question.answer(planner))?;
             let column = column.clone().widened().unwrap_or(column);
-            let parts = match (&column.origin, &column.valid, column.ty.backing) {
-                (Some(_), ..) => Vec::new(),
-                _ if is_arrow(&column) => vec![column.arrow_row()],
-                (_, Some(valid), _) => vec![column.value.clone(), valid.not()],
-                (_, None, Backing::Masked) => vec![column.value.clone(), formula!("false")],
-                _ => vec![column.value.clone()],
+            let is_arrow = match column.ty.kind {
+                Kind::Number(_) => all_arrow || column.ty.backing == Backing::Arrow,
+                _ => column.ty.is_text(),
             };
-            columns.push((label.clone(), column, parts));
-        }
-        let mut parts: Vec<_> =
-            columns.iter().flat_map(|column| column.2.iter().cloned()).collect();
-        if parts.is_empty() && self.known_len().is_none() {
-            parts.push(formula!("false"));
+            let valid = if is_arrow { column.present() } else { column.valid.clone() };
+            let is_masked = !is_arrow && column.ty.backing == Backing::Masked;
+            let is_missing =
+                valid.map(|valid| valid.not()).or(is_masked.then(|| formula!("false")));
+            let value = (!column.ty.is_text()).then(|| column.stored_value());
+            let own = [value, is_missing].map(|part| {
+                parts.extend([part.filter(|_| column.origin.is_none())?]);
+                Some(parts.len() - 1)
+            });
+            columns.push((label.clone(), column, is_arrow, own));
         }
         let vectors = self.vectors(planner, parts, is_stepwise)?;
-        let measure = vectors.first().cloned();
-        measure.iter().for_each(|vector| planner.want(vector));
-        let mut vectors = vectors.into_iter();
-        let pending = |(label, column, parts): (Label, Column, Vec<Expr>)| {
-            let own = vectors.by_ref().take(parts.len());
-            let pending = match &column.origin {
-                Some(origin) => Pending::Unchanged(origin.clone()),
-                None if is_arrow(&column) => Pending::Arrow(
-                    own.inspect(|rows| planner.want(rows)).last().expect("it has a part"),
-                ),
-                None => Pending::Arrays(
-                    own.map(array_of).inspect(|it| planner.want_array(it)).collect(),
-                ),
-            };
-            (label, column, pending)
+        let measure = match vectors.first() {
+            None if self.known_len().is_none() => {
+                Some(planner.object(&self.rows.vector(&formula!("false")).kept())?)
+            }
+            first => first.cloned(),
         };
-        let columns = columns.into_iter().map(pending).collect();
+        let pending =
+            |(label, column, is_arrow, own): (Label, Column, bool, [Option<usize>; 2])| {
+                let [value, is_missing] =
+                    own.map(|at| Some(array_of(planner, vectors[at?].clone())));
+                let mut pending = Pending {
+                    buffers: Vec::from_iter(value),
+                    is_missing,
+                    is_arrow,
+                    scattered: None,
+                };
+                if column.ty.is_text() && column.origin.is_none() {
+                    pending.add_text(planner, &column)?;
+                }
+                Ok((label, column, pending))
+            };
+        let columns = columns.into_iter().map(pending).collect::<Result<_>>()?;
         Ok(Outputs { known_len: self.known_len(), measure, levels: levels.len(), columns })
     }
 
@@ -113,26 +124,82 @@ impl Frame {
         parts: Vec<Expr>,
         is_stepwise: bool,
     ) -> Result<Vec<Object<'static>>> {
-        if is_stepwise {
-            let vector = |part| {
-                planner.evaluated(&Sink::appending(part).over(&self.rows, Order::Kept).private())
-            };
-            return parts.into_iter().map(vector).collect();
+        // The columns of a very wide frame are much alike, and may lie side by side in memory.
+        let together = match parts.len() {
+            count if !is_stepwise => count.max(1),
+            ..=MOST_SINGLE_VECTORS => 1,
+            _ => 8,
+        };
+        let mut vectors = Vec::new();
+        for parts in parts.chunks(together) {
+            let sinks = Sink::several(parts.iter().cloned().map(Sink::appending));
+            vectors.extend(fields_of(
+                planner,
+                sinks.over(&self.rows, Order::Kept),
+                parts.len(),
+                is_stepwise,
+            )?);
         }
-        let count = parts.len();
-        let all = Sink::several(parts.into_iter().map(Sink::appending))
-            .over(&self.rows, Order::Kept)
-            .private();
-        (0..count)
-            .map(|at| planner.object(&Shared::code(format!("|all| all.${at}"), &[&all])))
-            .collect()
+        Ok(vectors)
     }
 }
 
+impl Pending {
+    /// Each column of text is a program of its own, which other frames are likely to share.
+    fn add_text(&mut self, planner: &Planner<'_>, column: &Column) -> Result<()> {
+        let (text, rows) = (column.value_or(&column.zero()), &column.rows);
+        if text.is_gathered {
+            // Arrow's export fetches them ahead.
+            self.scattered = Some(planner.evaluated(&rows.vector(&text).private())?);
+            return Ok(());
+        }
+        let offset = if column.ty.kind == (Kind::Text { is_large: true }) { "i64" } else { "i32" };
+        let lengths = formula!(format!("merge(appender, {offset}(0))"));
+        let sinks = [
+            Sink::new(lengths, formula!(format!("{offset}(len($a))"), text)),
+            Sink::spreading(text),
+        ];
+        let vectors = fields_of(planner, Sink::several(sinks).over(rows, Order::Kept), 2, true)?;
+        self.buffers = vectors.into_iter().map(|vector| array_of(planner, vector)).collect();
+        Ok(())
+    }
+
+    fn values(self, column: &Column, len: usize, planner: &Planner<'_>) -> Result<Values> {
+        let buffers: Vec<_> = self.buffers.iter().map(Array::settled).collect();
+        let is_missing = self.is_missing.as_ref().map(Array::settled);
+        if let Some(origin) = &column.origin {
+            return Ok(Values::Unchanged(origin.clone()));
+        }
+        if self.is_arrow {
+            let texts = self.scattered.as_ref().map(|texts| (texts, planner.context()));
+            return assemble(&column.ty.kind, len, &buffers, texts, is_missing).map(Values::Arrow);
+        }
+        let values = buffers[0].view_as(column.ty.dtype().unwrap_or(buffers[0].dtype()))?;
+        Ok(is_missing.map_or(Values::Array(values.clone()), |mask| Values::Masked([values, mask])))
+    }
+}
+
+/// The vectors of a struct, as objects of their own. With `is_stage` they are computed at once.
+fn fields_of(
+    planner: &Planner<'_>,
+    all: Shared,
+    count: usize,
+    is_stage: bool,
+) -> Result<Vec<Object<'static>>> {
+    let all = all.private();
+    let fields: Vec<_> =
+        (0..count).map(|at| Shared::code(format!("|all| all.${at}"), &[&all]).kept()).collect();
+    let objects = fields.iter().map(|field| planner.object(field)).collect::<Result<_>>()?;
+    is_stage.then(|| planner.evaluated(&fields[0])).transpose()?;
+    Ok(objects)
+}
+
 /// It is pending even if the vector is not, so that running makes sure that its memory is its own.
-fn array_of(vector: Object<'static>) -> Array {
+fn array_of(planner: &Planner<'_>, vector: Object<'static>) -> Array {
     let scalar = vector.ty().element().and_then(weld::Type::as_scalar).expect("it holds scalars");
-    Array::later(scalar.into(), &[], true, move || Ok(vector.clone()))
+    let array = Array::later(scalar.into(), &[], true, move || Ok(vector.clone()));
+    planner.want_array(&array);
+    array
 }
 
 impl Outputs {
@@ -145,22 +212,9 @@ impl Outputs {
 
     /// The levels of the index, and the columns.
     pub fn finish(self, planner: &Planner<'_>) -> Result<(Vec<Output>, Vec<Output>)> {
+        let len = self.len();
         let output = |(label, column, pending): (Label, Column, Pending)| {
-            let values = match pending {
-                Pending::Unchanged(origin) => Values::Unchanged(origin),
-                Pending::Arrow(rows) => Values::Arrow(export(&rows, &column, planner.context())?),
-                Pending::Arrays(arrays) => {
-                    let first = arrays[0].settled();
-                    let first = first.view_as(
-                        column.ty.dtype().unwrap_or(DType::from(first.dtype().scalar())),
-                    )?;
-                    match arrays.get(1) {
-                        Some(mask) => Values::Masked([first, mask.settled()]),
-                        None => Values::Array(first),
-                    }
-                }
-            };
-            Ok(Output { label, ty: column.ty, values })
+            Ok(Output { label, values: pending.values(&column, len, planner)?, ty: column.ty })
         };
         let mut levels = self.columns.into_iter().map(output).collect::<Result<Vec<_>>>()?;
         let columns = levels.split_off(self.levels);

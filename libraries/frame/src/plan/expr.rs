@@ -32,6 +32,8 @@ pub struct Node {
     /// About its operations, where reading a number is 1.
     pub cost: f32,
     pub depth: u32,
+    /// Whether it reads at another address than the row's own, and so in any order.
+    pub is_gathered: bool,
 }
 
 #[derive(Hash)]
@@ -99,7 +101,9 @@ impl Expr {
 
     fn costing(kind: Kind, more: f32) -> Expr {
         let (mut positions, mut ranks, mut cost, mut depth) = (0, SmallVec::new(), more, 0);
+        let mut is_gathered = matches!(kind, Kind::At(..));
         let mut include = |arg: &Expr| {
+            is_gathered |= arg.is_gathered;
             (positions, cost, depth) =
                 (positions | arg.positions, cost + arg.cost, arg.depth.max(depth));
             let new: SmallVec<[Id; 1]> =
@@ -129,7 +133,15 @@ impl Expr {
             }
         }
         let id = Id::of(&kind);
-        Expr(Arc::new(Node { id, kind, positions, ranks, cost: cost.min(1e6), depth: depth + 1 }))
+        Expr(Arc::new(Node {
+            id,
+            kind,
+            positions,
+            ranks,
+            cost: cost.min(1e6),
+            depth: depth + 1,
+            is_gathered,
+        }))
     }
 
     pub fn position(at: usize) -> Expr {

@@ -34,18 +34,23 @@ pub enum Order {
     Any,
 }
 
-/// Builders, and what each row merges into each. Its value is their result, or a struct of those.
+/// Builders, what each row merges into each, and whether it does so element by element. Its value is their result, or a struct of those.
 #[derive(Clone, Hash)]
-pub struct Sink(Vec<(Expr, Expr)>);
+pub struct Sink(Vec<(Expr, Expr, bool)>);
 
 impl Sink {
     /// `builder` is a formula that reads no position.
     pub fn new(builder: Expr, merged: Expr) -> Sink {
-        Sink(vec![(builder, merged)])
+        Sink(vec![(builder, merged, false)])
     }
 
     pub fn appending(value: Expr) -> Sink {
         Sink::new(formula!("appender"), value)
+    }
+
+    /// One vector of the elements of each row's.
+    pub fn spreading(vector: Expr) -> Sink {
+        Sink(vec![(formula!("appender"), vector, true)])
     }
 
     /// A struct of the results, even of one.
@@ -68,7 +73,7 @@ impl Sink {
     }
 
     fn shared(self, rows: &Rows, order: Order, reuse: Reuse, part: &'static str) -> Shared {
-        let parts = self.0.iter().flat_map(|(builder, merged)| [builder.depth, merged.depth]);
+        let parts = self.0.iter().flat_map(|(builder, merged, _)| [builder.depth, merged.depth]);
         let (depth, rows) = (parts.fold(rows.depth, u32::max), rows.clone());
         Shared::new(Id::of((&self, &rows, order, reuse, part)), depth, move |planner| {
             let mut pipeline = Pipeline::new(planner, order, reuse);
@@ -153,16 +158,17 @@ impl<'p, 'c> Pipeline<'p, 'c> {
     }
 
     fn fill(&mut self, rows: &Rows, sink: &Sink, part: &str) -> Result<Object<'static>> {
-        let builders = sink.0.iter().map(|(builder, _)| self.written(builder, &[]));
+        let builders = sink.0.iter().map(|(builder, ..)| self.written(builder, &[]));
         let builders = builders.collect::<Result<Vec<_>>>()?.join(", ");
-        sink.0.iter().for_each(|(_, merged)| self.want_ranks_of(merged));
+        sink.0.iter().for_each(|(_, merged, _)| self.want_ranks_of(merged));
         let mut address = self.rows(rows, Vec::new())?;
-        if self.share <= SPARSE && sink.0.iter().any(|(_, merged)| merged.cost > 0.0) {
+        if self.share <= SPARSE && sink.0.iter().any(|(_, merged, _)| merged.cost > 0.0) {
             address = self.sieve(address);
         }
-        let merged = sink.0.iter().map(|(_, merged)| self.value(merged, &address));
+        let merged = sink.0.iter().map(|it| Ok((self.value(&it.1, &address)?, it.2)));
         let merged = merged.collect::<Result<Vec<_>>>()?;
-        let (body, scan) = (self.end_loop(&merged), self.scan.as_ref().expect("it has a loop"));
+        let (body, scan) =
+            (self.end_loop(merged.into_iter()), self.scan.as_ref().expect("it has a loop"));
         let params: Vec<_> = (0..self.params.len()).map(|at| Name::Param(at).to_string()).collect();
         let loops = scan.around(&format!("{{{builders}}}"), &body);
         let code = format!("|{}|{}\nresult({loops}){part}", params.join(", "), self.before);
@@ -170,9 +176,12 @@ impl<'p, 'c> Pipeline<'p, 'c> {
     }
 
     /// Its body, which merges a value into each of its builders.
-    fn end_loop(&mut self, merged: &[Name]) -> String {
-        let merges: Vec<_> =
-            merged.iter().enumerate().map(|(at, it)| format!("merge(b.${at}, {it})")).collect();
+    fn end_loop(&mut self, merged: impl Iterator<Item = (Name, bool)>) -> String {
+        let merge = |(at, (value, is_spread))| match is_spread {
+            true => format!("for({value}, b.${at}, |b, i, x| merge(b, x))"),
+            false => format!("merge(b.${at}, {value})"),
+        };
+        let merges: Vec<_> = merged.enumerate().map(merge).collect();
         let closers: String = self.closers.drain(..).rev().collect();
         format!("{}\n  {{{}}}{closers}", std::mem::take(&mut self.text), merges.join(", "))
     }
@@ -182,7 +191,8 @@ impl<'p, 'c> Pipeline<'p, 'c> {
         if self.share == 1.0 || self.sieves_left == 0 {
             return address;
         }
-        let (body, kept, block) = (self.end_loop(&address), self.fresh(), self.fresh());
+        let (body, kept, block) =
+            (self.end_loop(address.iter().map(|&it| (it, false))), self.fresh(), self.fresh());
         // Unlike a loop over them, `peek` keeps Weld from fusing the two again.
         let read = (0..address.len()).map(|at| self.bind(format_args!("peek({kept}.${at}, row)")));
         let (new, scan): (Address, _) = (read.collect(), self.scan.as_mut().expect("it has begun"));
