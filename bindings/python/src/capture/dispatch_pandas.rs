@@ -244,13 +244,20 @@ impl Dispatcher {
                 survey.is_pending() || survey.largest >= session.min_elements()
             })
         };
+        // `pd.col` makes these, which can be called but are no functions.
+        let has_expression = || {
+            let mut values = keywords.into_iter().flat_map(|all| all.values());
+            values.any(|it| it.is_callable() && Pandas::own_name(&it.get_type()).is_some())
+        };
         let mut keywords = keywords.cloned();
         match (name, args, class) {
-            ("assign", [], Some(Class::Frame)) if is_large() => {
+            ("assign", [], Some(Class::Frame)) if !has_expression() && is_large() => {
                 return self.assign(receiver, keywords).map(Some);
             }
             ("pipe", [function, rest @ ..], Some(_)) if function.is_callable() && is_large() => {
-                let all: Vec<_> = [receiver].into_iter().chain(rest).collect();
+                let first =
+                    if is_table(receiver) { &self.shallow_copy(receiver)? } else { receiver };
+                let all: Vec<_> = [first].into_iter().chain(rest).collect();
                 return self
                     .call_any(function, &PyTuple::new(py, all)?, keywords.as_ref())
                     .map(Some);
@@ -269,17 +276,19 @@ impl Dispatcher {
         self.session(|session| session.link(receiver, name, Some(args), keywords.as_ref()))
     }
 
+    fn shallow_copy<'py>(&self, table: &Object<'py>) -> PyResult<Object<'py>> {
+        let shallow = [false.into_bound_py_any(table.py())?];
+        self.method(table, "copy", &shallow, None)?
+            .map_or_else(|| table.call_method1("copy", (false,)), Ok)
+    }
+
     /// Its functions take part, as they would if the code assigned each column itself.
     fn assign<'py>(
         &self,
         frame: &Object<'py>,
         columns: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
-        let py = frame.py();
-        let shallow = [false.into_bound_py_any(py)?];
-        let copy = self
-            .method(frame, "copy", &shallow, None)?
-            .map_or_else(|| frame.call_method1("copy", (false,)), Ok)?;
+        let (py, copy) = (frame.py(), self.shallow_copy(frame)?);
         for (label, value) in columns.into_iter().flatten() {
             let value = if value.is_callable() {
                 self.call_any(&value, &PyTuple::new(py, [&copy])?, None)?

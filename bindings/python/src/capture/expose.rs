@@ -119,10 +119,11 @@ impl Session {
             for (key, value) in dict {
                 [key, value].iter().for_each(|item| self.look_at(item, depth - 1, survey));
             }
-        } else if !is_scalar(object)
-            && !object.is_instance_of::<PyArrayDescr>()
-            && !Pandas::is_inert(object)
-        {
+        } else if is_scalar(object) || object.is_instance_of::<PyArrayDescr>() {
+        } else if Pandas::is_inert(object) {
+            // An index may lie in the memory of any array.
+            survey.has_pending_write |= !self.writes.is_empty();
+        } else {
             survey.is_foreign = true;
             object
                 .cast::<PyUntypedArray>()

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use pyo3::exceptions::PyException;
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::record::Reader;
 use super::session::Session;
 use crate::deferred::{Batch, Product, Step};
-use crate::operations::{Deferral, Refusal, Sink};
+use crate::operations::{Deferral, Refusal, Sink, refuse};
 use crate::pandas::{self, Chain, Class, Function, Lowered, Pandas};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -57,6 +58,11 @@ impl Reader<'_> {
     pub(super) fn read_table(&mut self, object: &Object<'_>) -> Deferral<Option<Arc<Step>>> {
         if !Pandas::class_of(object).is_some_and(Class::is_table) {
             return Ok(None);
+        }
+        // Code may hold `attrs` and change it, at no point where work is ended.
+        let attrs = object.getattr(intern!(object.py(), "__dict__"))?.get_item("_attrs");
+        if attrs.is_ok_and(|attrs| attrs.is_truthy().unwrap_or(true)) {
+            return refuse("a frame with `attrs` or flags");
         }
         if self.session.tables.step_of(object).is_none() {
             self.check_errstate(object.py())?;

@@ -1,0 +1,515 @@
+"""A fused function does with pandas' objects what the plain one does, and shows the same."""
+
+import contextlib
+import gc
+import io
+import os
+import re
+import signal
+import threading
+import types
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from random_pipelines import quietly
+from same_frames import assert_same
+from test_lazy_frames import SHOPS, sales
+
+import weld
+
+SHARED = types.SimpleNamespace()
+CASES = []
+
+
+def outcome(function):
+    """All that a caller can see: the result or the error, the argument, and attributes."""
+    df = SHARED.df = sales()
+    before = df.copy(deep=False)
+    try:
+        result = function(df)
+    except Exception as error:
+        result = type(error)
+    return result, df, before, repr(df.attrs)
+
+
+def check(function):
+    with quietly():
+        want = outcome(function)
+        for min_elements in (1, 0):
+            weld.configure(min_elements=min_elements)
+            assert_same(outcome(weld.fuse(function)), want, 1e-12)
+    return want[0]
+
+
+def case(function):
+    CASES.append(function)
+    return function
+
+
+@case
+def second_names(df):
+    alias, kept = df, df[df["count"] > 2]
+    other = kept
+    alias["a"] = df["count"] + 1
+    other["b"] = kept["price"] * 2
+    prices = same = kept["price"]
+    prices += kept["count"]
+    return df["a"].sum(), kept, same, same is prices, SHARED.df["a"] * 2
+
+
+@case
+def writes_before_an_error(df):
+    df["a"] = df["count"] + 1
+    df.loc[df["a"] > 3, "a"] = 0
+    df["b"] = df["absent"]
+    df["c"] = 1
+
+
+@case
+def writes_around_a_bad_index(df):
+    df["a"] = df["count"] + 1
+    picked = np.arange(3)[df["a"].to_numpy()]
+    df["b"] = 1
+    return picked
+
+
+@case
+def writes_within_try_and_with(df):
+    try:
+        df["a"] = df["count"] * 2
+        df["b"] = df["price"].astype("int64")
+    except ValueError:
+        df["c"] = df["a"] + 1
+    finally:
+        df["d"] = 1
+    with contextlib.suppress(KeyError):
+        df["e"] = df["absent"]
+    with pd.option_context("display.max_rows", 4):
+        return str(df["c"] * 2)
+
+
+@case
+def copy_on_write_both_ways(df):
+    part, column, shallow = df[["price", "count"]], df["count"], df.copy(deep=False)
+    doubled = column * 2
+    df.loc[0, "count"] = 100
+    part.iloc[1, 0] = -1.0
+    df["twice"] = doubled
+    doubled.iloc[2] = 7
+    shallow.loc[shallow["shop"] == 1, "price"] = 9.0
+    column += 1
+    return part, column, shallow, doubled
+
+
+@case
+def an_array_under_a_frame_is_written(df):
+    numbers = np.arange(200.0) * 2
+    shared = pd.DataFrame({"a": numbers}, copy=False)
+    before, column, deep = shared["a"] + 1, shared["a"], shared.copy()
+    numbers += 5
+    between = shared["a"] + 1
+    numbers[0] = -1
+    np.negative(numbers, out=numbers)
+    return before, column * 1, deep, between, shared.sum()
+
+
+@case
+def an_array_under_an_index_is_written(df):
+    numbers = np.array(range(200))
+    index = pd.Index(numbers, copy=False)
+    numbers += 5
+    return index[3]
+
+
+@case
+def an_assigned_array_is_written(df):
+    pending, real = np.arange(200.0) * 2, np.array(range(200))
+    df["a"], df["b"] = pending, real
+    pending += 1
+    df["c"] = pending
+    pending[3], real[3] = -1, -1
+    return pending, real
+
+
+@case
+def a_column_is_written_through_its_array(df):
+    doubled = df["stock"] * 2
+    df["stock"].array[0] = 50
+    return doubled, df["stock"] * 2
+
+
+@case
+def a_grouping_is_kept(df):
+    groups, counts = df.groupby("shop"), df.groupby("shop")["count"]
+    df["twice"] = df["count"] * 2
+    df["mean"] = groups["twice"].transform("mean")
+    df["count"] = 0
+    first = counts.sum(), groups["count"].sum()
+    df["shop"] = 0
+    return first, groups["twice"].max(), groups.ngroups, len(groups)
+
+
+@case
+def accessors_are_kept(df):
+    kept, items = df[df["count"] > 2], df["item"]
+    rows, places, text, windows = kept.loc, kept.iloc, items.str, kept["count"].rolling(2)
+    kept["a"] = kept["count"] + 1
+    first = rows[kept["a"] > 5, "a"], places[0, -1]
+    kept["b"] = kept["a"] * 2
+    rows[kept["b"] > 9, "b"] = 0
+    items.iloc[0] = "changed"
+    return first, places[:3], text.upper(), windows.sum(), kept
+
+
+@case
+def bound_methods_are_kept(df):
+    kept = df[df["count"] > 2]
+    total, methods = kept["count"].sum, [kept.head, kept.groupby("shop")["count"].sum]
+    kept["count"] = kept["count"] * 2
+    return total(), [method() for method in methods], list(map(kept.get, ["count"]))
+
+
+@case
+def frames_in_containers(df):
+    parts, named = [df[df["shop"] == 1]], {"all": df}
+    SHARED.kept = df.dropna()
+    parts.append(SHARED.kept)
+    named["twice"] = named["all"]["count"] * 2
+    SHARED.kept["a"] = 1
+    parts[0]["b"] = parts[0]["count"] + 1
+    return [len(it.columns) for it in parts], pd.concat(parts), pd.DataFrame({"t": named["twice"]})
+
+
+@case
+def in_place(df):
+    alias = df
+    results = df.dropna(inplace=True), df.rename(columns={"count": "n"}, inplace=True)
+    df.sort_values("price", inplace=True)
+    counts = df["n"] * 2
+    df.fillna({"stock": 0}, inplace=True)
+    df.insert(0, "a", counts)
+    df.update(counts.rename("shop"))
+    df.eval("b = a + 1", inplace=True)
+    del df["day"]
+    return results, alias.pop("b") + 1, alias.shape
+
+
+@case
+def names_are_set(df):
+    first, total = df[df["count"] > 2], df["count"] + df["shop"]
+    df.index.name, total.name = "row", "total"
+    second = df[df["count"] > 2]
+    second.columns.name = "field"
+    df.index = df.index + 1
+    return first, second, second[["shop"]], total.reset_index(), df["count"] * 2
+
+
+@case
+def attrs_are_set(df):
+    attrs, first = df.attrs, df[df["count"] > 2]
+    attrs["unit"] = "kg"
+    second = df[df["count"] > 2]
+    return repr(first.attrs), repr(second.attrs)
+
+
+@case
+def attrs_are_set_with_a_write_pending(df):
+    attrs = df.attrs
+    df["a"] = df["count"] + 1
+    attrs["unit"] = "kg"
+    return repr(df[["a"]].attrs)
+
+
+class Priced(pd.DataFrame):
+    _constructor = property(lambda _: Priced)
+
+    def total(self):
+        return self["price"] * self["count"] + SHARED.df["a"]
+
+
+@case
+def a_subclass(df):
+    df["a"] = df["count"] + 1
+    own = Priced(df[df["count"] > 2])
+    return own[own["a"] > 4].assign(b=lambda d: d.total()), df["a"] + own["a"]
+
+
+def with_total(df, factor=1):
+    df["total"] = df["price"] * df["count"] * factor
+    return df
+
+
+@case
+def pipe_gives_a_copy(df):
+    return df.pipe(with_total, 2), df.pipe((lambda factor, df: with_total(df, factor), "df"), 3)
+
+
+@case
+def functions_see_pending_writes(df):
+    df["a"] = df["count"] + 1
+    kept = df[df["a"] > 3]
+    sums = df["shop"].apply(lambda shop: kept["a"].iloc[shop] + SHARED.df["a"].iloc[0])
+    return sums, kept.groupby("shop").pipe(lambda groups: groups["a"].sum())
+
+
+@case
+def assign_takes_expressions(df):
+    return df.assign(a=pd.col("count") + 1, b=lambda d: d["a"] * 2)[pd.col("b") > 6]
+
+
+@case
+def query_finds_variables(df):
+    least, shops = df["count"].sum() / 200, df["shop"][df["shop"] > 2]  # noqa: F841
+    return df.query("count > @least"), df.query("shop in @shops"), df.eval("count * @least")
+
+
+@case
+def python_looks_at_frames(df):
+    kept, text = df[df["count"] > 6], io.StringIO()
+    print(kept["count"] * 2, file=text)
+    (kept["count"] + 1).to_csv(text)
+    first, second = kept[["shop", "count"]]
+    rows = [row.count for row in kept.head(2).itertuples()]
+    sums = [part["count"].sum() for _, part in kept.groupby("shop")]
+    return text.getvalue(), f"{kept.tail(1)}", first, second, rows, sums, sum(kept["count"] * 2)
+
+
+@case
+def parts_are_concatenated(df):
+    parts, grown = [], df.head(1)
+    for shop in range(100):
+        parts.append(df[df["shop"] == shop % 5].assign(round=shop))
+    for shop in range(12):
+        grown = pd.concat([grown, df[df["shop"] == shop][["shop", "count"]]])
+    return pd.concat(parts, ignore_index=True), grown
+
+
+@case
+def thousands_of_rounds(df):
+    for _ in range(2000):
+        df["count"] = df["count"] + 1
+    return df["count"].sum()
+
+
+@case
+def a_long_chain_of_filters(df):
+    for least in range(300):
+        df = df[df["price"] != least]
+    return df[["shop"]]
+
+
+@pytest.mark.parametrize("function", CASES)
+def test_same_as_plain(function):
+    is_raising = function in (writes_before_an_error, writes_around_a_bad_index)
+    assert isinstance(check(function), type) == is_raising
+
+
+def test_unfinished_objects_are_returned(compile_everything):
+    def make(df):
+        kept = df[df["count"] > 2]
+        text, times = kept["item"].str, kept["day"].dt
+        return kept.groupby("shop")["count"], kept.loc, text, times, kept["count"].rolling(2).sum
+
+    def use(groups, rows, text, times, method):
+        return groups.median(), rows[:, "shop"], text.title(), times.month_name(), method()
+
+    assert_same(use(*weld.fuse(make)(sales())), use(*make(sales())))
+
+
+def test_a_long_chain_fits_the_stack_of_a_thread(compile_everything):
+    def chain(series, rounds):
+        return series if rounds == 0 else chain(chain(series + 1, rounds - 1), rounds - 1)
+
+    old = threading.stack_size(4 << 20)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            got = pool.submit(weld.fuse(chain), sales()["count"], 10).result()
+    finally:
+        threading.stack_size(old)
+    assert_same(got, sales()["count"] + 1023)
+
+
+def test_thousands_of_columns(compile_everything):
+    def work(df):
+        df["total"] = df["c0"] + df["c1999"]
+        return (
+            df[df["total"] > 0],
+            df.sum().to_frame().T,
+            df.groupby("c1").max(),
+            df.dropna().head(),
+        )
+
+    df = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 2000))).add_prefix("c")
+    with quietly():
+        pd.testing.assert_frame_equal(*(pd.concat(it(df.copy())) for it in (weld.fuse(work), work)))
+        assert weld.fuse(work).explain(df).count("so many columns") == 2
+
+
+def totals(df):
+    df["total"] = df["price"] * df["count"]
+    return df[df["total"] > 1].merge(SHOPS, on="shop").groupby("item")["total"].sum()
+
+
+def test_threads_share_a_frame(compile_everything):
+    fused, df = weld.fuse(totals), sales()
+    with ThreadPoolExecutor(4) as pool:
+        for got in pool.map(lambda _: fused(df.copy(deep=False)), range(40)):
+            assert_same(got, totals(sales()), 1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fork_with_work_pending(compile_everything):
+    def work(df):
+        df["twice"] = df["count"] * 2
+        if (child := os.fork()) == 0:
+            os._exit(int(totals(df).sum() + df["twice"].sum()) % 256)
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    assert weld.fuse(work)(sales()) == work(sales())
+
+
+def crossed(df, other):
+    df["twice"] = df["count"] * 2
+    return df.merge(other, on="key")
+
+
+def test_the_memory_limit_leaves_the_frame_whole():
+    df = pd.DataFrame({"key": 0, "count": np.arange(3000)})
+    weld.configure(min_elements=0, memory_limit=1 << 20)
+    with pytest.raises(MemoryError):
+        weld.fuse(crossed)(df, df.copy())
+    assert_same(df, pd.DataFrame({"key": 0, "count": np.arange(3000)}))
+    assert_same(weld.fuse(totals)(sales()), totals(sales()), 1e-12)
+
+
+def test_ctrl_c_stops_a_run(compile_everything):
+    def endless(df):
+        pairs = df.merge(df, on="key").merge(df, on="key")
+        return np.sin(pairs["count_x"] * pairs["count_y"] + pairs["count"]).sum()
+
+    df = pd.DataFrame({"key": 0, "count": np.arange(10_000)})
+    weld.configure(memory_limit=1 << 30)
+    timer = threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            weld.fuse(endless)(df)
+    finally:
+        timer.cancel()
+    assert_same(weld.fuse(totals)(sales()), totals(sales()), 1e-12)
+
+
+@pytest.mark.parametrize("min_elements", [1, 0])
+@pytest.mark.parametrize("wrap", [weld.fuse, lambda it: lambda df: it(weld.frame(df)).to_pandas()])
+def test_nothing_outlives_a_call(wrap, min_elements):
+    weld.configure(min_elements=min_elements)
+    function, counts = wrap(totals), []
+    for _ in range(3):
+        for _ in range(10):
+            df = sales()
+            memory = weakref.ref(df["price"].to_numpy().base)
+            function(df)
+        del df
+        assert memory() is None
+        gc.collect()
+        # pandas keeps some hundred dead references for each block.
+        counts.append(sum(type(it) is not weakref.ref for it in gc.get_objects()))
+    assert counts[2] - counts[1] < 10
+
+
+WITHOUT_PYARROW = """
+import sys
+sys.modules["pyarrow"] = None
+import pandas as pd, weld
+weld.configure(min_elements=0)
+
+def work(df):
+    df["kind"] = "all"
+    kept = df[df["n"] > 1]
+    return kept, kept["name"].str.upper(), kept.groupby("name")["n"].sum().reset_index()
+
+def make():
+    return pd.DataFrame({"name": ["a", "b", None, "b"], "n": [1, 2, 3, 4]})
+
+for results in (weld.fuse(work)(make()), weld.evaluate(work(weld.frame(make())))):
+    for got, want in zip(results, work(make())):
+        pd.testing.assert_frame_equal(pd.DataFrame(got), pd.DataFrame(want))
+print(weld.stats()["runs"] > 0)
+"""
+
+
+def test_pandas_without_pyarrow(run_python):
+    assert run_python(WITHOUT_PYARROW) == "True\n"
+
+
+def test_another_major_version_falls_back(run_python):
+    script = """
+import pandas as pd, weld
+pd.__version__ = "2.3.0"
+weld.configure(min_elements=0)
+
+@weld.fuse
+def work(df):
+    df["m"] = df["n"] * 2
+    return df[df["m"] > 2]["m"].sum()
+
+print(work(pd.DataFrame({"n": [1, 2, 3]})), weld.stats()["runs"])
+"""
+    assert run_python(script) == "10 0\n"
+
+
+def test_a_fallback_copies_no_unchanged_column(compile_everything):
+    @weld.fuse
+    def work(df):
+        ranked = df.assign(total=df["price"] * df["count"]).rename(columns=str.upper)
+        return ranked.assign(more=ranked["TOTAL"] + 1)
+
+    df = sales()
+    assert re.findall("^fused|^fallback", work.explain(df), re.M) == ["fused", "fallback", "fused"]
+    result = work(df)
+    for label in ("shop", "price", "count", "day"):
+        assert np.shares_memory(result[label.upper()].to_numpy(), df[label].to_numpy())
+
+
+def programs_of(function, *args):
+    report = weld.fuse(function).explain(*args)
+    assert "fallback" not in report
+    return report.programs
+
+
+def test_dropna_and_mean_are_one_loop_that_stores_nothing():
+    def mean_count(df):
+        return np.mean(df.dropna(subset=["price"])["count"].to_numpy())
+
+    def mean_price(df):
+        return np.mean(df["price"].dropna())
+
+    [program] = programs_of(mean_count, sales())
+    assert re.findall(r"^loop \d+.*", program, re.M) == ["loop 1, fused from 3"]
+    assert program.count("stored") == 1
+    # A second loop may make the one row of the result.
+    [program] = programs_of(mean_price, sales())
+    [over_rows] = [part for part in program.split("\n#") if "lookup(" in part]
+    assert "merger" in over_rows
+    assert "appender" not in over_rows
+
+
+def test_a_filter_after_a_merge_runs_before_it():
+    def large_area(df, shops):
+        joined = df.merge(shops, on="shop")
+        return joined[joined["count"] > 7]["area"].sum()
+
+    probe = programs_of(large_area, sales(), SHOPS)[-1]
+    assert re.search(r"(?s)let (v\d+) = \(v\d+ > p\d+\);\s*if\(\1,.*optlookup", probe)
+
+
+def test_unused_columns_are_never_read():
+    def total(df):
+        kept = df.assign(unused=df["narrow"] * 2).sort_values("count", kind="stable")
+        return kept[kept["count"] > 2]["price"].sum()
+
+    text = "".join(programs_of(total, sales().assign(narrow=np.int16(1))))
+    assert set(re.findall(r"data: (vec.*)", text)) == {"vec[f64]", "vec[i64]"}
