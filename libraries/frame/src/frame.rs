@@ -138,6 +138,15 @@ impl Frame {
         Ok(Frame { rows: self.rows.clone(), columns, index: self.index.clone(), sorted: None })
     }
 
+    /// The same rows with the columns of a frame that is known to have as many, and no work on them.
+    pub fn with_columns_of(&self, other: &Frame) -> Result<Frame> {
+        let beside = |(label, column): &(Label, Column)| {
+            let moved = column.moved(&self.rows, &[self.rows.rank()])?;
+            Ok((label.clone(), Column { origin: column.origin.clone(), ..moved }))
+        };
+        self.with_columns(other.columns.iter().map(beside).collect::<Result<_>>()?)
+    }
+
     /// With a column replaced, or added at the end.
     pub fn with_column(&self, label: impl Into<Label>, value: impl Into<Value>) -> Result<Frame> {
         let (label, column) = (label.into(), value.into().to_column(&self.rows)?);

@@ -67,7 +67,10 @@ impl Reader<'_> {
         if self.session.tables.step_of(object).is_none() {
             self.check_errstate(object.py())?;
             // SAFETY: the session takes all memory to be read, and so ends its work before any write.
-            let table = unsafe { pandas::read(object)? };
+            let mut table = unsafe { pandas::read(object)? };
+            if let Some(rows) = self.session.tables.rows_of(object)? {
+                table.shape.frame = rows.with_columns_of(&table.shape.frame)?;
+            }
             self.session.note_read(0..usize::MAX);
             self.session
                 .tables

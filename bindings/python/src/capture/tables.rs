@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use rustc_hash::FxHashMap;
+use weld_frame::Frame;
 
 use super::session::{address, is_referenced};
 use crate::deferred::Step;
@@ -11,11 +12,28 @@ use crate::pandas::{Chain, Class, Pandas, glue};
 
 type Object<'py> = Bound<'py, PyAny>;
 
+const MOST_COMPUTED_ROWS: usize = 8;
+
 /// Each is by its address.
 #[derive(Default)]
 pub struct Tables {
     tables: FxHashMap<usize, Known>,
     unfinished: FxHashMap<usize, Unfinished>,
+    /// The latest last.
+    computed_rows: Vec<ComputedRows>,
+}
+
+/// The index of a result, and the lazy rows that it labels. What pandas makes of that result often has
+/// the same index, and then lies beside the columns of those rows that are still pending.
+struct ComputedRows {
+    /// What all views of the index share, and its names.
+    identity: [Py<PyAny>; 2],
+    rows: Frame,
+}
+
+fn identity_of<'py>(table: &Object<'py>) -> PyResult<[Object<'py>; 2]> {
+    let index = table.getattr("index")?;
+    Ok([index.getattr("_id")?, index.getattr("names")?])
 }
 
 /// A frame or a series.
@@ -37,7 +55,7 @@ struct Unfinished {
 
 impl Tables {
     pub fn is_empty(&self) -> bool {
-        self.tables.is_empty() && self.unfinished.is_empty()
+        self.tables.is_empty() && self.unfinished.is_empty() && self.computed_rows.is_empty()
     }
 
     /// What a frame or a series holds, whether or not it is pending.
@@ -122,6 +140,23 @@ impl Tables {
         self.tables.values().filter(|known| !known.is_filled).map(|known| known.step.clone())
     }
 
+    /// The lazy rows that a frame or a series has, if they are those of something pending.
+    pub fn rows_of(&self, table: &Object<'_>) -> PyResult<Option<&Frame>> {
+        let is_pending = |rows: &Frame| {
+            let mut pending = self.tables.values().filter(|known| !known.is_filled);
+            pending.any(|known| {
+                known.step.table().is_some_and(|it| it.shape.frame.is_aligned_with(rows))
+            })
+        };
+        for computed in self.computed_rows.iter().rev().filter(|it| is_pending(&it.rows)) {
+            let [id, names] = identity_of(table)?;
+            if id.is(&computed.identity[0]) && names.eq(&computed.identity[1])? {
+                return Ok(Some(&computed.rows));
+            }
+        }
+        Ok(None)
+    }
+
     /// Those that are filled are read anew when they are next used.
     pub fn fill_evaluated(&mut self, py: Python<'_>) -> PyResult<()> {
         let done: Vec<_> = self
@@ -131,9 +166,21 @@ impl Tables {
         for (_, Known { object, step, columns, .. }) in
             done.into_iter().filter(|(_, known)| is_referenced(py, &known.object))
         {
-            let result = step.table().and_then(|table| table.object(py));
-            glue!(py, "building", "fill")?.call1((object, result, columns))?;
+            let table = step.table().expect("it is one");
+            glue!(py, "building", "fill")?.call1((&object, table.object(py), columns))?;
+            let frame = &table.shape.frame;
+            if frame.known_len().is_none() {
+                let identity = identity_of(object.bind(py))?.map(Bound::unbind);
+                let rows = frame.with_columns(Vec::new()).expect("no column is wrong");
+                self.computed_rows.push(ComputedRows { identity, rows });
+                // What was read on these rows may not be beside anything pending any more.
+                let is_on_them = |known: &Known| {
+                    known.step.table().is_some_and(|it| it.shape.frame.is_aligned_with(frame))
+                };
+                self.tables.retain(|_, known| !(known.is_filled && is_on_them(known)));
+            }
         }
+        self.computed_rows.drain(..self.computed_rows.len().saturating_sub(MOST_COMPUTED_ROWS));
         Ok(())
     }
 
@@ -152,6 +199,7 @@ impl Tables {
     /// Once nothing is pending.
     pub fn finish_all(&mut self, py: Python<'_>) -> PyResult<()> {
         self.tables.clear();
+        self.computed_rows.clear();
         let all: Vec<_> = self.unfinished.keys().copied().collect();
         all.into_iter().try_for_each(|address| self.finish(py, address))
     }
@@ -163,6 +211,7 @@ impl Tables {
         }
         if first == 0 {
             self.unfinished.clear();
+            self.computed_rows.clear();
         }
     }
 }

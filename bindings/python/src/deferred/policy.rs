@@ -16,6 +16,10 @@ use super::Step;
 const SAVED_SHARES: [f32; 2] = [0.4, 0.75];
 /// What a compilation takes, and what it takes more for each unit of weight.
 const COMPILE_TIME: [f32; 2] = [8e6, 0.3e6];
+/// What the programs of frames take beyond that: at all, for each unit of weight, and for each of the
+/// first few columns of a result.
+const TABLE_COMPILE_TIME: [f32; 3] = [10e6, 1e6, 3e6];
+const MOST_COMPILED_COLUMNS: usize = 16;
 /// What deferring, lowering and starting a batch takes, and what it takes more for each step.
 const OVERHEAD: [f32; 2] = [12e3, 1.5e3];
 /// The part of that for each step which comes before the batch, and so is never measured.
@@ -56,6 +60,7 @@ pub struct Trial {
     estimate: f32,
     steps: usize,
     weight: u32,
+    compile_time: f32,
 }
 
 impl Trial {
@@ -70,8 +75,18 @@ impl Trial {
         (estimate.log2() as u32).hash(&mut hasher);
         let key = hasher.finish();
         let history = HISTORIES.lock().get(&key).copied().unwrap_or_default();
-        let weight = steps.iter().map(|step| step.weight).sum();
-        let mut trial = Trial { key, history, estimate, steps: steps.len(), weight };
+        let weight: u32 = steps.iter().map(|step| step.weight).sum();
+        let mut compile_time = COMPILE_TIME[0] + COMPILE_TIME[1] * weight as f32;
+        if let Some(last) = steps.iter().rev().find_map(|step| step.table()) {
+            let computed = last.shape.frame.columns().iter().filter(|it| it.1.origin().is_none());
+            let counts = [1, weight as usize, computed.count().min(MOST_COMPILED_COLUMNS)];
+            compile_time += counts
+                .iter()
+                .zip(TABLE_COMPILE_TIME)
+                .map(|(&n, each)| n as f32 * each)
+                .sum::<f32>();
+        }
+        let mut trial = Trial { key, history, estimate, steps: steps.len(), weight, compile_time };
         trial.history.would_have_saved += trial.expected_saving() * (1.0 + repeats as f32);
         trial.history.batches += 1;
         trial
@@ -88,7 +103,7 @@ impl Trial {
     }
 
     fn unpaid(&self) -> f32 {
-        COMPILE_TIME[0] + COMPILE_TIME[1] * self.weight as f32 - self.history.would_have_saved
+        self.compile_time - self.history.would_have_saved
     }
 
     fn measured_saving(&self) -> Option<f32> {
