@@ -11,6 +11,7 @@ use weld::ForkSafeMutex;
 
 use super::profile::{Class, Profile};
 use super::session::{Entry, is_session_free, with_session};
+use crate::deferred::Repeats;
 use crate::from_python;
 use crate::numpy::NdArray;
 use crate::settings::min_elements;
@@ -45,8 +46,11 @@ impl Fused {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
         let class = Class::of(all_of(args, keywords));
-        let repeats =
-            if min_elements() == 0 { Some(0) } else { self.profile.lock().captures(class) };
+        let repeats = if min_elements() == 0 {
+            Some(Repeats::default())
+        } else {
+            self.profile.lock().captures(class)
+        };
         let start = Instant::now();
         let Some(repeats) = repeats else {
             let result = self.function.bind(args.py()).call(args, keywords);

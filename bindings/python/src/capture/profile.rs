@@ -9,7 +9,7 @@ use pyo3::types::PyInt;
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::dispatch_pandas::is_table;
-use crate::deferred::Outlook;
+use crate::deferred::{Outlook, Repeats};
 use crate::numpy::NdArray;
 
 /// The first and the longest pause, in calls.
@@ -96,6 +96,7 @@ pub struct Profile(FxHashMap<u64, Record>);
 
 #[derive(Default)]
 struct Record {
+    calls: u32,
     plain_calls_left: u32,
     plain_calls_made: u32,
     last_pause: u32,
@@ -107,12 +108,11 @@ struct Record {
 }
 
 impl Profile {
-    /// If the call is to be captured, the number of plain calls since the last that was.
-    pub fn captures(&self, class: Class) -> Option<u32> {
-        match self.0.get(&class.key) {
-            Some(record) => (record.plain_calls_left == 0).then_some(record.plain_calls_made),
-            None => Some(0),
-        }
+    /// Nothing unless the call is to be captured.
+    pub fn captures(&self, class: Class) -> Option<Repeats> {
+        let Some(record) = self.0.get(&class.key) else { return Some(Repeats::default()) };
+        let repeats = Repeats { all: record.calls, unobserved: record.plain_calls_made };
+        (record.plain_calls_left == 0).then_some(repeats)
     }
 
     pub fn plain_took(&mut self, class: Class, time: Duration) {
@@ -123,7 +123,8 @@ impl Profile {
         record.plain_time = Some(earlier.map_or(time, |earlier| earlier.min(time)));
         record.plain_calls_left =
             if is_surprise { 0 } else { record.plain_calls_left.saturating_sub(1) };
-        record.plain_calls_made += 1;
+        (record.plain_calls_made, record.calls) =
+            (record.plain_calls_made + 1, record.calls.saturating_add(1));
     }
 
     pub fn captured(&mut self, class: Class, tally: &Tally, time: Duration) {
@@ -132,6 +133,7 @@ impl Profile {
         }
         let (record, time) = (self.0.entry(class.key).or_default(), time.as_nanos() as f32);
         (record.captured_time, record.plain_calls_made) = (time / class.elements, 0);
+        record.calls = record.calls.saturating_add(1);
         let has_lost = record.plain_time.is_some_and(|plain| plain < record.captured_time);
         record.losses = if has_lost && !tally.is_cold { record.losses + 1 } else { 0 };
         record.plain_calls_left = match tally.soonest {

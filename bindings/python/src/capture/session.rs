@@ -12,7 +12,7 @@ use weld_array::{DType, Layout};
 
 use super::profile::{Idleness, Tally};
 use super::tables::Tables;
-use crate::deferred::{Batch, Failure, Outlook, Site, Step, Value};
+use crate::deferred::{Batch, Failure, Outlook, Repeats, Site, Step, Value};
 use crate::errors::array_error;
 use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
 use crate::settings::{context, count_fallback, min_elements};
@@ -63,8 +63,7 @@ pub struct Session {
 pub struct Entry {
     /// What the memory of its arguments belongs to.
     pub lenders: Vec<Py<PyAny>>,
-    /// How often the function has run unobserved since it was last captured.
-    pub repeats: u32,
+    pub repeats: Repeats,
     pub tally: Tally,
     pub idle_calls: Idleness,
     /// The code of the rewritten functions that it is in, and whether one was called within `try` or
@@ -289,8 +288,9 @@ impl Session {
     }
 
     pub fn note(&mut self, outlook: Outlook, steps: usize) {
-        self.entry.repeats =
-            if matches!(outlook, Outlook::Compiled { .. }) { 0 } else { self.entry.repeats };
+        if let Outlook::Compiled { .. } = outlook {
+            self.entry.repeats.unobserved = 0;
+        }
         self.entry.tally.note(outlook, steps);
     }
 

@@ -17,8 +17,8 @@ use rustc_hash::FxHashSet;
 use weld::{ErrorKind, GraphExplanation, Object};
 use weld_array::{Check, Error, Plan};
 
-pub use self::policy::Outlook;
 use self::policy::Trial;
+pub use self::policy::{Outlook, Repeats};
 pub use self::step::{Arg, Product, Recipe, Site, Step, Value};
 use crate::errors::to_python;
 use crate::run::run;
@@ -107,11 +107,11 @@ impl Batch {
         Ok(outcome.map(|()| self.outputs.iter().for_each(|step| step.forget_recipe())))
     }
 
-    /// `repeats` is the number of times that NumPy has done the same work unobserved.
+    /// Has Weld compute it, or else the library, whichever the policy says.
     pub fn evaluate(
         self,
         py: Python<'_>,
-        repeats: u32,
+        repeats: Repeats,
         compiles_all: bool,
         explanations: Option<&mut Vec<GraphExplanation>>,
     ) -> Result<Outlook, Failure> {

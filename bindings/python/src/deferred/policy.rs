@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 use weld::ForkSafeMutex;
 
-use super::Step;
+use super::{Product, Step};
 
 /// Of NumPy's time, the part that Weld is expected to save: for one step, and for several.
 const SAVED_SHARES: [f32; 2] = [0.4, 0.75];
@@ -26,6 +26,8 @@ const OVERHEAD: [f32; 2] = [12e3, 1.5e3];
 const DEFERRING_TIME: f32 = 700.0;
 /// Weld is timed this often before it is judged, since a run may have to wake threads and map pages.
 const LEAST_TIMINGS: u32 = 3;
+/// A function is expected to be called this many times as often as it has been.
+const FORESIGHT: f32 = 16.0;
 const MOST_KEPT: usize = 4096;
 
 static HISTORIES: ForkSafeMutex<FxHashMap<u64, History>> =
@@ -41,6 +43,14 @@ struct History {
     weld: Option<f32>,
     weld_timings: u32,
     batches: u32,
+}
+
+/// The earlier calls of a function, on arguments like the present ones.
+#[derive(Clone, Copy, Default)]
+pub struct Repeats {
+    pub all: u32,
+    /// Those since the last that was captured.
+    pub unobserved: u32,
 }
 
 /// What a batch says of the next like it.
@@ -61,11 +71,12 @@ pub struct Trial {
     steps: usize,
     weight: u32,
     compile_time: f32,
+    /// How many times its saving each further call adds to what it would have saved.
+    growth: f32,
 }
 
 impl Trial {
-    /// NumPy has done the same `repeats` times unobserved.
-    pub fn new(steps: &[Arc<Step>], repeats: u32) -> Trial {
+    pub fn new(steps: &[Arc<Step>], repeats: Repeats) -> Trial {
         let estimate = steps.iter().map(|step| step.cost).sum::<f32>().max(1.0);
         let mut hasher = FxHasher::default();
         for step in steps {
@@ -86,8 +97,16 @@ impl Trial {
                 .map(|(&n, each)| n as f32 * each)
                 .sum::<f32>();
         }
-        let mut trial = Trial { key, history, estimate, steps: steps.len(), weight, compile_time };
-        trial.history.would_have_saved += trial.expected_saving() * (1.0 + repeats as f32);
+        let mut trial =
+            Trial { key, history, estimate, steps: steps.len(), weight, compile_time, growth: 1.0 };
+        trial.history.would_have_saved +=
+            trial.expected_saving() * (1.0 + repeats.unobserved as f32);
+        // Once one batch of frames is compiled, the next ones have other steps and so no history.
+        if steps.iter().any(|step| !matches!(step.product, Product::Array(_))) {
+            trial.growth = FORESIGHT;
+            let foreseen = trial.expected_saving() * FORESIGHT * repeats.all as f32;
+            trial.history.would_have_saved = trial.history.would_have_saved.max(foreseen);
+        }
         trial.history.batches += 1;
         trial
     }
@@ -144,7 +163,9 @@ impl Trial {
         self.keep();
         match (self.measured_saving(), self.expected_saving()) {
             (Some(saving), _) if saving > 0.0 => Outlook::Later(0),
-            (None, saving) if saving > 0.0 => Outlook::Later((self.unpaid() / saving) as u32),
+            (None, saving) if saving > 0.0 => {
+                Outlook::Later((self.unpaid() / saving / self.growth) as u32)
+            }
             _ => Outlook::Never,
         }
     }

@@ -8,7 +8,7 @@ use weld::GraphExplanation;
 use weld_frame::{Planner, Question};
 
 use super::policy::Trial;
-use super::{Batch, Outlook, Product, Step, replay};
+use super::{Batch, Outlook, Product, Repeats, Step, replay};
 use crate::errors::array_error;
 use crate::run::run;
 use crate::settings::context;
@@ -84,7 +84,7 @@ impl Batch {
         mut self,
         py: Python<'_>,
         question: &Question,
-        repeats: u32,
+        repeats: Repeats,
         compiles_all: bool,
         explains: bool,
     ) -> PyResult<(Outlook, Vec<GraphExplanation>)> {

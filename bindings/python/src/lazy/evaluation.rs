@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use weld::{GraphExplanation, Object};
 
 use super::{Lazy, LazyTable, Term};
-use crate::deferred::{Arg, Batch, Product, Recipe, Step};
+use crate::deferred::{Arg, Batch, Product, Recipe, Repeats, Step};
 use crate::errors::{array_error, to_python};
 use crate::from_python;
 use crate::numpy::to_numpy_or_scalar;
@@ -53,8 +53,12 @@ fn evaluate_quietly(
     // The `errstate` of now is not that of the operations, so NumPy is as quiet as compiled code.
     let quiet = from_python!(py, "weld._lazy", "without_float_errors")?.call0()?;
     quiet.call_method0(intern!(py, "__enter__"))?;
-    let outcome =
-        batch.evaluate(py, 0, min_elements() == 0 || explanations.is_some(), explanations);
+    let outcome = batch.evaluate(
+        py,
+        Repeats::default(),
+        min_elements() == 0 || explanations.is_some(),
+        explanations,
+    );
     quiet.call_method0(intern!(py, "__exit__"))?;
     outcome.map(drop).map_err(|failure| failure.error)
 }

@@ -15,7 +15,7 @@ use super::evaluation::{bounded, compute};
 use super::stand_ins::StandIns;
 use super::steps::may_defer;
 use super::table::LazyTable;
-use crate::deferred::{Batch, Outlook};
+use crate::deferred::{Batch, Outlook, Repeats};
 use crate::operations::{Catalog, Deferral, Refusal};
 use crate::pandas::{Chain, Function, Lowered, Pandas, Route};
 use crate::settings::{count_fallback, min_elements};
@@ -38,7 +38,8 @@ fn attempt<'py>(
             Ok(lowered) => return answer_for(py, lowered, operands.depth).map(Some),
             Err(Refusal::Asks(question)) => {
                 let batch = Batch::new(operands.pending, Vec::new());
-                let (outlook, _) = batch.answer(py, &question, 0, min_elements() == 0, false)?;
+                let (outlook, _) =
+                    batch.answer(py, &question, Repeats::default(), min_elements() == 0, false)?;
                 if !matches!(outlook, Outlook::Compiled { .. }) {
                     return Ok(None);
                 }
