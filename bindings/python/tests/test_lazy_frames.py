@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -166,6 +167,26 @@ def test_a_fallback_counts_once_is_lazy_again_and_copies_no_unchanged_column():
     assert np.shares_memory(results[0].to_pandas()["PRICE"].to_numpy(), df["price"].to_numpy())
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda df: sales().assign(more=df["price"] * 2),
+        lambda df: sales().loc[df.index][df["price"] > 0.5],
+        lambda df: sales().merge(df, on="day"),
+        lambda df: sales().join(df["count"].rename("more")),
+        lambda df: sales()["price"].fillna(df["count"]).add(df["shop"]),
+        lambda df: sales().groupby(df["item"])["count"].sum(),
+        lambda df: (pd.DataFrame(df), pd.Series(df["item"]), pd.DataFrame({"a": df["size_"]})),
+        lambda df: (pd.concat([df, df]), pd.concat([df["day"], sales()["item"]], axis=1)),
+        lambda df: (pd.cut(df["price"], 3), pd.isna(df["price"]), pd.to_datetime(df["count"])),
+        lambda df: (pd.get_dummies(df[["item"]]), pd.crosstab(df["item"], df["shop"])),
+        lambda df: (pd.to_numeric(df["stock"]), pd.unique(df["item"]), pd.melt(df[["shop"]])),
+    ],
+)
+def test_pandas_itself_takes_lazy_frames_with_their_labels(function):
+    check(lambda df: function(df[df["count"] > 4]))
+
+
 def test_mistakes_raise_at_once():
     lazy = weld.frame(sales()).dropna()
     for kind, mistake in [
@@ -301,6 +322,27 @@ def test_printing_and_types_store_nothing(function, compile_everything):
     if want.ndim == 2:
         assert lazy._repr_html_() == want._repr_html_()
     assert lazy._native.is_pending
+
+
+def test_a_notebook_probes_it_without_computing_it():
+    lazy = weld.frame(sales()).dropna()
+    assert not hasattr(lazy, "_ipython_display_")
+    assert not isinstance(lazy, pd.DataFrame)
+    assert {"price", "groupby", "to_pandas"} <= set(dir(lazy))
+    assert lazy._native.is_pending
+
+
+@pytest.mark.parametrize("min_elements", [None, 0])
+def test_threads_evaluate_the_same_frames(min_elements):
+    def work(df):
+        kept = df.merge(SHOPS, on="shop").dropna()
+        return [kept, kept["price"].sum(), kept.groupby("item")["area"].sum()]
+
+    weld.configure(min_elements=min_elements)
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            values = work(weld.frame(sales())) * 3
+            assert_same(list(pool.map(weld.evaluate, values)), work(sales()) * 3, 1e-12)
 
 
 def test_long_chains_stay_bounded():

@@ -179,6 +179,14 @@ class LazyTable(_Subject):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         return self._native.value().__arrow_c_stream__(requested_schema)
 
+    # To pandas it is its value, or that would take it for a sequence and silently drop its labels.
+    __class__ = property(lambda self: self._kind if _is_asked_by_pandas() else type(self))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and not name.startswith("__") and _is_asked_by_pandas():
+            return getattr(self.to_pandas(), name)
+        return super().__getattr__(name)
+
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(_called(key, self))
 
@@ -360,6 +368,11 @@ class LazyAccessor(_Subject):
 
 def _is_pandas(value: Any) -> bool:
     return str(getattr(value, "__module__", "")).partition(".")[0] == "pandas"
+
+
+def _is_asked_by_pandas() -> bool:
+    """Whether pandas' code has called the caller."""
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("pandas.")
 
 
 def _is_same(state: Any, earlier: Any) -> bool:
