@@ -51,7 +51,7 @@ pub use weld::{Literal, Scalar};
 
 pub use self::array::{Array, Element};
 pub use self::counting::Distinct;
-pub use self::dtype::{DType, Operand, TimeUnit};
+pub use self::dtype::{DType, Operand, TimeUnit, promote};
 pub use self::error::{Check, Error, Result};
 pub use self::evaluate::Plan;
 pub use self::keys::Index;
