@@ -2,15 +2,14 @@
 
 use weld::{Literal, Scalar};
 
-use crate::plan::{Expr, Order, Question, Rows, Shared, Sink, formula};
+use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
 use crate::{Backing, Column, Kind, Result, Type};
 
-/// Of the vector `v` of doubles, the quantile `q` by linear interpolation.
-const QUANTILE: &str = "(let place = f64(len(v) - 1L) * q; let below = max(i64(place), 0L); \
+/// Of the vector `v` of doubles, the neighbours `low` and `high` of the quantile `q`, and the `part`
+/// of the way between them at which it lies.
+const NEIGHBOURS: &str = "let place = f64(len(v) - 1L) * q; let below = max(i64(place), 0L); \
     let near = slice(sort(v, |a, b| compare(a, b)), 0L, below + 2L); let part = place - f64(below); \
-    let low = peek(near, below); let high = peek(near, min(below + 1L, len(v) - 1L)); \
-    select(len(v) == 0L, 0.0 / 0.0, select((part == 0.0) | (low == high), low, \
-    select(part == 0.5, (low + high) / 2.0, low + (high - low) * part))))";
+    let low = peek(near, below); let high = peek(near, min(below + 1L, len(v) - 1L));";
 
 /// pandas' method of that name. All but `Size` skip missing values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -207,6 +206,9 @@ impl Aggregate {
         match (self, column.ty.numeric()) {
             (Distinct, _) => Ok(Box::new(move |at| counted(at, distinct(&column, source, at)))),
             (First | Last, _) => Ok(end(column, source, self == First, terms)),
+            (Min | Max, _) if column.ty.is_text() => {
+                Ok(Box::new(move |at| extreme_text(&column, self == Min, source, at)))
+            }
             (Min | Max, _) => extreme(column, self == Min, terms),
             (Sum | Prod, Some(scalar)) => Ok(total(column, scalar, self == Sum, is_grouped, terms)),
             (Any | All, Some(_)) => {
@@ -247,7 +249,8 @@ impl Aggregate {
         let sum =
             matches!(self, Mean | Var { .. } | Std { .. }).then(|| terms.add(SUM, or_zero(&value)));
         let stays_single = scalar == Scalar::F32
-            && !matches!(self, Quantile(_))
+            && (!matches!(self, Quantile(_))
+                || (column.ty.backing == Backing::Masked && source.key.is_some()))
             && (column.ty.backing != Backing::Arrow || source.key.is_some());
         Box::new(move |at| {
             let mean = |cursor: &Cursor| {
@@ -267,8 +270,7 @@ impl Aggregate {
                     let text = if let Var { .. } = self { "$a / $b" } else { "sqrt($a / $b)" };
                     (formula!(text, at.second(source, square), freedom), ddof.max(0) + 1)
                 }
-                Median => (quantile(&column, 0.5, source, at), 1),
-                Quantile(fraction) => (quantile(&column, fraction, source, at), 1),
+                Median | Quantile(_) => (quantile(&column, self, source, at), 1),
                 _ => (mean(&at.cursor), 1),
             };
             let (scalar, result) = if stays_single {
@@ -285,6 +287,15 @@ impl Aggregate {
     }
 }
 
+/// The type in which these are summed.
+pub fn wide(scalar: Scalar) -> Scalar {
+    match scalar {
+        _ if scalar.is_float() => Scalar::F64,
+        _ if scalar.is_signed() || scalar == Scalar::Bool => Scalar::I64,
+        _ => Scalar::U64,
+    }
+}
+
 fn total<'a>(
     column: Column,
     scalar: Scalar,
@@ -292,34 +303,31 @@ fn total<'a>(
     is_grouped: bool,
     terms: &mut Terms,
 ) -> Finish<'a> {
-    let wide = match scalar {
-        _ if scalar.is_float() => Scalar::F64,
-        _ if scalar.is_signed() || scalar == Scalar::Bool => Scalar::I64,
-        _ => Scalar::U64,
-    };
+    let wide = wide(scalar);
     let (value, neutral) = (formula!(format!("{wide}($a)"), column.value), i32::from(!is_sum));
     let neutral =
         if wide == Scalar::F64 { format!("{neutral}.0") } else { format!("{wide}({neutral})") };
     let term = column.present().map_or(value.clone(), |it| it.select(&value, &formula!(neutral)));
     let total = terms.add(if is_sum { SUM } else { PRODUCT }, term);
     Box::new(move |at| {
-        let (total, backing) = (at.get(total), column.ty.backing);
-        let narrowed = formula!(format!("{scalar}($a)"), total);
-        // The sums of a group keep their type if all fit it.
-        let is_narrow = match scalar {
-            Scalar::F32 => is_grouped || backing != Backing::Arrow,
-            _ if scalar == wide || scalar == Scalar::Bool || !is_grouped => false,
-            _ => !Question::new(at.rows, formula!(format!("{wide}($a) != $b"), narrowed, total))
-                .ask()?,
-        };
-        let (scalar, total) = if is_narrow { (scalar, narrowed) } else { (wide, total) };
-        Column::new(at.rows, Type::number(scalar, backing), total, None)
+        let totals =
+            Column::new(at.rows, Type::number(wide, column.ty.backing), at.get(total), None)?;
+        match scalar {
+            Scalar::F32 if is_grouped || column.ty.backing != Backing::Arrow => {
+                totals.mapped(|array| array.cast(scalar.into()))
+            }
+            _ if is_grouped && scalar.is_integer() => totals.narrowed_if_all_fit(scalar),
+            _ => Ok(totals),
+        }
     })
 }
 
 fn extreme<'a>(column: Column, is_min: bool, terms: &mut Terms) -> Result<Finish<'a>> {
     let own = match (&column.ty.kind, column.ty.scalar()) {
-        (Kind::Number(_) | Kind::Category { is_ordered: true, .. }, Some(scalar)) => scalar,
+        (
+            Kind::Number(_) | Kind::Zoned { .. } | Kind::Category { is_ordered: true, .. },
+            Some(scalar),
+        ) => scalar,
         _ => return column.refuse(if is_min { "`min`" } else { "`max`" }),
     };
     let scalar = if own == Scalar::Bool { Scalar::U8 } else { own };
@@ -356,34 +364,76 @@ fn end<'a>(column: Column, source: &'a Source, is_first: bool, terms: &mut Terms
     })
 }
 
-fn distinct(column: &Column, source: &Source, at: &Target<'_>) -> Expr {
+/// A row for each value that a group has, with the group as its key. It gives each one's value too.
+fn distinct_values(column: &Column, source: &Source) -> (Source, Expr) {
     let key = Expr::structure(source.key.iter().cloned().chain([column.value.packed()]).collect());
-    let rows = source.rows.filter(column.present());
-    let pairs = Terms::default().over(&Source {
-        rows,
-        key: Some(key),
-        order: Order::Any,
-        home: source.home.clone(),
-    });
-    let rows = Rows::elements(&pairs.entries, source.rows.estimate);
-    let key = source.key.as_ref().map(|_| pairs.key(&Cursor::Entry).field(0));
-    at.second(&Source { rows, key, order: Order::Any, home: source.home.clone() }, formula!("1L"))
+    let (rows, home) = (source.rows.filter(column.present()), source.home.clone());
+    let all = Source { rows, key: Some(key), order: Order::Any, home };
+    let pairs = Terms::default().over(&all);
+    let (rows, pair) =
+        (Rows::elements(&pairs.entries, source.rows.estimate), pairs.key(&Cursor::Entry));
+    let key = source.key.as_ref().map(|_| pair.field(0));
+    (Source { rows, key, ..all }, column.value.unpacked(&pair.field(source.key.iter().len())))
 }
 
-fn quantile(column: &Column, fraction: f64, source: &Source, at: &Target<'_>) -> Expr {
+fn distinct(column: &Column, source: &Source, at: &Target<'_>) -> Expr {
+    at.second(&distinct_values(column, source).0, formula!("1L"))
+}
+
+/// No merger takes text, so the distinct values of each group are collected.
+fn extreme_text(column: &Column, is_min: bool, source: &Source, at: &Target<'_>) -> Result<Column> {
+    let (values, text) = distinct_values(column, source);
+    let entry = Expr::structure(vec![values.key.unwrap_or_else(|| formula!("false")), text]);
+    let groups = Sink::new(formula!("groupbuilder[?, ?]"), entry).over(&values.rows, Order::Any);
+    let code = format!(
+        "|groups| result(for(tovec(groups), groupbuilder[?, ?], |b, i, group| merge(b, {{group.$0, \
+         lookup(slice(sort(group.$1, |a, b| compare({})), 0L, 1L), 0L)}})))",
+        if is_min { "a, b" } else { "b, a" }
+    );
+    let table = Expr::shared(&Shared::code(code, &[&groups]).kept());
+    let found = formula!("optlookup($a, $b)", table, at.totals.key(&at.cursor));
+    Column::new(
+        at.rows,
+        column.ty.clone(),
+        formula!("peek($a.$1, 0L)", found),
+        Some(found.field(0)),
+    )
+}
+
+/// The way from the [`NEIGHBOURS`] to the result. pandas' ways differ in rounding and for infinities.
+fn interpolation(ty: &Type, result: Aggregate, is_grouped: bool) -> String {
+    let between = match (result, ty.numeric()) {
+        _ if ty.backing == Backing::Arrow && !is_grouped => "part * high + (1.0 - part) * low",
+        (Aggregate::Median, _) => "(low + high) / 2.0",
+        (_, Some(own)) if !is_grouped => {
+            let own = if own.size() == 8 { Scalar::F64 } else { own };
+            return format!(
+                "(let gap = f64({own}(high) - {own}(low)); \
+                 select(part < 0.5, low + gap * part, high - gap * (1.0 - part)))"
+            );
+        }
+        _ => "low + (high - low) * part",
+    };
+    format!("select(part == 0.0, low, {between})")
+}
+
+fn quantile(column: &Column, result: Aggregate, source: &Source, at: &Target<'_>) -> Expr {
+    let fraction = if let Aggregate::Quantile(fraction) = result { fraction } else { 0.5 };
+    let quantile =
+        format!("({NEIGHBOURS} {})", interpolation(&column.ty, result, source.key.is_some()));
     let (rows, value) = (source.rows.filter(column.present()), formula!("f64($a)", column.value));
     let fraction = Shared::literal(fraction);
     let Some(key) = &source.key else {
         let values = Sink::appending(value).over(&rows, Order::Any);
         return Expr::shared(
-            &Shared::code(format!("|v, q| {QUANTILE}"), &[&values, &fraction]).kept(),
+            &Shared::code(format!("|v, q| {quantile}"), &[&values, &fraction]).kept(),
         );
     };
     let entry = Expr::structure(vec![key.clone(), value]);
     let groups = Sink::new(formula!("groupbuilder[?, ?]"), entry).over(&rows, Order::Any);
     let code = format!(
         "|groups, q| result(for(tovec(groups), dictmerger[?, f64, +], |b, i, group| \
-         let v = group.$1; merge(b, {{group.$0, {QUANTILE}}})))"
+         let v = group.$1; merge(b, {{group.$0, {quantile}}})))"
     );
     let table = Expr::shared(&Shared::code(code, &[&groups, &fraction]).kept());
     formula!("optlookup($a, $b).$1", table, at.totals.key(&at.cursor))

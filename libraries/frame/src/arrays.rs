@@ -1,9 +1,8 @@
 //! Columns to and from the arrays of `weld-array`, with which they fuse.
 
-use weld::{Context, Scalar};
+use weld::Context;
 use weld_array::{Array, DType, Layout};
 
-use crate::across::common_scalar;
 use crate::error::unsupported;
 use crate::plan::{Expr, Planner, Question, Rows, Shared, formula};
 use crate::{Backing, Column, Error, Frame, Result, Type};
@@ -78,14 +77,15 @@ impl Column {
     }
 
     fn as_numpy(&self) -> Result<(Column, DType)> {
-        let own = self.decided()?.into_owned();
+        let own = if self.ty.numeric().is_some() { &self.unmasked()? } else { self };
+        let own = own.decided()?.into_owned();
         match own.ty.dtype().filter(|_| own.ty.backing == Backing::NumPy) {
             Some(dtype) => Ok((own, dtype)),
             None => own.refuse("making an array"),
         }
     }
 
-    /// NumPy's numbers or times as an array of one axis.
+    /// Numbers, or NumPy's times, as an array of one axis.
     pub fn to_array(&self) -> Result<LazyArray> {
         let (own, dtype) = self.as_numpy()?;
         let array = LazyArray::new(own.rows.vector(&own.value), dtype, Some(&own.rows), &[]);
@@ -113,22 +113,31 @@ impl Frame {
             return Err(Error::NeedsValues("the length of the array is not known"));
         }
         let array = array.settled();
-        let len = array.shape()[0];
+        self.check_len(array.shape()[0])?;
+        Column::on_rows(&self.rows, &array)
+    }
+
+    pub(crate) fn check_len(&self, len: usize) -> Result<()> {
         let differs = || {
             let differs = formula!("$a != $b", self.rows.count(), Expr::literal(len as i64));
             Question::new(&self.rows, differs).ask()
         };
         match self.known_len().map_or_else(differs, |own| Ok(own != len))? {
             true => Err(Error::Invalid(format!("{len} values do not fit the rows"))),
-            false => Column::on_rows(&self.rows, &array),
+            false => Ok(()),
         }
     }
 
     /// Columns of NumPy's numbers as an array of two axes, in their common type.
     pub fn to_array(&self) -> Result<LazyArray> {
+        if self.columns.iter().any(|(_, column)| column.ty.backing != Backing::NumPy) {
+            return unsupported("an array of objects");
+        }
         let columns = self.columns.iter().map(|(_, column)| Ok(column.as_numpy()?.0));
         let columns = columns.collect::<Result<Vec<_>>>()?;
-        let scalar: Scalar = common_scalar(&columns)?;
+        let Some(scalar) = Type::common(columns.iter().map(Column::ty))?.numeric() else {
+            return unsupported("an array of two axes with times");
+        };
         let fields = columns.iter().map(|column| formula!(format!("{scalar}($a)"), column.value));
         let records = self.rows.vector(&Expr::structure(fields.collect()));
         let merges = (0..columns.len()).map(|at| format!("let b = merge(b, e.${at}); "));

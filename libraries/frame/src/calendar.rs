@@ -5,9 +5,12 @@ use weld_array::{DType, TimeUnit};
 
 use crate::plan::{Expr, Question, formula};
 use crate::value::unit_in_nanoseconds;
-use crate::{Backing, Column, Result, Type};
+use crate::{Backing, Column, Host, Kind, Result, Type, Value};
 
 const DAY: i64 = 86_400_000_000_000;
+const DAYS: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday";
+const MONTHS: &str =
+    "January February March April May June July August September October November December";
 
 /// Of the day `$a` since 1970: its year, month, day of the month and day of the year.
 ///
@@ -90,6 +93,40 @@ impl Column {
             if is_wide { (Scalar::I64, formula!("i64($a)", value)) } else { (Scalar::I32, value) };
         Column::new(&self.rows, Type::number(scalar, self.ty.backing), value, None)?
             .missing_like(self)
+    }
+
+    /// The English name of each moment's month, or else of its day of the week.
+    pub fn calendar_name(&self, is_month: bool) -> Result<Column> {
+        let (field, names, first) = if is_month {
+            (CalendarField::Month, MONTHS, 1)
+        } else {
+            (CalendarField::DayOfWeek, DAYS, 0)
+        };
+        if self.ty.backing != Backing::NumPy {
+            return self.refuse("this name");
+        }
+        let ty = Type { kind: Kind::Text { is_large: true }, ..self.ty };
+        let names = Column::of_values(&names.split(' ').map(Value::from).collect::<Vec<_>>(), &ty)?;
+        let at = formula!(format!("i64($a) - {first}L"), self.calendar(field)?.value);
+        names.moved(&self.rows, &[at])?.missing_like(self)
+    }
+
+    /// Moments in UTC, as those of a time zone.
+    pub fn in_zone(&self, zone: Host) -> Result<Column> {
+        match (self.ty.dtype(), self.ty.backing) {
+            (Some(DType::DateTime(unit)), Backing::NumPy) => {
+                self.retyped(Type { kind: Kind::Zoned { unit, zone }, ..self.ty })
+            }
+            _ => self.refuse("a time zone"),
+        }
+    }
+
+    /// Without its time zone, if it has one.
+    pub(crate) fn in_utc(&self) -> Result<Column> {
+        match self.ty.kind {
+            Kind::Zoned { .. } => self.retyped(self.ty.in_utc()),
+            _ => Ok(self.clone()),
+        }
     }
 
     /// The midnight before each moment.

@@ -6,7 +6,7 @@ use std::fmt;
 use weld::Scalar;
 
 use crate::error::unsupported;
-use crate::plan::{Expr, Question, Rows, formula};
+use crate::plan::{Expr, Question, Rows, Shared, formula};
 use crate::{Backing, Error, Host, Kind, Result, Type};
 
 /// A lazy value for each of some rows. Cloning shares it, also between threads.
@@ -33,9 +33,92 @@ impl Column {
         Ok(Column { rows: rows.clone(), ty, value, valid, widenings: Vec::new(), origin: None })
     }
 
+    /// A result of arithmetic. In a nullable column, a NaN that is computed is missing.
+    pub(crate) fn computed(
+        rows: &Rows,
+        ty: Type,
+        value: Expr,
+        valid: Option<Expr>,
+    ) -> Result<Column> {
+        let is_nan_missing =
+            ty.backing != Backing::NumPy && ty.numeric().is_some_and(Scalar::is_float);
+        let is_number = is_nan_missing.then(|| formula!("$a == $a", value));
+        Column::new(rows, ty, value, Expr::all(valid.into_iter().chain(is_number)))
+    }
+
     /// Booleans or numbers of which none is missing.
     pub(crate) fn plain(rows: &Rows, scalar: Scalar, value: Expr) -> Result<Column> {
         Column::new(rows, Type::number(scalar, Backing::NumPy), value, None)
+    }
+
+    /// With no value in any row. NumPy's integers are floats, and its booleans objects.
+    pub(crate) fn missing(rows: &Rows, ty: &Type) -> Result<Column> {
+        let zero = match ty.scalar() {
+            Some(scalar) => formula!(format!("{scalar}(0)")),
+            None => Expr::shared(&Shared::text("")),
+        };
+        Column::new(rows, ty.clone(), zero, None)?
+            .with_room_for_missing()?
+            .only_where(&formula!("false"))
+    }
+
+    /// In the type that it has once a value is missing, whether or not any will be.
+    pub(crate) fn with_room_for_missing(&self) -> Result<Column> {
+        match (self.ty.backing, self.ty.numeric()) {
+            (Backing::NumPy, Some(Scalar::Bool)) => Ok(Column {
+                valid: Some(self.valid.clone().unwrap_or_else(|| formula!("true"))),
+                widenings: vec![Question::new(&self.rows, formula!("true"))],
+                ..self.copied()
+            }),
+            (Backing::NumPy, Some(scalar)) if scalar.is_integer() => {
+                Column::plain(&self.rows, Scalar::F64, formula!("f64($a)", self.value))?
+                    .missing_like(self)
+            }
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// The same values with NumPy's backing, as `to_numpy` gives them.
+    pub fn unmasked(&self) -> Result<Column> {
+        match self.ty.backing {
+            Backing::NumPy => Ok(self.clone()),
+            _ => self.retyped(Type { backing: Backing::NumPy, ..self.ty.clone() }),
+        }
+    }
+
+    /// The same values as a type that stores them alike, but may mark the missing ones otherwise.
+    pub(crate) fn retyped(&self, ty: Type) -> Result<Column> {
+        let is_marked = ty.sentinel().is_some() && ty.sentinel() == self.ty.sentinel();
+        let all = Column::new(&self.rows, ty, self.value.clone(), None)?;
+        if is_marked { Ok(all) } else { all.missing_like(self) }
+    }
+
+    /// Whether a condition holds in any of its rows. It may run a program.
+    pub(crate) fn has_row(&self, condition: impl Into<Option<Expr>>) -> Result<bool> {
+        match condition.into() {
+            None => Ok(false),
+            Some(condition) if condition.positions != 0 => {
+                Question::new(&self.rows, condition).ask()
+            }
+            Some(constant) => self.has_row(formula!("$a >= 0L", Expr::position(0)).and(constant)),
+        }
+    }
+
+    /// Whether it has any row. It may run a program.
+    pub(crate) fn has_rows(&self) -> Result<bool> {
+        self.rows
+            .known_count()
+            .map_or_else(|| self.has_row(formula!("true")), |count| Ok(count > 0))
+    }
+
+    /// Whether any value is missing. It may run a program.
+    pub fn has_missing(&self) -> Result<bool> {
+        self.has_row(self.readable()?.present().map(|present| present.not()))
+    }
+
+    /// Whether it is a mask that is true anywhere. It may run a program.
+    pub fn has_true(&self) -> Result<bool> {
+        self.has_row(self.truth()?)
     }
 
     /// `len` rows of an array that only the host can read.

@@ -1,15 +1,19 @@
 //! Frames one after another.
 
+use std::borrow::Cow;
+
+use weld::Scalar;
+
 use crate::error::unsupported;
 use crate::plan::{Expr, Rows, Shared, formula};
-use crate::{Column, Frame, Index, IndexKind, Label, Result};
+use crate::{Backing, Column, Frame, Index, IndexKind, Label, Result, Type};
 
 /// Each part is a loop to compile for each column.
 const MOST_PARTS: usize = 16;
 
 impl Frame {
-    /// The rows of all parts, which have the same labels and types. They are numbered anew, or else
-    /// keep their index.
+    /// The rows of all parts, with each column that any has. They are numbered anew, or else keep
+    /// their index.
     pub fn concatenate(parts: &[Frame], renumbers: bool) -> Result<Frame> {
         let Some(first) = parts.first().filter(|_| parts.len() <= MOST_PARTS) else {
             return unsupported("joining this many frames");
@@ -25,36 +29,59 @@ impl Frame {
                 )
             }
         };
-        let joined = |columns_of: fn(&Frame) -> &[(Label, Column)]| {
-            let labels = |part| columns_of(part).iter().map(|column| &column.0);
-            if !parts.iter().all(|part| labels(part).eq(labels(first))) {
-                return unsupported("joining frames with different labels");
+        let mut columns: Vec<(Label, Column)> = Vec::new();
+        for (label, column) in parts.iter().flat_map(Frame::columns) {
+            if columns.iter().all(|own| own.0 != *label) {
+                let piece = |part: &Frame| match part.position(label) {
+                    Some(at) => Ok(part.columns[at].1.clone()),
+                    None => Column::missing(&part.rows, column.readable()?.ty()),
+                };
+                columns.push((
+                    label.clone(),
+                    chained(&rows, &parts.iter().map(piece).collect::<Result<Vec<_>>>()?)?,
+                ));
             }
-            let column = |(at, label): (usize, &Label)| {
-                let pieces = parts.iter().map(|part| columns_of(part)[at].1.readable()?.decided());
-                let pieces =
-                    pieces.map(|piece| Ok(piece?.into_owned())).collect::<Result<Vec<_>>>()?;
-                Ok((label.clone(), chained(&rows, &pieces)?))
-            };
-            labels(first).enumerate().map(column).collect::<Result<Vec<_>>>()
-        };
-        let frame = Frame::numbered(rows.clone(), joined(Frame::columns)?)?;
-        match parts.iter().all(|part| part.index.kind == IndexKind::Numbers) {
-            _ if renumbers => Ok(frame),
-            true => frame.with_index(Index {
-                levels: joined(|part| &part.index.levels)?,
-                kind: IndexKind::Numbers,
-                is_unique: false,
-            }),
-            false => unsupported("joining these indexes"),
         }
+        let frame = Frame::numbered(rows.clone(), columns)?;
+        if renumbers {
+            return Ok(frame);
+        }
+        let indexes = || parts.iter().map(Frame::index);
+        if indexes().any(|index| index.levels.len() != first.index.levels.len()) {
+            return unsupported("joining these indexes");
+        }
+        let level = |(at, (name, _)): (usize, &(Label, Column))| {
+            let name = if indexes().all(|index| index.levels[at].0 == *name) {
+                name
+            } else {
+                &Label::None
+            };
+            let pieces: Vec<_> = indexes().map(|index| index.levels[at].1.clone()).collect();
+            Ok((name.clone(), chained(&rows, &pieces)?))
+        };
+        let levels = first.index.levels.iter().enumerate().map(level).collect::<Result<_>>()?;
+        let are_numbers = indexes().all(|index| index.kind == IndexKind::Numbers);
+        let kind = if are_numbers { IndexKind::Numbers } else { IndexKind::Sorted };
+        frame.with_index(Index { levels, kind, is_unique: false })
     }
 }
 
+/// The pieces in their common type.
 fn chained(rows: &Rows, pieces: &[Column]) -> Result<Column> {
-    if let Some(other) = pieces.iter().find(|piece| piece.ty != pieces[0].ty) {
-        return pieces[0].refuse(format_args!("joining {} to a column", other.ty));
+    // Booleans that are objects in one piece are so in all.
+    if pieces.iter().all(|piece| piece.ty == Type::number(Scalar::Bool, Backing::NumPy)) {
+        let widenings = pieces.iter().flat_map(|piece| piece.widenings.clone()).collect();
+        return Ok(Column { widenings, ..chained_alike(rows, pieces)? });
     }
+    let pieces = pieces.iter().map(Column::decided).collect::<Result<Vec<_>>>()?;
+    let ty = Type::common(pieces.iter().map(|piece| &piece.ty))?;
+    let converted = |piece: &Cow<'_, Column>| {
+        if piece.ty == ty { Ok(piece.as_ref().clone()) } else { piece.cast(&ty) }
+    };
+    chained_alike(rows, &pieces.iter().map(converted).collect::<Result<Vec<_>>>()?)
+}
+
+fn chained_alike(rows: &Rows, pieces: &[Column]) -> Result<Column> {
     let params: Vec<_> = (0..pieces.len()).map(|at| format!("v{at}")).collect();
     let loops = params.iter().fold("appender".into(), |builder, vector| {
         format!("for({vector}, {builder}, |b, i, e| merge(b, e))")

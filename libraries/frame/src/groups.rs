@@ -2,10 +2,11 @@
 
 use weld::Scalar;
 
-use crate::aggregates::{Cursor, Source, Target, Terms, Totals};
+use crate::aggregates::{Cursor, Source, Target, Terms, Totals, wide};
 use crate::error::unsupported;
 use crate::output::MOST_FUSED_VECTORS;
 use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
+use crate::windows::is_short;
 use crate::{
     Aggregate, Backing, Column, Frame, Index, IndexKind, Kind, Label, Result, Sort, SortKey, Type,
 };
@@ -127,20 +128,65 @@ impl Groups {
     /// The running sums within each group.
     pub fn cumsum(&self, column: &Column) -> Result<Column> {
         column.check_rows(&self.rows)?;
-        let own = column.decided()?;
-        let (scalar, wide) = match own.ty.numeric() {
-            Some(Scalar::Bool) => (Scalar::I64, Scalar::I64),
-            Some(Scalar::F32) => (Scalar::F32, Scalar::F64),
-            Some(scalar) if scalar.size() == 8 => (scalar, scalar),
-            _ => return own.refuse("`cumsum` in groups"),
-        };
+        let mut own = column.decided()?.into_owned();
+        let Some(narrow) = own.ty.numeric() else { return own.refuse("`cumsum` in groups") };
+        let is_plain_integer = own.ty.backing == Backing::NumPy && !narrow.is_float();
+        if is_plain_integer && own.has_row(self.is_member.as_ref().map(Expr::not))? {
+            own = own.as_floats(Scalar::F64)?;
+        }
+        let scalar = own.ty.numeric().filter(|it| it.is_float()).unwrap_or(wide(narrow));
+        // Kahan's sum, as in pandas. After an infinity it gives NaN.
         let fill = format!(
-            "iterate({{b, 0L, {wide}(0)}}, |s| let row = lookup(v, s.$1); let sum = s.$2 + {wide}(row.$1); \
-             {{{{merge(s.$0, {{row.$0, {scalar}(sum)}}), s.$1 + 1L, sum}}, s.$1 + 1L < len(v)}}).$0"
+            "iterate({{b, 0L, {scalar}(0), {scalar}(0)}}, |s| let row = lookup(v, s.$1); \
+             let term = {scalar}(row.$1.$1) - s.$3; let sum = select(row.$1.$0, s.$2 + term, s.$2); \
+             {{{{merge(s.$0, {{row.$0, sum}}), s.$1 + 1L, sum, select(row.$1.$0, sum - s.$2 - term, s.$3)}}, \
+             s.$1 + 1L < len(v)}}).$0"
         );
-        let sums = self.within_groups(&own.value_or(&own.zero()), scalar, &fill, 0);
-        let sums = Column::new(&self.rows, Type::number(scalar, own.ty.backing), sums, None)?;
-        self.for_members(sums.missing_like(&own)?)
+        let term = Expr::structure(vec![
+            own.present().unwrap_or_else(|| formula!("true")),
+            own.value.clone(),
+        ]);
+        let sums = self.within_groups(&term, scalar, &fill, 0);
+        let sums = Column::computed(&self.rows, Type::number(scalar, own.ty.backing), sums, None)?;
+        let sums = sums.missing_like(&own)?;
+        let sums =
+            if is_plain_integer && !scalar.is_float() { sums } else { self.for_members(sums)? };
+        if scalar.is_integer() && narrow.is_integer() {
+            sums.narrowed_if_all_fit(narrow)
+        } else {
+            Ok(sums)
+        }
+    }
+
+    /// Whether there are groups, and the rows come group by group in their order, after any rows that
+    /// are in none. It may run a program.
+    pub fn are_in_order(&self) -> Result<bool> {
+        let place = if self.sorts {
+            let fields = |(_, key): &(Label, Column)| {
+                [
+                    key.present().map_or_else(|| formula!("false"), |it| it.not()),
+                    key.value_or(&key.zero()),
+                ]
+            };
+            Expr::structure(self.keys.iter().flat_map(fields).collect())
+        } else {
+            let mut terms = Terms::default();
+            let first = terms.least(self.rows.handle());
+            terms
+                .over(&self.source)
+                .get(&Cursor::Key(self.source.key.clone().expect("it has keys")), first)
+        };
+        let is_member = self.is_member.clone().unwrap_or_else(|| formula!("true"));
+        let members = Column::plain(&self.rows, Scalar::Bool, is_member.clone())?;
+        let before = self.rows.address_of_rank(&formula!("max($a - 1L, 0L)", self.rows.rank()));
+        let goes_back = formula!(
+            "$a & (!$b | ($c > $d))",
+            is_member.at(&before),
+            is_member,
+            place.at(&before),
+            place
+        );
+        Ok(!members.has_row(goes_back)? && members.has_true()?)
     }
 
     /// Each row's number within its group.
@@ -163,7 +209,12 @@ impl Groups {
 
     /// Each value less the one `periods` rows before it in its group.
     pub fn diff(&self, column: &Column, periods: i64) -> Result<Column> {
-        column.less_earlier(|column| self.shift(column, periods))
+        // Integers become floats once one is missing, which any row brings about.
+        let is_integer = column.ty.numeric().is_some_and(|it| it.is_integer() && !is_short(it));
+        match is_integer && column.ty.backing == Backing::NumPy && !column.has_rows()? {
+            true => Ok(column.copied()),
+            false => column.less_earlier(|column| self.shift(column, periods)),
+        }
     }
 }
 

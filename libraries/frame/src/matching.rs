@@ -1,9 +1,9 @@
 //! Finding each value among a few others: `isin`, `map`, `cut`, and tables for categories.
 
 use weld::Scalar;
-use weld_array::{Array, DType, Side};
+use weld_array::{Array, Side};
 
-use crate::plan::{Expr, Order, Shared, Sink, formula};
+use crate::plan::{Expr, Id, Order, Shared, Sink, formula};
 use crate::text::begins_with;
 use crate::value::MOST_EXACT;
 use crate::{Backing, Column, Kind, Result, Type, Value};
@@ -13,6 +13,25 @@ const MOST_COMPARED: usize = 12;
 const LOOKUP_COST: f32 = 2.0 * crate::plan::COSTLY;
 
 impl Column {
+    /// A column of those values that this type holds.
+    pub fn of_values(values: &[Value], ty: &Type) -> Result<Column> {
+        let column = Column::listing(values, &ty.in_utc())?.identified_by(&format!("{values:?}"));
+        Ok(Column { ty: ty.clone(), ..column })
+    }
+
+    /// A small table, with a text that tells it from all others of its type. What has been found out
+    /// about one with the same text then holds for it too.
+    pub fn identified_by(&self, contents: &str) -> Column {
+        let known = |part: &Expr, is_value: bool| {
+            let (vector, id) =
+                (self.rows.vector(part), Id::of((contents, self.ty.to_string(), is_value)));
+            let vector = Shared::new(id, vector.depth, move |planner| planner.object(&vector));
+            Expr::read(&vector.kept(), &self.rows.rank())
+        };
+        let valid = self.valid.as_ref().map(|valid| known(valid, false));
+        Column { value: known(&self.value, true), valid, ..self.among(&self.rows) }
+    }
+
     /// Whether each value is one of `values`, of which none is missing or a column.
     pub fn is_among(&self, values: &[Value]) -> Result<Column> {
         let own = self.decided()?;
@@ -25,6 +44,8 @@ impl Column {
                 (Value::Float(number), Some(scalar)) => scalar.is_float() && !number.is_nan(),
                 (Value::Bool(_), Some(scalar)) => scalar == Scalar::Bool,
                 (Value::Text(_), _) => own.ty.is_text(),
+                // pandas rounds a moment that the unit does not hold.
+                (Value::Time(..), _) => value.held_by(&own.rows, &own.ty).is_ok(),
                 _ => false,
             };
             if !is_comparable {
@@ -38,7 +59,7 @@ impl Column {
             tests.extend(value.held_by(&own.rows, &own.ty).ok().map(equals));
         }
         if tests.len() > MOST_COMPARED {
-            return own.is_in(&Column::listing(values, &own.ty)?);
+            return own.is_in(&Column::of_values(values, &own.ty)?);
         }
         let is_among = Expr::any(tests).unwrap_or_else(|| formula!("false"));
         own.readable()?.as_membership(is_among.and(own.valid.clone()))
@@ -48,8 +69,9 @@ impl Column {
     pub fn is_in(&self, values: &Column) -> Result<Column> {
         let (own, values) = (self.decided()?, values.decided()?);
         let may_miss = own.valid.is_some() && values.valid.is_some();
-        if may_miss && own.ty.backing != Backing::NumPy {
-            return own.refuse("finding missing values in a column");
+        let is_plain = own.ty.backing == Backing::NumPy && values.ty.backing == Backing::NumPy;
+        if !is_plain && (may_miss || own.ty != values.ty) {
+            return own.refuse("finding these values in a column");
         }
         own.as_membership(own.position_in(&values)?.field(0))
     }
@@ -71,38 +93,92 @@ impl Column {
 
     /// Keys of one type that are equal where the values are, or where both are missing.
     pub(crate) fn keys_with(&self, other: &Column) -> Result<[Expr; 2]> {
-        let pair = [self.readable()?.decided()?.into_owned(), other.decided()?.into_owned()];
-        let is_plain = pair.iter().all(|column| column.ty.backing == Backing::NumPy);
-        let holds_both = |to: Scalar| {
-            let is_held =
-                |it: Scalar| it != Scalar::Bool && DType::from(it).casts_exactly(to.into());
-            is_plain && pair.iter().all(|column| column.ty.numeric().is_some_and(is_held))
+        let own = [self.readable()?.decided()?.into_owned(), other.decided()?.into_owned()];
+        let are_all = |test: &dyn Fn(&Type) -> bool| own.iter().all(|column| test(&column.ty));
+        let holds_both = |&to: &Scalar| {
+            are_all(&|ty| {
+                ty.is_number() && ty.dtype().is_some_and(|it| it.casts_exactly(to.into()))
+            })
         };
-        let pair = match [Scalar::I64, Scalar::F64].into_iter().find(|&to| holds_both(to)) {
-            _ if pair[0].ty == pair[1].ty => pair,
-            Some(common) => {
-                let [a, b] = pair.map(|column| column.mapped(|array| array.cast(common.into())));
-                [a?, b?]
+        let common = match [Scalar::I64, Scalar::F64].into_iter().find(holds_both) {
+            _ if own[0].ty.kind == own[1].ty.kind || are_all(&Type::is_text) => None,
+            None if are_all(&|ty| ty.numeric().is_some_and(Scalar::is_integer)) => {
+                Some(Scalar::U64)
             }
-            None => return pair[0].refuse(format_args!("matching {} with a column", pair[1].ty)),
+            None => return self.refuse(format_args!("matching {} with a column", other.ty)),
+            common => common,
         };
-        let may_miss = pair.iter().any(|column| column.valid.is_some());
-        Ok([0, 1].map(|own| pair[own].key(&pair[1 - own], may_miss)))
+        let may_miss = own.iter().any(|column| column.valid.is_some());
+        let converted = |column: &Column| {
+            let new =
+                common.map_or(Ok(column.clone()), |to| column.mapped(|it| it.cast(to.into())))?;
+            Ok::<_, crate::Error>(Column { valid: column.present().filter(|_| may_miss), ..new })
+        };
+        let pair = [converted(&own[0])?, converted(&own[1])?];
+        Ok([0, 1].map(|at| {
+            let key = pair[at].key(&pair[1 - at], may_miss);
+            let is_negative = || formula!("f64($a) < 0.0", own[at].value).and(own[at].present());
+            if common == Some(Scalar::U64) {
+                Expr::structure(vec![key, is_negative()])
+            } else {
+                key
+            }
+        }))
+    }
+
+    /// NumPy's numbers that were made of `source`, in the type that pandas 3.1 gives them.
+    pub fn nullable_like(&self, source: &Column) -> Result<Column> {
+        let is_plain = source.ty.backing == Backing::NumPy;
+        let Some(own) = self.ty.numeric().filter(|_| !is_plain || source.ty.is_text()) else {
+            return Ok(self.clone());
+        };
+        let backing = if source.ty.is_text() { Backing::Arrow } else { source.ty.backing };
+        let has_any = match self.present().filter(|_| backing == Backing::Masked) {
+            None => self.has_rows()?,
+            present => self.has_row(present)?,
+        };
+        if !has_any {
+            return Column::missing(&self.rows, &source.ty);
+        }
+        if is_plain {
+            return Ok(self.clone());
+        }
+        let wide = if own == Scalar::Bool { self.clone() } else { self.decided()?.into_owned() };
+        let own = wide.ty.numeric().expect("they are numbers");
+        let wide = wide.retyped(Type::number(own, backing))?;
+        match source.ty.numeric() {
+            Some(to) if to.is_integer() && own.is_integer() => wide.narrowed_if_all_fit(to),
+            Some(Scalar::F32) if own.is_float() => {
+                let is_far =
+                    formula!("abs(f64(f32($a)) - f64($a)) > 5e-4", wide.value).and(wide.present());
+                match backing == Backing::Masked && wide.has_row(is_far)? {
+                    true => Ok(wide),
+                    false => wide.mapped(|array| array.cast(Scalar::F32.into())),
+                }
+            }
+            _ if own.size() == 8 && own != Scalar::U64 || own == Scalar::Bool => Ok(wide),
+            _ => self.refuse("making a nullable column"),
+        }
     }
 
     /// The value that stands beside each of its own among `keys`, or else a missing one.
     pub fn translated(&self, keys: &Column, values: &Column) -> Result<Column> {
         values.check_rows(&keys.rows)?;
-        let hit = self.position_in(keys)?;
+        let is_float = self.ty.numeric().is_some_and(Scalar::is_float);
+        let hit = self.position_in(&if is_float && keys.ty.is_number() {
+            keys.as_floats(Scalar::F64)?
+        } else {
+            keys.clone()
+        })?;
         values
             .moved(&self.rows, &keys.rows.address_of_handle(&hit.field(1)))?
             .only_where(&hit.field(0))
     }
 
-    /// For categories, the row of `table` at each code. Its last row is for a missing value.
+    /// For categories, the row of `table` at each code. A row more is for a missing value.
     pub fn by_category(&self, table: &Column) -> Result<Column> {
         match self.ty.kind {
-            Kind::Category { count, .. } if table.rows.known_count() == Some(count + 1) => {
+            Kind::Category { count, .. } if table.rows.known_count() >= Some(count) => {
                 let last = Expr::literal(count as i64);
                 table.moved(
                     &self.rows,
@@ -137,10 +213,10 @@ impl Column {
     /// or else its left, and the first may have both.
     pub fn bins(&self, edges: &[f64], has_right: bool, has_lowest: bool) -> Result<Column> {
         let own = self.decided()?;
-        let is_number = own.ty.numeric().is_some_and(|scalar| scalar != Scalar::Bool);
         let is_exact =
             edges.iter().all(|edge| edge.is_infinite() || edge.abs() < MOST_EXACT as f64);
-        if !is_number || !is_exact || edges.len() < 2 || !edges.is_sorted_by(|a, b| a < b) {
+        if !own.ty.is_number() || !is_exact || edges.len() < 2 || !edges.is_sorted_by(|a, b| a < b)
+        {
             return own.refuse("cutting a column");
         }
         let (value, count) = (formula!("f64($a)", own.value), Expr::literal(edges.len() as i64));

@@ -2,7 +2,7 @@
 
 use crate::error::unsupported;
 use crate::plan::{Expr, formula};
-use crate::{Column, Error, Frame, Label, Result};
+use crate::{Backing, Column, Error, Frame, Label, Result};
 
 /// Which rows a merge keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,9 +39,15 @@ impl Frame {
         for [own, theirs] in &merge.on {
             let pair = [self.column(own)?, right.column(theirs)?];
             let [a, b] = [pair[0].decided()?, pair[1].decided()?].map(|key| key.ty.clone());
-            let is_integer = |ty: &crate::Type| ty.numeric().is_some_and(weld::Scalar::is_integer);
+            let is_integer = |ty: &crate::Type| {
+                ty.numeric().is_some_and(|it| it.is_integer() && it != weld::Scalar::U64)
+            };
             // pandas converts other keys that differ, and warns of some.
-            if a != b && !(is_integer(&a) && is_integer(&b)) {
+            if a != b
+                && !(is_integer(&a)
+                    && is_integer(&b)
+                    && [a.backing, b.backing] == [Backing::NumPy; 2])
+            {
                 return unsupported(format_args!("merging {a} with {b}"));
             }
             keys.iter_mut().zip(pair[0].keys_with(&pair[1])?).for_each(|(all, key)| all.push(key));
@@ -57,6 +63,7 @@ impl Frame {
             |label: &Label| merge.on.iter().any(|on| on == &[label.clone(), label.clone()]);
         let suffixed = |label: &Label, other: &Frame, suffix: &str| match label {
             _ if is_shared_key(label) || other.position(label).is_none() => label.clone(),
+            _ if suffix.is_empty() => label.clone(),
             _ => format!("{label}{suffix}").as_str().into(),
         };
         let mut columns: Vec<(Label, Column)> = Vec::new();

@@ -1,11 +1,11 @@
-//! Replacing some values by others, and converting types.
+//! Replacing some values by others.
 
 use weld::Scalar;
-use weld_array::DType;
+use weld_array::promote;
 
-use crate::plan::{Expr, Question, formula};
+use crate::plan::{Expr, formula};
 use crate::value::by_numpy;
-use crate::{Backing, Column, Comparison, Kind, Result, Type, Value};
+use crate::{Backing, Column, Comparison, Result, Type, Value};
 
 impl Column {
     /// Its own values where `mask` is true, and `other` elsewhere: pandas' `where`.
@@ -58,66 +58,134 @@ impl Column {
         Ok(clipped)
     }
 
-    fn replaced_unless(&self, keeps: &Expr, other: &Value) -> Result<Column> {
+    pub(crate) fn replaced_unless(&self, keeps: &Expr, other: &Value) -> Result<Column> {
         if other.is_missing() {
             return self.readable()?.only_where(keeps);
         }
         let own = self.readable()?.decided()?;
-        let is_plain_integer =
-            own.ty.backing == Backing::NumPy && own.ty.numeric().is_some_and(Scalar::is_integer);
-        let other = match other {
-            Value::Column(other) => {
+        let is_integer = own.ty.numeric().is_some_and(Scalar::is_integer);
+        let other = match *other {
+            Value::Column(ref other) => {
                 other.check_rows(&self.rows)?;
-                let other = other.decided()?;
-                let is_held = own.ty.backing == other.ty.backing
-                    && (own.ty.numeric().zip(other.ty.numeric())).is_some_and(|(own, other)| {
-                        other != Scalar::Bool && DType::from(other).casts_exactly(own.into())
-                    });
-                match own.ty == other.ty {
-                    true => other.into_owned(),
-                    false if is_held => other.cast(&own.ty)?,
-                    false => return own.refuse(format_args!("putting {} in a column", other.ty)),
-                }
+                other.decided()?.into_owned()
             }
-            &Value::Float(number) if is_plain_integer && number.fract() == 0.0 => {
+            Value::Float(number) if is_integer && number.fract() == 0.0 => {
                 Value::Int(number as i128).held_by(&self.rows, &own.ty)?
             }
-            // Integers stay so if nothing is replaced.
-            Value::Float(_) if is_plain_integer => {
-                return match Question::new(&self.rows, keeps.not()).ask()? {
-                    true => own
-                        .cast(&Type::number(Scalar::F64, Backing::NumPy))?
-                        .replaced_unless(keeps, other),
-                    false => Ok(own.into_owned()),
-                };
+            Value::Float(_) if is_integer && own.ty.backing == Backing::NumPy => {
+                other.to_column(&self.rows)?
             }
-            scalar => scalar.held_by(&self.rows, &own.ty)?,
+            _ => other.held_by(&self.rows, &own.ty)?,
         };
-        let truth = formula!("true");
-        let valid = (own.valid.is_some() || other.valid.is_some()).then(|| {
-            keeps.select(
-                own.valid.as_ref().unwrap_or(&truth),
-                other.valid.as_ref().unwrap_or(&truth),
-            )
-        });
-        Column::new(&self.rows, own.ty.clone(), keeps.select(&own.value, &other.value), valid)
+        let (Some(scalar), Some(theirs), true) =
+            (own.ty.numeric(), other.ty.numeric(), own.ty.is_number() && other.ty.is_number())
+        else {
+            return own.interleaved(keeps, &other);
+        };
+        if own.ty.backing != Backing::NumPy {
+            let backing = other.ty.backing.max(Backing::Masked);
+            let put = other.retyped(Type::number(theirs, backing))?.only_where(&keeps.not())?;
+            return own
+                .interleaved(keeps, &if own.ty == other.ty { other } else { put.cast(&own.ty)? });
+        }
+        if other.ty.backing != Backing::NumPy {
+            return own.interleaved(keeps, &other);
+        }
+        // pandas widens the type only if it replaces something, and looks at the values in some cases.
+        let looks =
+            scalar.is_float() || theirs.is_float() || (theirs.is_signed() && !scalar.is_signed());
+        let common = promote(scalar, theirs);
+        let stays = common == scalar
+            || !own.has_row(keeps.not())?
+            || (looks && (scalar.is_float() || !other.has_missing()?) && other.fits(scalar)?);
+        let as_result =
+            |it: &Column| it.mapped(|array| array.cast(if stays { scalar } else { common }.into()));
+        as_result(&own)?.interleaved(keeps, &as_result(&other)?)
     }
 
-    /// `yes` where it is true and `no` elsewhere, by the rules of NumPy's `where`.
-    pub fn choose(&self, yes: &Value, no: &Value) -> Result<Column> {
-        let as_in_numpy = |value: &Value| match value {
-            Value::Column(column) if column.ty.backing != Backing::NumPy => {
-                column.refuse("NumPy's `where`")
+    /// Its own values where `keeps` holds, and elsewhere those of a column of the same type.
+    fn interleaved(&self, keeps: &Expr, other: &Column) -> Result<Column> {
+        if self.ty != other.ty {
+            return self.refuse(format_args!("putting {} in a column", other.ty));
+        }
+        let valid = (self.valid.is_some() || other.valid.is_some()).then(|| {
+            let [own, other] =
+                [self, other].map(|it| it.valid.clone().unwrap_or_else(|| formula!("true")));
+            keeps.select(&own, &other)
+        });
+        Column::new(&self.rows, self.ty.clone(), keeps.select(&self.value, &other.value), valid)
+    }
+
+    /// Its values where `mask` is true, in the type that they would have beside missing ones.
+    pub fn placed_where(&self, mask: &Column) -> Result<Column> {
+        self.with_room_for_missing()?.kept_where(mask, Value::Missing)
+    }
+
+    /// With the second value of each pair in place of the first. Its type must hold them all.
+    pub fn substituted(&self, pairs: &[[Value; 2]]) -> Result<Column> {
+        let own = self.readable()?.decided()?;
+        pairs.iter().try_fold(own.clone().into_owned(), |result, [old, new]| {
+            let keeps = own.is_among(std::slice::from_ref(old))?.value.not();
+            match new.is_missing() {
+                true => result.only_where(&keeps),
+                false => result
+                    .decided()?
+                    .interleaved(&keeps, &new.held_by(&own.rows, result.decided()?.ty())?),
             }
+        })
+    }
+
+    /// NumPy's `select`: the choice beside the first mask that is true, or else `default`.
+    pub fn select(choices: &[(Column, Value)], default: &Value) -> Result<Column> {
+        let Some((first, _)) = choices.first() else {
+            return crate::error::unsupported("a choice of nothing");
+        };
+        let values = choices.iter().map(|choice| &choice.1).chain([default]);
+        let values = values.map(|value| first.as_in_numpy(value)).collect::<Result<Vec<_>>>()?;
+        let mut common = Scalar::Bool;
+        for column in values.iter().filter_map(Value::as_column) {
+            common =
+                promote(common, column.ty.numeric().map_or_else(|| column.refuse("`select`"), Ok)?);
+        }
+        let ty = Type::number(
+            values.iter().fold(common, |common, value| match value {
+                Value::Int(_) if common == Scalar::Bool => Scalar::I64,
+                Value::Float(_) if !common.is_float() => Scalar::F64,
+                _ => common,
+            }),
+            Backing::NumPy,
+        );
+        let held = |value: &Value| match value {
+            Value::Column(column) => column.cast(&ty),
+            // NumPy raises.
+            Value::Int(_) if common.is_integer() && !common.is_signed() => {
+                first.refuse("this choice by a mask")
+            }
+            other => other.held_by(&first.rows, &ty),
+        };
+        let otherwise = held(&values[choices.len()])?;
+        choices.iter().zip(&values).rev().try_fold(otherwise, |otherwise, ((mask, _), value)| {
+            mask.check_rows(&first.rows)?;
+            held(value)?.interleaved(&mask.unmasked()?.truth()?, &otherwise)
+        })
+    }
+
+    /// An operand beside this mask, as NumPy's functions get it.
+    fn as_in_numpy(&self, value: &Value) -> Result<Value> {
+        match value {
             Value::Column(column) => {
                 column.check_rows(&self.rows)?;
-                Ok(Value::Column(column.decided()?.into_owned()))
+                Ok(Value::Column(column.unmasked()?.decided()?.into_owned()))
             }
             Value::Time(..) => self.refuse("a choice of times by a mask"),
             Value::Lazy(_) => value.to_column(&self.rows).map(Value::Column),
             other => Ok(other.clone()),
-        };
-        let [mask, yes, no] = [&self.into(), yes, no].map(as_in_numpy);
+        }
+    }
+
+    /// `yes` where it is true and `no` elsewhere, by the rules of NumPy's `where`.
+    pub fn choose(&self, yes: &Value, no: &Value) -> Result<Column> {
+        let [mask, yes, no] = [&self.into(), yes, no].map(|value| self.as_in_numpy(value));
         let (dtype, value) = by_numpy(&[&mask?, &yes?, &no?], |operands| {
             operands[0]
                 .as_array()
@@ -125,54 +193,5 @@ impl Column {
                 .choose(operands[1].clone(), operands[2].clone())
         })?;
         Column::new(&self.rows, Type::number(dtype, Backing::NumPy), value, None)
-    }
-
-    /// Its values as another type: pandas' `astype`. It is refused where that raises or loses digits
-    /// in a nullable column.
-    pub fn cast(&self, to: &Type) -> Result<Column> {
-        let own = self.readable()?.decided()?;
-        let refusal = || own.refuse(format_args!("making {to}"));
-        let (from, scalar) = match (&own.ty.kind, &to.kind) {
-            _ if own.ty == *to => return Ok(own.into_owned()),
-            (Kind::Text { .. }, Kind::Text { .. }) => {
-                return Column::new(&own.rows, to.clone(), own.value.clone(), own.valid.clone());
-            }
-            (&Kind::Number(DType::Number(from)), &Kind::Number(DType::Number(to))) => (from, to),
-            _ => return refusal(),
-        };
-        let converted = own.mapped(|array| array.cast(scalar.into()))?.value;
-        let (present, is_plain) = (own.present(), own.ty.backing == Backing::NumPy);
-        let is_exact = DType::from(from).casts_exactly(scalar.into());
-        let fails = match to.backing {
-            Backing::NumPy if scalar.is_float() => None,
-            Backing::NumPy if from.is_float() && scalar.is_integer() => {
-                let least = if scalar.is_signed() { "-1e300" } else { "0.0" };
-                let is_odd =
-                    formula!(format!("!((f64($a) >= {least}) & (f64($a) < 1e300))"), own.value);
-                Some(is_odd.or(own.valid.as_ref().map(Expr::not)))
-            }
-            Backing::NumPy if own.ty.backing == Backing::Arrow && !is_exact => return refusal(),
-            Backing::NumPy => own.valid.as_ref().map(Expr::not),
-            _ if is_exact || (scalar.is_float() && to.backing == Backing::Masked) => None,
-            _ if scalar == Scalar::Bool
-                || from.is_float() == scalar.is_float() && from.is_float() =>
-            {
-                return refusal();
-            }
-            _ => {
-                let differs = "(f64($a) != f64($b)) | (abs(f64($a)) >= 9007199254740992.0)";
-                Some(formula!(differs, own.value, converted).and(present.clone()))
-            }
-        };
-        if fails.map_or(Ok(false), |fails| Question::new(&own.rows, fails).ask())? {
-            return refusal();
-        }
-        match to.backing {
-            Backing::NumPy if scalar.is_float() && !is_plain => {
-                Column::plain(&own.rows, scalar, converted)?.missing_like(&own)
-            }
-            Backing::NumPy => Column::plain(&own.rows, scalar, converted),
-            _ => Column::new(&own.rows, to.clone(), converted, present),
-        }
     }
 }

@@ -63,7 +63,7 @@ impl Frame {
             ([key], Some(_))
                 if !key.column.ty.is_text() && key.column.ty.backing != Backing::Arrow =>
             {
-                let column = key.column.decided()?.into_owned();
+                let column = key.column.decided()?.in_utc()?;
                 with_ties(
                     &self.rows,
                     Sort { keys: vec![SortKey { column, ..*key }], ..sort.clone() },

@@ -1,9 +1,9 @@
 //! Text, which is UTF-8 and counts in characters.
 
-use weld::Scalar;
+use weld::{Object, Scalar};
 
-use crate::plan::{COSTLY, Expr, Question, Shared, formula};
-use crate::{Backing, Column, Kind, Result, Type};
+use crate::plan::{COSTLY, Expr, Id, Shared, formula};
+use crate::{Backing, Column, Frame, Kind, Result, Type};
 
 /// What a loop over a text costs, where reading a number is 1.
 const SCAN_COST: f32 = 8.0 * COSTLY;
@@ -20,12 +20,23 @@ const CONTAINS: &str = "result(for(rangeiter(0L, len($a) - len($b) + 1L, 1L), me
     |b, i, at| merge(b, i32(slice($a, at, len($b)) == $b)))) > 0";
 const HAS_NON_ASCII: &str = "result(for($a, merger[u8, max], |b, i, c| merge(b, c))) >= u8(128)";
 
+/// The code point of the character that begins with the byte `c`, which is at `i` in `$a`.
+const DECODED: &str = "let x = i32(c); let y = i32(peek($a, i + 1L)) & 63; \
+    let z = y * 64 + (i32(peek($a, i + 2L)) & 63); let w = z * 64 + (i32(peek($a, i + 3L)) & 63); \
+    select(x < 128, x, select(x < 224, (x & 31) * 64 + y, \
+    select(x < 240, (x & 15) * 4096 + z, (x & 7) * 262144 + w)))";
+/// The builder `b` with the bytes of the code point `n`.
+const ENCODED: &str = "let more = i32(n >= 128) + i32(n >= 2048) + i32(n >= 65536); \
+    let first = select(more == 0, n, shr(65408, more) | shr(n, 6 * more)); \
+    for(rangeiter(i64(more) - 1L, -1L, -1L), merge(b, u8(first)), \
+    |b, j, k| merge(b, u8(128 | (shr(n, 6 * i32(k)) & 63))))";
+
 /// Whether the bytes `x`, `y` and `z` begin with white space of one, two and three bytes.
 const IS_SPACE: [&str; 3] = [
     "((x >= 9) & (x <= 13)) | ((x >= 28) & (x <= 32))",
     "(x == 194) & ((y == 133) | (y == 160))",
     "(let w = x * 65536 + y * 256 + z; (w == 14785152) | ((w >= 14844032) & (w <= 14844042)) \
-     | (w == 14844072) | (w == 14844073) | (w == 14844079) | (w == 14844319) | (w == 14909440))",
+     | (w == 14844072) | (w == 14844073) | (w == 14844079) | (w == 14844319) | (w == 14909568))",
 ];
 
 /// A test of a text against a piece of text.
@@ -102,15 +113,30 @@ impl Column {
         self.with_text(formula!("slice($a, max($b, 0L), max($c - $b, 0L))", text, start, stop))
     }
 
-    /// In small letters, or else in capitals. It is refused if any text is not ASCII.
-    pub fn text_case(&self, is_upper: bool) -> Result<Column> {
+    /// In small letters, or else in capitals. If any text is not ASCII, `letters` is asked for all
+    /// characters that change, each with what it becomes.
+    pub fn text_case(
+        &self,
+        is_upper: bool,
+        letters: impl FnOnce() -> Result<Vec<(char, char)>>,
+    ) -> Result<Column> {
         let text = self.text()?;
-        if Question::new(&self.rows, formula!(HAS_NON_ASCII, text).and(self.valid.clone())).ask()? {
-            return self.refuse("changing the case beyond ASCII");
+        if !self.has_row(formula!(HAS_NON_ASCII, text).and(self.valid.clone()))? {
+            let first = if is_upper { b'a' } else { b'A' };
+            let flipped = format!("map($a, |c| select(c - u8({first}) < u8(26), c ^ u8(32), c))");
+            return self.with_text(formula!(flipped, text));
         }
-        let first = if is_upper { b'a' } else { b'A' };
-        let flipped = format!("map($a, |c| select(c - u8({first}) < u8(26), c ^ u8(32), c))");
-        self.with_text(formula!(flipped, text))
+        let letters = letters()?;
+        let steps = Shared::new(Id::of(&letters), 0, move |_| {
+            let mut steps = vec![0; letters.iter().map(|it| it.0 as usize + 1).max().unwrap_or(0)];
+            letters.iter().for_each(|&(from, to)| steps[from as usize] = to as i32 - from as i32);
+            Ok(Object::from_vec(steps))
+        });
+        let changed = format!(
+            "result(for($a, appender[u8], |b, i, c| if((c & u8(192)) == u8(128), b, \
+             let own = ({DECODED}); let n = own + peek($b, i64(own)); {ENCODED})))"
+        );
+        self.with_text(formula!(changed, text, Expr::shared(&steps)))
     }
 
     /// Without white space at these ends.
@@ -173,5 +199,31 @@ impl Column {
             None => (passes, self.valid.clone()),
         };
         Column::new(&self.rows, Type::number(Scalar::Bool, self.ty.backing), value, valid)
+    }
+}
+
+impl Frame {
+    /// NumPy's text of a fixed width: `width` code points for each row, with zeros at the end.
+    pub fn column_of_code_points(
+        &self,
+        points: &weld_array::Array,
+        width: usize,
+    ) -> Result<Column> {
+        let len = points.shape().first().filter(|_| points.rank() == 1 && width > 0);
+        let Some(len) = len.filter(|_| points.dtype() == Scalar::U32.into()) else {
+            return crate::error::unsupported("a column of this array");
+        };
+        self.check_len(len / width)?;
+        // What is no character becomes U+FFFD, so that the text is UTF-8.
+        let text = format!(
+            "let v = slice($a, max($b, 0L) * $c, $c); \
+             let end = result(for(v, merger[i64, max](0L), |b, i, c| merge(b, (i + 1L) * i64(bool(c))))); \
+             result(for(slice(v, 0L, end), appender[u8], |b, i, c| \
+             let n = select((c > u32(1114111)) | (c - u32(55296) < u32(2048)), 65533, i32(c)); {ENCODED}))"
+        );
+        let points = Expr::shared(&Shared::of_array(points));
+        let text = formula!(text, points, self.rows.rank(), Expr::literal(width as i64));
+        let ty = Type { kind: Kind::Text { is_large: true }, backing: Backing::NumPy };
+        Column::new(&self.rows, ty, text.costly(SCAN_COST), None)
     }
 }

@@ -5,7 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use weld::Scalar;
-use weld_array::DType;
+use weld_array::{DType, TimeUnit, promote};
+
+use crate::Result;
+use crate::error::unsupported;
 
 /// What a column holds, and how it marks a missing value.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +23,9 @@ pub struct Type {
 pub enum Kind {
     /// Booleans, numbers or times.
     Number(DType),
+    /// Moments in a time zone, which are counted in UTC. So is a [`Value`](crate::Value) beside them.
+    #[expect(missing_docs, reason = "the names say it")]
+    Zoned { unit: TimeUnit, zone: Host },
     /// UTF-8, behind Arrow's offsets of 64 bits or of 32.
     #[expect(missing_docs, reason = "the name says it")]
     Text { is_large: bool },
@@ -99,6 +105,38 @@ impl Type {
         matches!(self.kind, Kind::Text { .. })
     }
 
+    /// Whether it holds numbers other than booleans.
+    pub fn is_number(&self) -> bool {
+        self.numeric().is_some_and(|scalar| scalar != Scalar::Bool)
+    }
+
+    /// Without its time zone, if it has one.
+    pub fn in_utc(&self) -> Type {
+        match self.kind {
+            Kind::Zoned { unit, .. } => Type::number(DType::DateTime(unit), self.backing),
+            _ => self.clone(),
+        }
+    }
+
+    /// The type in which pandas puts values of all these. It is refused where they become objects.
+    pub(crate) fn common<'a>(types: impl IntoIterator<Item = &'a Type>) -> Result<Type> {
+        let mut types = types.into_iter();
+        let Some(first) = types.next() else { return unsupported("a frame without columns") };
+        types.try_fold(first.clone(), |common, ty| {
+            let backing = common.backing.max(ty.backing);
+            let agree = [common.backing, ty.backing]
+                .iter()
+                .all(|it| [Backing::NumPy, backing].contains(it));
+            match (common.numeric(), ty.numeric()) {
+                _ if common == *ty => Ok(common),
+                (Some(a), Some(b)) if agree && common.is_number() == ty.is_number() => {
+                    Ok(Type::number(promote(a, b), backing))
+                }
+                _ => unsupported(format_args!("mixing {common} and {ty}")),
+            }
+        })
+    }
+
     /// How a value is stored, unless it is text.
     pub(crate) fn scalar(&self) -> Option<Scalar> {
         Some(match self.kind {
@@ -107,7 +145,7 @@ impl Type {
             Kind::Category { count: ..127, .. } => Scalar::I8,
             Kind::Category { count: ..32767, .. } => Scalar::I16,
             Kind::Category { .. } => Scalar::I32,
-            Kind::Opaque(_) => Scalar::I64,
+            Kind::Zoned { .. } | Kind::Opaque(_) => Scalar::I64,
         })
     }
 
@@ -115,7 +153,7 @@ impl Type {
     pub(crate) fn sentinel(&self) -> Option<String> {
         let scalar = self.scalar().filter(|_| self.backing == Backing::NumPy)?;
         match self.kind {
-            _ if self.is_time() => Some("-9223372036854775808L".into()),
+            _ if self.in_utc().is_time() => Some("-9223372036854775808L".into()),
             Kind::Number(_) => scalar.is_float().then(|| format!("{scalar}(0.0 / 0.0)")),
             _ => Some(format!("{scalar}(-1)")),
         }
@@ -127,6 +165,7 @@ impl fmt::Display for Type {
         f.write_str(["", "nullable ", "Arrow "][self.backing as usize])?;
         match &self.kind {
             Kind::Number(dtype) => dtype.fmt(f),
+            Kind::Zoned { .. } => f.write_str("moments in a time zone"),
             Kind::Text { .. } => f.write_str("text"),
             Kind::Category { .. } => f.write_str("categories"),
             Kind::Opaque(_) => f.write_str("a column of this type"),

@@ -89,6 +89,9 @@ impl Value {
                 Some(Expr::shared(&Shared::of_array(&array.cast(to)?)))
             }
             (_, &Kind::Number(to)) => self.literal(to).map(Expr::literal),
+            (_, &Kind::Zoned { unit, .. }) => {
+                self.literal(DType::DateTime(unit)).map(Expr::literal)
+            }
             _ => None,
         };
         match value {

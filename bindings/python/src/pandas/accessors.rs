@@ -3,12 +3,13 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PySlice, PyString, PyTuple};
 use weld_array::DType;
-use weld_frame::{Backing, CalendarField, Column, Kind, Sides, TextTest};
+use weld_frame::{Backing, CalendarField, Column, Kind, Sides, TextTest, Window};
 
+use super::catalog::has_arrow_text;
 use super::chain::{Method, Outcome, Subject, method};
 use super::operands::by_category;
 use super::table::Shape;
-use super::{Class, groups};
+use super::{Class, glue, groups};
 use crate::operations::{Call, Deferral, refuse};
 
 /// The characters that mean something else in a regular expression.
@@ -29,17 +30,18 @@ pub const OPENERS: &[Method<Shape>] = &[
         true => Ok(Outcome::Subject(Subject::Times(it.clone()))),
         false => refuse("`dt` of this column"),
     }),
-    method(&["rolling"], &["window", "min_periods"], 0.0, |it, _, call| {
-        let window = call.integer("window", 0)?;
-        let least = call.take("min_periods").map_or(Ok(window), |least| call.integer_of(&least))?;
-        if least > window { refuse("this window") } else { Ok(Outcome::Subject(Subject::Rolling { shape: it.clone(), window, least })) }
+    method(&["rolling"], &["window", "min_periods", "center"], 0.0, |it, _, call| {
+        let len = call.integer("window", 0)?;
+        let least = call.take("min_periods").map_or(Ok(len), |least| call.integer_of(&least))?;
+        let window = Window { len, least, is_centered: call.flag("center", false)? };
+        if least > len { refuse("this window") } else { Ok(Outcome::Subject(Subject::Rolling { shape: it.clone(), window })) }
     }),
 ];
 
 #[rustfmt::skip]
 pub const OF_TEXT: &[Method<Shape>] = &[
     method(&["len"], &[], 8.0, |it, name, call| on_text(it, name, call, Column::text_len)),
-    method(&["lower", "upper"], &[], 20.0, |it, name, call| on_text(it, name, call, |text| text.text_case(name == "upper"))),
+    method(&["lower", "upper"], &[], 20.0, change_case),
     method(&["strip", "lstrip", "rstrip"], &[], 20.0, |it, name, call| {
         let sides = match name { "lstrip" => Sides::Left, "rstrip" => Sides::Right, _ => Sides::Both };
         on_text(it, name, call, |text| text.text_strip(sides))
@@ -83,12 +85,16 @@ pub const OF_TIMES: &[Method<Shape>] = &[
         Ok(it.map(|_, column| Ok(column.calendar(field)?))?.into())
     }),
     method(&["normalize"], &[], 8.0, |it, _, _| Ok(it.map(|_, column| Ok(column.day_start()?))?.into())),
+    method(&["day_name", "month_name"], &[], 60.0, |it, name, call| match has_arrow_text(call.py)? {
+        true => Ok(it.map(|_, column| Ok(column.calendar_name(name == "month_name")?))?.into()),
+        false => refuse("text without pyarrow"),
+    }),
     method(&["total_seconds"], &[], 3.0, |it, _, _| Ok(it.map(|_, column| Ok(column.total_seconds()?))?.into())),
 ];
 
 pub const OF_WINDOWS: &[Method<Subject>] = &[method(&["sum", "mean"], &[], 15.0, |it, name, _| {
-    let Subject::Rolling { shape, window, least } = it else { unreachable!("they are windows") };
-    Ok(shape.map(|_, column| Ok(column.rolling(*window, *least, name == "mean")?))?.into())
+    let Subject::Rolling { shape, window } = it else { unreachable!("they are windows") };
+    Ok(shape.map(|_, column| Ok(column.rolling(*window, name == "mean")?))?.into())
 })];
 
 pub fn class_of_times(shape: &Shape) -> Class {
@@ -115,6 +121,19 @@ fn on_text(
         by_pandas.map_or_else(|| Ok(work(column)?), Ok)
     });
     Ok(result?.into())
+}
+
+/// The letters are those of the installed Arrow, whose version of Unicode may not be Rust's.
+fn change_case(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
+    let py = call.py;
+    let letters = || {
+        let letters =
+            || glue!(py, "catalog", "changed_letters")?.call1((name,))?.extract::<[String; 2]>();
+        let [from, to] =
+            letters().map_err(|error| weld_frame::Error::Invalid(error.to_string()))?;
+        Ok(from.chars().zip(to.chars()).collect())
+    };
+    on_text(shape, name, call, |text| text.text_case(name == "upper", letters))
 }
 
 fn slice_by_key(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {

@@ -132,3 +132,8 @@ impl Pandas {
         !is_in_place && !IMPURE.contains(&name) && (!name.starts_with('_') || name == "__getitem__")
     }
 }
+
+/// Whether the text that pandas makes is Arrow's.
+pub fn has_arrow_text(py: Python<'_>) -> PyResult<bool> {
+    glue!(py, "catalog", "has_arrow_text")?.call0()?.is_truthy()
+}

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
-use weld_frame::{Label, LazyArray};
+use weld_frame::{Label, LazyArray, Window};
 
 use super::groups::Grouped;
-use super::import::foreign_index;
+use super::labels::is_label;
 use super::table::Shape;
-use super::{Class, Table, accessors, columns, glue, groups, reductions, rows};
+use super::{Class, Table, accessors, columns, glue, groups, methods, reductions};
 use crate::deferred::{Arg, Product, Recipe, Step};
 use crate::operations::{Call, Deferral, Refusal, Source, refuse};
 
@@ -41,7 +41,7 @@ pub enum Subject {
     ILoc(Shape),
     Text(Shape),
     Times(Shape),
-    Rolling { shape: Shape, window: usize, least: usize },
+    Rolling { shape: Shape, window: Window },
     Grouped(Box<Grouped>),
 }
 
@@ -137,13 +137,18 @@ impl Link {
     ) -> Deferral<Read> {
         match subject {
             Subject::Table(shape) => {
-                let own = if shape.is_series { rows::OF_SERIES } else { rows::OF_FRAMES };
-                let all =
-                    [own, rows::OF_BOTH, columns::METHODS, reductions::METHODS, accessors::OPENERS];
+                let own = if shape.is_series { methods::OF_SERIES } else { methods::OF_FRAMES };
+                let all = [
+                    own,
+                    methods::OF_BOTH,
+                    columns::METHODS,
+                    reductions::METHODS,
+                    accessors::OPENERS,
+                ];
                 self.apply(py, shape, &all, source)
             }
-            Subject::Loc(shape) => self.apply(py, shape, &[rows::OF_LOC], source),
-            Subject::ILoc(shape) => self.apply(py, shape, &[rows::OF_ILOC], source),
+            Subject::Loc(shape) => self.apply(py, shape, &[methods::OF_LOC], source),
+            Subject::ILoc(shape) => self.apply(py, shape, &[methods::OF_ILOC], source),
             Subject::Text(shape) => self.apply(py, shape, &[accessors::OF_TEXT], source),
             Subject::Times(shape) => self.apply(py, shape, &[accessors::OF_TIMES], source),
             Subject::Rolling { .. } => self.apply(py, subject, &[accessors::OF_WINDOWS], source),
@@ -184,13 +189,11 @@ impl Link {
     pub fn mentions(&self, py: Python<'_>, label: &Bound<'_, PyAny>) -> bool {
         let args = self.args.iter().flat_map(|args| args.bind(py));
         let named = self.keywords.iter().flat_map(|keywords| keywords.bind(py).values());
-        let is_label = |item: &Bound<'_, PyAny>| {
-            item.is_exact_instance_of::<PyString>() && item.eq(label).unwrap_or(true)
-        };
+        let is_it = |item: &Bound<'_, PyAny>| is_label(item) && item.eq(label).unwrap_or(true);
         let items = args
             .chain(named)
             .flat_map(|arg| crate::operations::items_of(&arg).unwrap_or(vec![arg]));
-        items.into_iter().any(|item| is_label(&item))
+        !is_label(label) || items.into_iter().any(|item| is_it(&item))
     }
 }
 
@@ -311,18 +314,12 @@ pub fn lowered(
         (step.cost, step.weight) = (cost, weight);
         step
     };
-    let table = |shape: Shape, finish| {
-        let is_moved = shape.frame.index().levels[0].1.origin().is_none();
-        match foreign_index(&shape.frame).is_some_and(|index| index.is_regular && is_moved) {
-            true => refuse("picking rows of an index with a frequency"),
-            false => Ok(Product::Table(Table::new(shape, finish).into())),
-        }
-    };
+    let table = |shape, finish| Product::Table(Table::new(shape, finish).into());
     Ok(match outcome {
-        Outcome::Subject(Subject::Table(shape)) => Lowered::Result(step(table(shape, None)?)),
+        Outcome::Subject(Subject::Table(shape)) => Lowered::Result(step(table(shape, None))),
         Outcome::Subject(subject) => Lowered::Unfinished(subject.class()),
-        Outcome::Written(shape) => Lowered::Written(step(table(shape, None)?)),
-        Outcome::Finished(shape, finish) => Lowered::Result(step(table(shape, Some(finish))?)),
+        Outcome::Written(shape) => Lowered::Written(step(table(shape, None))),
+        Outcome::Finished(shape, finish) => Lowered::Result(step(table(shape, Some(finish)))),
         Outcome::Array(array, true) => Lowered::ReadOnly(step(Product::Column(array.into()))),
         Outcome::Array(array, false) => Lowered::Result(step(Product::Column(array.into()))),
     })

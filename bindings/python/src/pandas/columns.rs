@@ -1,19 +1,18 @@
 //! The methods of frames and series that give a value for each of theirs.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFrozenSet, PySet};
+use pyo3::types::PyDict;
 use weld_frame::{Backing, Column, Kind, Label, Type, Value};
 
+use super::arrays::to_numpy;
 use super::chain::{Method, Outcome, method};
 use super::functions::{apply, of_method};
-use super::import::{column_of, foreign_index, levels_of};
 use super::labels::label_to_python;
-use super::operands::{by_category, is_typed, scalar_of, type_of};
+use super::matching::{is_among, substitute, translate};
+use super::operands::{by_category, is_typed, type_of};
 use super::table::Shape;
-use crate::deferred::Arg;
-use crate::from_python;
 use crate::numpy::NdArray;
-use crate::operations::{Call, Deferral, Refusal, items_of, refuse};
+use crate::operations::{Call, Deferral, refuse};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -31,7 +30,7 @@ pub const METHODS: &[Method<Shape>] = &[
         let decimals = call.integer("decimals", 0)?;
         each(it, |column| column.round(decimals))
     }),
-    method(&["shift"], &["periods"], 1.0, |it, _, call| with_periods(it, call, Column::shift)),
+    method(&["shift"], &["periods", "*", "fill_value"], 1.0, shift),
     method(&["diff"], &["periods"], 1.5, |it, _, call| with_periods(it, call, Column::diff)),
     method(&["pct_change"], &["periods"], 3.0, |it, _, call| {
         with_periods(it, call, |column, periods| column.apply("divide", column.shift(periods)?)?.apply("subtract", 1))
@@ -49,7 +48,8 @@ pub const METHODS: &[Method<Shape>] = &[
     method(&["clip"], &["lower", "upper"], 6.0, clip),
     method(&["astype"], &["dtype"], 1.0, cast),
     method(&["map"], &["func"], 10.0, translate),
-    method(&["to_numpy", "values"], &[], 0.0, to_numpy),
+    method(&["replace"], &["to_replace", "value"], 10.0, substitute),
+    method(&["to_numpy", "values"], &["dtype", "*", "na_value"], 0.0, to_numpy),
 ];
 
 fn each(
@@ -66,6 +66,22 @@ fn with_periods(
 ) -> Deferral<Outcome> {
     let periods: i32 = call.integer("periods", 1)?;
     each(shape, |column| change(column, periods.into()))
+}
+
+fn shift(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
+    let Some(filler) = call.take("fill_value") else {
+        return with_periods(shape, call, Column::shift);
+    };
+    if call.shape_of(&filler)?.is_some() || NdArray::of(&filler).is_some() {
+        return refuse("this `fill_value`");
+    }
+    let periods = i64::from(call.integer("periods", 1i32)?);
+    let shifted =
+        |_: &Label, column: &Column| match call.member_of(&filler, &shape.frame, column)? {
+            filler if filler.is_missing() => Ok(column.shift(periods)?),
+            filler => Ok(column.shift_filling(periods, &filler)?),
+        };
+    Ok(shape.map(shifted)?.into())
 }
 
 /// A function of a series and one more operand.
@@ -111,39 +127,6 @@ fn between(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome>
     Ok(Shape::series(&shape.frame, name, within)?.into())
 }
 
-pub fn is_among<'py>(
-    call: &mut Call<'_, 'py>,
-    column: &Column,
-    values: &Object<'py>,
-) -> Deferral<Column> {
-    if let Some(shape) = call.shape_of(values)? {
-        return Ok(column.is_in(&shape.only()?.1)?);
-    }
-    if NdArray::of(values).is_some() {
-        let array = call.array_of(values)?;
-        let behind = call.column_behind(values);
-        if behind.is_none() && array.is_open() {
-            return Err(Refusal::NeedsValues);
-        }
-        return Ok(column.is_in(&behind.map_or_else(|| Column::from_array(&array), Ok)?)?);
-    }
-    let is_set =
-        values.is_exact_instance_of::<PySet>() || values.is_exact_instance_of::<PyFrozenSet>();
-    let items =
-        if is_set { Some(values.try_iter()?.collect::<PyResult<_>>()?) } else { items_of(values) };
-    let Some(items) = items else { return refuse("`isin` of this object") };
-    if items.iter().any(|item| call.is_deferred(item)) {
-        return Err(Refusal::NeedsValues);
-    }
-    let scalars = items.iter().map(|item| scalar_of(item, None)).collect::<Deferral<Vec<_>>>()?;
-    call.replace_arg(
-        values,
-        Arg::List(items.iter().map(|item| Arg::Object(item.clone().unbind())).collect()),
-    );
-    let found = by_category(call.py, column, |each| each.call_method1("isin", (values,)))?;
-    found.map_or_else(|| Ok(column.is_among(&scalars)?), Ok)
-}
-
 fn replace(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
     let (mask, column) = (call.require("cond")?, &shape.only()?.1);
     let mask = call.column_of(&mask, &shape.frame)?;
@@ -151,7 +134,7 @@ fn replace(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outco
     let mask =
         if mask.ty().backing == Backing::NumPy { mask } else { mask.fill_missing(name == "mask")? };
     let other = match call.take_any("other") {
-        Some(other) => call.value_of(&other, &shape.frame, Some(column.ty()))?,
+        Some(other) => call.member_of(&other, &shape.frame, column)?,
         None => Value::Missing,
     };
     let replaced = if name == "where" { Column::kept_where } else { Column::replaced_where };
@@ -177,9 +160,7 @@ fn fill(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
         return refuse("this `value`");
     }
     let filled = shape.map(|label, column| match for_column(shape, &filler, label)? {
-        Some(value) => {
-            Ok(column.fill_missing(call.value_of(&value, &shape.frame, Some(column.ty()))?)?)
-        }
+        Some(value) => Ok(column.fill_missing(call.member_of(&value, &shape.frame, column)?)?),
         None => Ok(column.clone()),
     });
     Ok(filled?.into())
@@ -191,6 +172,10 @@ fn clip(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
         call.value("lower", &shape.frame, first.ty())?,
         call.value("upper", &shape.frame, first.ty())?,
     ];
+    let is_time = |bound: &Value| matches!(bound, Value::Time(..));
+    if !shape.is_series && bounds.iter().flatten().any(is_time) {
+        return refuse("a time as the bound of a frame");
+    }
     if bounds.iter().flatten().any(|bound| bound.as_column().is_some()) {
         return refuse("a column as a bound");
     }
@@ -205,57 +190,11 @@ fn cast(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
     let converted = shape.map(|label, column| {
         let Some(dtype) = for_column(shape, &dtypes, label)? else { return Ok(column.clone()) };
         let ty: Type = type_of(&dtype)?;
-        let is_read = ty.is_text() && matches!(column.ty().kind, Kind::Category { .. });
+        let is_read =
+            (ty.is_text() || ty.is_number()) && matches!(column.ty().kind, Kind::Category { .. });
         let texts =
-            is_read.then(|| by_category(py, column, |each| each.call_method1("astype", (dtype,))));
+            is_read.then(|| by_category(py, column, |each| each.call_method1("astype", (&dtype,))));
         texts.transpose()?.flatten().map_or_else(|| Ok(column.cast(&ty)?), Ok)
     });
     Ok(converted?.into())
-}
-
-fn translate(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
-    let (py, mapping, column) = (call.py, call.require("func")?, &shape.only()?.1);
-    if column.ty().backing != Backing::NumPy || matches!(column.ty().kind, Kind::Category { .. }) {
-        return refuse(format_args!("`map` of {}", column.ty()));
-    }
-    let [keys, values] = if let Ok(entries) = mapping.cast_exact::<PyDict>() {
-        let items: Vec<_> = entries.keys().into_iter().chain(entries.values()).collect();
-        if items.iter().any(|item| call.is_deferred(item)) {
-            return Err(Refusal::NeedsValues);
-        }
-        items.iter().try_for_each(|item| scalar_of(item, None).map(drop))?;
-        let series = from_python!(py, "pandas", "Series")?.call1((entries,))?;
-        let read = |object: Object<'_>| {
-            // SAFETY: no one else has the series.
-            unsafe { column_of(&object.getattr("_values")?) }
-        };
-        [read(series.getattr("index")?)?, read(series)?]
-    } else {
-        let Some(table) = call.shape_of(&mapping)? else { return refuse("`map` with a function") };
-        let is_whole = table.frame.index().levels[0].1.origin().is_some();
-        let index = foreign_index(&table.frame).filter(|_| is_whole);
-        match index.map(|it| it.index.bind(py).getattr("is_unique")?.is_truthy()).transpose()? {
-            Some(true) => {}
-            None if table.frame.index().is_unique => {}
-            _ => return Err(Refusal::NeedsValues),
-        }
-        let Ok([(_, keys)]) = <[_; 1]>::try_from(levels_of(py, &table.frame)?) else {
-            return refuse("`map` with several levels");
-        };
-        [keys, table.only()?.1.clone()]
-    };
-    if values.ty().backing != Backing::NumPy || matches!(values.ty().kind, Kind::Opaque(_)) {
-        return refuse(format_args!("`map` to {}", values.ty()));
-    }
-    each(shape, |column| column.translated(&keys, &values))
-}
-
-fn to_numpy(shape: &Shape, _: &str, _: &mut Call<'_, '_>) -> Deferral<Outcome> {
-    // pandas gives a view where it can, or makes objects.
-    let is_pandas_own = |(_, column): &(Label, Column)| column.origin().is_some();
-    match shape.frame.columns() {
-        columns if columns.iter().all(is_pandas_own) => Err(Refusal::Native),
-        [(_, column)] if shape.is_series => Ok(Outcome::Array(column.to_array()?, true)),
-        _ => Ok(Outcome::Array(shape.frame.to_array()?, false)),
-    }
 }

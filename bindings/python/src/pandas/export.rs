@@ -53,15 +53,13 @@ impl Table {
         let parts =
             |all: &[Output]| all.iter().map(|it| parts_of(py, it)).collect::<PyResult<Vec<_>>>();
         let index = (kind, len, labels(levels)?, parts(levels)?);
-        let built = glue!(py, "building", "build")?.call1((
-            self.shape.is_series,
-            index,
-            labels(columns)?,
-            parts(columns)?,
-        ))?;
+        let build = glue!(py, "building", "build")?;
+        let label_type = (!self.shape.is_series).then_some(self.shape.label_type as usize);
+        let built = build.call1((index, labels(columns)?, label_type, parts(columns)?))?;
         let result = self
             .finish
             .as_ref()
+            .filter(|_| !built.is(py.NotImplemented()))
             .map_or(Ok(built.clone()), |finish| finish.bind(py).call1((built,)))?;
         Ok((!result.is(py.NotImplemented())).then_some(result))
     }
@@ -80,6 +78,11 @@ fn parts_of<'py>(py: Python<'py>, output: &Output) -> PyResult<Object<'py>> {
         }
         (Values::Array(codes), Kind::Category { categories, .. }) => {
             ("category", vec![to_numpy(py, codes)?, object_of(categories)])
+        }
+        (Values::Array(counts), Kind::Zoned { unit, zone }) => {
+            let moments =
+                counts.view_as(weld_array::DType::DateTime(*unit)).expect("they have its size");
+            ("zoned", vec![to_numpy(py, &moments)?, object_of(zone)])
         }
         (Values::Array(positions), Kind::Opaque(array)) => {
             ("taken", vec![to_numpy(py, positions)?, object_of(array)])

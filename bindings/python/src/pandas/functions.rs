@@ -1,15 +1,17 @@
 //! Operators, and the functions of NumPy and of pandas, on frames and series.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyList};
+use pyo3::types::{PyDict, PyFloat, PyInt};
 use weld::Scalar;
-use weld_frame::{Backing, Column, Comparison, Frame, Label, Value};
+use weld_frame::{Backing, Column, Comparison, Label, Value};
 
+use super::arrays::{choose, select};
 use super::chain::{Lowered, Outcome, lowered};
+use super::glue;
 use super::import::category_type;
+use super::joining::concat;
 use super::operands::{by_category, is_typed};
 use super::table::Shape;
-use super::{Class, Pandas, glue};
 use crate::deferred::Recipe;
 use crate::from_python;
 use crate::numpy::NdArray;
@@ -38,7 +40,7 @@ const COMPARISONS: &[(&str, &str)] = &[
 
 /// A call of something other than a method.
 pub struct Function<'a, 'py> {
-    /// That of one of NumPy's element-wise functions, or `where`, `concat` or `cut`.
+    /// That of one of NumPy's element-wise functions, or `where`, `select`, `concat` or `cut`.
     pub name: &'static str,
     pub function: &'a Object<'py>,
     pub args: &'a [Object<'py>],
@@ -53,6 +55,7 @@ impl<'py> Function<'_, 'py> {
             "concat" => &["objs", "*", "axis", "ignore_index"],
             "cut" => &["x", "bins", "right", "labels", "*", "precision", "include_lowest"],
             "where" => &["_a", "_b", "_c"],
+            "select" => &["_masks", "_choices", "default"],
             _ => {
                 &["_a", "_b"][..weld_array::Ufunc::named(self.name).map_or(0, |ufunc| ufunc.arity)]
             }
@@ -61,7 +64,8 @@ impl<'py> Function<'_, 'py> {
         let (outcome, cost) = weld_frame::postponing(|| match self.name {
             "concat" => concat(&mut call).map(|shape| (shape.into(), 2.0)),
             "cut" => self.cut(&mut call).map(|shape| (shape.into(), 15.0)),
-            "where" => choose(&mut call, self.args).map(|outcome| (outcome, 3.0)),
+            "where" => choose(&mut call).map(|outcome| (outcome, 3.0)),
+            "select" => select(&mut call).map(|outcome| (outcome, 6.0)),
             _ => self.elementwise(&mut call, params),
         })?;
         call.finish()?;
@@ -82,18 +86,26 @@ impl<'py> Function<'_, 'py> {
         let Some(first) = shapes.iter().flatten().next() else { return refuse("this call") };
         let mut names = shapes.iter().flatten().map(Shape::labels);
         let has_one_name = names.all(|labels| labels == first.labels());
+        let has_one_type =
+            shapes.iter().flatten().all(|shape| shape.label_type == first.label_type);
         let is_array = |object: &Object<'_>| NdArray::of(object).is_some();
         let is_mixed = shapes.iter().flatten().any(|shape| shape.is_series != first.is_series);
-        if is_mixed || (!first.is_series && (!has_one_name || objects.iter().any(is_array))) {
+        if is_mixed
+            || (!first.is_series
+                && (!has_one_name || !has_one_type || objects.iter().any(is_array)))
+        {
             return refuse("broadcasting over a frame's columns");
         }
         let is_comparison = COMPARISONS.iter().any(|pair| pair.0 == self.name);
+        // Only an operator takes no notice of the type of NumPy's scalar.
+        let is_operator = is_comparison || OPERATORS.iter().any(|pair| pair.0 == self.name);
         let mut cost = 1.0 + weld_array::Ufunc::named(self.name).map_or(0.0, |ufunc| ufunc.cost);
         let result = first.map(|label, column| {
             let operand = |object: &Object<'py>| match call.aligned(object, &first.frame)? {
                 Some(shape) if !shape.is_series => Ok((shape.frame.column(label)?.into(), false)),
                 _ => {
-                    Ok((call.value_of(object, &first.frame, Some(column.ty()))?, is_typed(object)))
+                    let beside = (is_operator || !is_typed(object)).then(|| column.ty());
+                    Ok((call.value_of(object, &first.frame, beside)?, is_typed(object)))
                 }
             };
             let operands = objects.iter().map(operand).collect::<Deferral<Vec<_>>>()?;
@@ -128,7 +140,7 @@ impl<'py> Function<'_, 'py> {
             item.is_exact_instance_of::<PyInt>() || item.is_exact_instance_of::<PyFloat>()
         };
         let edges = items_of(&bins).filter(|edges| edges.iter().all(is_plain));
-        let (Some(edges), Backing::NumPy) = (edges, column.ty().backing) else {
+        let Some(edges) = edges else {
             return refuse("this `cut`");
         };
         let edges = edges.iter().map(|edge| edge.extract()).collect::<PyResult<Vec<f64>>>()?;
@@ -213,56 +225,4 @@ pub fn of_method(name: &str) -> &'static str {
     let name = if let "div" | "divide" = name { "truediv" } else { name };
     let found = OPERATORS.iter().chain(COMPARISONS).find(|pair| pair.0 == name || pair.1 == name);
     found.expect("it is an operator").0
-}
-
-fn choose<'py>(call: &mut Call<'_, 'py>, args: &[Object<'py>]) -> Deferral<Outcome> {
-    let objects = [call.require("_a")?, call.require("_b")?, call.require("_c")?];
-    let is_series = |object: &&Object<'py>| Pandas::class_of(object) == Some(Class::Series);
-    let Some(first) = args.iter().find(is_series) else { return refuse("`where` on a frame") };
-    let frame = call.shape_of(first)?.expect("it is a series").frame;
-    let mut operand = |object: &Object<'py>| -> Deferral<Value> {
-        let value = call.value_of(object, &frame, None)?;
-        Ok(if is_typed(object) { frame.repeated(&value)?.into() } else { value })
-    };
-    let [mask, yes, no] = [operand(&objects[0])?, operand(&objects[1])?, operand(&objects[2])?];
-    let Value::Column(mask) = mask else { return refuse("`where` of one condition") };
-    Ok(Outcome::Array(mask.choose(&yes, &no)?.to_array()?, false))
-}
-
-fn concat(call: &mut Call<'_, '_>) -> Deferral<Shape> {
-    let (parts, renumbers) = (call.require("objs")?, call.flag("ignore_index", false)?);
-    let parts = parts
-        .cast_exact::<PyList>()
-        .ok()
-        .map(|list| list.iter().collect())
-        .or_else(|| items_of(&parts));
-    let shapes = parts
-        .iter()
-        .flatten()
-        .map(|part| call.shape_of(part))
-        .collect::<Deferral<Option<Vec<_>>>>()?;
-    let Some((shapes, first)) = shapes.as_ref().and_then(|all| Some((all, all.first()?))) else {
-        return refuse("joining these objects");
-    };
-    if call.is_across()? {
-        let columns: Vec<_> =
-            shapes.iter().flat_map(|shape| shape.frame.columns()).cloned().collect();
-        if renumbers || !columns.iter().all(|(label, _)| matches!(label, Label::Text(_))) {
-            return refuse("joining columns without labels");
-        }
-        return match shapes.iter().all(|shape| shape.frame.is_aligned_with(&first.frame)) {
-            true => Ok(Shape { frame: first.frame.with_columns(columns)?, is_series: false }),
-            false => Err(Refusal::NeedsValues),
-        };
-    }
-    if shapes.iter().any(|shape| shape.is_series != first.is_series) {
-        return refuse("joining frames and series");
-    }
-    let has_one_name = shapes.iter().all(|shape| shape.labels() == first.labels());
-    let frame_of = |shape: &Shape| match shape.is_series && !has_one_name {
-        true => Ok(Shape::series(&shape.frame, Label::None, shape.only()?.1.clone())?.frame),
-        false => Ok(shape.frame.clone()),
-    };
-    let frames = shapes.iter().map(frame_of).collect::<Deferral<Vec<_>>>()?;
-    Ok(first.with(Frame::concatenate(&frames, renumbers)?))
 }

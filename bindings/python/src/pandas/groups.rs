@@ -10,9 +10,10 @@ use weld_frame::{Aggregate, Backing, Column, Grouping, Groups, Kind, Label, Type
 use super::chain::{Method, Outcome, Subject, method};
 use super::glue;
 use super::import::{foreign_index, levels_of};
-use super::labels::{label_of, label_to_python, labels_of};
+use super::indexing::selected;
+use super::labels::{LabelType, label_of, label_to_python};
+use super::pivoting::with_unobserved;
 use super::reductions::{NAMES, aggregate_named, numeric_columns, with_settings};
-use super::rows::with_text_labels;
 use super::table::Shape;
 use crate::operations::{Call, Deferral, items_of, refuse};
 
@@ -25,9 +26,22 @@ pub struct Grouped {
     /// All of them, with the keys.
     whole: Shape,
     groups: Groups,
+    /// The keys and their grouping, if each combination of categories gets a row.
+    unobserved: Option<(Vec<(Label, Column)>, Grouping)>,
     as_index: bool,
     /// Whether a key is a series with the name of a column, which pandas may or may not leave out.
     is_selection_unclear: bool,
+}
+
+/// What labels the results of a grouping.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Labels {
+    /// Those of the columns, or the name of the series.
+    Kept,
+    /// It is a frame whose labels the call has given.
+    New,
+    /// It is a series, whatever was grouped.
+    Series,
 }
 
 #[rustfmt::skip]
@@ -42,7 +56,7 @@ pub const METHODS: &[Method<Grouped>] = &[
         if name == "size" {
             it.shape.only()?;
         }
-        it.each(|column| Ok(it.groups.transform(&for_groups(py, column, &name)?, aggregate_named(&name)?)?))
+        it.each(|column| Ok(it.groups.transform(&for_groups(py, &it.groups, column, aggregate_named(&name)?)?, aggregate_named(&name)?)?))
     }),
     method(&["cumsum"], &[], 8.0, |it, _, _| it.each(|column| Ok(it.groups.cumsum(column)?))),
     method(&["shift", "diff"], &["periods"], 10.0, |it, name, call| {
@@ -102,9 +116,8 @@ pub fn group_by(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Out
     let grouping =
         Grouping { sorts: call.flag("sort", true)?, drops_missing: call.flag("dropna", true)? };
     let has_categories = keys.iter().any(|key| matches!(key.1.ty().kind, Kind::Category { .. }));
-    if !call.flag("observed", true)? && has_categories {
-        return refuse("`observed=False`");
-    }
+    let unobserved =
+        (!call.flag("observed", true)? && has_categories).then(|| (keys.clone(), grouping));
     call.flag("group_keys", true)?;
     let as_index = call.flag("as_index", true)?;
     if shape.is_series && !as_index {
@@ -118,6 +131,7 @@ pub fn group_by(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Out
         shape,
         whole,
         groups,
+        unobserved,
         as_index,
         is_selection_unclear,
     }))))
@@ -125,8 +139,7 @@ pub fn group_by(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Out
 
 fn select(grouped: &Grouped, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
     let key = call.require("_key")?;
-    let frame = grouped.whole.as_frame()?.select(&labels_of(&key)?)?;
-    let shape = Shape { frame, is_series: !key.is_exact_instance_of::<PyList>() };
+    let shape = selected(&grouped.whole, &key)?;
     // pandas refuses to select again.
     let whole = Shape { is_series: true, ..shape.clone() };
     Ok(Outcome::Subject(Subject::Grouped(Box::new(Grouped {
@@ -138,10 +151,17 @@ fn select(grouped: &Grouped, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outco
 }
 
 /// The column in the type that pandas aggregates.
-fn for_groups(py: Python<'_>, column: &Column, name: &str) -> Deferral<Column> {
-    let is_widened = name == "mean"
+pub fn for_groups(
+    py: Python<'_>,
+    groups: &Groups,
+    column: &Column,
+    result: Aggregate,
+) -> Deferral<Column> {
+    let is_widened = result == Aggregate::Mean
         && *column.ty() == Type::number(Scalar::F32, Backing::NumPy)
-        && glue!(py, "catalog", "group_means_are_doubles")?.call0()?.is_truthy()?;
+        && glue!(py, "catalog", "ordered_means_are_doubles")?.call0()?.is_truthy()?
+        && groups.are_in_order()?
+        && !column.has_missing()?;
     Ok(if is_widened {
         column.cast(&Type::number(Scalar::F64, Backing::NumPy))?
     } else {
@@ -163,18 +183,41 @@ impl Grouped {
 
     fn finished(
         &self,
+        py: Python<'_>,
         results: &[(Label, Column, Aggregate)],
-        is_series: bool,
+        labels: Labels,
     ) -> Deferral<Outcome> {
-        let frame = self.groups.aggregate(results)?;
+        let typed = |(label, column, result): &(Label, Column, Aggregate)| {
+            Ok((label.clone(), for_groups(py, &self.groups, column, *result)?, *result))
+        };
+        let typed = results.iter().map(typed).collect::<Deferral<Vec<_>>>()?;
+        // pandas decides for each block of columns.
+        let means = results.iter().zip(&typed).filter(|(old, _)| {
+            old.2 == Aggregate::Mean && old.1.ty().numeric() == Some(Scalar::F32)
+        });
+        let widened: Vec<_> = means.map(|(old, new)| old.1.ty() != new.1.ty()).collect();
+        if labels == Labels::Kept && widened.contains(&true) && widened.contains(&false) {
+            return refuse("means of `float32` in rows that are in order");
+        }
+        let frame = self.groups.aggregate(&typed)?;
         let frame = frame.with_columns(frame.columns().to_vec())?;
-        match self.as_index {
-            true if is_series => Ok(Shape { frame, is_series }.into()),
-            true => with_text_labels(frame),
-            false if frame.index().levels.iter().any(|level| level.0 == Label::None) => {
-                refuse("a key without a name")
+        let shape = match labels {
+            Labels::Kept if !self.shape.is_series => self.shape.with(frame),
+            _ => Shape::new(frame, labels != Labels::New),
+        };
+        let has_pairs = shape.labels().iter().any(|label| matches!(label, Label::Pair(_)));
+        if has_pairs && self.shape.label_type != LabelType::Text {
+            return refuse("several aggregates of columns that are not labelled by text");
+        }
+        if !self.as_index && shape.frame.index().levels.iter().any(|level| level.0 == Label::None) {
+            return refuse("a key without a name");
+        }
+        match &self.unobserved {
+            Some((keys, grouping)) => {
+                with_unobserved(py, &shape, keys, *grouping, &typed, self.as_index)
             }
-            false => with_text_labels(frame.reset_index()?),
+            None if self.as_index => Ok(shape.into()),
+            None => Ok(shape.with_frame(shape.frame.reset_index()?)?.into()),
         }
     }
 }
@@ -187,27 +230,26 @@ fn result_of(
     let Ok(text) = name.cast_exact::<PyString>() else {
         return refuse("aggregating with a function");
     };
-    let text = text.to_cow()?;
-    Ok((label, for_groups(name.py(), column, &text)?, aggregate_named(&text)?))
+    Ok((label, column.clone(), aggregate_named(&text.to_cow()?)?))
 }
 
 fn reduce(grouped: &Grouped, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
     let (result, shape) = (with_settings(name, call)?, numeric_columns(grouped.values()?, call)?);
-    let each = |(label, column): &(Label, Column)| {
-        Ok((label.clone(), for_groups(call.py, column, name)?, result))
-    };
+    let each = |(label, column): &(Label, Column)| (label.clone(), column.clone(), result);
     grouped.finished(
-        &shape.frame.columns().iter().map(each).collect::<Deferral<Vec<_>>>()?,
-        shape.is_series,
+        call.py,
+        &shape.frame.columns().iter().map(each).collect::<Vec<_>>(),
+        Labels::Kept,
     )
 }
 
-fn size(grouped: &Grouped, _: &str, _: &mut Call<'_, '_>) -> Deferral<Outcome> {
+fn size(grouped: &Grouped, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
     let any = (Label::None, grouped.shape.frame.repeated(&true.into())?);
     let (name, column) = grouped.shape.only().cloned().unwrap_or(any);
     grouped.finished(
+        call.py,
         &[(if grouped.as_index { name } else { "size".into() }, column, Aggregate::Size)],
-        true,
+        Labels::Series,
     )
 }
 
@@ -271,37 +313,9 @@ fn aggregate(grouped: &Grouped, _: &str, call: &mut Call<'_, '_>) -> Deferral<Ou
         }
         _ => {}
     }
-    if results.is_empty() { refuse("this aggregation") } else { grouped.finished(&results, false) }
-}
-
-/// Weld aggregates, and pandas arranges the few rows that are left.
-pub fn pivot(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
-    let (py, keywords) = (call.py, PyDict::new(call.py));
-    call.insist("observed", true)?;
-    let (name, sorts) = (call.text("aggfunc", "mean")?, call.flag("sort", true)?);
-    keywords.set_item("sort", sorts)?;
-    if let Some(filler) = call.take("fill_value") {
-        if call.is_deferred(&filler) {
-            return Err(crate::operations::Refusal::NeedsValues);
-        }
-        super::operands::scalar_of(&filler, None)?;
-        keywords.set_item("fill_value", filler)?;
+    if results.is_empty() {
+        refuse("this aggregation")
+    } else {
+        grouped.finished(call.py, &results, Labels::New)
     }
-    let mut labels = |param| -> Deferral<Vec<Label>> {
-        let Some(labels) = call.take(param) else { return Ok(Vec::new()) };
-        keywords.set_item(param, &labels)?;
-        labels_of(&labels)
-    };
-    let (keys, values) = ([labels("index")?, labels("columns")?].concat(), labels("values")?);
-    if values.is_empty() || name == "size" {
-        return refuse("a pivot table without values");
-    }
-    let name = PyString::new(py, &name);
-    let result = |label: &Label| result_of(label.clone(), &shape.frame.column(label)?, &name);
-    let groups = shape.frame.group_by(&keys, Grouping { sorts: false, drops_missing: true })?;
-    let cells = groups.aggregate(&values.iter().map(result).collect::<Deferral<Vec<_>>>()?)?;
-    Ok(Outcome::Finished(
-        shape.with(cells.reset_index()?),
-        glue!(py, "results", "pivoted")?.call1((keywords,))?.unbind(),
-    ))
 }

@@ -1,11 +1,13 @@
 //! pandas' frames, series and arrays, read in place.
 
+use std::sync::OnceLock;
+
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use weld::Scalar;
 use weld_frame::{Backing, Column, Comparison, Frame, Host, Index, IndexKind, Kind, Label, Type};
 
-use super::labels::{label_of, name_of};
+use super::labels::{LabelType, label_of, name_of};
 use super::table::Shape;
 use super::{Table, glue};
 use crate::numpy::NdArray;
@@ -25,8 +27,10 @@ pub struct Origin {
 /// An index that only pandas reads.
 pub struct ForeignIndex {
     pub index: Py<PyAny>,
-    /// Whether it has a frequency, which picking rows may or may not keep.
+    /// Whether it has a frequency.
     pub is_regular: bool,
+    /// They are read once, so that what is found out about them stays known.
+    levels: OnceLock<Vec<(Label, Column)>>,
 }
 
 fn host(object: &Object<'_>, value: impl Send + Sync + 'static) -> Host {
@@ -44,7 +48,7 @@ pub unsafe fn read(object: &Object<'_>) -> Deferral<Table> {
     if let Ok(unfit) = described.cast::<PyString>() {
         return refuse(unfit);
     }
-    let (copy, labels, arrays, index): (Object<'_>, Vec<Object<'_>>, Vec<Object<'_>>, Object<'_>) =
+    let (copy, labels, label_type, arrays, index): (Object<'_>, Vec<_>, usize, Vec<_>, Object<'_>) =
         described.extract()?;
     let (len, is_series) =
         (copy.len()?, super::Pandas::class_of(&copy) == Some(super::Class::Series));
@@ -65,7 +69,7 @@ pub unsafe fn read(object: &Object<'_>) -> Deferral<Table> {
         // Views of one index have one `_id`, but names of their own.
         let foreign = host(
             &index.getattr("_id")?,
-            ForeignIndex { index: index.clone().unbind(), is_regular },
+            ForeignIndex { index: index.clone().unbind(), is_regular, levels: OnceLock::new() },
         );
         let name = Label::from(&*index.getattr("names")?.repr()?.to_cow()?);
         let level = Column::opaque(len, foreign).with_origin(origin(&index, 0));
@@ -75,7 +79,8 @@ pub unsafe fn read(object: &Object<'_>) -> Deferral<Table> {
             is_unique: false,
         })?;
     }
-    let table = Table::new(Shape { frame, is_series }, None);
+    let table =
+        Table::new(Shape { frame, is_series, label_type: LabelType::ALL[label_type] }, None);
     table.complete(copy);
     Ok(table)
 }
@@ -103,6 +108,11 @@ pub unsafe fn column_of(array: &Object<'_>) -> Deferral<Column> {
         "numpy" => numbers(1),
         "masked" => {
             numbers(1).zip(numbers(2)).map(|(values, mask)| values.masked(&mask)).transpose()?
+        }
+        "zoned" => {
+            let zone = parts.get_item(2)?;
+            let zone = Host::new(parts.get_item(3)?.hash()? as usize, zone.unbind());
+            numbers(1).map(|moments| moments.in_zone(zone)).transpose()?
         }
         "category" => {
             let ty = category_type(&parts.get_item(2)?)?;
@@ -135,13 +145,21 @@ pub fn foreign_index(frame: &Frame) -> Option<&ForeignIndex> {
 /// The levels of a frame's index as columns that can be read.
 pub fn levels_of(py: Python<'_>, frame: &Frame) -> Deferral<Vec<(Label, Column)>> {
     let Some(foreign) = foreign_index(frame) else { return Ok(frame.index().levels.clone()) };
-    let levels: Vec<(Object<'_>, Object<'_>)> =
-        glue!(py, "reading", "levels")?.call1((&foreign.index,))?.extract()?;
-    let level = |(name, values): &(Object<'_>, Object<'_>)| {
+    if foreign.levels.get().is_none() {
+        let levels: Vec<(Object<'_>, Object<'_>)> =
+            glue!(py, "reading", "levels")?.call1((&foreign.index,))?.extract()?;
         // SAFETY: an index never changes.
-        Ok((name_of(name)?, frame.index().levels[0].1.read_from(&unsafe { column_of(values)? })?))
-    };
-    levels.iter().map(level).collect()
+        let level = |(name, values): &(_, _)| Ok((name_of(name)?, unsafe { column_of(values)? }));
+        _ = foreign.levels.set(levels.iter().map(level).collect::<Deferral<_>>()?);
+    }
+    let positions = &frame.index().levels[0].1;
+    let level = |(name, values): &(Label, Column)| Ok((name.clone(), positions.read_from(values)?));
+    foreign.levels.get().into_iter().flatten().map(level).collect()
+}
+
+/// The same frame with an index that can be read.
+pub fn with_readable_index(py: Python<'_>, frame: &Frame) -> Deferral<Frame> {
+    Ok(frame.with_index(Index { levels: levels_of(py, frame)?, ..frame.index().clone() })?)
 }
 
 /// The frame with the index of `other`, if pandas finds them identical though they are two objects.

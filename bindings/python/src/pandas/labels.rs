@@ -3,27 +3,57 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyString};
-use weld_frame::Label;
+use weld_frame::{Frame, Label};
 
 use crate::operations::{Deferral, refuse};
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// The name of a series or of a level.
-pub fn name_of(object: &Object<'_>) -> Deferral<Label> {
-    match object.cast_exact::<PyInt>().ok().and_then(|number| number.extract().ok()) {
-        _ if object.is_none() => Ok(Label::None),
-        Some(number) => Ok(Label::Int(number)),
-        None => label_of(object),
+/// The dtype of a frame's labels. It stays through most operations, even if the labels that are left
+/// would have another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LabelType {
+    Text,
+    Integer,
+    Object,
+}
+
+impl LabelType {
+    pub const ALL: [LabelType; 3] = [LabelType::Text, LabelType::Integer, LabelType::Object];
+
+    /// What pandas infers for a frame's labels.
+    pub fn of(frame: &Frame) -> LabelType {
+        match frame.columns().first() {
+            Some((Label::Int(_), _)) => LabelType::Integer.widened_for(frame),
+            _ => LabelType::Text.widened_for(frame),
+        }
+    }
+
+    pub fn widened_for(self, frame: &Frame) -> LabelType {
+        let is_held = |(label, _): &(Label, _)| {
+            matches!(label, Label::Int(_)) == (self == LabelType::Integer)
+        };
+        if frame.columns().iter().all(is_held) { self } else { LabelType::Object }
     }
 }
 
-/// That of a column, which is text.
+/// The name of a series or of a level.
+pub fn name_of(object: &Object<'_>) -> Deferral<Label> {
+    if object.is_none() { Ok(Label::None) } else { label_of(object) }
+}
+
+/// That of a column, which is text or an integer.
 pub fn label_of(object: &Object<'_>) -> Deferral<Label> {
-    match object.cast_exact::<PyString>() {
-        Ok(text) => Ok(Label::from(&*text.to_cow()?)),
-        Err(_) => refuse(format_args!("a label of type {}", object.get_type().name()?)),
+    let number = object.cast_exact::<PyInt>().ok().and_then(|number| number.extract().ok());
+    match (object.cast_exact::<PyString>(), number) {
+        (Ok(text), _) => Ok(Label::from(&*text.to_cow()?)),
+        (_, Some(number)) => Ok(Label::Int(number)),
+        _ => refuse(format_args!("a label of type {}", object.get_type().name()?)),
     }
+}
+
+pub fn is_label(object: &Object<'_>) -> bool {
+    object.is_exact_instance_of::<PyString>() || object.is_exact_instance_of::<PyInt>()
 }
 
 /// One label, or a list of them.

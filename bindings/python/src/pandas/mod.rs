@@ -7,9 +7,10 @@
 //! | calls such as `df.groupby("a")["b"].sum()`, link by link | `chain.rs` |
 //! | attributes and NumPy's functions that come to such calls | `routes.rs` |
 //! | their arguments | `operands.rs` |
-//! | the operations | the other files |
+//! | the operations | `methods.rs`, and the other files |
 
 mod accessors;
+mod arrays;
 mod catalog;
 mod chain;
 mod columns;
@@ -17,8 +18,15 @@ mod export;
 mod functions;
 mod groups;
 mod import;
+mod indexing;
+mod joining;
+mod labelling;
 mod labels;
+mod matching;
+mod methods;
 mod operands;
+mod ordering;
+mod pivoting;
 mod query;
 mod reductions;
 mod routes;

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString};
 use weld::Scalar;
 use weld_array::DType;
-use weld_frame::{Column, Frame, Kind, Type, Value};
+use weld_frame::{Backing, Column, Frame, Kind, Type, Value};
 
 use super::glue;
 use super::import::{aligned_with, column_of};
@@ -67,6 +67,28 @@ impl<'py> Call<'_, 'py> {
         }
     }
 
+    /// The same, for a value that goes into a column.
+    pub(super) fn member_of(
+        &mut self,
+        object: &Object<'py>,
+        frame: &Frame,
+        column: &Column,
+    ) -> Deferral<Value> {
+        let value = self.value_of(object, frame, Some(column.ty()))?;
+        match (&column.ty().kind, &value) {
+            (
+                Kind::Category { categories, .. },
+                Value::Text(_) | Value::Int(_) | Value::Float(_),
+            ) if !value.is_missing() => {
+                let dtype = categories.get::<Py<PyAny>>().expect("it is Python's").bind(self.py);
+                let code: i64 =
+                    dtype.getattr("categories")?.call_method1("get_loc", (object,))?.extract()?;
+                Ok(frame.repeated(&code.into())?.recoded(column.ty().clone())?.into())
+            }
+            _ => Ok(value),
+        }
+    }
+
     pub(super) fn value(
         &mut self,
         param: &str,
@@ -119,18 +141,31 @@ pub fn scalar_of(object: &Object<'_>, beside: Option<&Type>) -> Deferral<Value> 
     let py = object.py();
     let dtype_in = |scalar: &Object<'_>| dtype_of(scalar.getattr("dtype").ok()?.cast().ok()?);
     let typed = is_typed(object).then(|| dtype_in(object)).flatten();
+    let is_arrow = beside.is_some_and(|ty| ty.backing == Backing::Arrow);
+    let zone = beside.and_then(|ty| match &ty.kind {
+        Kind::Zoned { zone, .. } => zone.get::<Py<PyAny>>(),
+        _ => None,
+    });
     let (is_text, beside) =
-        (object.is_exact_instance_of::<PyString>(), beside.and_then(Type::dtype));
+        (object.is_exact_instance_of::<PyString>(), beside.and_then(|ty| ty.in_utc().dtype()));
+    // Beside a column, only the value of a narrow number counts.
+    let typed = match (typed, beside) {
+        (Some(DType::Number(own)), Some(_)) if own.is_integer() => Some(Scalar::I64.into()),
+        (Some(DType::Number(Scalar::F32)), Some(column)) if column.scalar().is_float() => {
+            Some(Scalar::F64.into())
+        }
+        _ => typed,
+    };
     if object.is_exact_instance_of::<PyBool>() || typed == Some(Scalar::Bool.into()) {
         Ok(Value::Bool(object.is_truthy()?))
     } else if object.is_exact_instance_of::<PyFloat>() || typed == Some(Scalar::F64.into()) {
         Ok(Value::Float(object.extract()?))
     } else if object.is_exact_instance_of::<PyInt>() || typed == Some(Scalar::I64.into()) {
         object.extract::<i64>().map(Value::from).or_else(|_| refuse("an integer of this size"))
-    } else if is_text && !matches!(beside, Some(DType::DateTime(_))) {
+    } else if is_text && (is_arrow || !matches!(beside, Some(DType::DateTime(_)))) {
         Ok(Value::Text(object.extract()?))
     } else {
-        let time = glue!(py, "reading", "as_time")?.call1((object,))?;
+        let time = glue!(py, "reading", "as_time")?.call1((object, zone))?;
         let is_day = |dtype: DType| dtype.unit() == Some(weld_array::TimeUnit::Day);
         // A date is no moment to pandas, and Arrow's dates take nothing else.
         match dtype_in(&time).filter(|&dtype| is_day(dtype) == beside.is_some_and(is_day)) {
@@ -146,7 +181,7 @@ pub fn type_of(dtype: &Object<'_>) -> Deferral<Type> {
     let column =
         unsafe { column_of(&glue!(dtype.py(), "reading", "empty_array")?.call1((dtype,))?)? };
     match column.ty().kind {
-        Kind::Number(_) | Kind::Text { .. } => Ok(column.ty().clone()),
+        Kind::Number(_) | Kind::Zoned { .. } | Kind::Text { .. } => Ok(column.ty().clone()),
         _ => refuse("this `dtype`"),
     }
 }
@@ -155,15 +190,19 @@ pub fn type_of(dtype: &Object<'_>) -> Deferral<Type> {
 pub fn by_category<'py>(
     py: Python<'py>,
     column: &Column,
-    work: impl FnOnce(Object<'py>) -> PyResult<Object<'py>>,
+    work: impl Fn(Object<'py>) -> PyResult<Object<'py>>,
 ) -> Deferral<Option<Column>> {
     let Kind::Category { categories, .. } = &column.ty().kind else { return Ok(None) };
     let each = glue!(py, "reading", "each_category")?.call1((categories.get::<Py<PyAny>>(),))?;
-    // SAFETY: no one else has the result.
-    let table = unsafe { column_of(&work(each)?.getattr("_values")?)? };
-    // The missing row could make floats or objects of any other type.
-    match table.ty().is_text() || table.ty().numeric() == Some(Scalar::Bool) {
-        true => Ok(Some(column.by_category(&table)?)),
-        false => refuse("this operation on categories"),
+    let table_of = |each| {
+        // SAFETY: no one else has the result.
+        unsafe { column_of(&work(each)?.getattr("_values")?) }
+    };
+    let mut table = table_of(each.clone())?;
+    // The missing row may have made floats or objects of another type.
+    let is_widened = table.ty().is_number() || matches!(table.ty().kind, Kind::Opaque(_));
+    if is_widened && !column.has_missing()? {
+        table = table_of(each.call_method1("head", (-1,))?)?;
     }
+    Ok(Some(column.by_category(&table)?))
 }

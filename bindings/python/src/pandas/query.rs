@@ -3,11 +3,12 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 use weld::Scalar;
-use weld_frame::{Column, Type, Value};
+use weld_frame::{Column, Kind, Type, Value};
 
 use super::chain::Outcome;
-use super::columns::is_among;
+use super::glue;
 use super::labels::label_of;
+use super::matching::is_among;
 use super::operands::by_category;
 use super::table::Shape;
 use crate::from_python;
@@ -100,6 +101,9 @@ impl<'py> Query<'_, '_, 'py> {
             Some(Scalar::F32 | Scalar::U64) => true,
             scalar => is_arithmetic && !matches!(scalar, Some(Scalar::I64 | Scalar::F64)),
         };
+        let has_numexpr = !glue!(self.call.py, "catalog", "numexpr_rows")?.call0()?.is_none();
+        let is_unsure =
+            |ty: &Type| matches!(ty.kind, Kind::Zoned { .. }) || (has_numexpr && is_unsure(ty));
         match values.iter().filter_map(Value::as_column).find(|column| is_unsure(column.ty())) {
             Some(column) => refuse(format_args!("a query on {}", column.ty())),
             None => Ok(Column::function(name, &values)?),

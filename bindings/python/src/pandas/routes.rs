@@ -4,9 +4,9 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
-use super::{Class, Pandas, Table, glue, label_to_python, labels_to_python};
+use super::{Class, Pandas, Table, label_to_python};
 use crate::from_python;
-use crate::operations::{Catalog, Known};
+use crate::operations::{Catalog, Known, items_of};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -58,8 +58,15 @@ impl<'py> Route<'py> {
         has_keywords: bool,
     ) -> PyResult<Option<Route<'py>>> {
         let py = function.py();
-        if !args.iter().filter_map(Pandas::class_of).any(Class::is_table) {
-            return Ok(None);
+        let is_table = |object: &Object<'_>| Pandas::class_of(object).is_some_and(Class::is_table);
+        if !args.iter().any(is_table) {
+            let masks = args
+                .first()
+                .filter(|_| Pandas::function(function) == Some("select"))
+                .and_then(items_of);
+            return Ok(masks
+                .is_some_and(|masks| masks.iter().any(is_table))
+                .then_some(Route::Function("select")));
         }
         let name = match Catalog::get(py)?.function(function) {
             Some(Known::Length) if args.len() == 1 => return Ok(Some(Route::Length)),
@@ -96,10 +103,7 @@ impl Table {
         let (is_series, width) = (self.shape.is_series, self.shape.frame.columns().len());
         match name {
             "name" if is_series => label_to_python(py, &self.shape.labels()[0]),
-            "columns" if !is_series => {
-                let labels = labels_to_python(py, &self.shape.labels())?;
-                glue!(py, "building", "columns_index")?.call1((labels,))
-            }
+            "columns" if !is_series => self.shape.columns_index(py),
             "ndim" => (2 - usize::from(is_series)).into_bound_py_any(py),
             "shape" if is_series => (len()?,).into_bound_py_any(py),
             "shape" => (len()?, width).into_bound_py_any(py),

@@ -4,6 +4,8 @@ use pyo3::prelude::*;
 use weld::ForkSafeMutex;
 use weld_frame::{Column, Frame, Label};
 
+use super::glue;
+use super::labels::{LabelType, labels_to_python};
 use crate::operations::{Deferral, refuse};
 
 /// A series is a frame of one column, whose label is its name.
@@ -11,6 +13,7 @@ use crate::operations::{Deferral, refuse};
 pub struct Shape {
     pub frame: Frame,
     pub is_series: bool,
+    pub label_type: LabelType,
 }
 
 pub struct Table {
@@ -41,14 +44,33 @@ impl Table {
 }
 
 impl Shape {
+    /// With labels whose type is inferred.
+    pub fn new(frame: Frame, is_series: bool) -> Shape {
+        Shape { label_type: LabelType::of(&frame), frame, is_series }
+    }
+
     /// Of the same kind.
     pub fn with(&self, frame: Frame) -> Shape {
-        Shape { frame, is_series: self.is_series }
+        Shape { label_type: self.label_type.widened_for(&frame), frame, is_series: self.is_series }
+    }
+
+    /// A frame that has labels of this one, and perhaps more.
+    pub fn with_frame(&self, frame: Frame) -> Deferral<Shape> {
+        if frame.position(&Label::None).is_some() {
+            return refuse("a column without a label");
+        }
+        Ok(Shape { is_series: false, ..self.with(frame) })
     }
 
     /// A series of the rows of `frame`.
     pub fn series(frame: &Frame, name: Label, column: Column) -> Deferral<Shape> {
-        Ok(Shape { frame: frame.with_columns(vec![(name, column)])?, is_series: true })
+        Ok(Shape::new(frame.with_columns(vec![(name, column)])?, true))
+    }
+
+    /// pandas' index of its labels.
+    pub fn columns_index<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let labels = labels_to_python(py, &self.labels())?;
+        glue!(py, "building", "columns_index")?.call1((labels, self.label_type as usize))
     }
 
     pub fn labels(&self) -> Vec<Label> {

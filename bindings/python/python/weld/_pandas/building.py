@@ -9,7 +9,7 @@ from pandas.core.generic import NDFrame
 from pandas.core.internals import BlockManager
 from pandas.core.internals.blocks import ensure_block_shape, new_block_2d
 
-from weld._pandas.reading import ARROW, MASKED, NUMPY
+from weld._pandas.reading import ARROW, LABEL_TYPES, MASKED, NUMPY
 
 # pandas warns when a column is added to a frame with many more blocks.
 MOST_BLOCKS = 64
@@ -22,6 +22,9 @@ def array_of(kind: str, *parts: Any) -> Any:
             return (
                 pd.array(values, values.dtype, copy=False) if values.dtype.kind in "mM" else values
             )
+        case "zoned", [values, zone]:
+            dtype = pd.DatetimeTZDtype(np.datetime_data(values.dtype)[0], zone)
+            return pd.arrays.DatetimeArray._simple_new(values, dtype=dtype)
         case "category", [codes, dtype]:
             return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
         case "masked", [values, mask]:
@@ -55,7 +58,9 @@ def _index(kind: str, length: int, names: list[Any], levels: list[tuple[Any, ...
         case "foreign", [("unchanged", index, _)]:
             return index.view()
         case "foreign", [(_, positions, index)]:
-            return index.take(positions)
+            # Whether evenly spaced rows still have a frequency depends on the steps that led there.
+            taken = index.take(positions)
+            return taken if getattr(taken, "freq", None) is None else NotImplemented
         case "numbers", [(_, numbers)]:
             return pd.RangeIndex(0)._shallow_copy(numbers)
     arrays = [array_of(*level) for level in levels]
@@ -95,21 +100,23 @@ def _blocks(columns: list[tuple[Any, ...]]) -> list[Any]:
     return blocks
 
 
-def columns_index(labels: list[Any]) -> Any:
+def columns_index(labels: list[Any], label_type: int) -> Any:
     if not any(type(label) is tuple for label in labels):
-        return pd.Index(labels, dtype="str")
+        return pd.Index(labels, dtype=LABEL_TYPES[label_type])
     return pd.MultiIndex.from_tuples([it if type(it) is tuple else (it, "") for it in labels])
 
 
 def build(
-    is_series: bool, index: tuple[Any, ...], labels: list[Any], columns: list[tuple[Any, ...]]
+    index: tuple[Any, ...], labels: list[Any], label_type: int | None, columns: list[Any]
 ) -> Any:
-    """A frame or a series of the native code's results."""
-    rows = _index(*index)
+    """A frame of the native code's results, or without a type of labels a series."""
+    rows, is_series = _index(*index), label_type is None
+    if rows is NotImplemented:
+        return rows
     if is_series and columns[0][0] != "unchanged":
         values = array_of(*columns[0])
         return pd.Series(values, rows, values.dtype, labels[0], copy=False)
-    axes = [columns_index([""] if is_series else labels), rows]
+    axes = [columns_index([""] if is_series else labels, label_type or 0), rows]
     manager = BlockManager(tuple(_blocks(columns)), axes, verify_integrity=False)
     if len(manager.blocks) > MOST_BLOCKS:
         manager._consolidate_inplace()

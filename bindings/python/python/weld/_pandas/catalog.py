@@ -24,12 +24,15 @@ CLASSES = {
     "iloc": type(pd.Series().iloc),
 }
 FUNCTIONS = {"merge": pd.merge, "concat": pd.concat, "cut": pd.cut, "isna": pd.isna}
-FUNCTIONS |= {"notna": pd.notna, "pivot_table": pd.pivot_table}
+FUNCTIONS |= {"notna": pd.notna, "pivot_table": pd.pivot_table, "select": np.select}
 # These hold no frame, and run only pandas' or Python's own code.
 INERT = (
     *(pd.Timestamp, pd.Timedelta, pd.DateOffset, datetime.date, datetime.timedelta),
     *(type(pd.NA), type(pd.NaT), pd.NamedAgg, pd.Index, pd.api.extensions.ExtensionDtype),
 )
+SURROGATES = range(0xD800, 0xE000)
+# Only Unicode's first two planes have letters with case.
+END_OF_LETTERS = 0x20000
 
 
 def numexpr_rows() -> int | None:
@@ -38,9 +41,25 @@ def numexpr_rows() -> int | None:
 
 
 @functools.cache
-def group_means_are_doubles() -> bool:
-    """Of `float32`. It differs between minor versions."""
+def ordered_means_are_doubles() -> bool:
+    """Of `float32` in rows that come group by group. It differs between minor versions."""
     return bool(pd.Series(np.ones(1, "f4")).groupby([0]).mean().dtype == "f8")
+
+
+@functools.cache
+def maps_stay_nullable() -> bool:
+    """Whether `map` gives a nullable column for one. It differs between minor versions."""
+    return bool(pd.Series([0], dtype="Int64").map({0: 1}).dtype == "Int64")
+
+
+@functools.cache
+def changed_letters(method: str) -> tuple[str, str]:
+    """The characters that `lower` or `upper` changes, and what each becomes."""
+    points = [*range(1, SURROGATES.start), *range(SURROGATES.stop, END_OF_LETTERS)]
+    old = "".join(map(chr, points))
+    new = getattr(pd.Series([old], dtype="string[pyarrow]").str, method)()[0]
+    pairs = [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]]
+    return "".join(pair[0] for pair in pairs), "".join(pair[1] for pair in pairs)
 
 
 def has_arrow_text() -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 
 MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 NUMPY, NULLABLE, ARROW = range(3)
+LABEL_TYPES = ("str", "int64", "object")
 
 
 def parts(values: Any) -> tuple[Any, ...]:
@@ -15,12 +16,10 @@ def parts(values: Any) -> tuple[Any, ...]:
     kind = type(values)
     if kind is np.ndarray:
         return "numpy", values
+    if kind is pd.arrays.DatetimeArray and values.tz is not None:
+        return "zoned", values._ndarray, values.tz, repr(values.tz)
     if kind is pd.arrays.DatetimeArray or kind is pd.arrays.TimedeltaArray:
-        return (
-            ("numpy", values._ndarray)
-            if type(values.dtype) is type(values._ndarray.dtype)
-            else ("",)
-        )
+        return "numpy", values._ndarray
     if kind is pd.Categorical:
         return "category", values._codes, values.dtype, values.categories
     if kind is pd.arrays.ArrowStringArray:
@@ -36,8 +35,9 @@ def parts(values: Any) -> tuple[Any, ...]:
     )
 
 
-def describe(table: Any) -> str | tuple[Any, list[Any], list[Any], Any]:
-    """A copy that shares its data, its labels, its arrays, and its index unless that counts from 0.
+def describe(table: Any) -> str | tuple[Any, list[Any], int, list[Any], Any]:
+    """A copy that shares its data, its labels and their type, its arrays, and its index unless that
+    counts from 0.
 
     Or else what makes it unfit.
     """
@@ -46,17 +46,20 @@ def describe(table: Any) -> str | tuple[Any, list[Any], list[Any], Any]:
     copy = table.copy(deep=False)
     if table.ndim == 1:
         labels, arrays = [table.name], [copy._values]
+        label_type = int(type(table.name) is int)
     else:
         columns = table.columns
         labels, arrays = columns.tolist(), [None] * len(columns)
-        if type(columns) is not pd.Index or columns.dtype != "str" or columns.name is not None:
-            return "a frame whose columns are not labelled by text"
+        is_flat = type(columns) in (pd.Index, pd.RangeIndex) and columns.name is None
+        if not is_flat or str(columns.dtype) not in LABEL_TYPES:
+            return "a frame with such labels"
+        label_type = LABEL_TYPES.index(str(columns.dtype))
         for block in copy._mgr.blocks:
             for row, position in enumerate(block.mgr_locs):
                 arrays[position] = block.iget(row)
     index = copy.index
     is_numbered = type(index) is pd.RangeIndex and (index.start, index.step) == (0, 1)
-    return copy, labels, arrays, None if is_numbered and index.name is None else index
+    return copy, labels, label_type, arrays, None if is_numbered and index.name is None else index
 
 
 def levels(index: Any) -> list[tuple[Any, Any]]:
@@ -68,15 +71,23 @@ def empty_array(dtype: Any) -> Any:
     return np.empty(0, dtype) if isinstance(dtype, np.dtype) else pd.array([], dtype)
 
 
-def as_time(value: Any) -> Any:
-    """NumPy's scalar for a moment without a zone, or for a duration."""
+def code_points(array: Any) -> tuple[Any, int] | None:
+    """Of NumPy's text with one axis, a view of all characters, and their number in a row."""
+    is_fit = array.dtype.kind == "U" and array.dtype.isnative and array.ndim == 1
+    return (array.view("u4"), array.itemsize // 4) if is_fit and array.flags.c_contiguous else None
+
+
+def as_time(value: Any, zone: Any) -> Any:
+    """NumPy's scalar for a duration or a moment. Beside a column with a zone, that is in UTC."""
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return pd.Timedelta(value).to_numpy()
     if type(value) is datetime.date:
         return np.datetime64(value)
     if isinstance(value, str | datetime.datetime | np.datetime64):
         moment = pd.Timestamp(value)
-        return None if moment.tz else moment.to_numpy()
+        if zone is not None and isinstance(value, str) and moment.tz is None:
+            moment = moment.tz_localize(zone)
+        return moment.to_numpy() if (moment.tz is None) == (zone is None) else None
     return None
 
 

@@ -1,13 +1,15 @@
 //! Operators, comparisons and NumPy's element-wise functions, with each backing's rules.
 
+mod arrow;
+
 use weld::Scalar;
 use weld_array::{DType, TimeUnit, Ufunc};
 
 use crate::error::unsupported;
 use crate::plan::{Expr, Question, Rows, formula};
 use crate::text::begins_with;
-use crate::value::{MOST_EXACT, by_numpy};
-use crate::{Backing, Column, Kind, Result, Type, Value};
+use crate::value::by_numpy;
+use crate::{Backing, Column, Host, Kind, Result, Type, Value};
 
 /// What comparing two texts costs, where reading a number is 1.
 const TEXT_COMPARISON_COST: f32 = 2.0 * crate::plan::COSTLY;
@@ -62,11 +64,12 @@ impl Column {
     pub fn function(name: &str, operands: &[Value]) -> Result<Column> {
         let Some(ufunc) = Ufunc::named(name) else { return unsupported(name) };
         let operands = Operands::of(operands)?;
-        let is_bool = |value: &Value| match value {
-            Value::Column(column) => column.ty.numeric() == Some(Scalar::Bool),
-            other => matches!(other, Value::Bool(_)),
-        };
+        let zone = operands.columns().find_map(|column| match &column.ty.kind {
+            Kind::Zoned { zone, .. } => Some(zone),
+            _ => None,
+        });
         match Comparison::named(name) {
+            _ if let Some(zone) = zone => operands.in_zones(name, zone),
             Some(comparison) => operands.compared(comparison),
             None if operands.values.iter().all(is_bool) => operands.logical(name),
             None if operands.columns().any(|column| column.ty.is_time()) => {
@@ -148,26 +151,86 @@ impl Operands {
         }
     }
 
-    /// In a nullable column, a NaN that is computed is missing.
     fn finished(&self, (dtype, value): (DType, Expr)) -> Result<Column> {
-        let is_nan_missing = self.backing != Backing::NumPy && dtype.scalar().is_float();
-        let is_number = is_nan_missing.then(|| formula!("$a == $a", value));
-        let valid = Expr::all(self.valid().into_iter().chain(is_number));
-        Column::new(&self.rows, Type::number(dtype, self.backing), value, valid)
+        Column::computed(&self.rows, Type::number(dtype, self.backing), value, self.valid())
+    }
+
+    /// With each column changed.
+    fn changed(&self, change: impl Fn(&Column) -> Result<Column>) -> Result<Vec<Value>> {
+        let each = |value: &Value| {
+            value.as_column().map_or(Ok(value.clone()), |it| change(it).map(Value::Column))
+        };
+        self.values.iter().map(each).collect()
+    }
+
+    /// Where a divisor is zero, pandas makes doubles of the result to hold an infinity or a NaN.
+    fn divided(&self, name: &str, result: Column) -> Result<Column> {
+        let is_masked_integer = |it: &Column| it.ty.backing == Backing::Masked && !is_float(it);
+        if self.values[0].as_column().is_some_and(is_masked_integer) {
+            return Ok(result);
+        }
+        if self.values.iter().any(|value| matches!(value, Value::Lazy(_))) {
+            return Err(crate::Error::NeedsValues("the type depends on a number"));
+        }
+        let [dividend, divisor] =
+            [self.values[0].to_column(&self.rows)?, self.values[1].to_column(&self.rows)?];
+        let is_zero = formula!("!bool($a)", divisor.value).and(dividend.present());
+        // It would also look at what a mask hides.
+        let is_known_not_zero = match self.values[1] {
+            Value::Int(number) => number != 0,
+            Value::Float(number) => number != 0.0,
+            _ => false,
+        };
+        if is_known_not_zero {
+            return Ok(result);
+        }
+        let hides = |it: &Column| {
+            Ok::<_, crate::Error>(it.ty.backing == Backing::Masked && it.has_missing()?)
+        };
+        if hides(&divisor)?
+            || (hides(&dividend)? && divisor.has_row(formula!("!bool($a)", divisor.value))?)
+        {
+            return self.refuse(name);
+        }
+
+        // A remainder by the number zero is a double even if there are no rows.
+        let has_zero = || match name {
+            "remainder" => Question::new(&self.rows, is_zero.clone()).ask(),
+            _ => result.has_row(is_zero.clone()),
+        };
+        if !has_zero()? {
+            return Ok(result);
+        }
+        let special = if name == "remainder" { "0.0 / 0.0" } else { "f64($c) / f64($d)" };
+        let text = format!("select($a, {special}, f64($b))");
+        self.finished((
+            Scalar::F64.into(),
+            formula!(text, is_zero, result.value, dividend.value, divisor.value),
+        ))
+    }
+
+    /// Moments in time zones meet in UTC, and a moment that results is in the first one's zone.
+    fn in_zones(&self, name: &str, zone: &Host) -> Result<Column> {
+        if self.columns().any(|column| matches!(column.ty.dtype(), Some(DType::DateTime(_)))) {
+            return self.refuse(name);
+        }
+        let result = Column::function(name, &self.changed(Column::in_utc)?)?;
+        match result.ty.dtype() {
+            Some(DType::DateTime(_)) => result.in_zone(zone.clone()),
+            _ => Ok(result),
+        }
     }
 
     fn on_numbers(&self, ufunc: &Ufunc) -> Result<Column> {
         let result = self.by_numpy(ufunc)?;
-        let is_integer = result.0.scalar().is_integer();
+        let scalar = result.0.scalar();
         match (ufunc.name, self.backing, self.values.last()) {
-            // pandas makes floats of the result, to hold an infinity or a NaN.
-            ("floor_divide" | "remainder", _, Some(divisor)) if is_integer => match divisor {
-                Value::Int(0) | Value::Bool(_) | Value::Lazy(_) => return self.refuse(ufunc.name),
-                Value::Column(divisor) => {
-                    self.exclude(formula!("!bool($a)", divisor.value), "dividing integers by zero")?
-                }
-                _ => {}
-            },
+            ("floor_divide" | "remainder", ..) if scalar.is_integer() => {
+                return self.divided(ufunc.name, self.finished(result)?);
+            }
+            ("floor_divide", ..) if scalar == Scalar::F32 => {
+                return self.divided(ufunc.name, self.finished(result)?);
+            }
             // A power of 1, or to 0, is not missing.
             ("power", Backing::Masked, Some(exponent)) => match *exponent {
                 Value::Int(1..) => {}
@@ -180,86 +243,15 @@ impl Operands {
         self.finished(result)
     }
 
-    /// The type in which Arrow's operands meet, with each as that. It refuses a cast that loses digits.
-    fn in_arrow_type(&self, name: &str, is_quotient: bool) -> Result<(Scalar, Operands)> {
-        let scalar_of = |value: &Value| match value {
-            Value::Column(column) => column.ty.numeric().filter(|&it| it != Scalar::Bool),
-            &Value::Int(number) => i64::try_from(number).ok().map(|_| Scalar::I64),
-            Value::Float(number) => (!number.is_nan()).then_some(Scalar::F64),
-            _ => None,
-        };
-        if self.values.iter().any(|value| matches!(value, Value::Lazy(_))) {
-            return Err(crate::Error::NeedsValues("the type depends on a number"));
-        }
-        let Some(scalars) = self.values.iter().map(scalar_of).collect::<Option<Vec<_>>>() else {
-            return self.refuse(name);
-        };
-        let widest = *scalars.iter().max_by_key(|it| (it.is_float(), it.size())).expect("one");
-        let common = if is_quotient && !widest.is_float() { Scalar::F64 } else { widest };
-        let is_unsigned = |scalar: &Scalar| scalar.is_integer() && !scalar.is_signed();
-        if scalars.iter().any(|scalar| {
-            is_unsigned(scalar)
-                && *scalar != common
-                && (scalar.size() >= common.size() || is_unsigned(&common))
-        }) {
-            return self.refuse(name);
-        }
-        let most_exact = if common == Scalar::F32 { 1 << 24 } else { MOST_EXACT };
-        let cast = |(value, &own): (&Value, &Scalar)| match value {
-            Value::Column(column) => {
-                if common.is_float() && own.is_integer() && own.size() >= common.size() {
-                    let is_large =
-                        formula!(format!("abs(f64($a)) >= {most_exact}.0"), column.value);
-                    self.exclude(is_large, "an Arrow integer that no float holds")?;
-                }
-                column.mapped(|array| array.cast(common.into())).map(Value::Column)
-            }
-            &Value::Int(number) if common.is_float() && number.abs() > most_exact => {
-                self.refuse(name)
-            }
-            other => {
-                other.held_by(&self.rows, &Type::number(common, Backing::Arrow)).map(Value::Column)
-            }
-        };
-        let values = self.values.iter().zip(&scalars).map(cast).collect::<Result<_>>()?;
-        Ok((common, Operands { rows: self.rows.clone(), backing: Backing::Arrow, values }))
-    }
-
-    fn on_arrow(&self, ufunc: &Ufunc) -> Result<Column> {
-        let name = ufunc.name;
-        let in_doubles = match name {
-            "add" => "f64($a) + f64($b)",
-            "subtract" => "f64($a) - f64($b)",
-            "multiply" => "f64($a) * f64($b)",
-            "negative" => "-f64($a)",
-            "absolute" => "abs(f64($a))",
-            "divide" => "",
-            _ if ufunc.arity == 1 && self.columns().all(is_float) && ufunc.name != "isnan" => "",
-            _ => return self.refuse(name),
-        };
-        let (scalar, operands) = self.in_arrow_type(name, name == "divide")?;
-        if scalar.is_integer() {
-            // A double may round a result to within the range, but no further than to its end.
-            let [least, most] =
-                [scalar.least(), scalar.greatest()].map(|end| end.as_integer().unwrap_or(0) as f64);
-            let margin = if scalar.size() == 8 { 1.0 - 1e-12 } else { 1.0 };
-            let result =
-                Expr::formula(in_doubles, operands.columns().map(|it| it.value.clone()).collect());
-            let [least, most] = [least, most].map(|end| Expr::literal(end * margin));
-            let overflows = formula!("($a < $b) | ($a > $c)", result, least, most);
-            operands.exclude(overflows, "an overflow of Arrow integers")?;
-        }
-        let result = operands.by_numpy(ufunc)?;
-        if result.0 == Scalar::Bool.into() { self.refuse(name) } else { operands.finished(result) }
-    }
-
     fn on_times(&self, ufunc: &Ufunc) -> Result<Column> {
         let operands = self.in_one_unit(ufunc.name, true)?;
         let (dtype, value) = operands.by_numpy(ufunc)?;
-        if self.backing != Backing::NumPy {
+        let is_alike =
+            |value: &Value| unit_of(value) == dtype.unit() && dtype.unit() != Some(TimeUnit::Day);
+        if self.backing != Backing::NumPy && !self.values.iter().all(is_alike) {
             return self.refuse(ufunc.name);
         }
-        if dtype.unit() == Some(TimeUnit::Nanosecond) {
+        if dtype.unit() == Some(TimeUnit::Nanosecond) && ufunc.arity == 2 {
             let [a, b] = [0, 1].map(|at| operands.values[at].as_column().expect("a column"));
             let sign = if ufunc.name == "add" { '+' } else { '-' };
             let is_far =
@@ -271,11 +263,6 @@ impl Operands {
 
     /// Two times as columns of one unit. In arithmetic a value with a finer unit decides the result's.
     fn in_one_unit(&self, name: &str, is_arithmetic: bool) -> Result<Operands> {
-        let unit_of = |value: &Value| match value {
-            Value::Column(column) => column.ty.dtype()?.unit(),
-            Value::Time(dtype, _) => dtype.unit(),
-            _ => None,
-        };
         let Some(units) = self.values.iter().map(unit_of).collect::<Option<Vec<_>>>() else {
             return self.refuse(name);
         };
@@ -327,16 +314,13 @@ impl Operands {
         let (_, name, operator) = Comparison::ALL[comparison as usize];
         let (first, ufunc) =
             (self.columns().next().expect("one"), Ufunc::named(name).expect("known"));
-        let is_bool = |column: &Column| column.ty.numeric() == Some(Scalar::Bool);
         let operands = match first.ty.kind {
             Kind::Text { .. } => return self.compared_texts(comparison, name, operator),
             _ if first.ty.is_time() => &self.in_one_unit(name, false)?,
-            _ if self.backing == Backing::Arrow && !self.columns().all(is_bool) => {
+            _ if self.backing == Backing::Arrow && !self.values.iter().all(is_bool) => {
                 &self.in_arrow_type(name, false)?.1
             }
-            _ if self.backing == Backing::Arrow && self.columns().count() < 2 => {
-                return self.refuse(name);
-            }
+
             _ => self,
         };
         operands.finished(operands.by_numpy(ufunc)?)
@@ -371,4 +355,19 @@ impl Operands {
 
 fn is_float(column: &Column) -> bool {
     column.ty.numeric().is_some_and(Scalar::is_float)
+}
+
+fn unit_of(value: &Value) -> Option<TimeUnit> {
+    match value {
+        Value::Column(column) => column.ty.dtype()?.unit(),
+        Value::Time(dtype, _) => dtype.unit(),
+        _ => None,
+    }
+}
+
+fn is_bool(value: &Value) -> bool {
+    match value {
+        Value::Column(column) => column.ty.numeric() == Some(Scalar::Bool),
+        other => matches!(other, Value::Bool(_)),
+    }
 }
