@@ -25,11 +25,16 @@ class Pipeline:
     results: tuple
     # For floats. It is zero unless some step may round differently in compiled code.
     tolerance: float
+    parameters = PARAMETERS
+
+    def arguments(self):
+        return random_frames.arguments(self.seed)
 
     @property
     def source(self):
+        names = ", ".join(self.parameters)
         body = [*self.lines, f"return {', '.join(self.results)}".strip()]
-        return f"def pipeline({', '.join(PARAMETERS)}):\n" + "".join(f"    {s}\n" for s in body)
+        return f"def pipeline({names}):\n" + "".join(f"    {s}\n" for s in body)
 
 
 def target_of(line):

@@ -17,7 +17,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import pandas as pd
-import random_frames
 from pipeline_expressions import ROUNDED
 from pipeline_writer import GLOBALS, PARAMETERS, VARIABLE, pipeline, target_of
 from same_frames import assert_same, within
@@ -36,6 +35,8 @@ class Outcome:
 @dataclass
 class Verdict:
     difference: str | None
+    # What pandas raises.
+    error: Exception | None
     fallbacks: int
     runs: int
 
@@ -61,8 +62,8 @@ def quietly():
 
 
 def outcome(function, program):
-    arguments = random_frames.arguments(program.seed)
-    values = dict(zip(PARAMETERS, arguments, strict=True))
+    arguments = program.arguments()
+    values = dict(zip(program.parameters, arguments, strict=True))
     try:
         results = function(*arguments)
     except Exception as error:
@@ -86,7 +87,7 @@ def overwrite_first_row(value):
 
 def exact_part(value):
     if isinstance(value, pd.DataFrame):
-        return value[[label for label in value if not label.startswith(ROUNDED)]]
+        return value[[label for label in value if not str(label).startswith(ROUNDED)]]
     return value
 
 
@@ -103,9 +104,10 @@ def assert_same_outcome(got, want, tolerance):
     for name in [*tables[::-1], *tables[1:]]:
         with within(f"{name}, after writes to the results and the arguments"):
             assert_same(got.values[name], want.values[name], tolerance)
-            for each in (want, got):
-                with contextlib.suppress(TypeError, ValueError):
-                    overwrite_first_row(each.values[name])
+            # Some of pandas' own results are read-only, by the accident of lying in Arrow's memory.
+            with contextlib.suppress(TypeError, ValueError):
+                overwrite_first_row(want.values[name])
+                overwrite_first_row(got.values[name])
 
 
 def judge(program):
@@ -117,8 +119,8 @@ def judge(program):
         try:
             assert_same_outcome(got, want, program.tolerance)
         except AssertionError as error:
-            return Verdict(str(error), *counts)
-    return Verdict(None, *counts)
+            return Verdict(str(error), want.error, *counts)
+    return Verdict(None, want.error, *counts)
 
 
 def without_line(program, position, stand_in):
@@ -154,7 +156,7 @@ def shrunk(program):
 def describe_inputs(program):
     body = "\n".join(program.lines)
     words = set(re.findall(r"\w+", body))
-    for name, frame in zip(PARAMETERS, random_frames.arguments(program.seed), strict=True):
+    for name, frame in zip(program.parameters, program.arguments(), strict=True):
         if name in words:
             # Columns that no statement names can matter too, so they follow in brackets.
             named = [f"{c}: {frame[c].dtype}" for c in frame if c in words]
@@ -173,7 +175,7 @@ def fallback_reasons(program):
     """Each reason that `explain` gives, with the operations that it names."""
     try:
         with quietly():
-            report = weld.fuse(function_of(program)).explain(*random_frames.arguments(program.seed))
+            report = weld.fuse(function_of(program)).explain(*program.arguments())
     except Exception as error:
         return {f"(the pipeline raises {type(error).__name__})"}
     found = re.findall(r"^fallback: (.*?)(?:, \d+ times)?$(?:\n  .*  # (.*))?", report, re.M)

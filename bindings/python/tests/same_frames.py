@@ -26,7 +26,18 @@ def assert_same_floats(got, want, tolerance):
     np.testing.assert_allclose(got, want, tolerance, tolerance * float(scale))
 
 
+def recoded(index):
+    """Where a grouping observes no category, pandas leaves the codes in whichever width its last
+    step had. This gives them the usual one."""
+    if isinstance(index, pd.MultiIndex):
+        return index.set_levels([*map(recoded, index.levels)], verify_integrity=False)
+    if isinstance(index, pd.CategoricalIndex):
+        return pd.Index(pd.Categorical.from_codes(index.codes, dtype=index.dtype), name=index.name)
+    return index
+
+
 def assert_same_index(got, want):
+    got, want = recoded(got), recoded(want)
     pd.testing.assert_index_equal(got, want, exact="equiv", check_exact=True)
     assert_equal(getattr(got, "freq", None), getattr(want, "freq", None), "frequency")
 
@@ -41,6 +52,8 @@ def assert_same_values(got, want, tolerance):
         assert_same_floats(*floats, tolerance)
     elif want.dtype == object:
         assert_same(got.tolist(), want.tolist(), tolerance)
+    elif isinstance(want.dtype, pd.CategoricalDtype):
+        assert_same_index(pd.Index(got.array), pd.Index(want.array))
     else:
         pd.testing.assert_series_equal(
             got, want, check_index=False, check_names=False, check_exact=True
