@@ -4,6 +4,7 @@ from pipeline_writer import pipeline
 from random_pipelines import describe_disagreement, judge
 
 SEEDS = range(150)
+LEAST_SHARE_WITHOUT_FALLBACK = 0.8
 
 
 def check(seed):
@@ -14,5 +15,6 @@ def check(seed):
 
 
 def test_random_pipelines_agree_with_pandas(compile_everything):
-    for seed in SEEDS:
-        check(seed)
+    verdicts = [check(seed) for seed in SEEDS]
+    compiled = sum(verdict.is_compiled for verdict in verdicts)
+    assert compiled >= LEAST_SHARE_WITHOUT_FALLBACK * len(SEEDS)
