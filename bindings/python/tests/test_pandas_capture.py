@@ -278,6 +278,83 @@ def python_looks_at_frames(df):
 
 
 @case
+def a_write_to_a_frame_reaches_its_array(df):
+    numbers = np.arange(200.0)
+    shared = pd.DataFrame({"a": numbers}, copy=False)
+    before = (shared["a"] * 2).sum(), numbers * 2
+    shared.loc[shared["a"] > 100, "a"] = 0.0
+    view = df["count"].to_numpy()
+    df["more"] = df["count"] + 1
+    df.loc[0, "count"] = 99
+    return before, numbers + 1, view * 1
+
+
+@case
+def augmented_and_several_targets(df):
+    df["a"] = df["count"] * 2
+    df.loc[df["a"] > 8, "a"] += 1
+    df.a *= 2
+    df["a"], df["shop"] = df["shop"], df["a"]
+    df["b"] = df["c"] = df["a"] + 1
+    df.loc[df["b"] > 2, "b"] = 0
+    df[["d", "e"]] = df[["b", "c"]] * 2
+    numbers = df[["b", "c"]]
+    numbers += 1
+    return numbers
+
+
+@case
+def arguments_change_afterwards(df):
+    keys, labels, names, members = ["shop"], ["count"], {1: 10}, [1, 2]
+    how, keep = {"count": ["sum"]}, [3]
+    groups = df.groupby(keys)
+    results = [df[labels], df["shop"].map(names), df["shop"].isin(members), groups.agg(how)]
+    results.append(df.query("shop in @keep"))
+    keys[0], labels[0], names[1], members[0], how["count"][0], keep[0] = "item", "", 0, 0, "max", 4
+    return results, groups["count"].sum()
+
+
+@case
+def labels_are_looped_over(df):
+    numbers = df[["price", "count"]] * 2
+    for label in numbers.columns:
+        numbers[label + "2"] = numbers[label] + 1
+    for label in numbers:
+        numbers[label] -= 1
+    later = (numbers[label].sum() for label in ["count", "last"])
+    sums = {label: column.sum() for label, column in numbers.items()}
+    numbers["last"] = numbers["count"] + 1
+    return list(later), list(sums.values()), numbers
+
+
+@case
+def a_grouping_outlives_changes_in_place(df):
+    keys = df["shop"] * 2
+    by_keys, by_label = df["count"].groupby(keys), df.groupby("shop")
+    made = df.groupby(lambda at: at % 2)
+    keys += 1
+    df["more"] = df["count"] + 1
+    first = made["more"].sum()
+    df.rename(columns={"more": "most"}, inplace=True)
+    return by_keys.sum(), by_label["most"].sum(), first
+
+
+@case
+def a_property_that_was_added(df):
+    df["a"] = df["count"] + 1
+    return df[df["count"] > 2].shared_labels
+
+
+@case
+def results_share_no_labels(df):
+    first, second = df[["count"]] * 2, df[["count"]] * 2
+    labels = first.columns
+    same = first.copy(deep=False)
+    first.index.name, labels.name = "row", "field"
+    return first, second, same, df.index.name
+
+
+@case
 def parts_are_concatenated(df):
     parts, grown = [], df.head(1)
     for shop in range(100):
@@ -302,7 +379,9 @@ def a_long_chain_of_filters(df):
 
 
 @pytest.mark.parametrize("function", CASES)
-def test_same_as_plain(function):
+def test_same_as_plain(function, monkeypatch):
+    added = property(lambda _: list(SHARED.df.columns))
+    monkeypatch.setattr(pd.DataFrame, "shared_labels", added, raising=False)
     is_raising = function in (writes_before_an_error, writes_around_a_bad_index)
     assert isinstance(check(function), type) == is_raising
 

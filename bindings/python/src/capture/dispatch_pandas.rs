@@ -19,6 +19,15 @@ pub fn is_table(object: &Object<'_>) -> bool {
     Pandas::class_of(object).is_some_and(Class::is_table)
 }
 
+/// Whether it is an accessor or a property that is not pandas' own, and so may do anything.
+fn is_added(member: &Object<'_>) -> bool {
+    let code = match member.is_instance_of::<pyo3::types::PyType>() {
+        true => Some(member.clone()),
+        false => member.getattr_opt(intern!(member.py(), "fget")).ok().flatten(),
+    };
+    code.is_some_and(|code| Pandas::own_name(&code).is_none())
+}
+
 impl Session {
     /// The chain that leads to an object, if it is a frame, a series or something unfinished.
     fn chain_to(&self, object: &Object<'_>) -> Option<Chain> {
@@ -127,13 +136,7 @@ impl Dispatcher {
             | (Some(_), Class::Moments | Class::Durations | Class::ArrowTimes, _) => {
                 session.link(object, &text, None, None)
             }
-            // An accessor that a library has added may do anything.
-            (Some(member), ..)
-                if member.is_instance_of::<pyo3::types::PyType>()
-                    && Pandas::own_name(member).is_none() =>
-            {
-                session.flush(py).map(|()| None)
-            }
+            (Some(member), ..) if is_added(member) => session.flush(py).map(|()| None),
             _ => session.before_reading(py, std::slice::from_ref(object)).map(|()| None),
         })?;
         result.map_or_else(|| object.getattr(name), Ok).map(Some)
