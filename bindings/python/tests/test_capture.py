@@ -1,7 +1,9 @@
 """Code that would notice work being put off."""
 
 import contextlib
+import datetime
 import functools
+import io
 import sys
 import threading
 import traceback
@@ -423,3 +425,33 @@ def test_a_lambda_within_another_on_its_line_is_rewritten_itself():
 @case()
 def test_the_closures_of_a_comprehension_share_its_variable(x):
     return [get() for get in [lambda: i for i in range(100)]]  # noqa: B023
+
+
+def test_printing_and_work_on_text_do_not_part_a_program(monkeypatch):
+    def function(x):
+        y = x * 2
+        names = sorted({"b": 1, "a": 2}, reverse=True)
+        print(", ".join(names).upper(), datetime.date(2020, 1, 1).year, len(y), flush=True)
+        return (y + 1).sum()
+
+    output = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output))
+    check(function, floats(), runs=1)
+    assert output.getvalue() == b"B, A 2020 1000\n" * 3
+
+
+def test_a_stream_of_the_users_sees_pending_writes(monkeypatch):
+    x, seen = np.zeros(1000), []
+
+    class Stream(io.StringIO):
+        def write(self, text):
+            seen.append(x[0])
+
+    def function():
+        x[:] += 1
+        print(end="")
+
+    monkeypatch.setattr(sys, "stdout", Stream())
+    weld.configure(min_elements=0)
+    weld.fuse(function)()
+    assert seen == [1.0]

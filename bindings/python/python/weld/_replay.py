@@ -1,6 +1,8 @@
 """What the native code asks of NumPy and of Python when it defers work, or has NumPy do it."""
 
 import ast
+import io
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from types import CodeType
@@ -23,6 +25,12 @@ def may_defer() -> bool:
             if not (message or module or line):
                 break
     return True
+
+
+def has_plain_output() -> bool:
+    """Whether printing runs only Python's own code, or a notebook's."""
+    kind = type(sys.stdout)
+    return kind is io.TextIOWrapper or kind.__module__ == "ipykernel.iostream"
 
 
 def raise_at(error: BaseException, code: CodeType, line: int) -> None:

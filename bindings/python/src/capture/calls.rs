@@ -10,6 +10,7 @@ use super::expose::is_container;
 use super::fused::{Callee, callee_of};
 use super::loops::arrays_read_by;
 use super::session::{Entry, Session, with_session};
+use crate::from_python;
 use crate::numpy::{NdArray, is_scalar};
 use crate::operations::{Catalog, Known, Request, Sink, added_at};
 
@@ -51,7 +52,7 @@ impl Dispatcher {
             } else if receiver.is(&catalog.add) && name == "at" {
                 known = Some((Known::AddAt, function));
             } else if self
-                .session(|session| session.before_builtin_method(&receiver, &name, &all))?
+                .session(|session| session.before_builtin_method(&receiver, &name, &all, keywords))?
             {
                 return function.call(args, keywords);
             }
@@ -195,8 +196,15 @@ impl Session {
                 ));
                 return Ok(Some(iterator));
             }
-            (Known::Pure | Known::View | Known::Reshape, _, None) => {
-                self.before_reading(py, args)?
+            (Known::Pure, ..) | (Known::View | Known::Reshape, _, None) => {
+                self.settle(py, self.survey(args, keywords))?
+            }
+            (Known::Print, ..)
+                if !self.is_empty()
+                    && !self.survey(&[], keywords).is_foreign
+                    && from_python!(py, "weld._replay", "has_plain_output")?.call0()?.is_truthy()? =>
+            {
+                self.before_effect(py, args)?
             }
             _ => self.flush(py)?,
         }
@@ -214,7 +222,7 @@ impl Session {
         {
             return Ok(None);
         }
-        let must_copy = crate::from_python!(py, "weld._replay", "must_copy")?;
+        let must_copy = from_python!(py, "weld._replay", "must_copy")?;
         if !must_copy.call1(PyTuple::new(py, args)?)?.is_truthy()? {
             return Ok(None);
         }
@@ -251,11 +259,12 @@ impl Session {
     }
 
     /// Whether it is a method of Python's own types that is understood, and now safe to call.
-    fn before_builtin_method(
+    fn before_builtin_method<'py>(
         &mut self,
         receiver: &Object<'_>,
         name: &str,
-        args: &[Object<'_>],
+        args: &[Object<'py>],
+        keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<bool> {
         let py = receiver.py();
         match name {
@@ -264,6 +273,9 @@ impl Session {
             }
             "get" | "items" | "keys" | "values" if receiver.is_exact_instance_of::<PyDict>() => {
                 self.before_reading(py, &args[..args.len().min(1)])?;
+            }
+            _ if receiver.is_exact_instance_of::<PyString>() => {
+                self.settle(py, self.survey(args, keywords))?
             }
             "astype" | "item"
                 if is_scalar(receiver)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{
-    PyBool, PyBytes, PyComplex, PyDict, PyEllipsis, PyFloat, PyInt, PyList, PyRange, PyString,
+    PyBool, PyBytes, PyComplex, PyDict, PyEllipsis, PyFloat, PyInt, PyList, PyRange, PySet, PyString,
     PyTuple, PyType,
 };
 
@@ -101,7 +101,7 @@ impl Session {
                 !self.writes.is_empty() && self.write_over(&array.extent()).is_some();
         } else if let Some(bounds) = bounds_of(object).filter(|_| depth > 0) {
             bounds.iter().for_each(|bound| self.look_at(bound, depth - 1, survey));
-        } else if is_sequence(object)
+        } else if (is_sequence(object) || object.is_exact_instance_of::<PySet>())
             && depth > 0
             && object.len().is_ok_and(|len| len <= MOST_ITEMS)
         {

@@ -24,6 +24,8 @@ pub enum Known {
     Classify,
     /// It reads its arguments, and does nothing else.
     Pure,
+    /// It reads its arguments, and writes to the standard output.
+    Print,
     /// It pairs or counts the items of its arguments.
     Iterator,
     AddAt,
@@ -69,8 +71,8 @@ const VIEWS: &[&str] = &[
 const VIEW_METHODS: &[&str] = &["diagonal", "squeeze", "swapaxes", "transpose", "view"];
 const RESHAPES: &[&str] = &["ravel", "reshape"];
 const PURE_BUILTINS: &[&str] = &[
-    "bool", "complex", "float", "int", "list", "max", "min", "pow", "range", "round", "slice",
-    "str", "sum", "tuple",
+    "all", "any", "bool", "complex", "dict", "float", "format", "frozenset", "int", "list", "max",
+    "min", "pow", "range", "repr", "round", "set", "slice", "sorted", "str", "sum", "tuple",
 ];
 const PURE_FUNCTIONS: &[&str] =
     &["dtype", "finfo", "iinfo", "float32", "float64", "int32", "int64"];
@@ -159,6 +161,7 @@ impl Catalog {
         let builtin = [
             (PURE_BUILTINS, Known::Pure),
             (&["len"], Known::Length),
+            (&["print"], Known::Print),
             (&["isinstance", "type"], Known::Classify),
             (&["enumerate", "reversed", "zip"], Known::Iterator),
         ];
@@ -174,6 +177,10 @@ impl Catalog {
             .filter(|value| value.is_instance_of::<pyo3::types::PyCFunction>())
         {
             add(function, Known::Pure);
+        }
+
+        for name in ["date", "datetime", "timedelta"] {
+            add(py.import("datetime")?.getattr(name)?, Known::Pure);
         }
 
         let mut operators = FxHashMap::default();
