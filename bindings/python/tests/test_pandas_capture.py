@@ -569,11 +569,9 @@ def test_dropna_and_mean_are_one_loop_that_stores_nothing():
     [program] = programs_of(mean_count, sales())
     assert re.findall(r"^loop \d+.*", program, re.M) == ["loop 1, fused from 3"]
     assert program.count("stored") == 1
-    # A second loop may make the one row of the result.
     [program] = programs_of(mean_price, sales())
-    [over_rows] = [part for part in program.split("\n#") if "lookup(" in part]
-    assert "merger" in over_rows
-    assert "appender" not in over_rows
+    assert re.findall(r"^ *loop \d+.*", program, re.M) == ["loop 1"]
+    assert "stored vector" not in program
 
 
 def test_a_filter_after_a_merge_runs_before_it():

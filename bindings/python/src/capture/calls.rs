@@ -51,9 +51,9 @@ impl Dispatcher {
                 all.insert(0, receiver);
             } else if receiver.is(&catalog.add) && name == "at" {
                 known = Some((Known::AddAt, function));
-            } else if self
-                .session(|session| session.before_builtin_method(&receiver, &name, &all, keywords))?
-            {
+            } else if self.session(|session| {
+                session.before_builtin_method(&receiver, &name, &all, keywords)
+            })? {
                 return function.call(args, keywords);
             }
         }
@@ -202,7 +202,9 @@ impl Session {
             (Known::Print, ..)
                 if !self.is_empty()
                     && !self.survey(&[], keywords).is_foreign
-                    && from_python!(py, "weld._replay", "has_plain_output")?.call0()?.is_truthy()? =>
+                    && from_python!(py, "weld._replay", "has_plain_output")?
+                        .call0()?
+                        .is_truthy()? =>
             {
                 self.before_effect(py, args)?
             }

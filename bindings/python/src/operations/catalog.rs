@@ -71,8 +71,28 @@ const VIEWS: &[&str] = &[
 const VIEW_METHODS: &[&str] = &["diagonal", "squeeze", "swapaxes", "transpose", "view"];
 const RESHAPES: &[&str] = &["ravel", "reshape"];
 const PURE_BUILTINS: &[&str] = &[
-    "all", "any", "bool", "complex", "dict", "float", "format", "frozenset", "int", "list", "max",
-    "min", "pow", "range", "repr", "round", "set", "slice", "sorted", "str", "sum", "tuple",
+    "all",
+    "any",
+    "bool",
+    "complex",
+    "dict",
+    "float",
+    "format",
+    "frozenset",
+    "int",
+    "list",
+    "max",
+    "min",
+    "pow",
+    "range",
+    "repr",
+    "round",
+    "set",
+    "slice",
+    "sorted",
+    "str",
+    "sum",
+    "tuple",
 ];
 const PURE_FUNCTIONS: &[&str] =
     &["dtype", "finfo", "iinfo", "float32", "float64", "int32", "int64"];

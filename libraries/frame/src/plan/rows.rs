@@ -13,7 +13,7 @@ use super::{Expr, Id, Order, Shared, Sink, formula};
 use crate::{Error, Result};
 
 /// Planning recurses on the depth.
-const MOST_DEPTH: u32 = 400;
+const MOST_DEPTH: u32 = 256;
 const MOST_WIDTH: usize = 24;
 /// The part of the rows that a condition is expected to keep.
 pub const KEPT_SHARE: f32 = 0.4;

@@ -45,8 +45,11 @@ impl Scan {
         self.kept = Some(kept);
     }
 
-    /// All loops, of which the last has this body.
+    /// All loops, of which the last has this body. A single row needs none.
     pub fn around(&self, builders: &str, body: &str) -> String {
+        if self.known_count == Some(1) && self.block.is_none() && self.sources.len() == 1 {
+            return format!("let b = {builders}; let {} = 0L;{body}", self.index);
+        }
         let (Some(block), Some(count)) = (self.block, self.count) else {
             return self.last_loop(builders, body);
         };
