@@ -97,18 +97,19 @@ impl Column {
     pub(crate) fn has_row(&self, condition: impl Into<Option<Expr>>) -> Result<bool> {
         match condition.into() {
             None => Ok(false),
-            Some(condition) if condition.positions != 0 => {
-                Question::new(&self.rows, condition).ask()
+            Some(constant) if constant.positions == 0 => {
+                Ok(Question::new(&self.rows, constant).ask()? && self.has_rows()?)
             }
-            Some(constant) => self.has_row(formula!("$a >= 0L", Expr::position(0)).and(constant)),
+            Some(condition) => Question::new(&self.rows, condition).ask(),
         }
     }
 
     /// Whether it has any row. It may run a program.
     pub(crate) fn has_rows(&self) -> Result<bool> {
-        self.rows
-            .known_count()
-            .map_or_else(|| self.has_row(formula!("true")), |count| Ok(count > 0))
+        self.rows.known_count().map_or_else(
+            || self.has_row(formula!("$a >= 0L", Expr::position(0))),
+            |count| Ok(count > 0),
+        )
     }
 
     /// Whether any value is missing. It may run a program.

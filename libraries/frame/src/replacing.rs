@@ -63,6 +63,7 @@ impl Column {
             return self.readable()?.only_where(keeps);
         }
         let own = self.readable()?.decided()?;
+        let is_column = other.as_column().is_some();
         let is_integer = own.ty.numeric().is_some_and(Scalar::is_integer);
         let other = match *other {
             Value::Column(ref other) => {
@@ -97,7 +98,10 @@ impl Column {
         let common = promote(scalar, theirs);
         let stays = common == scalar
             || !own.has_row(keeps.not())?
-            || (looks && (scalar.is_float() || !other.has_missing()?) && other.fits(scalar)?);
+            || (is_column
+                && looks
+                && (scalar.is_float() || !other.has_missing()?)
+                && other.fits(scalar)?);
         let as_result =
             |it: &Column| it.mapped(|array| array.cast(if stays { scalar } else { common }.into()));
         as_result(&own)?.interleaved(keeps, &as_result(&other)?)
@@ -125,6 +129,8 @@ impl Column {
     pub fn substituted(&self, pairs: &[[Value; 2]]) -> Result<Column> {
         let own = self.readable()?.decided()?;
         pairs.iter().try_fold(own.clone().into_owned(), |result, [old, new]| {
+            // pandas may round a value that the type does not hold.
+            old.held_by(&own.rows, &own.ty)?;
             let keeps = own.is_among(std::slice::from_ref(old))?.value.not();
             match new.is_missing() {
                 true => result.only_where(&keeps),

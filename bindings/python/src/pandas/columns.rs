@@ -6,10 +6,10 @@ use weld_frame::{Backing, Column, Kind, Label, Type, Value};
 
 use super::arrays::to_numpy;
 use super::chain::{Method, Outcome, method};
-use super::functions::{apply, of_method};
+use super::functions::{apply, of_method, operand_of};
 use super::labels::label_to_python;
 use super::matching::{is_among, substitute, translate};
-use super::operands::{by_category, is_typed, type_of};
+use super::operands::{by_category, type_of};
 use super::table::Shape;
 use crate::numpy::NdArray;
 use crate::operations::{Call, Deferral, refuse};
@@ -92,8 +92,8 @@ fn with_other<'py>(
     other: &Object<'py>,
 ) -> Deferral<Column> {
     let column = &shape.only()?.1;
-    let value = call.value_of(other, &shape.frame, Some(column.ty()))?;
-    apply(call.py, name, shape, vec![(column.into(), false), (value, is_typed(other))])
+    let other = operand_of(call, name, other, &shape.frame, column)?;
+    apply(call.py, name, shape, vec![(column.into(), false), other])
 }
 
 fn operator(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {

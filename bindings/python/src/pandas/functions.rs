@@ -1,9 +1,9 @@
 //! Operators, and the functions of NumPy and of pandas, on frames and series.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyString};
 use weld::Scalar;
-use weld_frame::{Backing, Column, Comparison, Label, Value};
+use weld_frame::{Backing, Column, Comparison, Frame, Label, Value};
 
 use super::arrays::{choose, select};
 use super::chain::{Lowered, Outcome, lowered};
@@ -97,16 +97,12 @@ impl<'py> Function<'_, 'py> {
             return refuse("broadcasting over a frame's columns");
         }
         let is_comparison = COMPARISONS.iter().any(|pair| pair.0 == self.name);
-        // Only an operator takes no notice of the type of NumPy's scalar.
-        let is_operator = is_comparison || OPERATORS.iter().any(|pair| pair.0 == self.name);
+
         let mut cost = 1.0 + weld_array::Ufunc::named(self.name).map_or(0.0, |ufunc| ufunc.cost);
         let result = first.map(|label, column| {
             let operand = |object: &Object<'py>| match call.aligned(object, &first.frame)? {
                 Some(shape) if !shape.is_series => Ok((shape.frame.column(label)?.into(), false)),
-                _ => {
-                    let beside = (is_operator || !is_typed(object)).then(|| column.ty());
-                    Ok((call.value_of(object, &first.frame, beside)?, is_typed(object)))
-                }
+                _ => operand_of(call, self.name, object, &first.frame, column),
             };
             let operands = objects.iter().map(operand).collect::<Deferral<Vec<_>>>()?;
             cost += if column.ty().is_text() { 4.0 } else { 0.0 };
@@ -145,9 +141,7 @@ impl<'py> Function<'_, 'py> {
         };
         let edges = edges.iter().map(|edge| edge.extract()).collect::<PyResult<Vec<f64>>>()?;
         let numbers = column.bins(&edges, has_right, has_lowest)?;
-        let is_text = |item: &Object<'_>| {
-            is_plain(item) || item.is_exact_instance_of::<pyo3::types::PyString>()
-        };
+        let is_text = |item: &Object<'_>| is_plain(item) || item.is_exact_instance_of::<PyString>();
         match labels.as_ref().map(|labels| (labels.extract::<bool>().ok(), items_of(labels))) {
             Some((Some(false), _)) => {
                 let is_inside = numbers.compare(Comparison::GreaterEqual, 0)?;
@@ -170,6 +164,22 @@ impl<'py> Function<'_, 'py> {
         let bins = self.function.call(pyo3::types::PyTuple::new(py, args)?, Some(&keywords))?;
         shape.map(|_, _| Ok(numbers.recoded(category_type(&bins.getattr("dtype")?)?)?))
     }
+}
+
+/// An operand of the function `name` beside a column, with whether it is NumPy's scalar.
+pub fn operand_of<'py>(
+    call: &mut Call<'_, 'py>,
+    name: &str,
+    object: &Object<'py>,
+    frame: &Frame,
+    column: &Column,
+) -> Deferral<(Value, bool)> {
+    let is_named = |all: &[(&str, &str)]| all.iter().any(|pair| pair.0 == name);
+    // Only a comparison reads a moment from text, and only an operator ignores a scalar's type.
+    let adapts = is_named(COMPARISONS)
+        || (!object.is_exact_instance_of::<PyString>()
+            && (is_named(OPERATORS) || !is_typed(object)));
+    Ok((call.value_of(object, frame, adapts.then(|| column.ty()))?, is_typed(object)))
 }
 
 /// An element-wise function of operands beside `shape`, each with whether it is NumPy's scalar.

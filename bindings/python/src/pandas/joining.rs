@@ -4,10 +4,10 @@ use pyo3::prelude::*;
 use weld_frame::{Frame, How, Label, Merge};
 
 use super::chain::Outcome;
-use super::groups;
 use super::import::{foreign_index, with_readable_index};
 use super::labels::{LabelType, labels_of};
 use super::table::Shape;
+use super::{glue, groups};
 use crate::operations::{Call, Deferral, Refusal, items_of, refuse};
 
 pub fn merge(left: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
@@ -97,8 +97,13 @@ pub fn concat(call: &mut Call<'_, '_>) -> Deferral<Shape> {
             .collect::<Vec<_>>()
     };
     let reads_index = !renumbers && shapes.iter().any(|shape| index_of(shape) != index_of(first));
-    if reads_index && foreign_index(&first.frame).is_some_and(|index| index.is_regular) {
-        return refuse("joining an index with a frequency to another");
+    for (at, shape) in shapes.iter().enumerate().filter(|_| !renumbers) {
+        let Some(foreign) = foreign_index(&shape.frame) else { continue };
+        let is_plain =
+            glue!(call.py, "reading", "is_made_of_its_levels")?.call1((&foreign.index,))?;
+        if !is_plain.is_truthy()? || (reads_index && at == 0 && foreign.is_regular) {
+            return refuse("joining such an index to another");
+        }
     }
     let frame_of = |shape: &Shape| {
         let frame = match shape.is_series && !has_one_name {

@@ -34,7 +34,8 @@ pub fn named(shape: &Shape, name: Label, is_series: bool) -> Deferral<Outcome> {
 
 pub fn drop_labels(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
     let (is_across, checks) = (call.is_across()?, call.text("errors", "raise")? != "ignore");
-    let param = ["labels", "columns"].into_iter().find(|param| call.has(param)).unwrap_or("index");
+    let named = ["columns", "index"].into_iter().find(|param| !is_across && call.has(param));
+    let param = named.unwrap_or("labels");
     let labels = call.require(param)?;
     if param == "index" || (param == "labels" && !is_across) {
         return drop_rows(shape, &labels, checks);
@@ -56,6 +57,9 @@ fn drop_rows(shape: &Shape, labels: &Bound<'_, PyAny>, checks: bool) -> Deferral
     let ([(_, level)], 1..=MOST_DROPPED_ROWS) = (&readable.index().levels[..], labels.len()) else {
         return refuse("dropping these rows");
     };
+    if !level.ty().is_text() && !level.ty().is_number() {
+        return refuse(format_args!("dropping rows by {}", level.ty()));
+    }
     let values = labels.iter().map(|label| scalar_of(label, None)).collect::<Deferral<Vec<_>>>()?;
     for value in values.chunks(1).filter(|_| checks) {
         if !level.is_among(value)?.has_true()? {

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFrozenSet, PySet, PyString};
-use weld_frame::{Backing, Column, Kind};
+use weld_frame::{Backing, Column, Kind, Value};
 
 use super::chain::Outcome;
 use super::glue;
@@ -81,6 +81,12 @@ pub fn translate(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Ou
     if values.ty().backing != Backing::NumPy || matches!(values.ty().kind, Kind::Opaque(_)) {
         return refuse(format_args!("`map` to {}", values.ty()));
     }
+    if column.ty().backing != Backing::NumPy
+        && !mapping.is_exact_instance_of::<PyDict>()
+        && keys.has_missing()?
+    {
+        return refuse("`map` of a missing key");
+    }
     let mut result = column.translated(&keys, &values)?;
     if glue!(py, "catalog", "maps_stay_nullable")?.call0()?.is_truthy()? {
         result = result.nullable_like(column)?;
@@ -99,6 +105,9 @@ fn table_of_entries<'py>(
     }
     let scalars = items.iter().map(|item| scalar_of(item, None)).collect::<Deferral<Vec<_>>>()?;
     let (keys, values) = scalars.split_at(entries.len());
+    if keys.iter().any(Value::is_missing) {
+        return refuse("`map` of a missing key");
+    }
     let series = from_python!(call.py, "pandas", "Series")?.call1((entries,))?;
     let read = |object: Object<'_>, contents| -> Deferral<Column> {
         // SAFETY: no one else has the series.

@@ -81,8 +81,11 @@ impl<'py> Call<'_, 'py> {
                 Value::Text(_) | Value::Int(_) | Value::Float(_),
             ) if !value.is_missing() => {
                 let dtype = categories.get::<Py<PyAny>>().expect("it is Python's").bind(self.py);
-                let code: i64 =
-                    dtype.getattr("categories")?.call_method1("get_loc", (object,))?.extract()?;
+                let categories = dtype.getattr("categories")?;
+                if !categories.contains(object)? {
+                    return refuse("a value that is no category");
+                }
+                let code: i64 = categories.call_method1("get_loc", (object,))?.extract()?;
                 Ok(frame.repeated(&code.into())?.recoded(column.ty().clone())?.into())
             }
             _ => Ok(value),

@@ -60,7 +60,8 @@ def _index(kind: str, length: int, names: list[Any], levels: list[tuple[Any, ...
         case "foreign", [(_, positions, index)]:
             # Whether evenly spaced rows still have a frequency depends on the steps that led there.
             taken = index.take(positions)
-            return taken if getattr(taken, "freq", None) is None else NotImplemented
+            is_regular = isinstance(taken, pd.DatetimeIndex | pd.TimedeltaIndex) and taken.freq
+            return NotImplemented if is_regular else taken
         case "numbers", [(_, numbers)]:
             return pd.RangeIndex(0)._shallow_copy(numbers)
     arrays = [array_of(*level) for level in levels]

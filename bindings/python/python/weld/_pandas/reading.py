@@ -66,6 +66,11 @@ def levels(index: Any) -> list[tuple[Any, Any]]:
     return [(name, index.get_level_values(at)._values) for at, name in enumerate(index.names)]
 
 
+def is_made_of_its_levels(index: Any) -> bool:
+    """Not so if pandas would infer a type for its objects, or if it has tuples of one."""
+    return bool(index.nlevels > 1 if isinstance(index, pd.MultiIndex) else index.dtype != object)
+
+
 def empty_array(dtype: Any) -> Any:
     dtype = pd.api.types.pandas_dtype("str" if dtype is str else dtype)
     return np.empty(0, dtype) if isinstance(dtype, np.dtype) else pd.array([], dtype)
