@@ -161,6 +161,9 @@ COMPILED = {
         # Each of these once gave a wrong result.
         "df.groupby('f8').huge.cumsum(), df.groupby('k').endless.cumsum()",
         "df[df.k > 9][['k']].max(axis=1), df[df.k > 9][['f4', 'k']].var(axis=1)",
+        "df.f8 != df.Int64, df[df.flag].f8.idxmax(), df[df.k > 9][['arrow_flag']].all(axis=1)",
+        "df['a'] = df.k * 1; df.loc[df.k > 9, 'a'] = np.nan; df",
+        "df['a'] = df.i1 * 1; df.loc[df.flag, 'a'] = np.nan; df",
         "df[df.k > 9].k.shift(), df[df.k > 9].flag.shift()",
         "df.sort_values('k').groupby('k').f4.mean(), df.dropna(subset='f4').groupby('k').f4.mean()",
         "df.dropna(subset='f4').sort_values('k').groupby('k', sort=False).f4.mean()",
@@ -170,6 +173,8 @@ COMPILED = {
 FALLING_BACK = [
     "df.text.str.contains('a.*e')",
     "df.zoned.dt.hour",
+    "df.arrow_moment - df.moment",
+    "df['a'] = df.k * 1; df.loc[df.k > 9, 'a'] = 1.5; df",
     "df.moment - '2024-01-01'",
     "t = hourly.to_period(); t[t.k > 1]",
     "df.f4.replace({0.1: 1})",

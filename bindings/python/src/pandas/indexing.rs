@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PySlice, PyTuple};
-use weld_frame::{Backing, Column, Frame, Label, Value};
+use weld::Scalar;
+use weld_frame::{Backing, Column, Frame, Label, Type, Value};
 
 use super::catalog::has_arrow_text;
 use super::chain::Outcome;
@@ -145,8 +146,30 @@ pub fn assign_where(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral
         return Err(Refusal::Native);
     }
     let value = call.member_of(&value, &shape.frame, &column)?;
-    let (old, new) = (column.decided()?, column.replaced_where(&mask, value)?);
-    match new.decided()?.ty() == old.ty() {
+    // pandas looks at the type of the value even if no row gets it.
+    let old = column.decided()?;
+    let is_plain_integer =
+        old.ty().backing == Backing::NumPy && old.ty().numeric().is_some_and(Scalar::is_integer);
+    let is_held = match &value {
+        missing if missing.is_missing() => {
+            old.ty().backing != Backing::NumPy || old.ty().numeric() != Some(Scalar::Bool)
+        }
+        Value::Float(number) => !is_plain_integer || number.fract() == 0.0,
+        Value::Column(new) => {
+            let both = new.decided()?.ty().dtype().zip(old.ty().dtype());
+            old.ty().backing != Backing::NumPy
+                || both.is_none_or(|(new, old)| new.casts_exactly(old) || old == Scalar::F64.into())
+        }
+        _ => true,
+    };
+    let is_blanked = is_plain_integer && value.is_missing() && shape.frame.has_more_rows_than(0)?;
+    let new = match is_blanked {
+        true => {
+            old.cast(&Type::number(Scalar::F64, Backing::NumPy))?.replaced_where(&mask, value)?
+        }
+        false => old.replaced_where(&mask, value)?,
+    };
+    match is_blanked || (is_held && new.decided()?.ty() == old.ty()) {
         true => Ok(Outcome::Written(shape.with(shape.frame.with_column(label, new)?))),
         false => refuse("an assignment that changes the type"),
     }

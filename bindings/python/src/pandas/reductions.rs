@@ -2,7 +2,9 @@
 
 use pyo3::prelude::*;
 use weld::Scalar;
-use weld_frame::{Aggregate, Backing, Column, Frame, Keep, Kind, Label, Sort, SortKey, Ties, Type};
+use weld_frame::{
+    Aggregate, Backing, Column, Frame, IndexKind, Keep, Kind, Label, Sort, SortKey, Ties, Type,
+};
 
 use super::chain::{Method, Outcome, method};
 use super::glue;
@@ -127,7 +129,8 @@ fn of_rows(shape: &Shape, result: Aggregate, skips: bool) -> Deferral<Outcome> {
     let is_all = |scalar| {
         shape.frame.columns().iter().all(|it| *it.1.ty() == Type::number(scalar, Backing::NumPy))
     };
-    let is_certain = matches!(result, Count | Any | All)
+    let is_certain = result == Count
+        || (matches!(result, Any | All) && column.ty().backing == Backing::NumPy)
         || is_all(Scalar::F64)
         || (!matches!(result, Min | Max) && (is_all(Scalar::I64) || is_all(Scalar::Bool)));
     match is_certain || shape.frame.has_more_rows_than(0)? {
@@ -198,6 +201,10 @@ fn label_of_extreme(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Defer
     let column = &shape.only()?.1;
     if !column.ty().is_number() {
         return refuse(format_args!("`{name}` of {}", column.ty()));
+    }
+    // Whether the label is Python's integer or NumPy's depends on which rows are left.
+    if shape.frame.index().kind == IndexKind::Numbers && !shape.frame.is_numbered() {
+        return Err(Refusal::NeedsValues);
     }
     let first = shape.frame.extremes(&shape.labels(), name == "idxmin", 1, Ties::First)?;
     Ok(Outcome::Finished(

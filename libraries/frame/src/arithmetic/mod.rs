@@ -248,7 +248,9 @@ impl Operands {
         let (dtype, value) = operands.by_numpy(ufunc)?;
         let is_alike =
             |value: &Value| unit_of(value) == dtype.unit() && dtype.unit() != Some(TimeUnit::Day);
-        if self.backing != Backing::NumPy && !self.values.iter().all(is_alike) {
+        // Arrow would compute with NumPy's *not a time*.
+        let is_mixed = self.columns().any(|column| column.ty.backing != self.backing);
+        if self.backing != Backing::NumPy && (is_mixed || !self.values.iter().all(is_alike)) {
             return self.refuse(ufunc.name);
         }
         if dtype.unit() == Some(TimeUnit::Nanosecond) && ufunc.arity == 2 {
@@ -323,7 +325,12 @@ impl Operands {
 
             _ => self,
         };
-        operands.finished(operands.by_numpy(ufunc)?)
+        let mut result = operands.finished(operands.by_numpy(ufunc)?)?;
+        // Beside a mask, NumPy's NaN is missing too.
+        if self.backing == Backing::Masked {
+            result.valid = Expr::all(self.columns().filter_map(Column::present));
+        }
+        Ok(result)
     }
 
     fn compared_texts(&self, comparison: Comparison, name: &str, operator: &str) -> Result<Column> {
