@@ -96,7 +96,7 @@ COMPILED = {
         "df.x.quantile(0.3), df.x.quantile([0, 0.5, 0.99]), df[['x', 'k']].quantile()",
         "df[['x', 'k']].sum(), df[['x', 'k']].mean(), df[['x', 'k']].min()",
         "t = df[['x', 'k', 'endless']]; t.min(axis=1), t.median(axis=1)",
-        "df[['x', 'k']].sum(axis=1, skipna=False), df[['x', 'f8']].count(axis=1)",
+        "df[['x', 'k']].sum(axis=1, skipna=False), df[['x', 'text']].count(axis=1)",
         "t = df[['x']].assign(n=df.x); t.sum(axis=1), t.mean(axis=1), t.var(axis=1), t.max(axis=1)",
         "df.groupby('k').x.agg(['sum', 'mean', 'std', 'median']), df.groupby('k').x.quantile(0.3)",
         "df.pivot_table('x', 'k', 'flag', 'sum', fill_value=0)",
@@ -173,6 +173,7 @@ COMPILED = {
 FALLING_BACK = [
     "df.text.str.contains('a.*e')",
     "df.zoned.dt.hour",
+    "t = df.arrow_f8 * 0; t.value_counts(), t.nunique(), t.isin([0.0]), t.groupby(t).size()",
     "df.arrow_moment - df.moment",
     "df['a'] = df.k * 1; df.loc[df.k > 9, 'a'] = 1.5; df",
     "df.moment - '2024-01-01'",

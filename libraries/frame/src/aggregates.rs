@@ -204,7 +204,9 @@ impl Aggregate {
         }
         let column = column.readable()?.decided()?.into_owned();
         match (self, column.ty.numeric()) {
-            (Distinct, _) => Ok(Box::new(move |at| counted(at, distinct(&column, source, at)))),
+            (Distinct, _) => {
+                Ok(Box::new(move |at| counted(at, distinct(column.hashable()?, source, at))))
+            }
             (First | Last, _) => Ok(end(column, source, self == First, terms)),
             (Min | Max, _) if column.ty.is_text() => {
                 Ok(Box::new(move |at| extreme_text(&column, self == Min, source, at)))

@@ -290,6 +290,18 @@ impl Column {
         }
     }
 
+    /// Refuses Arrow's floats if one is a negative zero, which Arrow's hashing tells from zero.
+    pub fn hashable(&self) -> Result<&Column> {
+        let is_float =
+            self.ty.backing == Backing::Arrow && self.ty.numeric().is_some_and(Scalar::is_float);
+        let is_odd =
+            || formula!("(f64($a) == 0.0) & (1.0 / f64($a) < 0.0)", self.value).and(self.present());
+        match self.has_row(is_float.then(is_odd))? {
+            true => self.refuse("a negative zero in a key"),
+            false => self.readable(),
+        }
+    }
+
     /// As a mask, in which a missing value is false.
     pub(crate) fn truth(&self) -> Result<Expr> {
         let own = self.decided()?;

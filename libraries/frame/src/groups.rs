@@ -59,7 +59,7 @@ impl Groups {
         };
         let mut keys = keys.to_vec();
         for (_, key) in &mut keys {
-            key.readable()?.check_rows(&rows)?;
+            key.hashable()?.check_rows(&rows)?;
             *key = key.decided()?.into_owned();
         }
         let present = keys.iter().filter_map(|key| key.1.present());

@@ -62,7 +62,7 @@ impl Column {
             return own.is_in(&Column::of_values(values, &own.ty)?);
         }
         let is_among = Expr::any(tests).unwrap_or_else(|| formula!("false"));
-        own.readable()?.as_membership(is_among.and(own.valid.clone()))
+        own.hashable()?.as_membership(is_among.and(own.valid.clone()))
     }
 
     /// Whether each value is in a column with other rows. A missing one is if that has one too.
@@ -93,7 +93,8 @@ impl Column {
 
     /// Keys of one type that are equal where the values are, or where both are missing.
     pub(crate) fn keys_with(&self, other: &Column) -> Result<[Expr; 2]> {
-        let own = [self.readable()?.decided()?.into_owned(), other.decided()?.into_owned()];
+        let own =
+            [self.hashable()?.decided()?.into_owned(), other.hashable()?.decided()?.into_owned()];
         let are_all = |test: &dyn Fn(&Type) -> bool| own.iter().all(|column| test(&column.ty));
         let holds_both = |&to: &Scalar| {
             are_all(&|ty| {

@@ -157,11 +157,21 @@ pub fn for_groups(
     column: &Column,
     result: Aggregate,
 ) -> Deferral<Column> {
-    let is_widened = result == Aggregate::Mean
-        && *column.ty() == Type::number(Scalar::F32, Backing::NumPy)
-        && glue!(py, "catalog", "ordered_means_are_doubles")?.call0()?.is_truthy()?
-        && groups.are_in_order()?
-        && !column.has_missing()?;
+    let holds = |probe: &Object<'_>| probe.call0()?.is_truthy();
+    let is_widened = match result {
+        Aggregate::Quantile(_) => {
+            column.ty().backing == Backing::Arrow
+                && column.ty().is_number()
+                && !holds(glue!(py, "catalog", "group_quantiles_stay_arrow")?)?
+        }
+        Aggregate::Mean => {
+            *column.ty() == Type::number(Scalar::F32, Backing::NumPy)
+                && holds(glue!(py, "catalog", "ordered_means_are_doubles")?)?
+                && groups.are_in_order()?
+                && !column.has_missing()?
+        }
+        _ => false,
+    };
     Ok(if is_widened {
         column.cast(&Type::number(Scalar::F64, Backing::NumPy))?
     } else {

@@ -28,6 +28,10 @@ fn numpy_argsort() -> TieBreaker {
 }
 
 fn sorted(shape: &Shape, columns: Vec<Column>, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
+    // pandas sorts by several keys through their distinct values.
+    if columns.len() > 1 {
+        columns.iter().try_for_each(|column| column.hashable().map(drop))?;
+    }
     let is_flag = |flag: &Object<'_>| flag.is_exact_instance_of::<pyo3::types::PyBool>();
     let flags = call
         .take_any("ascending")

@@ -47,6 +47,12 @@ def ordered_means_are_doubles() -> bool:
 
 
 @functools.cache
+def group_quantiles_stay_arrow() -> bool:
+    """It differs between minor versions."""
+    return bool(pd.Series([0], dtype="int64[pyarrow]").groupby([0]).quantile().dtype != "f8")
+
+
+@functools.cache
 def maps_stay_nullable() -> bool:
     """Whether `map` gives a nullable column for one. It differs between minor versions."""
     return bool(pd.Series([0], dtype="Int64").map({0: 1}).dtype == "Int64")
