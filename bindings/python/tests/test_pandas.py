@@ -164,6 +164,8 @@ COMPILED = {
         "df.f8 != df.Int64, df[df.flag].f8.idxmax(), df[df.k > 9][['arrow_flag']].all(axis=1)",
         "df['a'] = df.k * 1; df.loc[df.k > 9, 'a'] = np.nan; df",
         "df['a'] = df.i1 * 1; df.loc[df.flag, 'a'] = np.nan; df",
+        "t = df.endless.astype('double[pyarrow]'); t.var(), t.to_frame().std(), t.median()",
+        "t = (df.endless * (df.i8 * 2 - 7)).astype('Float64'); t.sum(), t.groupby(df.k).sum()",
         "df[df.k > 9].k.shift(), df[df.k > 9].flag.shift()",
         "df.sort_values('k').groupby('k').f4.mean(), df.dropna(subset='f4').groupby('k').f4.mean()",
         "df.dropna(subset='f4').sort_values('k').groupby('k', sort=False).f4.mean()",

@@ -312,8 +312,13 @@ fn total<'a>(
     let term = column.present().map_or(value.clone(), |it| it.select(&value, &formula!(neutral)));
     let total = terms.add(if is_sum { SUM } else { PRODUCT }, term);
     Box::new(move |at| {
-        let totals =
-            Column::new(at.rows, Type::number(wide, column.ty.backing), at.get(total), None)?;
+        // Only in Arrow's own sum does a NaN stay one.
+        let make = if is_grouped || column.ty.backing != Backing::Arrow {
+            Column::computed
+        } else {
+            Column::new
+        };
+        let totals = make(at.rows, Type::number(wide, column.ty.backing), at.get(total), None)?;
         match scalar {
             Scalar::F32 if is_grouped || column.ty.backing != Backing::Arrow => {
                 totals.mapped(|array| array.cast(scalar.into()))

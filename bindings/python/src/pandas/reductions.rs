@@ -232,7 +232,16 @@ fn of_series(
 ) -> Deferral<Outcome> {
     let column = &shape.only()?.1;
     let row = |results: &[Aggregate]| row_of(&shape.frame, results.iter().map(|&it| (column, it)));
-    let is_numpy_scalar = column.ty().backing != Backing::Arrow && demands == NO_DEMANDS;
+    let is_numpy_scalar = demands == NO_DEMANDS
+        && match column.ty().backing {
+            Backing::NumPy => true,
+            // Infinities may cancel, and the result is then missing.
+            Backing::Masked => {
+                !column.ty().numeric().is_some_and(Scalar::is_float)
+                    || matches!(result, Aggregate::Any | Aggregate::All)
+            }
+            Backing::Arrow => false,
+        };
     match result {
         Aggregate::Distinct => counted(py, row(&[result])?.frame),
         // Their type is the same whatever the data, so they can wait.

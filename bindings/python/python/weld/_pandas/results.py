@@ -28,13 +28,18 @@ def augmented(operator: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda left, right: left.copy(deep=False)._inplace_method(right, operator)
 
 
+def _may_be_nan(results: Any) -> bool:
+    """A reduction of Arrow's floats tells a NaN from a missing result, which a column does not."""
+    return isinstance(results.dtype, pd.ArrowDtype) and bool(results.hasnans)
+
+
 def scalar(name: str, skips: bool, least: int) -> Callable[[Any], Any]:
     """From the one row of a reduction. A missing result is pandas' own, for a few stand-in rows."""
 
     def finish(row: Any) -> Any:
         value, count, size = row._ixs(0, 1), row.iat[0, 1], row.iat[0, 2]
         if count >= max(least, 1) and (skips or count == size):
-            return value.iloc[0]
+            return NotImplemented if _may_be_nan(value) else value.iloc[0]
         stand_in = value.reindex([0] * int(count > 0) + [1] * int(size > count))
         settings: dict[str, Any] = {"min_count": least} if least else {}
         return getattr(stand_in, name)(skipna=skips, **settings)
@@ -61,6 +66,8 @@ def quantiles(fractions: list[float], is_list: bool, labels: Any) -> Callable[[A
 
     def finish(row: Any) -> Any:
         columns = [of_column(row, at) for at in range(0, row.shape[1] - 1, len(fractions) + 2)]
+        if any(map(_may_be_nan, columns)):
+            return NotImplemented
         if isinstance(labels, pd.Index):
             result = pd.concat(columns, axis=1).set_axis(labels, axis=1)
         else:
@@ -92,7 +99,7 @@ def row_of(labels: Any) -> Callable[[Any], Any]:
     """From the one row of the reductions of a frame, which ends in its size."""
 
     def finish(row: Any) -> Any:
-        if not row.iat[0, -1]:
+        if not row.iat[0, -1] or any(_may_be_nan(column) for _, column in row.items()):
             return NotImplemented
         return row.iloc[:, :-1].iloc[0].set_axis(labels).rename(None)
 
