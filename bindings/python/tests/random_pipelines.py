@@ -182,6 +182,11 @@ def fallback_reasons(program):
     return {f"{operations}: {reason}" for reason, operations in found}
 
 
+def failures(reasons):
+    """pandas does the work of a program that fails, so no result shows it."""
+    return [reason for reason in reasons if "the program failed" in reason]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)

@@ -1,7 +1,7 @@
 """Seeded random pandas pipelines give what pandas gives. `random_pipelines.py` runs more seeds."""
 
 from pipeline_writer import pipeline
-from random_pipelines import describe_disagreement, judge
+from random_pipelines import describe_disagreement, failures, fallback_reasons, judge
 
 SEEDS = range(150)
 LEAST_SHARE_WITHOUT_FALLBACK = 0.8
@@ -11,6 +11,7 @@ def check(seed):
     program = pipeline(seed)
     verdict = judge(program)
     assert verdict.difference is None, describe_disagreement(program, verdict)
+    assert not (verdict.fallbacks and failures(fallback_reasons(program))), program.source
     return verdict
 
 

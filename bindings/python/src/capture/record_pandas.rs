@@ -208,10 +208,10 @@ impl Session {
     ) -> PyResult<bool> {
         let (batch, explains) =
             (Batch::new(operands.to_vec(), Vec::new()), self.entry.report.is_some());
-        let (outlook, explanations) =
+        let (outlook, account) =
             batch.answer(py, question, self.entry.repeats, self.min_elements() == 0, explains)?;
         self.note(outlook, 0);
-        self.report(py, [("decide", None)].into_iter(), &explanations)?;
+        self.report(py, [("decide", None)].into_iter(), &account)?;
         Ok(matches!(outlook, crate::deferred::Outlook::Compiled { .. }))
     }
 }

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use rustc_hash::{FxHashMap, FxHashSet};
-use weld::GraphExplanation;
 use weld_array::{DType, Layout};
 
 use super::profile::{Idleness, Tally};
 use super::tables::Tables;
-use crate::deferred::{Batch, Failure, Outlook, Repeats, Site, Step, Value};
+use crate::deferred::{Account, Batch, Failure, Outlook, Repeats, Site, Step, Value};
 use crate::errors::array_error;
 use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
 use crate::settings::{context, count_fallback, min_elements};
@@ -268,12 +267,13 @@ impl Session {
         let steps = batch.steps.len();
         if steps > 0 {
             let explains = self.entry.report.is_some();
-            let (reported, mut explanations) = (explains.then(|| batch.steps.clone()), Vec::new());
+            let (reported, mut account) =
+                (explains.then(|| batch.steps.clone()), Account::default());
             let (repeats, compiles_all) = (self.entry.repeats, self.min_elements() == 0);
             let outcome =
-                batch.evaluate(py, repeats, compiles_all, explains.then_some(&mut explanations));
+                batch.evaluate(py, repeats, compiles_all, explains.then_some(&mut account));
             let named = reported.iter().flatten().map(|step| (step.name, step.site.as_ref()));
-            self.report(py, named, &explanations)?;
+            self.report(py, named, &account)?;
             self.entry.is_interrupted = matches!(outcome, Err(Failure { step: None, .. }));
             match outcome {
                 Ok(outlook) => self.note(outlook, steps),
@@ -339,17 +339,22 @@ impl Session {
         &self,
         py: Python<'_>,
         steps: impl Iterator<Item = (&'s str, Option<&'s Site>)>,
-        explanations: &[GraphExplanation],
+        Account { explanations, error }: &Account,
     ) -> PyResult<()> {
         let programs = || explanations.iter().flat_map(|explanation| &explanation.programs);
-        let Some(report) = self.entry.report.as_ref().filter(|_| programs().next().is_some())
-        else {
+        let has_news = programs().next().is_some() || error.is_some();
+        let Some(report) = self.entry.report.as_ref().filter(|_| has_news) else {
             return Ok(());
         };
         let here = Site::current(py);
         let place = |site: &Site| (site.code.clone_ref(py), site.line);
         let steps: Vec<_> =
             steps.map(|(name, site)| (name, site.or(here.as_ref()).map(place))).collect();
+        if let Some(error) = error.as_ref().map(ToString::to_string) {
+            let reason =
+                format!("the program failed: {}", error.lines().next().unwrap_or_default());
+            return report.bind(py).append(("fallback", steps, reason));
+        }
         let loops = programs().map(|program| program.fusion.loops.len()).sum::<usize>();
         let text = explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
         report.bind(py).append(("program", steps, (loops, text)))

@@ -24,6 +24,14 @@ use crate::errors::to_python;
 use crate::run::run;
 use crate::settings::{context, count_fallback};
 
+/// What `explain` learns of an evaluation.
+#[derive(Default)]
+pub struct Account {
+    pub explanations: Vec<GraphExplanation>,
+    /// Why Weld gave up, so that the library did the work.
+    pub error: Option<Error>,
+}
+
 /// Why an evaluation ended early.
 pub struct Failure {
     pub error: PyErr,
@@ -113,11 +121,12 @@ impl Batch {
         py: Python<'_>,
         repeats: Repeats,
         compiles_all: bool,
-        explanations: Option<&mut Vec<GraphExplanation>>,
+        mut account: Option<&mut Account>,
     ) -> Result<Outlook, Failure> {
         let mut trial = Trial::new(&self.steps, repeats);
         if compiles_all || trial.favours_weld() || self.steps.iter().any(|step| step.needs_weld()) {
             let (start, compiles) = (Instant::now(), weld::stats().compiles);
+            let explanations = account.as_mut().map(|account| &mut account.explanations);
             let outcome = match (self.has_tables(), explanations) {
                 (true, Some(all)) => self.run_tables(py, true)?.map(|own| *all = own),
                 (true, None) => self.run_tables(py, false)?.map(drop),
@@ -142,9 +151,12 @@ impl Batch {
                 }
                 Err(Error::Failed(_)) => {}
                 Err(_) if self.steps.iter().any(|step| step.needs_weld()) => {}
-                Err(_) => {
+                Err(error) => {
                     count_fallback();
                     trial.weld_failed();
+                    if let Some(account) = account {
+                        account.error = Some(error);
+                    }
                 }
             }
         }

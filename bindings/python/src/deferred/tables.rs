@@ -8,10 +8,10 @@ use weld::GraphExplanation;
 use weld_frame::{Planner, Question};
 
 use super::policy::Trial;
-use super::{Batch, Outlook, Product, Repeats, Step, replay};
+use super::{Account, Batch, Outlook, Product, Repeats, Step, replay};
 use crate::errors::array_error;
 use crate::run::run;
-use crate::settings::context;
+use crate::settings::{context, count_fallback};
 
 /// About what pandas takes for a row of an operation that has a question, in nanoseconds.
 const ASKING_COST: f32 = 10.0;
@@ -87,27 +87,31 @@ impl Batch {
         repeats: Repeats,
         compiles_all: bool,
         explains: bool,
-    ) -> PyResult<(Outlook, Vec<GraphExplanation>)> {
+    ) -> PyResult<(Outlook, Account)> {
         let mut asking = Step::new("decide", weld_array::Array::scalar(false), None);
         asking.cost = ASKING_COST * question.estimated_rows();
         self.steps.push(Arc::new(asking));
-        let mut trial = Trial::new(&self.steps, repeats);
+        let (mut trial, mut account) = (Trial::new(&self.steps, repeats), Account::default());
         if compiles_all || trial.favours_weld() {
             let (start, compiles) = (Instant::now(), weld::stats().compiles);
             match self.planning(py, explains, |planner| question.answer(planner))? {
                 Ok((_, explanations)) => {
                     let time = (weld::stats().compiles == compiles).then(|| start.elapsed());
-                    return Ok((trial.weld_took(time), explanations));
+                    return Ok((trial.weld_took(time), Account { explanations, error: None }));
                 }
                 Err(weld_array::Error::Weld(error))
                     if error.kind() == weld::ErrorKind::OutOfMemory =>
                 {
                     return Err(array_error(py, weld_array::Error::Weld(error)));
                 }
-                Err(_) => trial.weld_failed(),
+                Err(error) => {
+                    count_fallback();
+                    trial.weld_failed();
+                    account.error = Some(error);
+                }
             }
         }
         let estimate = self.steps.iter().map(|step| step.cost).sum::<f32>();
-        Ok((trial.numpy_took(Duration::from_nanos(estimate as u64)), Vec::new()))
+        Ok((trial.numpy_took(Duration::from_nanos(estimate as u64)), account))
     }
 }

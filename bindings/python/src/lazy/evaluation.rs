@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use weld::{GraphExplanation, Object};
+use weld::Object;
 
 use super::{Lazy, LazyTable, Term};
-use crate::deferred::{Arg, Batch, Product, Recipe, Repeats, Step};
+use crate::deferred::{Account, Arg, Batch, Product, Recipe, Repeats, Step};
 use crate::errors::{array_error, to_python};
 use crate::from_python;
 use crate::numpy::to_numpy_or_scalar;
@@ -45,20 +45,12 @@ pub(super) fn compute(py: Python<'_>, steps: Vec<Arc<Step>>) -> PyResult<()> {
 }
 
 /// What is explained is compiled.
-fn evaluate_quietly(
-    py: Python<'_>,
-    batch: Batch,
-    explanations: Option<&mut Vec<GraphExplanation>>,
-) -> PyResult<()> {
+fn evaluate_quietly(py: Python<'_>, batch: Batch, account: Option<&mut Account>) -> PyResult<()> {
     // The `errstate` of now is not that of the operations, so NumPy is as quiet as compiled code.
     let quiet = from_python!(py, "weld._lazy", "without_float_errors")?.call0()?;
     quiet.call_method0(intern!(py, "__enter__"))?;
-    let outcome = batch.evaluate(
-        py,
-        Repeats::default(),
-        min_elements() == 0 || explanations.is_some(),
-        explanations,
-    );
+    let outcome =
+        batch.evaluate(py, Repeats::default(), min_elements() == 0 || account.is_some(), account);
     quiet.call_method0(intern!(py, "__exit__"))?;
     outcome.map(drop).map_err(|failure| failure.error)
 }
@@ -162,13 +154,14 @@ pub fn explain(
     tables: Vec<Bound<'_, LazyTable>>,
 ) -> PyResult<Vec<String>> {
     let steps = arrays.iter().map(|lazy| lazy.get().step()).chain(pending_steps(&tables));
-    let (mut batch, mut explanations) = (batch_for(steps.collect()), Vec::new());
+    let (mut batch, mut account) = (batch_for(steps.collect()), Account::default());
     if batch.has_tables() {
         let twins = pending_steps(&tables).map(|step| twin_of(py, step));
         let outputs = arrays.iter().map(copy_of).chain(twins).collect::<PyResult<_>>()?;
-        evaluate_quietly(py, Batch::new(outputs, Vec::new()), Some(&mut explanations))?;
+        evaluate_quietly(py, Batch::new(outputs, Vec::new()), Some(&mut account))?;
         batch = Batch::new(Vec::new(), Vec::new());
     }
+    let mut explanations = account.explanations;
     if explanations.is_empty() || !terms.is_empty() {
         let objects = terms.iter().map(|term| term.get().object.clone());
         let plan = batch.plan().map(|plan| plan.with_objects(objects));
