@@ -113,8 +113,9 @@ impl Terms {
                 each(|at| format!("e.${at}.$1")),
             ),
         };
-        let [entries, tables] = [entries, "|r| r".into()]
-            .map(|code| Shared::code(code, &[&builders]).kept().remembered_by(&source.home));
+        let [entries, tables] = [entries, "|r| r".into()].map(|code| {
+            Shared::code(code, &[&builders]).kept().made_once().remembered_by(&source.home)
+        });
         Totals { used, entries, tables, has_keys: source.key.is_some() }
     }
 }

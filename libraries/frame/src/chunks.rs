@@ -78,8 +78,10 @@ impl Chunks {
         let value = match self.data_type {
             DataType::Boolean => formula!("bit($a.$0, $b + $a.$4)", block, row),
             _ if self.is_text() => {
+                // Row -1 would span all the text that lies before a sliced chunk.
                 let text = "let start = i64(peek($a.$0, $b)); \
-                    slice($a.$1, max(start, 0L), max(i64(peek($a.$0, $b + 1L)) - start, 0L))";
+                    let end = select($b < 0L, 0L, i64(peek($a.$0, $b + 1L))); \
+                    slice($a.$1, max(start, 0L), max(end - start, 0L))";
                 formula!(text, block, row).costly(1.0).of_source(self.are_short())
             }
             _ => formula!("peek($a.$0, $b)", block, row),

@@ -216,7 +216,7 @@ impl Frame {
         self.check_len(len / width)?;
         // What is no character becomes U+FFFD, so that the text is UTF-8.
         let text = format!(
-            "let v = slice($a, max($b, 0L) * $c, $c); \
+            "let v = slice($a, max($b * $c, 0L), $c); \
              let end = result(for(v, merger[i64, max](0L), |b, i, c| merge(b, (i + 1L) * i64(bool(c))))); \
              result(for(slice(v, 0L, end), appender[u8], |b, i, c| \
              let n = select((c > u32(1114111)) | (c - u32(55296) < u32(2048)), 65533, i32(c)); {ENCODED}))"

@@ -80,7 +80,9 @@ impl<'c> Planner<'c> {
     }
 
     pub(crate) fn object(&self, shared: &Shared) -> Result<Object<'static>> {
-        let object = self.existing(shared).map_or_else(|| (shared.make)(self), Ok)?;
+        // If another thread has made one meanwhile, both go on with that.
+        let make = || (shared.make)(self).map(|new| shared.made.get_or_init(|| new).clone());
+        let object = self.existing(shared).map_or_else(make, Ok)?;
         shared.made.get_or_init(|| object.clone());
         if self.objects.borrow_mut().insert(shared.id, object.clone()).is_some() {
             return Ok(object);

@@ -1,15 +1,21 @@
 //! A value that is the same for all rows, and whose fragments are written when a plan needs it.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
-use weld::{Fragment, Literal, Object};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use weld::{ForkSafeMutex, Fragment, Literal, Object};
 use weld_array::Array;
 
 use super::{Id, Planner, Rows};
 use crate::Result;
 
 type Make = dyn Fn(&Planner<'_>) -> Result<Object<'static>> + Send + Sync;
+type Made = OnceLock<Object<'static>>;
+
+/// The objects of those that are [made once](Shared::made_once), for as long as one of them lives.
+static MADE_ONCE: ForkSafeMutex<FxHashMap<Id, Weak<Made>>> =
+    ForkSafeMutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 #[derive(Clone)]
 pub struct Shared(Arc<Node>);
@@ -18,7 +24,7 @@ pub struct Node {
     pub id: Id,
     pub depth: u32,
     pub(super) make: Box<Make>,
-    pub(super) made: OnceLock<Object<'static>>,
+    pub(super) made: Arc<Made>,
     /// Whether it is stored for later plans, and not fused away.
     pub(super) is_kept: bool,
     /// Rows that remember its object, for others of the same identity.
@@ -53,7 +59,7 @@ impl Shared {
             // Planning one takes the stack of several formulas.
             depth: depth + 4,
             make: Box::new(make),
-            made: OnceLock::new(),
+            made: Arc::default(),
             is_kept: false,
             home: None,
             fusing_len: None,
@@ -72,6 +78,21 @@ impl Shared {
     /// With an object that is no other's, for a result that its owner may write to.
     pub fn private(self) -> Shared {
         self.with(|node| node.id = Id::fresh())
+    }
+
+    /// With the same object as all others of its identity, for a value that depends on the plan, such
+    /// as the order of groups. What one of them has derived from it then fits the others.
+    pub fn made_once(self) -> Shared {
+        self.with(|node| {
+            let mut all = MADE_ONCE.lock();
+            if let Some(made) = all.get(&node.id).and_then(Weak::upgrade) {
+                return node.made = made;
+            }
+            if all.len() == all.capacity() {
+                all.retain(|_, made| made.strong_count() > 0);
+            }
+            all.insert(node.id, Arc::downgrade(&node.made));
+        })
     }
 
     pub fn remembered_by(self, rows: &Rows) -> Shared {
