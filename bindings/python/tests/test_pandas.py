@@ -257,3 +257,27 @@ def test_an_operation_compiles(column, text):
 @pytest.mark.parametrize("text", FALLING_BACK)
 def test_an_operation_falls_back(text):
     assert verdict_of(case_of(text, "", ROWS)).fallbacks > 0
+
+
+@pytest.mark.parametrize("first", [-0.0, 0.0])
+def test_a_key_of_zero_has_the_sign_of_the_first(first):
+    weld.configure(min_elements=0)
+    df = pd.DataFrame({"x": [1.0, first, -first, -first], "k": [0, 0, 1, 1]})
+
+    def counts(df):
+        return df.x.value_counts(), df.groupby(["k", "x"]).size()
+
+    assert repr(weld.fuse(counts)(df)) == repr(counts(df))
+
+
+def test_a_type_that_depends_on_an_array_is_asked_for_once():
+    weld.configure(min_elements=0)
+    series, before = pd.Series([4, 6]), weld.stats()["runs"]
+    assert weld.fuse(lambda a, b: a // b)(series, np.array([2, 0])).tolist() == [2, np.inf]
+    assert weld.stats()["runs"] - before <= 2
+
+
+def test_a_surrogate_in_an_array_is_pandas_error():
+    weld.configure(min_elements=0)
+    with pytest.raises(UnicodeEncodeError):
+        weld.fuse(lambda df, texts: df.assign(a=texts))(frames()["df"], np.full(ROWS, "\ud800"))

@@ -55,6 +55,12 @@ pub struct Source {
     pub order: Order,
 }
 
+impl Source {
+    pub fn whole(rows: &Rows) -> Source {
+        Source { home: rows.clone(), rows: rows.clone(), key: None, order: Order::Any }
+    }
+}
+
 /// The terms that each operator combines.
 #[derive(Default)]
 pub struct Terms([Vec<Expr>; 4]);

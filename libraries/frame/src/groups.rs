@@ -86,10 +86,11 @@ impl Groups {
             } else {
                 (part, None)
             };
-            Ok((
-                label.clone(),
-                Column::new(&rows, key.ty.clone(), key.value.unpacked(&value), valid)?,
-            ))
+            let value = match key.ty.numeric() {
+                Some(scalar) if scalar.is_float() => with_first_zero(key, scalar, &value),
+                _ => key.value.unpacked(&value),
+            };
+            Ok((label.clone(), Column::new(&rows, key.ty.clone(), value, valid)?))
         };
         let levels = self.keys.iter().enumerate().map(level).collect::<Result<Vec<_>>>()?;
         let kind = if self.sorts { IndexKind::Sorted } else { IndexKind::AsMet };
@@ -218,6 +219,19 @@ impl Groups {
     }
 }
 
+/// A dictionary's key that is zero has no sign. In pandas it has that of the column's first zero.
+fn with_first_zero(key: &Column, scalar: Scalar, value: &Expr) -> Expr {
+    let mut terms = Terms::default();
+    let firsts = ["<", ">"].map(|side| {
+        let is_zero = formula!(format!("(f64($a) == 0.0) & (1.0 / f64($a) {side} 0.0)"), key.value);
+        terms.least(is_zero.and(key.present()).select(&key.rows.handle(), &Expr::literal(i64::MAX)))
+    });
+    let totals = terms.over(&Source::whole(&key.rows));
+    let [negative, positive] = firsts.map(|it| totals.get(&Cursor::Key(formula!("false")), it));
+    let text = format!("select((f64($a) == 0.0) & ($b < $c), {scalar}(-0.0), $a)");
+    formula!(text, value, negative, positive)
+}
+
 /// The rows of the results, which are `each` or else the groups, with the totals and the columns.
 fn aggregate(
     rows: &Rows,
@@ -254,12 +268,7 @@ impl Frame {
     /// One row with these results of whole columns. Where there is no value to give, that of NumPy's
     /// integers or booleans is arbitrary.
     pub fn aggregate(&self, results: &[(Label, Column, Aggregate)]) -> Result<Frame> {
-        let source = Source {
-            home: self.rows.clone(),
-            rows: self.rows.clone(),
-            key: None,
-            order: Order::Any,
-        };
+        let source = Source::whole(&self.rows);
         let together = if results.len() > MOST_FUSED_VECTORS { 1 } else { MOST_FUSED_VECTORS };
         let each =
             results.chunks(together).map(|some| Ok(aggregate(&self.rows, &source, some, None)?.2));

@@ -10,12 +10,9 @@ use super::record::Reader;
 use super::session::Session;
 use crate::deferred::{Batch, Product, Step};
 use crate::operations::{Deferral, Refusal, Sink, refuse};
-use crate::pandas::{self, Chain, Class, Function, Lowered, Pandas};
+use crate::pandas::{self, Attempts, Chain, Class, Function, Lowered, Pandas};
 
 type Object<'py> = Bound<'py, PyAny>;
-
-/// An operation may have a question for each column.
-const MOST_ATTEMPTS: usize = 64;
 
 /// An operation on pandas' objects.
 pub enum Work<'a, 'py> {
@@ -148,9 +145,9 @@ impl Session {
         }
         let (objects, least) = (work.objects(py), self.min_elements());
         let (mut survey, mut reason) = (self.survey(&objects, None), None);
-        let is_candidate = survey.is_pending() || survey.largest >= least;
-        for _ in 0..if is_candidate { MOST_ATTEMPTS } else { 0 } {
-            match Reader::new(self).defer(py, work, &objects[0]) {
+        let mut attempts = (survey.is_pending() || survey.largest >= least).then(Attempts::default);
+        while let Some(attempts) = &mut attempts {
+            match attempts.next(|| Reader::new(self).defer(py, work, &objects[0])) {
                 Ok(result) => return Ok(Some(result)),
                 Err(Refusal::Asks(question)) if self.answer(py, &question, &survey.deferred)? => {}
                 Err(Refusal::NeedsWrites) => self.flush(py)?,
@@ -170,7 +167,7 @@ impl Session {
                         Refusal::Raised(error) => Some(error.to_string()),
                         Refusal::Fallback(reason) => Some(reason),
                         Refusal::NeedsValues => {
-                            Some("aligning or ordering by this index is not compiled".into())
+                            Some("it depends on the values of an index or an array".into())
                         }
                         _ => None,
                     };

@@ -17,7 +17,7 @@ use super::steps::may_defer;
 use super::table::LazyTable;
 use crate::deferred::{Batch, Outlook, Repeats};
 use crate::operations::{Catalog, Deferral, Refusal};
-use crate::pandas::{Chain, Function, Lowered, Pandas, Route};
+use crate::pandas::{Attempts, Chain, Function, Lowered, Pandas, Route};
 use crate::settings::{count_fallback, min_elements};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -25,16 +25,14 @@ type Answer<'py> = Option<(&'static str, Object<'py>)>;
 /// A call of a method, or without arguments an attribute.
 type Link<'py> = (String, Option<Vec<Object<'py>>>, Bound<'py, PyDict>);
 
-/// An operation may have a question for each column.
-const MOST_ATTEMPTS: usize = 64;
-
 fn attempt<'py>(
     py: Python<'py>,
     lower: impl Fn(&mut StandIns<'py>) -> Deferral<Lowered>,
 ) -> PyResult<Answer<'py>> {
-    for _ in 0..if may_defer(py)? { MOST_ATTEMPTS } else { 0 } {
+    let mut attempts = may_defer(py)?.then(Attempts::default);
+    while let Some(attempts) = &mut attempts {
         let mut operands = StandIns::default();
-        match lower(&mut operands) {
+        match attempts.next(|| lower(&mut operands)) {
             Ok(lowered) => return answer_for(py, lowered, operands.depth).map(Some),
             Err(Refusal::Asks(question)) => {
                 let batch = Batch::new(operands.pending, Vec::new());

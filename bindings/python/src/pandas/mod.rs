@@ -6,11 +6,13 @@
 //! | its objects, read and made | `import.rs`, `export.rs`, `table.rs` |
 //! | calls such as `df.groupby("a")["b"].sum()`, link by link | `chain.rs` |
 //! | attributes and NumPy's functions that come to such calls | `routes.rs` |
+//! | how often one is tried | `attempts.rs` |
 //! | their arguments | `operands.rs` |
 //! | the operations | `methods.rs`, and the other files |
 
 mod accessors;
 mod arrays;
+mod attempts;
 mod catalog;
 mod chain;
 mod columns;
@@ -33,6 +35,7 @@ mod routes;
 mod rows;
 mod table;
 
+pub use self::attempts::Attempts;
 pub use self::catalog::{Class, Pandas};
 pub use self::chain::{Chain, Lowered};
 pub use self::functions::Function;

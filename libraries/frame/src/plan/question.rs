@@ -17,6 +17,8 @@ static ANSWERS: ForkSafeMutex<FxHashMap<Id, bool>> =
 
 thread_local! {
     static IS_POSTPONING: Cell<bool> = const { Cell::new(false) };
+    /// The last question that was answered, until an operation uses the answer.
+    static UNUSED: Cell<Option<Id>> = const { Cell::new(None) };
 }
 
 /// Does `work`, in which no operation runs a program. One whose result depends on the data gives
@@ -64,7 +66,14 @@ impl Question {
             answers.clear();
         }
         answers.insert(self.id(), answer);
+        UNUSED.set(Some(self.id()));
         Ok(answer)
+    }
+
+    /// Whether no operation has used its answer. An array gets another identity each time that it is
+    /// an operand, so a question about its values comes back as a new one.
+    pub fn is_in_vain(&self) -> bool {
+        UNUSED.get() == Some(self.id())
     }
 
     fn id(&self) -> Id {
@@ -77,6 +86,7 @@ impl Question {
 
     /// The answer, for an operation that is being described.
     pub(crate) fn ask(&self) -> Result<bool> {
+        UNUSED.set(UNUSED.get().filter(|&id| id != self.id()));
         match self.known() {
             Some(answer) => Ok(answer),
             None if IS_POSTPONING.get() => Err(Error::Undecided(self.clone())),

@@ -79,7 +79,12 @@ def empty_array(dtype: Any) -> Any:
 def code_points(array: Any) -> tuple[Any, int] | None:
     """Of NumPy's text with one axis, a view of all characters, and their number in a row."""
     is_fit = array.dtype.kind == "U" and array.dtype.isnative and array.ndim == 1
-    return (array.view("u4"), array.itemsize // 4) if is_fit and array.flags.c_contiguous else None
+    if not is_fit or not array.flags.c_contiguous:
+        return None
+    points = array.view("u4")
+    # UTF-8 has no surrogates, so pandas raises.
+    has_surrogate = points.max(initial=0) >= 0xD800 and (points >> 11 == 0xD800 >> 11).any()
+    return None if has_surrogate else (points, array.itemsize // 4)
 
 
 def as_time(value: Any, zone: Any) -> Any:
