@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from pipeline_writer import Pipeline
 from random_pipelines import fallback_reasons, judge
+from same_frames import assert_same
 
 import weld
 
@@ -281,3 +282,14 @@ def test_a_surrogate_in_an_array_is_pandas_error():
     weld.configure(min_elements=0)
     with pytest.raises(UnicodeEncodeError):
         weld.fuse(lambda df, texts: df.assign(a=texts))(frames()["df"], np.full(ROWS, "\ud800"))
+
+
+@pytest.mark.parametrize("unsigned", ["uint8", "uint32", "uint64"])
+@pytest.mark.parametrize("signed", ["int8", "int32", "int64"])
+def test_a_negative_arrow_integer_meets_an_unsigned_one(signed, unsigned, compile_everything):
+    def both_ways(a, b):
+        return a < b, b < a, a + b, b + a, -1 + b
+
+    a = pd.Series([-1, 2], dtype=f"{signed}[pyarrow]")
+    b = pd.Series([5, 1], dtype=f"{unsigned}[pyarrow]")
+    assert_same(weld.fuse(both_ways)(a, b), both_ways(a, b))

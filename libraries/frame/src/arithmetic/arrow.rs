@@ -30,10 +30,8 @@ impl Operands {
         let widest = *scalars.iter().max_by_key(|it| (it.is_float(), it.size())).expect("one");
         let common = if is_quotient && !widest.is_float() { Scalar::F64 } else { widest };
         let is_unsigned = |scalar: &Scalar| scalar.is_integer() && !scalar.is_signed();
-        if scalars.iter().any(|scalar| {
-            is_unsigned(scalar)
-                && *scalar != common
-                && (scalar.size() >= common.size() || is_unsigned(&common))
+        if scalars.iter().filter(|&&scalar| scalar != common).any(|scalar| {
+            is_unsigned(&common) || (is_unsigned(scalar) && scalar.size() >= common.size())
         }) {
             return self.refuse(name);
         }
