@@ -1,5 +1,7 @@
 //! pandas' `merge`.
 
+use weld::Scalar;
+
 use crate::error::unsupported;
 use crate::plan::{Expr, formula};
 use crate::{Backing, Column, Error, Frame, Label, Result};
@@ -37,19 +39,7 @@ impl Frame {
     pub fn merge(&self, right: &Frame, merge: &Merge) -> Result<Frame> {
         let mut keys = [Vec::new(), Vec::new()];
         for [own, theirs] in &merge.on {
-            let pair = [self.column(own)?, right.column(theirs)?];
-            let [a, b] = [pair[0].decided()?, pair[1].decided()?].map(|key| key.ty.clone());
-            let is_integer = |ty: &crate::Type| {
-                ty.numeric().is_some_and(|it| it.is_integer() && it != weld::Scalar::U64)
-            };
-            // pandas converts other keys that differ, and warns of some.
-            if a != b
-                && !(is_integer(&a)
-                    && is_integer(&b)
-                    && [a.backing, b.backing] == [Backing::NumPy; 2])
-            {
-                return unsupported(format_args!("merging {a} with {b}"));
-            }
+            let pair = comparable([&self.column(own)?, &right.column(theirs)?])?;
             keys.iter_mut().zip(pair[0].keys_with(&pair[1])?).for_each(|(all, key)| all.push(key));
         }
         if merge.on.is_empty() {
@@ -77,5 +67,20 @@ impl Frame {
             columns.push((suffixed(label, self, &merge.suffixes[1]), column));
         }
         Frame::numbered(rows, Vec::new())?.with_columns(columns)
+    }
+}
+
+/// Two keys as pandas compares them. It converts other pairs that differ, in ways of its own.
+fn comparable(pair: [&Column; 2]) -> Result<[Column; 2]> {
+    let [a, b] = [pair[0].decided()?.into_owned(), pair[1].decided()?.into_owned()];
+    let plain = |key: &Column| key.ty.numeric().filter(|_| key.ty.backing == Backing::NumPy);
+    let is_integer = |key| plain(key).is_some_and(|it| it.is_integer() && it != Scalar::U64);
+    let is_number = |key| is_integer(key) || plain(key) == Some(Scalar::F64);
+    if a.ty == b.ty || (is_integer(&a) && is_integer(&b)) {
+        Ok([a, b])
+    } else if is_number(&a) && is_number(&b) {
+        Ok([a.as_floats(Scalar::F64)?, b.as_floats(Scalar::F64)?])
+    } else {
+        unsupported(format_args!("merging {} with {}", a.ty, b.ty))
     }
 }
