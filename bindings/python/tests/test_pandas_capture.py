@@ -553,6 +553,25 @@ def test_a_fallback_copies_no_unchanged_column(compile_everything):
         assert np.shares_memory(result[label.upper()].to_numpy(), df[label].to_numpy())
 
 
+@pytest.mark.parametrize(
+    ("keys", "how"), [([0, 1, 2], "inner"), ([0, 1], "left"), ([0, 1], "inner"), ([0, 0], "inner")]
+)
+def test_a_merge_shares_the_left_columns_that_pandas_shares(compile_everything, keys, how):
+    def work(df, other):
+        merged = df.merge(other, how=how).merge(other[:1], on="k", how="left")
+        return merged.assign(changed=merged["changed"].where(merged["k"] > 0), copy=merged.a.copy())
+
+    df = pd.DataFrame({"k": [0, 1, 2, 0], "a": np.arange(4.0), "changed": 1.0, "t": list("wxyz")})
+    other, before = pd.DataFrame({"k": keys, "b": np.arange(len(keys))}), df.copy()
+    got, want = weld.fuse(work)(df, other), work(df, other)
+    pd.testing.assert_frame_equal(got, want)
+    for label in ("a", "copy"):
+        ours, theirs = (np.shares_memory(it[label].values, df.a.values) for it in (got, want))
+        assert ours == theirs
+    got.loc[0, ["a", "t"]] = [9.0, "new"]
+    pd.testing.assert_frame_equal(df, before)
+
+
 def programs_of(function, *args):
     report = weld.fuse(function).explain(*args)
     assert "fallback" not in report

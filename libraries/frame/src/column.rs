@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use weld::Scalar;
 
@@ -25,12 +26,15 @@ pub struct Column {
     pub(crate) widenings: Vec<Question>,
     /// What it was read from, while it is unchanged.
     pub(crate) origin: Option<Host>,
+    /// The unchanged column that it was on the left of some merges.
+    pub(crate) unmerged: Option<Arc<Column>>,
 }
 
 impl Column {
     pub(crate) fn new(rows: &Rows, ty: Type, value: Expr, valid: Option<Expr>) -> Result<Column> {
         rows.admit(&value)?;
-        Ok(Column { rows: rows.clone(), ty, value, valid, widenings: Vec::new(), origin: None })
+        let (rows, widenings) = (rows.clone(), Vec::new());
+        Ok(Column { rows, ty, value, valid, widenings, origin: None, unmerged: None })
     }
 
     /// A result of arithmetic. In a nullable column, a NaN that is computed is missing.
@@ -265,7 +269,7 @@ impl Column {
 
     /// Its values at some of its rows, or at rows whose address begins with its own.
     pub(crate) fn among(&self, rows: &Rows) -> Column {
-        Column { rows: rows.clone(), origin: None, ..self.clone() }
+        Column { rows: rows.clone(), origin: None, unmerged: None, ..self.clone() }
     }
 
     /// Whether each value is missing.

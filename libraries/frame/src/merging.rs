@@ -1,9 +1,11 @@
 //! pandas' `merge`.
 
+use std::sync::Arc;
+
 use weld::Scalar;
 
 use crate::error::unsupported;
-use crate::plan::{Expr, formula};
+use crate::plan::{Expr, Planner, Rows, Shared, formula, len_of};
 use crate::{Backing, Column, Error, Frame, Label, Result};
 
 /// Which rows a merge keeps.
@@ -58,7 +60,7 @@ impl Frame {
         };
         let mut columns: Vec<(Label, Column)> = Vec::new();
         for (label, column) in &self.columns {
-            columns.push((suffixed(label, right, &merge.suffixes[0]), column.among(&rows)));
+            columns.push((suffixed(label, right, &merge.suffixes[0]), column.on_the_left(&rows)));
         }
         for (label, column) in right.columns.iter().filter(|(label, _)| !is_shared_key(label)) {
             let column = column.moved(&rows, &address)?;
@@ -68,6 +70,44 @@ impl Frame {
         }
         Frame::numbered(rows, Vec::new())?.with_columns(columns)
     }
+}
+
+impl Column {
+    fn on_the_left(&self, rows: &Rows) -> Column {
+        let is_whole = self.origin.is_some() && self.rows.known_count().is_some();
+        let own = is_whole.then(|| Arc::new(self.clone()));
+        Column { unmerged: own.or_else(|| self.unmerged.clone()), ..self.among(rows) }
+    }
+
+    /// What it was before the merges, if nothing else has changed it.
+    fn before_merges(&self) -> Option<&Column> {
+        let is_same = |old: &&Column| {
+            (&old.value, &old.valid, &old.ty) == (&self.value, &self.valid, &self.ty)
+        };
+        self.unmerged.as_deref().filter(is_same)
+    }
+}
+
+/// Merges that keep each left row just once hand on the left columns without a copy, as pandas' do.
+/// It runs programs.
+pub fn restore_origins(
+    columns: &mut [(Label, Column)],
+    rows: &Rows,
+    planner: &Planner<'_>,
+) -> Result<()> {
+    let count = columns.iter().find_map(|(_, column)| column.before_merges()?.rows.known_count());
+    let addresses = rows.addresses();
+    if count != Some(len_of(&planner.evaluated(&addresses)?)) {
+        return Ok(());
+    }
+    let code = "|v| result(for(v, merger[i64, +], |b, i, a| merge(b, i64(a.$0 != i))))";
+    let moved = planner.evaluated(&Shared::code(code, &[&addresses]))?;
+    if moved.value().expect("it is evaluated").get::<i64>()? == 0 {
+        for (_, column) in columns {
+            column.origin = column.before_merges().unwrap_or(column).origin.clone();
+        }
+    }
+    Ok(())
 }
 
 /// Two keys as pandas compares them. It converts other pairs that differ, in ways of its own.

@@ -5,6 +5,7 @@ use weld::arrow::array::ArrayRef;
 use weld_array::Array;
 
 use crate::arrow::assemble;
+use crate::merging::restore_origins;
 use crate::plan::{Expr, Order, Planner, Shared, Sink, formula};
 use crate::{Backing, Column, Frame, Host, Kind, Label, Result, Type};
 
@@ -62,18 +63,20 @@ impl Frame {
 
     pub(crate) fn outputs_as(&self, planner: &Planner<'_>, all_arrow: bool) -> Result<Outputs> {
         let levels = if self.is_numbered() { &[][..] } else { &self.index.levels };
-        let all: Vec<_> = levels.iter().chain(&self.columns).collect();
-        let computed = all.iter().filter(|(_, column)| column.origin.is_none()).count();
-        let has_text = all.iter().any(|(_, column)| column.origin.is_none() && column.ty.is_text());
+        let mut all: Vec<_> = levels.iter().chain(&self.columns).cloned().collect();
+        let is_computed = |(_, column): &&(Label, Column)| column.origin.is_none();
+        let computed = all.iter().filter(is_computed).count();
+        let has_text = all.iter().filter(is_computed).any(|(_, column)| column.ty.is_text());
         let is_stepwise = computed > MOST_FUSED_VECTORS;
         // Wide rows are gathered late, from addresses that are found once.
         if !self.rows.is_plain()
             && (is_stepwise || has_text || (self.rows.width > 1 && computed > 2))
         {
             planner.evaluated(&self.rows.addresses())?;
+            restore_origins(&mut all, &self.rows, planner)?;
         }
         let (mut columns, mut parts) = (Vec::new(), Vec::new());
-        for (label, column) in all {
+        for (label, column) in &all {
             let column = column.decided_by(|question| question.answer(planner))?;
             let column = column.clone().widened().unwrap_or(column);
             let is_arrow = match column.ty.kind {

@@ -214,9 +214,10 @@ fn label_of_extreme(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Defer
 }
 
 fn correlation(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
+    let (_, column) = shape.only()?;
     let other = call.require("other")?;
     let Some(other) = call.aligned(&other, &shape.frame)? else { return refuse("this `other`") };
-    let row = shape.only()?.1.correlation(&other.only()?.1)?;
+    let row = column.correlation(&other.only()?.1)?;
     Ok(Outcome::Finished(
         Shape::new(row, true),
         glue!(call.py, "results", "number")?.clone().unbind(),
