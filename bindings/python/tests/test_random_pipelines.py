@@ -19,3 +19,8 @@ def test_random_pipelines_agree_with_pandas(compile_everything):
     verdicts = [check(seed) for seed in SEEDS]
     compiled = sum(verdict.is_compiled for verdict in verdicts)
     assert compiled >= LEAST_SHARE_WITHOUT_FALLBACK * len(SEEDS)
+
+
+def test_a_chain_too_long_is_parted_without_a_fallback(compile_everything):
+    """Each has an operation that is too deep while other work on its rows is pending."""
+    assert all(check(seed).is_compiled for seed in (5025, 5201, 5483))

@@ -158,6 +158,7 @@ impl Session {
                     wanted.retain(|step| step.is_open_or_scalar());
                     self.force(py, if wanted.is_empty() { survey.deferred } else { wanted })?
                 }
+                Err(Refusal::NeedsValues) if self.tables.detach(&objects) => {}
                 Err(Refusal::Failed(error)) => return Err(error),
                 Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
                     return Err(error);
@@ -167,7 +168,7 @@ impl Session {
                         Refusal::Raised(error) => Some(error.to_string()),
                         Refusal::Fallback(reason) => Some(reason),
                         Refusal::NeedsValues => {
-                            Some("it depends on the values of an index or an array".into())
+                            Some("it aligns indexes, or its type depends on an array".into())
                         }
                         _ => None,
                     };

@@ -157,6 +157,23 @@ impl Tables {
         Ok(None)
     }
 
+    /// Has these objects read anew without their lazy rows, whose chain of operations may have
+    /// grown too long. Tells whether any had such rows.
+    pub fn detach(&mut self, objects: &[Object<'_>]) -> bool {
+        let count = self.computed_rows.len();
+        for object in objects {
+            let Some(known) = self.tables.get(&address(object)).filter(|it| it.is_filled) else {
+                continue;
+            };
+            let frame = &known.step.table().expect("it is one").shape.frame;
+            if frame.known_len().is_none() {
+                self.computed_rows.retain(|computed| !computed.rows.is_aligned_with(frame));
+                self.forget(object);
+            }
+        }
+        self.computed_rows.len() < count
+    }
+
     /// Those that are filled are read anew when they are next used.
     pub fn fill_evaluated(&mut self, py: Python<'_>) -> PyResult<()> {
         let done: Vec<_> = self
