@@ -100,7 +100,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
     fn block(&mut self, block: &Block, next: Option<BasicBlock<'ctx>>) -> Result<(), Error> {
         block.iter().try_for_each(|inst| self.instruction(inst))?;
         if let (Some(next), false) =
-            (next, matches!(block.last(), Some(Inst::Break | Inst::Return(_))))
+            (next, matches!(block.last(), Some(Inst::Break | Inst::BreakOut(_) | Inst::Return(_))))
         {
             self.builder.build_unconditional_branch(next)?;
         }
@@ -129,6 +129,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Inst::Store { address, value, mask: Some(mask) } => {
                 self.masked_store(address, value, mask)?
             }
+            Inst::StoreIn { class, address, value } => self.store_in(class, address, value)?,
             Inst::Stream { address, value } => {
                 let (context, store) = (
                     self.unit.context,
@@ -184,13 +185,16 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                 self.loop_exits.pop();
                 self.builder.position_at_end(exit);
             }
-            Inst::Break => {
-                _ = self.builder.build_unconditional_branch(
-                    *self.loop_exits.last().expect("a break is in a loop"),
-                )?
-            }
+            Inst::Break => self.leave_loops(0)?,
+            Inst::BreakOut(more) => self.leave_loops(more)?,
             Inst::Return(status) => _ = self.builder.build_return(Some(&self.reg(status)))?,
         }
+        Ok(())
+    }
+
+    fn leave_loops(&self, more: usize) -> Result<(), Error> {
+        let exit = self.loop_exits.iter().rev().nth(more).expect("a break is in its loops");
+        self.builder.build_unconditional_branch(*exit)?;
         Ok(())
     }
 
@@ -207,6 +211,8 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Expr::Binary(op, left, right) => {
                 self.arithmetic(op, ty, self.reg(left), self.reg(right))?
             }
+            Expr::Exact(op, left, right) => self.with_overflow(op, left, right, 0)?,
+            Expr::Overflows(op, left, right) => self.with_overflow(op, left, right, 1)?,
             Expr::Compare(test, left, right) => {
                 self.compare(test, self.ty(left), self.reg(left), self.reg(right))?
             }
@@ -257,6 +263,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                 self.load(ty, self.reg(address))?
             }
             Expr::Load { address, mask } => self.masked_load(ty, address, mask)?,
+            Expr::LoadIn(class, address) => self.load_in(class, ty, address)?,
             Expr::LoadShared(address) => {
                 let value = self.load(ty, self.reg(address))?;
                 let load = value.as_instruction_value().expect("a load is an instruction");
@@ -267,6 +274,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                 call.name(),
                 &Import::Runtime(call),
                 &[&[Function::TASK], &words[..]].concat(),
+                ty,
             )?,
             Expr::CallHost(number, ref addresses) => {
                 let (name, address) = (
@@ -277,7 +285,12 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                     &format!("cudf.{name}.{address:x}"),
                     &Import::Host(address),
                     addresses,
+                    ty,
                 )?
+            }
+            Expr::Invoke(number, operands) => {
+                let callee = self.unit.function(number);
+                result(self.call(callee, callee.get_type(), &operands.map(|reg| self.reg(reg)))?)
             }
         })
     }
@@ -288,9 +301,9 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
         name: &str,
         import: &Import,
         words: &[Reg],
+        gives: Ty,
     ) -> Result<Value<'ctx>, Error> {
-        let signature =
-            self.unit.signature(words.iter().map(|&word| self.ty(word)), Prim::I64.into());
+        let signature = self.unit.signature(words.iter().map(|&word| self.ty(word)), gives);
         let words: Vec<_> = words.iter().map(|&word| self.reg(word)).collect();
         Ok(result(self.call(self.unit.import(name, import, signature), signature, &words)?))
     }
@@ -526,6 +539,6 @@ fn aligned<'ctx, V: BasicValue<'ctx>>(value: V, bytes: usize) -> Result<V, Error
     Ok(value)
 }
 
-fn failed(error: impl ToString) -> Error {
+pub fn failed(error: impl ToString) -> Error {
     Error::Llvm(error.to_string())
 }

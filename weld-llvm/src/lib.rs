@@ -10,6 +10,7 @@ mod isa;
 mod jit;
 mod math;
 mod object;
+mod sequential;
 mod simd;
 mod unit;
 

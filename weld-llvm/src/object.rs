@@ -13,7 +13,7 @@ use crate::batch::Batch;
 use crate::import::Import;
 use crate::jit::Namespace;
 use crate::unit::Unit;
-use crate::{Error, Listings, Options};
+use crate::{Error, Listings, Options, sequential};
 
 /// A bare `licm`, outside `loop-mssa`, would end the process.
 const PIPELINE: &str =
@@ -46,7 +46,9 @@ impl Object {
 
         let llvm = options.listings.then(|| module.to_string());
         if batch.level != OptimizationLevel::None {
-            module.run_passes(PIPELINE, &machine, PassBuilderOptions::create())?;
+            let is_sequential = batch.functions.iter().any(|&it| plan.functions[it].is_sequential);
+            let pipeline = if is_sequential { sequential::PIPELINE } else { PIPELINE };
+            module.run_passes(pipeline, &machine, PassBuilderOptions::create())?;
         }
         let listings = llvm.map(|llvm| {
             // Generating code changes the module.

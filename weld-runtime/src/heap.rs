@@ -129,6 +129,16 @@ impl Canceller {
         self.0.load(Relaxed) & CANCELLED != 0
     }
 
+    /// The word that generated code polls. Its lowest bit is set once this has cancelled.
+    pub fn signal(&self) -> &AtomicU32 {
+        &self.0
+    }
+
+    /// Clears what an earlier run has left in the signal, but keeps a request to stop.
+    pub fn begin_run(&self) {
+        self.0.fetch_and(CANCELLED, Relaxed);
+    }
+
     /// Forgets any earlier request. A run that starts without this is cancelled by one.
     pub fn reset(&self) {
         self.0.store(0, Relaxed);

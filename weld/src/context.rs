@@ -47,8 +47,10 @@ pub struct Context {
     heap: RefCell<Heap>,
     threads: usize,
     expected: RefCell<Vec<usize>>,
-    budget: Arc<Budget>,
+    pub(crate) budget: Arc<Budget>,
     canceller: Canceller,
+    /// Whether a cancellation also stops later runs, until it is withdrawn.
+    pub(crate) stays_cancelled: bool,
 }
 
 impl Context {
@@ -74,6 +76,7 @@ impl Context {
                 compiled: heap.canceller().clone(),
                 interpreted: Arc::default(),
             },
+            stays_cancelled: false,
             heap: RefCell::new(heap),
         }
     }
@@ -119,7 +122,8 @@ impl Context {
         self.heap.get_mut().clear();
     }
 
-    pub(crate) fn threads(&self) -> usize {
+    /// The most threads that a run uses.
+    pub fn threads(&self) -> usize {
         self.threads
     }
 
@@ -167,7 +171,7 @@ impl fmt::Debug for Context {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Canceller {
-    compiled: weld_runtime::Canceller,
+    pub(crate) compiled: weld_runtime::Canceller,
     interpreted: Arc<AtomicBool>,
 }
 

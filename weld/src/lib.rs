@@ -29,6 +29,7 @@
 //! | run on types known only at run time | [`Module::run_dynamic`], [`Input`], [`View`] |
 //! | interpret, keep listings, allow C functions | [`Options`] |
 //! | set threads, limit memory, cancel | [`Settings`], [`Canceller`] |
+//! | compile code that updates memory in place | [`native`] |
 //! | see what became of each loop | [`Module::explain`] |
 
 #![warn(missing_docs)]
@@ -48,6 +49,7 @@ mod input;
 mod interpreted;
 mod lazy;
 mod module;
+pub mod native;
 mod options;
 mod pipeline;
 mod recent;
@@ -58,7 +60,7 @@ mod view;
 
 pub use weld_data::fork::Mutex as ForkSafeMutex;
 pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};
-pub use weld_ir::{Location, Param};
+pub use weld_ir::{Location, Param, literal_text};
 pub use weld_llvm::Isa;
 pub use weld_runtime::Grain;
 

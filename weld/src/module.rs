@@ -164,7 +164,11 @@ impl Module {
             match &self.engine {
                 Engine::Compiled(compiled, variants) => {
                     let mut heap = context.begin_run()?;
-                    heap.canceller().reset();
+                    if context.stays_cancelled {
+                        heap.canceller().begin_run();
+                    } else {
+                        heap.canceller().reset();
+                    }
                     let variant = variants.as_ref().map(|all| all.choose(arguments, &heap));
                     let variant = variant.transpose()?.flatten();
                     variant.as_deref().unwrap_or(compiled).run(&mut heap, &self.source, arguments)

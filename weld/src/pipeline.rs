@@ -107,6 +107,26 @@ pub fn explain_checked(func: Func, text: &impl Text) -> Explanation {
     Explanation::new(&plan.loops, &notes, text)
 }
 
+/// Needs a large stack.
+pub fn machine_code(
+    plan: &Plan,
+    host_functions: &[usize],
+    options: &Options,
+) -> Result<weld_llvm::Code, Error> {
+    let back_end = weld_llvm::Options {
+        isa: options.chosen_isa(),
+        effort: options.effort,
+        threads: options.threads.unwrap_or_else(|| weld_runtime::Settings::default().threads),
+        host_functions,
+        listings: options.listings.iter().any(|&stage| stage >= Stage::Llvm),
+        image: options.image,
+    };
+    weld_llvm::compile(plan, &back_end).map_err(|error| match error {
+        weld_llvm::Error::UnsupportedIsa(_) => Error::new(ErrorKind::Configuration, error),
+        weld_llvm::Error::Llvm(_) => Error::internal(error),
+    })
+}
+
 impl Pipeline<'_> {
     fn lower(&mut self, func: &Func) -> Plan {
         let unit = self.options.chosen_isa().vector_unit();
@@ -124,19 +144,7 @@ impl Pipeline<'_> {
         let options = self.options;
         let addresses: Vec<_> =
             plan.host_functions.iter().map(|(name, _)| c_functions[name]).collect();
-        let back_end = weld_llvm::Options {
-            isa: options.chosen_isa(),
-            effort: options.effort,
-            threads: options.threads.unwrap_or_else(|| weld_runtime::Settings::default().threads),
-            host_functions: &addresses,
-            listings: options.listings.iter().any(|&stage| stage >= Stage::Llvm),
-            image: options.image,
-        };
-        let code = self.time(Phase::Generate, || weld_llvm::compile(&plan, &back_end));
-        let mut code = code.map_err(|error| match error {
-            weld_llvm::Error::UnsupportedIsa(_) => Error::new(ErrorKind::Configuration, error),
-            weld_llvm::Error::Llvm(_) => Error::internal(error),
-        })?;
+        let mut code = self.time(Phase::Generate, || machine_code(&plan, &addresses, options))?;
         if let Some(listings) = code.listings.take() {
             self.list(Stage::Llvm, &listings.llvm);
             self.list(Stage::OptimizedLlvm, &listings.optimized);

@@ -7,6 +7,7 @@
 //! | pandas' objects and methods, as operations of `weld-frame` | `pandas/` |
 //! | work that is put off, and whether Weld or the library then does it | `deferred/` |
 //! | `weld.fuse`: what a rewritten function calls | `capture/` |
+//! | `weld.jit`: plain functions, as kernels of `weld-loops` | `jit/` |
 //! | `weld.array`, `weld.frame` and `weld.fragment` | `lazy/` |
 //! | `weld.compile` | `compile.rs` |
 //! | Python's values, to and from Weld's | `values/` |
@@ -16,6 +17,7 @@ mod capture;
 mod compile;
 mod deferred;
 mod errors;
+mod jit;
 mod lazy;
 mod numpy;
 mod operations;
@@ -33,6 +35,8 @@ mod _native {
     use crate::capture::{Dispatcher, Fused};
     #[pymodule_export]
     use crate::compile::Program;
+    #[pymodule_export]
+    use crate::jit::Jit;
     #[pymodule_export]
     use crate::lazy::{
         Lazy, LazyTable, Params, Term, apply, assign, compute_all, defer, evaluate, explain,

@@ -10,11 +10,12 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 use weld::{Canceller, Context, Object};
+use weld_loops::Interrupter;
 
 use crate::errors::to_python;
 use crate::settings::context;
 
-static CANCELLER: AtomicPtr<Canceller> = AtomicPtr::new(ptr::null_mut());
+static STOPPER: AtomicPtr<Stopper> = AtomicPtr::new(ptr::null_mut());
 static DISPLACED: AtomicUsize = AtomicUsize::new(0);
 static HANDLERS_RUNNING: AtomicUsize = AtomicUsize::new(0);
 static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -26,8 +27,8 @@ pub fn run<T: Send, E: Send>(
     work: impl Fn(&Context) -> Result<T, E> + Sync,
 ) -> PyResult<Result<T, E>> {
     loop {
-        let canceller = context.canceller();
-        let watch = Watch::begin(&canceller);
+        let stopper = Stopper::Program(context.canceller());
+        let watch = Watch::begin(&stopper);
         py.check_signals()?;
         let (context, work) = (&mut *context, &work);
         let outcome = py.detach(move || work(context));
@@ -49,19 +50,25 @@ pub fn evaluate<'o>(
     run(py, &mut context(), work)?.map_err(|error| to_python(py, error))
 }
 
+/// What Ctrl-C acts on.
+pub enum Stopper {
+    Program(Canceller),
+    Loops(Interrupter),
+}
+
 /// The handler is in place while this lives.
-struct Watch<'a> {
+pub struct Watch<'a> {
     displaced: libc::sigaction,
-    _canceller: &'a Canceller,
+    _stopper: &'a Stopper,
 }
 
 impl<'a> Watch<'a> {
-    fn begin(canceller: &'a Canceller) -> Option<Watch<'a>> {
-        // SAFETY: these calls only read and set the action, and the canceller outlives the watch.
+    pub fn begin(stopper: &'a Stopper) -> Option<Watch<'a>> {
+        // SAFETY: these calls only read and set the action, and the stopper outlives the watch.
         unsafe {
             let mut displaced: libc::sigaction = std::mem::zeroed();
             if libc::gettid() != libc::getpid()
-                || !CANCELLER.load(SeqCst).is_null()
+                || !STOPPER.load(SeqCst).is_null()
                 || libc::sigaction(libc::SIGINT, ptr::null(), &mut displaced) != 0
                 || matches!(displaced.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN)
             {
@@ -69,11 +76,11 @@ impl<'a> Watch<'a> {
             }
             DISPLACED.store(displaced.sa_sigaction, SeqCst);
             WAS_INTERRUPTED.store(false, SeqCst);
-            CANCELLER.store(ptr::from_ref(canceller).cast_mut(), SeqCst);
+            STOPPER.store(ptr::from_ref(stopper).cast_mut(), SeqCst);
             let own =
                 libc::sigaction { sa_sigaction: on_interrupt as *const () as usize, ..displaced };
             libc::sigaction(libc::SIGINT, &own, ptr::null_mut());
-            Some(Watch { displaced, _canceller: canceller })
+            Some(Watch { displaced, _stopper: stopper })
         }
     }
 }
@@ -82,8 +89,8 @@ impl Drop for Watch<'_> {
     fn drop(&mut self) {
         // SAFETY: it puts back the action that was there.
         unsafe { libc::sigaction(libc::SIGINT, &self.displaced, ptr::null_mut()) };
-        CANCELLER.store(ptr::null_mut(), SeqCst);
-        // Another thread may be in the handler, with the canceller in hand.
+        STOPPER.store(ptr::null_mut(), SeqCst);
+        // Another thread may be in the handler, with the stopper in hand.
         while HANDLERS_RUNNING.load(SeqCst) > 0 {
             std::hint::spin_loop();
         }
@@ -97,8 +104,10 @@ extern "C" fn on_interrupt(signal: c_int, info: *mut c_void, context: *mut c_voi
     HANDLERS_RUNNING.fetch_add(1, SeqCst);
     WAS_INTERRUPTED.store(true, SeqCst);
     // SAFETY: the watch that set it waits for this handler before it ends.
-    if let Some(canceller) = unsafe { CANCELLER.load(SeqCst).as_ref() } {
-        canceller.cancel();
+    match unsafe { STOPPER.load(SeqCst).as_ref() } {
+        Some(Stopper::Program(canceller)) => canceller.cancel(),
+        Some(Stopper::Loops(interrupter)) => interrupter.interrupt(),
+        None => {}
     }
     HANDLERS_RUNNING.fetch_sub(1, SeqCst);
 }

@@ -22,10 +22,14 @@ pub fn min_elements() -> usize {
     MIN_ELEMENTS.load(Relaxed)
 }
 
-pub fn context() -> Context {
+pub fn settings() -> Settings {
     let [threads, memory_limit] = [&THREADS, &MEMORY_LIMIT]
         .map(|setting| Some(setting.load(Relaxed)).filter(|&value| value > 0));
-    Context::with_settings(Settings { threads, memory_limit, ..Settings::default() })
+    Settings { threads, memory_limit, ..Settings::default() }
+}
+
+pub fn context() -> Context {
+    Context::with_settings(settings())
 }
 
 pub fn count_fallback() {
@@ -52,7 +56,12 @@ pub fn configure(
 
 #[pyfunction]
 pub fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-    let graph = weld::stats();
-    [("compiles", graph.compiles), ("runs", graph.runs), ("fallbacks", FALLBACKS.load(Relaxed))]
-        .into_py_dict(py)
+    let (graph, loops) = (weld::stats(), weld_loops::stats());
+    let counts = [
+        ("compiles", graph.compiles + loops.compiles),
+        ("runs", graph.runs + loops.runs),
+        ("fallbacks", FALLBACKS.load(Relaxed)),
+        ("parallel_loops", loops.parallel_loops),
+    ];
+    counts.into_py_dict(py)
 }

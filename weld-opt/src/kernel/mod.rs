@@ -7,7 +7,7 @@ mod emit;
 mod plan;
 mod print;
 
-pub(crate) use emit::Emitter;
+pub use emit::Emitter;
 pub use plan::{LoopReport, Plan, VectorUnit};
 use weld_data::Scalar;
 use weld_ir::{BinaryOp, MathFn, UnaryOp};
@@ -97,6 +97,8 @@ pub struct Function {
     pub body: Block,
     /// Whether it only starts loops that run elsewhere, so that its own speed does not matter.
     pub is_glue: bool,
+    /// Whether it is scalar code as a person wrote it, whose loops the back end should tidy.
+    pub is_sequential: bool,
 }
 
 impl Function {
@@ -121,6 +123,12 @@ pub enum Inst {
         value: Reg,
         mask: Option<Reg>,
     },
+    /// Writes memory that only accesses of the same class, or of none, can touch.
+    StoreIn {
+        class: usize,
+        address: Reg,
+        value: Reg,
+    },
     /// Writes whole, aligned cache lines without keeping them in the caches.
     Stream {
         address: Reg,
@@ -144,6 +152,8 @@ pub enum Inst {
     Loop(Block),
     /// Leaves the innermost loop. Like `Return`, it ends its block.
     Break,
+    /// Leaves this many loops and one more.
+    BreakOut(usize),
     Return(Reg),
 }
 
@@ -160,6 +170,9 @@ pub enum Expr {
     /// The address of a function of the plan.
     Function(usize),
     Binary(Arith, Reg, Reg),
+    /// `Add`, `Sub` or `Mul` of signed scalars, for a result that `Overflows` will check.
+    Exact(Arith, Reg, Reg),
+    Overflows(Arith, Reg, Reg),
     Compare(Test, Reg, Reg),
     /// `a * b + c` on floats, rounded once where the target can.
     MulAdd(Reg, Reg, Reg),
@@ -197,12 +210,16 @@ pub enum Expr {
         address: Reg,
         mask: Option<Reg>,
     },
+    /// Reads memory of a class, as for [`Inst::StoreIn`].
+    LoadIn(usize, Reg),
     /// Reads what another thread may be writing.
     LoadShared(Reg),
     /// Calls the runtime with the task and these words.
     Call(Call, Vec<Reg>),
-    /// Calls one of [`Plan::host_functions`] with these addresses. The result is meaningless.
+    /// Calls one of [`Plan::host_functions`] with these scalars.
     CallHost(usize, Vec<Reg>),
+    /// Calls a function of the plan.
+    Invoke(usize, [Reg; 5]),
 }
 
 /// Floats take `Add`, `Sub`, `Mul`, `Div`, `Rem` and `CopySign`. An integer division must be defined

@@ -34,6 +34,9 @@ impl Printer<'_> {
                 Inst::Store { address, value, mask } => {
                     writeln!(f, "store {address}, {value}{}", under(*mask))?;
                 }
+                Inst::StoreIn { class, address, value } => {
+                    writeln!(f, "store {address}, {value} in class {class}")?;
+                }
                 Inst::Compress { address, value, mask } => {
                     writeln!(f, "compress {address}, {value}{}", under(Some(*mask)))?;
                 }
@@ -52,6 +55,7 @@ impl Printer<'_> {
                     self.block(f, body, depth + 1)?;
                 }
                 Inst::Break => writeln!(f, "break")?,
+                Inst::BreakOut(more) => writeln!(f, "break and {more} more")?,
                 Inst::Return(status) => writeln!(f, "return {status}")?,
             }
         }
@@ -71,6 +75,8 @@ impl Printer<'_> {
             Expr::Slot(slot) => format!("slot {slot} of {} bytes", self.function.slots[*slot]),
             Expr::Function(number) => self.plan.functions[*number].name.clone(),
             Expr::Binary(op, left, right) => format!("{} {left}, {right}", word(op)),
+            Expr::Exact(op, left, right) => format!("exact {} {left}, {right}", word(op)),
+            Expr::Overflows(op, left, right) => format!("overflows {} {left}, {right}", word(op)),
             Expr::Compare(test, left, right) => format!("{} {left}, {right}", word(test)),
             Expr::MulAdd(a, b, c) => format!("mul_add {a}, {b}, {c}"),
             Expr::Unary(op, value) => format!("{} {value}", word(op)),
@@ -89,6 +95,10 @@ impl Printer<'_> {
             Expr::Load { address, mask } => {
                 let verb = if self.function.regs[address.0].lanes > 1 { "gather" } else { "load" };
                 format!("{verb} {address}{}", under(*mask))
+            }
+            Expr::LoadIn(class, address) => format!("load {address} in class {class}"),
+            Expr::Invoke(number, operands) => {
+                format!("{}({})", self.plan.functions[*number].name, list(operands))
             }
             Expr::LoadShared(address) => format!("load_shared {address}"),
             Expr::Call(call, words) => format!("{}({})", call.name(), list(words)),

@@ -6,6 +6,8 @@
 ...     return np.sqrt(x * x + y * y)
 >>> length(np.array([3.0]), np.array([4.0]))
 array([5.])
+
+`weld.jit` does the same for plain loops, and runs in parallel those that can be.
 """
 
 from weld._compile import Program, compile
@@ -13,6 +15,7 @@ from weld._errors import CompileError, Error, NotFusedWarning, RunError, Unsuppo
 from weld._frame import LazyFrame, LazySeries, concat, frame
 from weld._fuse import FusedFunction, fuse
 from weld._graph import LazyValue, evaluate, explain, fragment
+from weld._jit import JitFunction, jit
 from weld._lazy import LazyArray, array
 from weld._settings import configure, stats
 
@@ -20,6 +23,7 @@ __all__ = [
     "CompileError",
     "Error",
     "FusedFunction",
+    "JitFunction",
     "LazyArray",
     "LazyFrame",
     "LazySeries",
@@ -37,5 +41,6 @@ __all__ = [
     "fragment",
     "frame",
     "fuse",
+    "jit",
     "stats",
 ]

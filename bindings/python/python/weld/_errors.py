@@ -29,7 +29,7 @@ class DivisionError(RunError, ZeroDivisionError):
 
 
 class UnsupportedError(Error, TypeError):
-    """Weld cannot take a value of this kind."""
+    """Weld cannot take a value of this kind, or `weld.jit` cannot compile this code."""
 
 
 class NotFusedWarning(UserWarning):

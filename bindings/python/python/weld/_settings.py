@@ -25,7 +25,7 @@ def configure(
         threads: The most threads of a run. By default one for each CPU.
         memory_limit: The most bytes that a run may allocate. By default 80% of the memory.
         min_elements: Work on fewer elements stays in NumPy. By default 4,096. With 0 everything
-            is compiled at once, whether or not that pays.
+            is compiled at once, and `jit` divides every loop that it can, whether or not that pays.
         cache_dir: Where compiled code is kept for later processes. By default `WELD_CACHE_DIR`,
             or else nowhere.
     """
@@ -43,5 +43,8 @@ def configure(
 
 
 def stats() -> dict[str, int]:
-    """Count the `compiles`, the `runs` of compiled code, and the `fallbacks` to NumPy so far."""
+    """Count the `compiles`, the `runs` of compiled code, and the `fallbacks` to NumPy so far.
+
+    `parallel_loops` counts how often a loop of a jitted function has run in several pieces.
+    """
     return _native.stats()

@@ -1,4 +1,4 @@
-"""Finds the source of a function, and compiles a rewritten form of it.
+"""Finds the source of a function, for `jit` as text and for `fuse` in a rewritten form.
 
 Source counts only if it compiles to the code that is running. The function is compiled alone,
 inside stand-ins for the scopes around it, since compiling its whole file would be slow.
@@ -38,13 +38,22 @@ DICT_VIEWS = frozenset({type({}.keys()), type({}.values()), type({}.items())})
 fusing_packages: set[str] = set()
 
 # The flags of generators, coroutines and asynchronous generators.
-_SUSPENDS = 0x20 | 0x80 | 0x200
+SUSPENDS = 0x20 | 0x80 | 0x200
 _IS_NESTED = 0x10
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
 def package_of(function: Any) -> str:
     return str(getattr(function, "__globals__", {}).get("__name__")).partition(".")[0]
+
+
+def name_leading_to(wrapper: Any) -> str | None:
+    """The qualified name of a decorated function, if its module has it under that."""
+    found: Any = sys.modules.get(wrapper.__module__)
+    name: str = getattr(wrapper, "__qualname__", "")
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return name if found is wrapper else None
 
 
 def call_method(cls: type) -> types.FunctionType | None:
@@ -61,20 +70,43 @@ def rewritten_code(function: types.FunctionType, is_fused: bool) -> types.CodeTy
     code = function.__code__
     if not is_fused and not _is_users(function):
         return None
-    if code.co_flags & _SUSPENDS:
+    if code.co_flags & SUSPENDS:
         reason = "it is a generator or a coroutine"
     else:
-        with warnings.catch_warnings(), _without_collections():
-            # The compiler has warned about this source before.
-            warnings.simplefilter("ignore")
-            try:
-                return _rewritten(code, function.__globals__)
-            except (LookupError, RecursionError, SyntaxError) as error:
-                reason = str(error)
+        try:
+            return _rewritten(code, function.__globals__)
+        except LookupError as error:
+            reason = str(error)
     if is_fused:
         message = f"{code.co_qualname} runs as it is, without Weld: {reason}"
         warnings.warn_explicit(message, NotFusedWarning, code.co_filename, code.co_firstlineno)
     return None
+
+
+def text_of(code: types.CodeType, module: dict[str, Any]) -> tuple[str, int]:
+    """The source from its keyword on, and the line of that. A lambda gets parentheses.
+
+    Raises `LookupError` with the reason if there is no true source.
+    """
+    with _compiling():
+        lines, node, _ = _definition(code, module)
+    # Columns count bytes.
+    own = [line.encode() for line in lines[node.lineno - 1 : node.end_lineno]]
+    own[-1] = own[-1][: node.end_col_offset]
+    text = b"".join(own)[node.col_offset :].decode()
+    return f"({text})" if isinstance(node, ast.Lambda) else text, node.lineno
+
+
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    """Source that does not compile is as good as none."""
+    with warnings.catch_warnings(), _without_collections():
+        # The compiler has warned about this source before.
+        warnings.simplefilter("ignore")
+        try:
+            yield
+        except (RecursionError, SyntaxError) as error:
+            raise LookupError(str(error)) from None
 
 
 @contextlib.contextmanager
@@ -92,16 +124,28 @@ def _without_collections() -> Iterator[None]:
 
 def _is_users(function: types.FunctionType) -> bool:
     package, path = package_of(function), function.__code__.co_filename
-    if package == "weld" or (package in sys.stdlib_module_names and _is_standard(path)):
+    if package == "weld" or is_standard(function):
         return False
     return package in fusing_packages or not ("site-packages" in path or "dist-packages" in path)
 
 
-def _is_standard(path: str) -> bool:
-    return path.startswith(("<", sysconfig.get_path("stdlib")))
+def is_standard(function: types.FunctionType) -> bool:
+    if package_of(function) not in sys.stdlib_module_names:
+        return False
+    return function.__code__.co_filename.startswith(("<", sysconfig.get_path("stdlib")))
 
 
 def _rewritten(code: types.CodeType, module: dict[str, Any]) -> types.CodeType:
+    with _compiling():
+        _, node, imported = _definition(code, module)
+        new = _compiled(_rewrite.function(node, _class_around(code)), code, imported)
+        return _rewrite.with_dispatchers(new)
+
+
+def _definition(
+    code: types.CodeType, module: dict[str, Any]
+) -> tuple[list[str], _rewrite.Function, list[str]]:
+    """The file's lines, the node that compiles to `code`, and the imports with which it does."""
     lines = linecache.getlines(code.co_filename, module)
     if not lines:
         raise LookupError("its source cannot be found")
@@ -110,8 +154,7 @@ def _rewritten(code: types.CodeType, module: dict[str, Any]) -> types.CodeType:
         # Calls through a module's name compile differently, but a notebook's imports do not count.
         for names in (imported, []):
             if _compiled(node, code, names) == code:
-                new = _compiled(_rewrite.function(node, _class_around(code)), code, names)
-                return _rewrite.with_dispatchers(new)
+                return lines, node, names
     raise LookupError("its source is not that of the code that is running")
 
 

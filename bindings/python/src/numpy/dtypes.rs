@@ -85,3 +85,17 @@ pub fn read_scalar(object: &Bound<'_, PyAny>) -> Option<Array> {
     unsafe { value_in(object).copy_to_nonoverlapping(bytes.as_mut_ptr(), dtype.scalar().size()) };
     Array::scalar(Literal::from_bits(dtype.scalar(), u64::from_le_bytes(bytes))).view_as(dtype).ok()
 }
+
+pub fn new_scalar(py: Python<'_>, dtype: DType, mut bits: u64) -> PyResult<Bound<'_, PyAny>> {
+    let descr = descr_of(py, dtype)?;
+    // SAFETY: it copies a value of at most eight bytes, and borrows the type.
+    unsafe {
+        let scalar = PY_ARRAY_API.PyArray_Scalar(
+            py,
+            (&raw mut bits).cast(),
+            descr.as_dtype_ptr(),
+            std::ptr::null_mut(),
+        );
+        Bound::from_owned_ptr_or_err(py, scalar)
+    }
+}

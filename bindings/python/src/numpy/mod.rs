@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule};
 use weld_array::{Array, DType, Dims, Layout};
 
-pub use self::dtypes::{descr_of, dtype_of, is_scalar, read_scalar};
+pub use self::dtypes::{descr_of, dtype_of, is_scalar, new_scalar, read_scalar};
 pub use self::placeholder::{abandon, fill, move_view, placeholder, scalar_placeholder};
 
 /// An `ndarray` itself, and not a subclass.
@@ -67,6 +67,10 @@ impl<'a, 'py> NdArray<'a, 'py> {
 
     pub fn is_contiguous(self) -> bool {
         self.0.is_c_contiguous()
+    }
+
+    pub fn is_fortran(self) -> bool {
+        self.0.is_fortran_contiguous()
     }
 
     /// Whether operations on it can run the code of its elements.
@@ -174,6 +178,48 @@ unsafe fn new_array<'py>(
             NPY_ARRAY_WRITEABLE,
             ptr::null_mut(),
         );
+        Bound::from_owned_ptr_or_err(py, array)
+    }
+}
+
+/// An array in the memory of `owner`, which becomes its base.
+///
+/// # Safety
+/// The span of the layout from `origin` is valid while the owner lives, and writable if so marked.
+pub unsafe fn view_in<'py>(
+    owner: &Bound<'py, PyAny>,
+    dtype: DType,
+    layout: &Layout,
+    origin: *mut u8,
+    is_writable: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = owner.py();
+    // SAFETY: passed on from the caller. Setting the base takes over the reference to it.
+    unsafe {
+        let object = new_array(py, dtype, layout, origin)?;
+        let array = NdArray::of(&object).expect("it is an array");
+        if !is_writable {
+            (*array.raw()).flags &= !NPY_ARRAY_WRITEABLE;
+        }
+        let base = owner.clone().into_ptr();
+        if PY_ARRAY_API.PyArray_SetBaseObject(py, array.0.as_array_ptr(), base) != 0 {
+            return Err(PyErr::fetch(py));
+        }
+        Ok(object)
+    }
+}
+
+/// A new array whose elements, if it has any, are not set.
+pub fn empty_array<'py>(
+    py: Python<'py>,
+    dtype: DType,
+    shape: &[usize],
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut shape: Dims<isize> = shape.iter().map(|&len| len as isize).collect();
+    let descr = descr_of(py, dtype)?.into_dtype_ptr();
+    // SAFETY: the call takes over the reference to the type, and copies the shape.
+    unsafe {
+        let array = PY_ARRAY_API.PyArray_Empty(py, shape.len() as _, shape.as_mut_ptr(), descr, 0);
         Bound::from_owned_ptr_or_err(py, array)
     }
 }

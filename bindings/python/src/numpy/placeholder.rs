@@ -7,15 +7,15 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
+use numpy::PyUntypedArrayMethods;
 use numpy::npyffi::{NPY_ARRAY_OWNDATA, NPY_ARRAY_UPDATE_ALL, PY_ARRAY_API};
-use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use weld::ForkSafeMutex;
 use weld_array::{Array, DType, Layout};
 
-use super::dtypes::{descr_of, value_in};
+use super::dtypes::{new_scalar, value_in};
 use super::{NdArray, new_array};
 
 const HANDLER_NAME: &CStr = c"mem_handler";
@@ -54,17 +54,7 @@ pub fn placeholder<'py>(
 
 /// Not for booleans, of which there are only two objects.
 pub fn scalar_placeholder(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyAny>> {
-    let (mut zero, descr) = (0u64, descr_of(py, dtype)?);
-    // SAFETY: it copies a value of at most eight bytes, and borrows the type.
-    unsafe {
-        let scalar = PY_ARRAY_API.PyArray_Scalar(
-            py,
-            (&raw mut zero).cast(),
-            descr.as_dtype_ptr(),
-            ptr::null_mut(),
-        );
-        Bound::from_owned_ptr_or_err(py, scalar)
-    }
+    new_scalar(py, dtype, 0)
 }
 
 /// Gives a placeholder the memory of an evaluated array of its type and layout, or its value. If

@@ -1,0 +1,147 @@
+//! `weld.jit`: calls of plain Python functions, as kernels of `weld-loops`.
+//!
+//! A call tries each variant that was compiled so far. Only if none fits are its values surveyed.
+//!
+//! | Part | Where |
+//! |---|---|
+//! | what sort of data an object is | `objects.rs`, `arrays.rs` |
+//! | the source of a function | `definitions.rs` |
+//! | what its names stand for, and whether they still do | `surroundings.rs`, `guards.rs` |
+//! | the types of the inputs | `survey.rs` |
+//! | a kernel, and a run of it | `variant.rs` |
+//! | objects into a run, and out of it | `import.rs`, `export.rs`, `write_back.rs`, `exceptions.rs` |
+
+mod arrays;
+mod definitions;
+mod exceptions;
+mod export;
+mod guards;
+mod import;
+mod objects;
+mod surroundings;
+mod survey;
+mod variant;
+mod write_back;
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use weld::ForkSafeMutex;
+use weld_loops::{LoopReport, Team};
+
+use self::guards::Call;
+use self::objects::{Known, Object};
+use self::surroundings::History;
+use self::variant::Variant;
+use crate::errors::unsupported;
+use crate::run::{Stopper, Watch};
+use crate::settings::{min_elements, settings};
+
+/// Beyond this many, the oldest is dropped.
+const MOST_VARIANTS: usize = 64;
+/// Another thread may change what a call reads while that is compiled.
+const MOST_TRIES: usize = 4;
+
+/// The file, line and text of a loop, its depth, whether it is parallel, and why.
+type Explained = (String, usize, String, usize, bool, String);
+
+#[pyclass(frozen, subclass, module = "weld._native")]
+pub struct Jit {
+    function: Py<PyAny>,
+    /// It is replaced whole, so a call needs no lock while it goes through them.
+    variants: ForkSafeMutex<Arc<[Arc<Variant>]>>,
+    history: History,
+}
+
+/// Whether `weld.jit` gave it.
+pub fn is_jitted(object: &Bound<'_, PyAny>) -> bool {
+    object.is_instance_of::<Jit>()
+}
+
+#[pymethods]
+impl Jit {
+    #[new]
+    fn new(function: Py<PyAny>) -> Jit {
+        Jit { function, variants: ForkSafeMutex::new(Arc::default()), history: History::new() }
+    }
+
+    #[pyo3(signature = (*args, **keywords))]
+    fn __call__<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        let (py, call) = (args.py(), self.call_of(args, keywords)?);
+        let team = Team::new(settings(), min_elements() == 0);
+        let stopper = Stopper::Loops(team.interrupter().clone());
+        let _watch = Watch::begin(&stopper);
+        py.check_signals()?;
+        self.with_variant(&call, |variant| variant.run(&call, &team))
+    }
+
+    /// Compiles for a call without making it, and gives what became of each loop.
+    fn _loops<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<Vec<Explained>> {
+        let call = self.call_of(args, Some(keywords))?;
+        let explained = |report: &LoopReport| {
+            let LoopReport { location, depth, is_parallel, reason } = report.clone();
+            (location.file, location.line, location.text, depth, is_parallel, reason)
+        };
+        self.with_variant(&call, |variant| {
+            Ok(variant.fits(&call)?.then(|| variant.loops().iter().map(explained).collect()))
+        })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.function)
+    }
+}
+
+impl Jit {
+    fn call_of<'a, 'py: 'a>(
+        &'a self,
+        args: &'a Bound<'py, PyTuple>,
+        keywords: Option<&'a Bound<'py, PyDict>>,
+    ) -> PyResult<Call<'a, 'py>> {
+        let py = args.py();
+        Ok(Call { function: self.function.bind(py), args, keywords, known: Known::get(py)? })
+    }
+
+    /// What `attempt` gives for the first variant that fits, which may have to be compiled.
+    fn with_variant<T>(
+        &self,
+        call: &Call<'_, '_>,
+        attempt: impl Fn(&Variant) -> PyResult<Option<T>>,
+    ) -> PyResult<T> {
+        let variants = Arc::clone(&*self.variants.lock());
+        for variant in variants.iter() {
+            if let Some(outcome) = attempt(variant)? {
+                return Ok(outcome);
+            }
+        }
+        for _ in 0..MOST_TRIES {
+            let Some(variant) = Variant::compile(call, &self.history)? else { continue };
+            let variant = Arc::new(variant);
+            self.keep(variant.clone());
+            if let Some(outcome) = attempt(&variant)? {
+                return Ok(outcome);
+            }
+        }
+        let reason = "the values that the function reads keep changing while it is compiled";
+        Err(unsupported(call.py(), reason.into()))
+    }
+
+    fn keep(&self, variant: Arc<Variant>) {
+        let mut variants = self.variants.lock();
+        let dropped = usize::from(variants.len() >= MOST_VARIANTS);
+        let all: Arc<[_]> = variants[dropped..].iter().cloned().chain([variant]).collect();
+        let before = std::mem::replace(&mut *variants, all);
+        // Releasing an object can run any code, so the lock goes first.
+        drop((variants, before));
+    }
+}
