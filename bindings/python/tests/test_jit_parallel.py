@@ -1,0 +1,203 @@
+"""Which loops `weld.jit` runs in parallel, and that they keep CPython's results.
+
+Each case is the lines of a function, separated by `|`, and what `explain` says of its first loop.
+The operator is written `¦`.
+"""
+
+import textwrap
+
+import numpy as np
+import pytest
+from test_jit import assert_agrees, load
+
+COUNT = 3000
+
+
+def arguments():
+    """Floats that sum exactly in any order, keys, words, and an array to write to."""
+    random = np.random.default_rng(0)
+    keys = random.integers(0, 8, COUNT).tolist()
+    return random.integers(-40, 40, COUNT) / 4, keys, [f"é{k}" for k in keys], np.zeros(COUNT)
+
+
+def checked_loop(lines, folder):
+    body = "".join(f"    {line}\n" for line in lines.split("|"))
+    plain = load(f"def f(xs, ks, ws, out):\n{body}".replace("¦", "|"), folder)
+    return assert_agrees(plain, arguments).explain(*arguments()).loops[0]
+
+
+EACH, KEYED = "for i, x in enumerate(xs):", "for k, w, x in zip(ks, ws, xs):"
+
+PARALLEL = {
+    "a merger": [
+        f"s = 0|{EACH} s += x|return s",
+        f"s = 0|{EACH}| if x > 0: s = x + s| else: s -= 1|return s",
+        "return sum(x * x for x in xs if x > 0)",
+        f"lo = hi = xs[0]|{EACH} lo, hi = min(lo, x), max(x, hi)|return lo, hi",
+        f"lo, hi = 1e9, -1e9|{EACH}| if x < lo: lo = x| if x >= hi: hi = x|return lo, hi",
+        f"m = 0.0|{EACH} m = m if m > x else x|return m",
+        f"m = 0.0|{EACH} m = np.maximum(m, x)|return m",
+        f"seen = False|{EACH}| if x > 9: seen = True|return seen",
+        f"ok = True|{EACH} ok = ok and x < 9|return ok",
+        f"m, at = -math.inf, -1|{EACH}| if x > m: m, at = x, i|return m, at",
+        f"m = at = None|{EACH}| if m is None or x <= m: m, at = x, i|return m, at",
+        f"best = (-99.0, 0)|{EACH} best = max(best, (x, i))|return best",
+        "at = 0|for i in range(len(xs)):| if xs[i] > xs[at]: at = i|return at",
+        "best = ''|for w in ws:| if len(w) > len(best): best = w|return best",
+        f"m = 0|{EACH}| if abs(x) > m: m = abs(x)|return m",
+        "s = i = 0|while i < len(xs):| s += xs[i]| i += 1|return s",
+    ],
+    "a vecbuilder": [
+        f"r = []|{EACH}| if x > 0: r.append((i, x))|return r",
+        f"r = []|{EACH} r += [x, -x]|return r",
+        f"{EACH} out[i] = x * 2",
+        f"{EACH} out[-1 - i] += x",
+        f"{EACH} out[i - 5] = x",
+        f"{EACH} out[ks[i]] = x",
+        f"{EACH} out[i] = 1 // (i - 2000)",
+        "return [w.upper() + str(k) for k, w in zip(ks, ws) if k]",
+        "m = out.reshape(-1, 3)|for i in range(len(m)):| for j in range(3): m[i, j] = i - j",
+        "m = out.reshape(-1, 3)|for i in range(len(m)): m[i] = i",
+        "m = xs.reshape(-1, 3)|for row in m: row /= 2",
+        "for i in range(1, len(xs)):| if xs[i - 1] > 0: out[i] = 1| xs[i - 1] = 7",
+        "m = [[0] * 2] * 900|for i in range(900): m[i][0] = i|return m",
+    ],
+    "a vecmerger": [
+        f"{KEYED} out[k] += x",
+        f"{KEYED} out[k - 4] = out[k - 4] - x",
+        f"h = [0] * 9|{KEYED} h[k] += x|return h",
+        f"h = [-0.0] * 9|{KEYED} h[k] += 1|return h",
+        f"h = np.zeros(9, np.uint8)|{KEYED} h[k] += 1|return h",
+        f"h = [[0] * 2] * 8|{KEYED} h[k][k % 2] += 1|return h",
+        f"{KEYED} out[k] = max(out[k], x)",
+        "h, m = np.zeros((8, 3)), xs.reshape(-1, 3)|for k, row in zip(ks, m): h[k] += row|return h",
+        f"h = np.zeros((8, 2))|{KEYED}| h[k, 0] += x| h[k, 1] += 1|return h",
+    ],
+    "a dictmerger": [
+        f"d = {{}}|{KEYED} d[w] = d.get(w, 0) + x|return d",
+        f"d = {{}}|{KEYED}| if w in d: d[w] += 1| else: d[w] = 1|return d",
+        f"d = {{}}|{KEYED}| if w not in d: d[w] = 0| d[w] += k|return d",
+        f"d = {{}}|{KEYED} d[w] = d[w] + 1 if w in d else 1|return d",
+        f"d = {{}}|{KEYED} d[w] = d.setdefault(w, 0) + 1|return d",
+        f"d = {{}}|{KEYED}| n = d.get(w)| d[w] = 1 if n is None else n + 1|return d",
+        f"d = defaultdict(float)|{KEYED} d[k, w] -= x|return d",
+        f"d = Counter()|{KEYED} d[w] += 1|return d",
+        f"d = Counter()|{KEYED} d.update(w)|return d",
+        f"d = {{}}|{KEYED} d[w] = max(d.get(w, 0.0), x)|return d",
+        f"d = {{}}|{KEYED} d[w] = min(d.get(w, x), x)|return d",
+        f"d = {{}}|{KEYED}| if w not in d or x < d[w]: d[w] = x|return d",
+        f"d = {{0: 0}}|{KEYED} d[k] += 1|return d",
+        f"d = {{}}|{KEYED} d[w] = d.get(w, False) ¦ (x > 9)|return d",
+        f"a, b = {{}}, {{}}|{KEYED}| if w not in a: a[w] = b[w] = 0| a[w] += x| b[w] += 1|return a",
+        "return {w: k for k, w in enumerate(ws)}",
+    ],
+    "a groupbuilder": [
+        f"d = defaultdict(list)|{KEYED} d[w].append(x)|return d",
+        f"d = {{}}|{KEYED} d.setdefault(k, []).append(x)|return d",
+        f"d = {{}}|{KEYED}| if k in d: d[k].append(x)| else: d[k] = [x]|return d",
+        f"d = {{}}|{KEYED}| if k not in d: d[k] = []| d[k].append(x)|return d",
+        f"d = defaultdict(list)|{KEYED} d[w] += [x]|return d",
+        f"d = defaultdict(set)|{KEYED} d[w].add(x)|return d",
+        f"d = dict.fromkeys(range(8), [0.0])|{KEYED} d[k].append(x)|return d",
+        f"d = [[0.0]] * 8|{KEYED} d[k].append(x)|return d",
+    ],
+    "a grouping by key": [
+        f"{KEYED} out[k] = out[k] * 0.5 + x",
+        f"{KEYED} out[k - 4] = out[k - 4] * 0.5 + x",
+        f"h = [1] * 8|{KEYED} h[k] = (h[k] * 31 + int(x)) % 1009|return h",
+        f"d = {{}}|{KEYED} d[w] = d.get(w, 0.0) * 0.5 + x|return d",
+    ],
+    "a search": [
+        f"{EACH}| if x > 9 and i > 2000: return i|return -1",
+        f"at = None|{EACH}| if x > 99:|  at = i|  break|return at",
+        f"s = 0|{EACH}| out[i] = x| s += x| if i == 1700: break|return s",
+        f"{EACH}| if i > 2500 and x > 0: break|else: return None|return i, x",
+        "return any(w == 'x' for w in ws)",
+    ],
+    "split": [f"s = 0.0|{EACH} s = s * 0.5 + math.sin(x) * math.exp(x)|return s"],
+}
+
+SEQUENTIAL = [
+    ("`s`", f"s = 0.0|{EACH} s = s * 0.5 + x|return s"),
+    ("`s`", f"s = 0.0|{EACH}| s += x| out[i] = s"),
+    ("`s`", f"s = 0.0|{EACH} s = x - s|return s"),
+    ("`s`", f"s = np.float32(0)|{EACH} s += np.float32(x / 3)|return s"),
+    ("`s`", f"s = 0.0|{EACH}| s += x| if s > 50: break|return i"),
+    ("`m`", f"m = n = 0|{EACH}| if x > m: m, n = x, n + 1|return n"),
+    ("`out`", f"{EACH} out[i] = out[i - 1] + x"),
+    ("`out`", f"{KEYED} out[k] += out[0] % 3 + 1"),
+    ("`r`", f"r = [0.0]|{EACH} r.append(r[-1] + x)|return r"),
+    ("`d`", f"d = {{}}|{KEYED} d.setdefault(w, len(d))|return d"),
+    ("`n`", "t, n = 0, 27|while n != 1:| t += 1| n = 3 * n + 1 if n % 2 else n // 2|return t"),
+]
+
+
+@pytest.mark.parametrize(
+    ("shape", "lines"), [(shape, lines) for shape, all in PARALLEL.items() for lines in all]
+)
+def test_parallel(shape, lines, tmp_path):
+    loop = checked_loop(lines, tmp_path)
+    assert loop.is_parallel and shape in loop.reason, loop.reason
+
+
+@pytest.mark.parametrize(("variable", "lines"), SEQUENTIAL)
+def test_sequential(variable, lines, tmp_path):
+    loop = checked_loop(lines, tmp_path)
+    assert not loop.is_parallel and variable in loop.reason, loop.reason
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        f"v = out[1:]|{EACH}| if i < len(v): v[i] = out[i] + x",
+        f"a, b = [], []|c = a if ks[0] >= 0 else b|{EACH}| a.append(i)| c.append(-i)|return a",
+        f"xs[1500] = math.nan|m = 0.0|{EACH} m = max(x, m)|return m",
+        f"xs[0] = math.nan|m = xs[0]|{EACH} m = max(m, x)|return m",
+        f"d = {{}}|{KEYED}| d[k] = d.get(k, 0) + 1| d[-k] = d.get(-k, 0) + 2|return d",
+        f"d = {{}}|{KEYED} d[k] = d.get(k, 5) + (1 if x > 0 else 0.5)|return d",
+        f"d = {{}}|{EACH} d[0 if i % 7 else 0.0] = i|return d",
+        f"d = {{}}|{KEYED}| d.setdefault(k, [])| if k: d[k].append(x)|return d",
+        f"e, d = [], {{}}|{KEYED} d.setdefault(k, e).append(x)|return d",
+        f"d = {{}}|{KEYED}| if k not in d: d[k] = []| d[k].append(len(d[k]))|return d",
+        f"h = [0] * 9|{KEYED}| old = h[k]| h[k] = old + 1| out[k] = old",
+        f"d = {{}}|{EACH}| d[i % 3] = d.get(i % 3, 0) + 1| out[i] = len(d)",
+        f"h = [0] * 8|{KEYED}| if x > h[k]: h[k] = x|return h",
+        f"h = [[0], [0, 0, 0]]|{KEYED} h[k % 2][-1] += 1|return h",
+        f"{EACH}| out[i % 9] = out[i % 9] / 2 + x| ks[i] = 1 // (i - 2000)",
+        f"{EACH} out[i * ks[0] * 0 + 1] += x",
+        f"t = [0.0]|{EACH}| t[0] = x| out[i] = t[0] + 1|return t",
+        f"r = []|row = [0]|{EACH}| row[0] = i| r.append(row)|return r[0]",
+        f"r = []|t = [0]|{EACH}| u = [t]| u[0][0] += 1| r.append(t[0])|return r",
+        f"r = []|t = [0]|{EACH}| u = t if i % 2 else [0]| u[0] += 1| r.append(u[0])|return r",
+        "d = dict(enumerate(ks))|for k in d: d[k + 9000] = 1|return d",
+        f"h = [False] * 9|{KEYED} h[k] += 1|return h",
+        f"h = np.zeros(8, np.uint8)|{KEYED} h[k] += k * 40|return h",
+        f"h = [0] * 9|{EACH}| old = h[i // 400]| h[i // 400] = i if i != old else old|return h",
+        f"h = [0] * 9|{EACH}| k = i // 400| if 0.0 >= h[k]: h[k] = 0.0|return h",
+        "h, r, ks[5] = [0] * 8, [0] * len(ks), -1|for i, k in enumerate(ks):"
+        "| h[k] = (h[k] * 3 + 1) % 7| if h[k] > 3: r[i] = 1|return r",
+        f"s = 0|{EACH} s += -(2**62) if i < 2 else 2**62 if i > 2996 else 0|return s",
+        f"s = 0|{EACH} s += np.uint8(1) if i == 2000 else 1|return s",
+        f"s = 2**53|{EACH} s += 0.0 if i == 2999 else 1|return s",
+    ],
+)
+def test_hazard_keeps_the_result(lines, tmp_path):
+    checked_loop(lines, tmp_path)
+
+
+def test_a_round_after_the_exit_may_be_endless(run_python):
+    script = """
+        import signal, weld
+        @weld.jit
+        def f(ns):
+            s = 0
+            for n in ns:
+                steps = 0
+                while n != 1:
+                    n, steps = 3 * n + 1 if n % 2 else n // 2, steps + 1
+                s = s // 2 + steps
+                if s > 300: break
+            return s
+        signal.alarm(5)
+        print(f([*range(1, 100_000), 0]))"""
+    assert run_python(textwrap.dedent(script)) == "309\n"
