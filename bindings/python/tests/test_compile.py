@@ -331,7 +331,7 @@ def test_counts_in_stats():
     program, before = weld.compile("|x: i16| x * 41si"), weld.stats()
     assert [program(x) for x in range(3)] == [0, 41, 82]
     counts = {name: count - before[name] for name, count in weld.stats().items()}
-    assert counts == {"compiles": 1, "runs": 3, "fallbacks": 0}
+    assert counts == {"compiles": 1, "runs": 3, "fallbacks": 0, "parallel_loops": 0}
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -160,7 +160,7 @@ def test_small_work_stays_in_numpy_and_large_work_is_compiled_at_once():
     def wave(x):
         return np.sin(x) * np.cos(x) + np.sin(2 * x)
 
-    assert counts_of(weld.fuse(wave), floats(100)) == {"compiles": 0, "runs": 0, "fallbacks": 0}
+    assert counts_of(weld.fuse(wave), floats(100)) == dict.fromkeys(weld.stats(), 0)
     assert counts_of(weld.fuse(wave), floats(10_000))["runs"] == 0
     assert counts_of(weld.fuse(wave), floats(4_000_000))["runs"] == 1
 

@@ -42,17 +42,29 @@ pub enum Check {
     NoTies,
     /// The fraction of a quantile lies between 0 and 1.
     Fraction,
+    /// What another library's fragment asserts.
+    Foreign,
 }
 
 impl Check {
-    const ALL: [Check; 7] = {
+    const ALL: [Check; 8] = {
         use Check::*;
-        [IndexInRange, HasElement, NaturalExponent, SameLength, Ascending, NoTies, Fraction]
+        [
+            IndexInRange,
+            HasElement,
+            NaturalExponent,
+            SameLength,
+            Ascending,
+            NoTies,
+            Fraction,
+            Foreign,
+        ]
     };
 
     /// It also names the fragment that asserts the check.
     pub(crate) fn failure(self) -> &'static str {
         match self {
+            Check::Foreign => "a fragment has failed",
             Check::IndexInRange => "an index is out of range",
             Check::HasElement => "a reduction has no element to give",
             Check::NaturalExponent => "an integer is raised to a negative power",

@@ -3,7 +3,7 @@
 use weld::{Fragment, Object, Type, TypeKind};
 
 use crate::lower::{asserting, lower};
-use crate::node::{Node, OPEN_LENGTH, Op, Work};
+use crate::node::{Demand, Node, OPEN_LENGTH, Op, Work};
 use crate::{Array, Check, DType, Error, Result};
 
 impl Array {
@@ -97,6 +97,14 @@ impl Array {
         let shape = Array::open_shape(shape);
         let node = Node::pending(dtype.scalar(), Work::new(op, &shape, []), 0.0, true);
         Array::whole(node, &shape).typed(dtype)
+    }
+
+    /// An array of a lazy vector of scalars that fills the shape, and whose evaluation may fail.
+    pub fn from_fallible(vector: Object<'static>, shape: &[usize]) -> Result<Array> {
+        let has_run = Object::fragment("|v| [len(v) >= 0L]", [&vector])?;
+        let condition = Array::from_vector(has_run, &[]);
+        let demand = Demand { check: Check::Foreign, condition, is_implied: true };
+        Ok(Array::from_vector(vector, shape).demanding(demand))
     }
 
     /// The vector holds scalars, and as many as the shape has.

@@ -29,6 +29,8 @@ pub struct Func {
     pub params: Vec<Val>,
     pub body: Block,
     pub values: Values,
+    /// Whether it only starts the pieces of a loop, and joins their results.
+    pub is_helper: bool,
 }
 
 /// What is known of each value, and the supply of new ones.

@@ -1,15 +1,15 @@
 //! A compiled program, and one run of it.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use weld::native::{Block, with_large_stack};
 
-use crate::ir::{Exception, Place};
+use crate::ir::{Exception, Func, Place};
 use crate::native::{Compiled, Exit, Unit};
 use crate::runtime::{COMPILES, Division, Lead, RUNS, Task};
+use crate::{Classes, Joinable, front, parallel, passes};
 use crate::{Container, Dict, Error, Layout, List, Location, Program, Raised, Source, Team, Type};
-use crate::{front, parallel, passes};
 
 /// What became of a loop of the user's.
 #[derive(Clone, Debug)]
@@ -31,6 +31,9 @@ pub struct Kernel {
     outcome_size: usize,
     loops: Vec<LoopReport>,
     sources: Vec<Arc<Source>>,
+    /// The program before its loops were divided.
+    sequential: (Func, Classes),
+    joinable: OnceLock<Option<Joinable>>,
     _divisions: Vec<Arc<Division>>,
 }
 
@@ -42,6 +45,7 @@ impl Kernel {
             let inputs =
                 Type::Tuple(program.inputs.iter().map(|ty| typed.classes.current(ty)).collect());
             passes::optimize(&mut typed);
+            let sequential = (typed.entry.clone(), typed.classes.clone());
             let sources: Vec<_> = program.functions.iter().map(|it| it.source.clone()).collect();
             let (divisions, loops) =
                 parallel::divide_loops(&mut typed, &|place| locate(&sources, place));
@@ -54,7 +58,16 @@ impl Kernel {
             let outcome_size = compiled.exits.iter().map(size).max().unwrap_or(0);
             COMPILES.fetch_add(1, Relaxed);
             let inputs = Layout::of(&inputs, &typed.classes);
-            Ok(Kernel { compiled, inputs, outcome_size, loops, sources, _divisions: divisions })
+            Ok(Kernel {
+                compiled,
+                inputs,
+                outcome_size,
+                loops,
+                sources,
+                sequential,
+                joinable: OnceLock::new(),
+                _divisions: divisions,
+            })
         })?
     }
 
@@ -66,6 +79,17 @@ impl Kernel {
     /// Each loop that can run, in the order of the program.
     pub fn loops(&self) -> &[LoopReport] {
         &self.loops
+    }
+
+    /// The function as a fragment of the lazy graph, if it can be one.
+    pub fn joinable(&self) -> Result<Option<&Joinable>, Error> {
+        if self.joinable.get().is_none() {
+            let (func, classes) = &self.sequential;
+            _ = self
+                .joinable
+                .set(with_large_stack(|| Joinable::of(func.clone(), classes.clone()))?);
+        }
+        Ok(self.joinable.get().and_then(Option::as_ref))
     }
 
     /// A run that waits for its inputs. A recursion may be `most_calls` deep.

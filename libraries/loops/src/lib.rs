@@ -38,6 +38,7 @@
 //! | promoting a loop's state to builders, and what that gains | `parallel/` |
 //! | the rules for numbers | `numbers/` |
 //! | to machine code, and to Weld | `native/`, `fragment/` |
+//! | a whole function in the lazy graph | `joining.rs` |
 //! | containers, text, memory and threads | `runtime/` |
 
 #![warn(missing_docs)]
@@ -47,6 +48,7 @@ mod error;
 mod fragment;
 mod front;
 mod ir;
+mod joining;
 mod kernel;
 mod kinds;
 mod layout;
@@ -61,6 +63,7 @@ mod types;
 
 pub use self::error::{Error, Raised};
 pub use self::ir::Exception;
+pub use self::joining::Joinable;
 pub use self::kernel::{Ending, Kernel, LoopReport, Run, Stored};
 pub use self::kinds::{Kind, Kinds};
 pub use self::layout::{Container, Form, Layout, write_header};

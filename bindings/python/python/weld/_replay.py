@@ -47,6 +47,8 @@ def in_order(
     result: Any, shape: Sequence[int] | None, dtype: np.dtype[Any], order: Sequence[int]
 ) -> NDArray[Any]:
     """A copy whose axes, from the slowest to the fastest, are `order`."""
+    if type(result) in (bool, int, float):  # From a jitted function.
+        result = np.asarray(result, dtype)
     if result.dtype != dtype or (shape is not None and list(result.shape) != list(shape)):
         raise SystemError(f"Weld expected {dtype} {shape}, not {result.dtype} {result.shape}")
     return np.array(np.transpose(result, order), order="C")
@@ -75,6 +77,10 @@ class Parts:
             return self.result[index]
 
         return part
+
+
+def as_tuple(function: Callable[..., Any]) -> Callable[..., tuple[Any]]:
+    return lambda *args: (function(*args),)
 
 
 def must_copy(array: NDArray[Any], *shape: Any) -> bool:

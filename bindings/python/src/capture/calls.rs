@@ -11,6 +11,7 @@ use super::fused::{Callee, callee_of};
 use super::loops::arrays_read_by;
 use super::session::{Entry, Session, with_session};
 use crate::from_python;
+use crate::jit::is_jitted;
 use crate::numpy::{NdArray, is_scalar};
 use crate::operations::{Catalog, Known, Request, Sink, added_at};
 
@@ -38,6 +39,10 @@ impl Dispatcher {
     ) -> PyResult<Object<'py>> {
         if let Some(result) = self.pandas_call(function, args, keywords)? {
             return Ok(result);
+        }
+        if is_jitted(function) {
+            let joined = self.session(|session| session.call_jitted(function, args, keywords))?;
+            return joined.map_or_else(|| function.call(args, keywords), Ok);
         }
         let (py, catalog) = (function.py(), Catalog::get(function.py())?);
         let mut all: SmallVec<[_; 4]> = args.iter().collect();

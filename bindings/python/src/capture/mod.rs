@@ -16,6 +16,7 @@ mod dispatch;
 mod dispatch_pandas;
 mod expose;
 mod fused;
+mod jitted;
 mod loops;
 mod profile;
 mod record;

@@ -29,7 +29,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use weld::ForkSafeMutex;
-use weld_loops::{LoopReport, Team};
+use weld_loops::{Joinable, LoopReport, Team};
 
 use self::guards::Call;
 use self::objects::{Known, Object};
@@ -103,6 +103,20 @@ impl Jit {
 }
 
 impl Jit {
+    /// What `join` makes of the function as a fragment of the lazy graph, if it can be one. Only the
+    /// types of the arguments are read.
+    pub fn joined<T>(
+        &self,
+        args: &Bound<'_, PyTuple>,
+        join: impl Fn(&Joinable) -> T,
+    ) -> PyResult<Option<T>> {
+        let call = self.call_of(args, None)?;
+        self.with_variant(&call, |variant| match variant.fits(&call)? {
+            true => Ok(Some(variant.joinable(&call)?.map(&join))),
+            false => Ok(None),
+        })
+    }
+
     fn call_of<'a, 'py: 'a>(
         &'a self,
         args: &'a Bound<'py, PyTuple>,

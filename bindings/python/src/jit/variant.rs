@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use weld_loops::{Class, Ending, Form, Kernel, Layout, LoopReport, Run, Team};
+use weld_loops::{Class, Ending, Form, Joinable, Kernel, Layout, LoopReport, Run, Team};
 
 use super::exceptions::{located, of_compiler, of_operation, of_statement};
 use super::export::Exporter;
@@ -37,6 +37,12 @@ impl Variant {
 
     pub fn loops(&self) -> &[LoopReport] {
         self.kernel.loops()
+    }
+
+    /// The function as a fragment, if the call has no inputs but its arguments and it can be one.
+    pub fn joinable(&self, call: &Call<'_, '_>) -> PyResult<Option<&Joinable>> {
+        let joinable = self.kernel.joinable().map_err(|it| of_compiler(call.py(), it))?;
+        Ok(joinable.filter(|_| self.kernel.inputs().fields().len() == call.args.len()))
     }
 
     pub fn fits(&self, call: &Call<'_, '_>) -> PyResult<bool> {

@@ -24,6 +24,8 @@ pub type Handle = Vec<Val>;
 pub struct Open {
     pub name: String,
     fields: Vec<Field>,
+    /// The loops and the conditions that were open around it.
+    nesting: (usize, usize),
 }
 
 /// What one of them is given.
@@ -55,7 +57,7 @@ fn spelled(update: Update, scalar: Scalar) -> Option<&'static str> {
 }
 
 /// The slot in which numbers of these kinds are merged. An `int` among floats makes the run fail.
-fn merged_as(kinds: Kinds) -> Option<Scalar> {
+pub fn merged_as(kinds: Kinds) -> Option<Scalar> {
     kinds
         .slots()
         .last()
@@ -94,12 +96,13 @@ impl<'a> Text<'a> {
     fn start(&mut self, handle: Handle, fields: Vec<(Field, String)>) {
         let (fields, types): (_, Vec<_>) = fields.into_iter().unzip();
         let name = self.bind(format_args!("{{{}}}", types.join(", ")));
-        self.open.insert(handle, Open { name, fields });
+        self.open
+            .insert(handle, Open { name, fields, nesting: (self.rounds.len(), self.conditions) });
     }
 
     /// The result of each field. The sum of `int`s is checked.
     fn finish(&mut self, handle: &Handle) -> Option<impl Fn(Field) -> Option<String> + use<>> {
-        let Open { name, fields } = self.open.remove(handle)?;
+        let Open { name, fields, .. } = self.open.remove(handle)?;
         let results = self.bind(format_args!("result({name})"));
         let result =
             move |field| Some(format!("{results}.${}", fields.iter().position(|&it| it == field)?));
@@ -143,7 +146,7 @@ impl<'a> Text<'a> {
         write: impl FnOnce(&mut Self) -> Option<()>,
     ) -> Option<()> {
         let (writes, mut opened) = (Self::writes_in(stmt), Vec::new());
-        for first in writes.iter().filter(|it| it.op != Op::Merge) {
+        for first in writes.iter().filter(|it| !matches!(it.op, Op::Merge | Op::Fill)) {
             let (handle, container) = (self.handle_of(first)?, first.args[0]);
             if self.open.contains_key(&handle) || !self.leaves.contains_key(&container) {
                 continue;
@@ -215,11 +218,43 @@ impl<'a> Text<'a> {
         Some(())
     }
 
+    /// Hands out the elements for a container from outside, or puts them in an array of its own.
     fn stored(&mut self, handle: &Handle, vector: String) -> Option<()> {
-        let place = self.places.remove(handle)?;
-        let map = Map { root: handle[0], loops: place.len() / 2 };
-        self.maps.push((map, [vec![vector], place].concat()));
-        self.definitions.of(handle[0]).is_none().then_some(())
+        let (root, place) = (handle[0], self.places.remove(handle)?);
+        if self.definitions.of(root).is_none() {
+            self.maps.push((Map { root, loops: place.len() / 2 }, [vec![vector], place].concat()));
+            return Some(());
+        }
+        let (rank, mut leaves) = (self.ty(root).array()?.rank, self.of(root)?);
+        let [old, first] = [self.show(leaves[0]), self.bind(&place[0])];
+        let is_whole = |position: &Val| {
+            let index = self.definitions.op(*position).map_or(*position, |it| it.1[0]);
+            self.definitions
+                .op(index)
+                .is_some_and(|(op, args)| *op == Op::For && self.values.int(args[0]) == Some(0))
+        };
+        // Whatever it takes for granted here is checked, and where that fails the function is called.
+        leaves[0] = if place.len() == 1 + 2 * rank && handle[1..].iter().all(is_whole) {
+            let sizes = (0..rank)
+                .flat_map(|axis| [1 + axis, 1 + rank + axis])
+                .map(|leaf| self.show(leaves[leaf]));
+            let same: Vec<_> = place[1..]
+                .iter()
+                .zip(sizes)
+                .map(|(own, wanted)| format!("({own} == {wanted})"))
+                .collect();
+            self.assert(same.join(" & "));
+            self.define(Scalar::U64, vector)
+        } else if let ([_, _, stride], 1) = (&place[..], rank) {
+            self.assert(format_args!("{stride} == 1L"));
+            let (len, within) =
+                (self.show(leaves[1]), format!("u64(i - {first}) < u64(len({vector}))"));
+            self.define(Scalar::U64, format_args!("map(rangeiter(0L, {len}, 1L), |i| if({within}, lookup({vector}, i - {first}), lookup({old}, i)))"))
+        } else {
+            return None;
+        };
+        self.leaves.insert(root, leaves);
+        Some(())
     }
 
     /// `whole` is what a builder of whole values gets, and `number` what is merged of a number.
@@ -230,7 +265,7 @@ impl<'a> Text<'a> {
         whole: String,
         number: Option<(Name, Name)>,
     ) -> Option<Vec<Name>> {
-        let Open { name, fields } = self.open.get(handle)?.clone();
+        let Open { name, fields, .. } = self.open.get(handle)?.clone();
         let (tag, number) = number
             .map(|(tag, value)| (self.show(tag), self.show(value)))
             .unwrap_or(("0L".into(), String::new()));
@@ -285,6 +320,7 @@ impl<'a> Text<'a> {
             Op::MayWin => Some(vec![self.truth(true)]),
             Op::Merge => {
                 let leaves = self.of(last?)?;
+                self.note_sweep(stmt.args[0], &leaves);
                 let Some((kinds, _)) = self.as_merger(stmt.args[0]) else {
                     return self.merge(&vec![stmt.args[0]], &leaves, String::new(), None);
                 };
@@ -360,6 +396,26 @@ impl<'a> Text<'a> {
         Some(Vec::new())
     }
 
+    /// A leaf that is the index of the loop need not be kept, since its place among the merges tells it.
+    fn note_sweep(&mut self, handle: Val, leaves: &[Name]) -> Option<()> {
+        let (round, (loops, conditions)) =
+            (self.rounds.last()?.stmt, self.open.get(&vec![handle])?.nesting);
+        let conditions = if loops == 0 { 0 } else { conditions };
+        let has_exit = round.inside().block.exits() != [round.inside().label];
+        if round.op == Op::For
+            && !has_exit
+            && (self.rounds.len(), self.conditions) == (loops + 1, conditions)
+            && self.merges_into(handle).len() == 1
+        {
+            let (index, from) = (self.of(round.inside().params[0])?, self.first(round.args[0])?);
+            self.swept.insert(
+                handle,
+                leaves.iter().map(|&leaf| ([leaf] == index[..]).then(|| from.clone())).collect(),
+            );
+        }
+        Some(())
+    }
+
     fn merges_into(&self, handle: Val) -> Vec<&'a Stmt> {
         self.body
             .all()
@@ -389,6 +445,8 @@ impl<'a> Text<'a> {
         }
         let (types, count) =
             (self.leaf_types(ty)?, result(Field::Leaf(0)).map(|vector| format!("len({vector})")));
+        let mut known = self.swept.remove(&handle).unwrap_or(vec![None; types.len()]);
+        let mut key = None;
         let (winner, was_merged) = match self.definitions.op(handle)?.0 {
             &Op::Open(Builder::Best(comparison)) => {
                 let kinds = ty.parts()[0].kinds().filter(|kinds| kinds.slots().count() == 1)?;
@@ -403,8 +461,21 @@ impl<'a> Text<'a> {
                 } else {
                     ("min", i64::MAX)
                 };
-                let winner = self.bind(format_args!("result(for({keys}, merger[i64, {tie}], |b, i, key| if(key == {best}, merge(b, i), b)))"));
-                (winner.clone(), format!("{winner} != ({none}L)"))
+                // Zeros of both signs tie, so the lowest bit tells the winner's sign.
+                let sign = if scalar.is_float() {
+                    format!("i64(copysign({scalar}(1), key) < {scalar}(0))")
+                } else {
+                    "0L".into()
+                };
+                let winner = self.bind(format_args!(
+                    "result(for({keys}, merger[i64, {tie}], |b, i, key| if(key == {best}, merge(b, 2L * i + {sign}), b)))"
+                ));
+                let signed = format!("copysign({best}, {scalar}(-({winner} & 1L)))");
+                key = Some((
+                    kinds.leaves().count() - 1,
+                    if scalar.is_float() { signed } else { best },
+                ));
+                (format!("shr({winner}, 1L)"), format!("{winner} != ({none}L)"))
             }
             Op::Open(Builder::Last) => {
                 (format!("{} - 1L", count.unwrap_or_default()), format!("{tag} >= 0L"))
@@ -413,12 +484,10 @@ impl<'a> Text<'a> {
         };
         let mut leaves = vec![self.define(Scalar::Bool, was_merged)];
         for (number, (scalar, _)) in types.into_iter().enumerate() {
-            leaves.push(
-                self.define(
-                    scalar?,
-                    format_args!("peek({}, {winner})", result(Field::Leaf(number))?),
-                ),
-            );
+            let own = key.clone().filter(|it| it.0 == number).map(|it| it.1);
+            let leaf = own.or(known[number].take().map(|from| format!("{from} + ({winner})")));
+            let leaf = leaf.unwrap_or(format!("peek({}, {winner})", result(Field::Leaf(number))?));
+            leaves.push(self.define(scalar?, leaf));
         }
         Some(leaves)
     }

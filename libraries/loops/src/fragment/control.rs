@@ -148,6 +148,11 @@ impl<'a> Text<'a> {
                 let leaves = self.all_of(args)?;
                 Some(self.give(yields, Some((*label, &leaves))))
             }
+            End::Branch(condition, sides)
+                if self.known_truth(self.of(*condition)?[0]) == Some(true) =>
+            {
+                self.rest(&sides[0], 0, yields)
+            }
             End::Branch(condition, sides) => self.branch(
                 self.first(*condition)?,
                 [&mut |this| this.rest(&sides[0], 0, yields), &mut |this| {

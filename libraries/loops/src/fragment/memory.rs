@@ -160,6 +160,19 @@ impl<'a> Text<'a> {
     }
 
     pub(super) fn on_memory(&mut self, stmt: &'a Stmt, block: &'a Block) -> Option<Vec<Name>> {
+        if stmt.op == Op::Fill
+            && self.rounds.is_empty()
+            && self.own.contains(&stmt.args[0])
+            && self.conditions == 0
+        {
+            let (mut leaves, element) = (self.of(stmt.args[0])?, self.first(stmt.args[1])?);
+            leaves[0] = self.define(
+                Scalar::U64,
+                format_args!("map({}, |old| {element})", self.show(leaves[0])),
+            );
+            self.leaves.insert(stmt.args[0], leaves);
+            return Some(Vec::new());
+        }
         let result = *stmt.results.first()?;
         if stmt.op.creates() {
             self.own.push(result);
@@ -196,6 +209,25 @@ impl<'a> Text<'a> {
                 ));
                 self.decode(self.ty(result), &element)?
             }
+            Op::NewArray if self.rounds.is_empty() => {
+                let (array, shape) = (self.ty(result).array()?, self.all_of(&stmt.args)?);
+                shape
+                    .iter()
+                    .for_each(|&extent| self.assert(format_args!("{} >= 0L", self.show(extent))));
+                let size = shape.iter().copied().reduce(|a, b| self.times(a, b))?;
+                let zeros = self.define(
+                    Scalar::U64,
+                    format_args!(
+                        "map(rangeiter(0L, {}, 1L), |i| {}(0))",
+                        self.show(size),
+                        array.scalar
+                    ),
+                );
+                let mut leaves = [vec![zeros], shape.clone(), vec![zeros; array.rank + 1]].concat();
+                self.imply(array, &mut leaves);
+                leaves[1] = shape[0];
+                leaves
+            }
             Op::NewDict => vec![self.truth(false)],
             Op::NewList => {
                 let items = stmt
@@ -231,7 +263,7 @@ impl<'a> Text<'a> {
         if wraps && self.known_integer(index).is_some_and(|known| known < 0) {
             index = self.arith(Arith::Add, len, index);
         }
-        // A lookup in a vector of that very length is the check.
+        // A lookup or a merge in a vector of that very length is the check.
         let is_looked_up = |other: &Stmt| {
             let is_dense = self.ty(other.args[0]).array().is_none_or(|it| it.order == Order::C);
             let measured = self
@@ -240,11 +272,17 @@ impl<'a> Text<'a> {
                 .filter(|it| matches!(it.0, Op::Len | Op::Extent(0)));
             is_dense && measured.is_some_and(|(_, of)| other.args == [of[0], stmt.results[0]])
         };
-        let is_checked = block.stmts.iter().take_while(|it| {
+        let is_merged = |other: &Stmt| {
+            let table = other.args.first().and_then(|&it| self.definitions.op(it));
+            matches!(other.op, Op::Accumulate(_))
+                && other.args[1] == stmt.results[0]
+                && matches!(table, Some((Op::Repeat, &[_, size])) if size == stmt.args[1])
+        };
+        let mut certain = block.stmts.iter().take_while(|it| {
             it.region.is_none()
                 || it.inside().block.exits().iter().all(|&exit| exit == it.inside().label)
         });
-        if !is_checked.filter(|it| it.op == Op::Load).any(is_looked_up)
+        if !certain.any(|it| is_merged(it) || it.op == Op::Load && is_looked_up(it))
             && !self.surely_within(index, len)
         {
             self.assert(format_args!("u64({}) < u64({})", self.show(index), self.show(len)));

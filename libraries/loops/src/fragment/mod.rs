@@ -24,7 +24,10 @@ use crate::{Classes, Type, numbers};
 
 /// A Weld program, and how it meets the values of the sequential one.
 pub struct Fragment {
-    pub text: String,
+    pub params: String,
+    pub body: String,
+    /// The names of the extents of arrays after their first, by the input and the axis.
+    pub extents: Vec<(usize, usize, String)>,
     /// Each has a parameter for every leaf. A list has its items, and an array the span of its
     /// memory, its extents, its strides and the place of its first element.
     pub inputs: Vec<Val>,
@@ -75,6 +78,8 @@ struct Text<'a> {
     filled: Vec<Val>,
     /// Where the elements of each open store go.
     places: FxHashMap<Handle, Vec<String>>,
+    /// For a builder that each round of one loop merges into once, the first index for each leaf that is the index.
+    swept: FxHashMap<Val, Vec<Option<String>>>,
     maps: Vec<(Map, Vec<String>)>,
     is_expressible: bool,
 }
@@ -86,32 +91,9 @@ pub fn of_piece(
     classes: &Classes,
 ) -> Option<Fragment> {
     let End::Return(partial) = body.end else { return None };
-    let (names, leaves, code, preamble, rounds, conditions, open, own, filled, places, maps) =
-        Default::default();
-    let mut text = Text {
-        values,
-        classes,
-        definitions: body.definitions(),
-        body,
-        names,
-        leaves,
-        code,
-        preamble,
-        rounds,
-        conditions,
-        open,
-        own,
-        filled,
-        places,
-        maps,
-        is_expressible: true,
-    };
     let mut inputs = header[..2].to_vec();
     inputs.extend(body.captures().into_iter().filter(|val| !header[..2].contains(val)));
-    let params =
-        inputs.iter().map(|&val| text.parameter(val)).collect::<Option<Vec<_>>>()?.concat();
-    body.stmts.iter().try_for_each(|stmt| text.statement(stmt, body))?;
-
+    let (mut text, params) = Text::of_body(body, &inputs, values, classes)?;
     let (Op::Tuple, parts) = text.definitions.op(partial)? else { return None };
     let is_flat = |val: &Val| {
         !values.ty(*val).has_pointers()
@@ -125,11 +107,83 @@ pub fn of_piece(
         .collect();
     let (maps, described): (Vec<_>, Vec<_>) = std::mem::take(&mut text.maps).into_iter().unzip();
     fields.extend(described.concat());
-    let program = format!("|{}|\n{}{{{}}}", params.join(", "), text.code, fields.join(", "));
-    (text.is_expressible && !fields.is_empty()).then_some(Fragment { text: program, inputs, maps })
+    let body = format!("{}{{{}}}", text.code, fields.join(", "));
+    let axes = |(input, &val): (usize, &Val)| {
+        (1..values.ty(val).array().map_or(0, |it| it.rank)).map(move |axis| (input, axis, val))
+    };
+    let extents = inputs
+        .iter()
+        .enumerate()
+        .flat_map(axes)
+        .map(|(input, axis, val)| (input, axis, text.show(text.leaves[&val][1 + axis])))
+        .collect();
+    (text.is_expressible && !fields.is_empty()).then_some(Fragment {
+        params,
+        body,
+        extents,
+        inputs,
+        maps,
+    })
+}
+
+/// A program that gives each of `results` as a vector, with the values that it takes.
+pub fn of_function(
+    body: &Block,
+    results: &[Val],
+    values: &Values,
+    classes: &Classes,
+) -> Option<(String, Vec<Val>)> {
+    let inputs = body.captures();
+    let (mut text, params) = Text::of_body(body, &inputs, values, classes)?;
+    let mut vector = |&val: &Val| {
+        let (Some(kinds), leaves) = (values.ty(val).kinds(), text.of(val)?) else {
+            return text.first(val);
+        };
+        builders::merged_as(kinds)?;
+        if kinds.slots().count() > 1 {
+            text.assert(format_args!("{} != u8({})", text.show(leaves[0]), crate::Kind::Int.tag()));
+        }
+        Some(format!("[{}]", text.show(leaves[leaves.len() - 1])))
+    };
+    let fields = results.iter().map(&mut vector).collect::<Option<Vec<_>>>()?;
+    let program = format!("|{params}|\n{}{{{}}}", text.code, fields.join(", "));
+    (text.is_expressible && text.maps.is_empty()).then_some((program, inputs))
 }
 
 impl<'a> Text<'a> {
+    /// The statements of `body`, and the parameters for `inputs`.
+    fn of_body(
+        body: &'a Block,
+        inputs: &[Val],
+        values: &'a Values,
+        classes: &'a Classes,
+    ) -> Option<(Text<'a>, String)> {
+        let (names, leaves, code, preamble, rounds, conditions) = Default::default();
+        let (open, own, filled, places, swept, maps) = Default::default();
+        let mut text = Text {
+            values,
+            classes,
+            definitions: body.definitions(),
+            body,
+            names,
+            leaves,
+            code,
+            preamble,
+            rounds,
+            conditions,
+            open,
+            own,
+            filled,
+            places,
+            swept,
+            maps,
+            is_expressible: true,
+        };
+        let params = inputs.iter().map(|&val| text.parameter(val)).collect::<Option<Vec<_>>>()?;
+        body.stmts.iter().try_for_each(|stmt| text.statement(stmt, body))?;
+        Some((text, params.concat().join(", ")))
+    }
+
     fn name(&mut self, scalar: Scalar) -> Name {
         self.names.push(Known {
             scalar,

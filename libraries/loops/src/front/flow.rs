@@ -253,6 +253,7 @@ impl<'p> Translator<'p, '_> {
         self.floors.extend(
             bounds.map_or(Some(0), |[from, _]| self.floor(from)).map(|floor| (index, floor)),
         );
+        self.indices.insert(index);
         let (entering, mut carried) = (self.variables.clone(), Vec::new());
         for (slot, variable) in entering.iter().enumerate() {
             if *variable != Variable::Dead

@@ -128,6 +128,8 @@ struct Translator<'p, 'f> {
     tuples: FxHashMap<Val, Vec<Val>>,
     /// The least value of some `int`s.
     floors: FxHashMap<Val, i64>,
+    /// The indices of loops, which are below the greatest `int`.
+    indices: FxHashSet<Val>,
     factories: FxHashMap<u32, Value<'p>>,
 }
 
@@ -196,6 +198,7 @@ impl<'p, 'f> Translator<'p, 'f> {
             resized,
             tuples,
             floors,
+            indices: FxHashSet::default(),
             factories,
         }
     }
@@ -214,7 +217,7 @@ impl<'p, 'f> Translator<'p, 'f> {
                     block.end = jump.end;
                 }
             });
-            Func { params, body, values: self.values.clone() }
+            Func { params, body, values: self.values.clone(), is_helper: false }
         };
         Ok((
             finish(params, body),

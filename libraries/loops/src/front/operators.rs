@@ -8,7 +8,7 @@ use crate::build::Build;
 use crate::error::OPERAND;
 use crate::ir::Val;
 use crate::numbers::typing;
-use crate::op::{Comparison, Op, Operator, Unary};
+use crate::op::{Comparison, Op, Operator, Plain, Unary};
 use crate::{Constant, Flavor, Kind, Kinds, Type, Uses};
 
 /// With its name in the module `operator`, less a last `_`.
@@ -163,7 +163,13 @@ impl<'p> Translator<'p, '_> {
         if typing::results(op, left, right).is_empty() {
             return self.fail(&OPERAND);
         }
-        let result = self.binary(op, a, b);
+        let result = match (op, self.floor(a), self.floor(b), self.values.int(b)) {
+            (Operator::Sub, Some(0..), Some(0..), _) => self.plain(Plain::Sub, a, b),
+            (Operator::Add, .., Some(1)) if self.indices.contains(&a) => {
+                self.plain(Plain::Add, a, b)
+            }
+            _ => self.binary(op, a, b),
+        };
         let floor = match (op, self.floor(a), self.floor(b)) {
             (Operator::Add, Some(a), Some(b)) => a.checked_add(b),
             (Operator::Sub, Some(a), _) => self.values.int(b).and_then(|b| a.checked_sub(b)),

@@ -67,14 +67,20 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// One test finds an index that is negative or too large, so the usual one waits for nothing.
     fn position(&mut self, index: Val, len: Val, wraps: bool) -> Operand {
-        let (mut index, len) = (self.reg(index), self.reg(len));
-        if wraps {
-            let is_negative = self.code.test(Test::Lt, index, self.code.int(0));
-            index = self.code.select(is_negative, self.code.add(index, len), index);
+        let (index, len) = (self.reg(index), self.reg(len));
+        let is_outside =
+            |this: &Self, index| operand(this.code.test(Test::NotAbove, len, index), Scalar::Bool);
+        if !wraps {
+            self.fail_when(is_outside(self, index), &INDEX);
+            return word(index);
         }
-        self.fail_when(operand(self.code.test(Test::NotAbove, len, index), Scalar::Bool), &INDEX);
-        word(index)
+        self.unless_rarely(is_outside(self, index), &[word(index)], |this| {
+            let wrapped = this.code.add(index, len);
+            this.fail_when(is_outside(this, wrapped), &INDEX);
+            vec![word(wrapped)]
+        })[0]
     }
 
     fn characters(&mut self, text: Val) -> Operand {

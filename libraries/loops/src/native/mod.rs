@@ -139,14 +139,17 @@ impl<'u, 'a> Lowering<'u, 'a> {
             let leaves = this.read(layout, this.code.field(Function::ENV, *offset), None);
             this.define(param, leaves);
         }
-        if !is_entry {
+        if !is_entry && !func.is_helper {
             this.begin_call(&func.body);
         }
         this.block(&func.body);
         if !func.body.end.sides().is_empty() {
             this.code.return_status(0);
         }
-        Function { is_sequential: true, ..this.code.finish() }
+        // Its one loop is over the pieces.
+        let is_glue =
+            func.is_helper && func.body.all().iter().filter(|it| it.is_loop()).count() < 2;
+        Function { is_sequential: true, is_glue, ..this.code.finish() }
     }
 
     fn tuple_of(&self, vals: &[Val]) -> Type {

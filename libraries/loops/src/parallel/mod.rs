@@ -8,6 +8,8 @@ mod accesses;
 mod chains;
 mod containers;
 mod cost;
+mod dividing;
+mod estimates;
 mod piece;
 mod regular;
 mod report;
@@ -21,21 +23,16 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::containers::Role;
-use self::cost::{Amount, Estimator};
-use self::piece::{Piece, loop_in};
+use self::piece::Piece;
 use self::split::Rest;
-use crate::build::{Build, Writer};
+pub use self::vector::as_builders;
+use crate::build::Writer;
 use crate::fragment::{self, Fragment};
 use crate::front::Typed;
-use crate::ir::{Block, End, Func, Place, Renaming, Stmt, Val};
-use crate::op::{Builder, Comparison, Op, Plain, Update};
-use crate::runtime::{Division, Habits};
-use crate::{Class, Flavor, Location, LoopReport, Type, passes};
-
-/// How many times as fast a piece is expected to be, as machine code on all cores and as Weld's.
-const SPEEDUPS: [f64; 2] = [2.0, 5.0];
-/// An outermost loop is entered once, so little is lost if a guess at its time is far too high.
-const BENEFIT_OF_DOUBT: f64 = 30.0;
+use crate::ir::{Block, Func, Place, Renaming, Stmt, Val};
+use crate::op::Op;
+use crate::runtime::Division;
+use crate::{Class, Location, LoopReport, passes};
 
 /// Why the rounds of a loop cannot run apart.
 #[derive(Clone, Copy)]
@@ -88,13 +85,16 @@ impl Surroundings {
 struct Plan {
     piece: Piece,
     rest: Option<Rest>,
-    fragment: Option<Fragment>,
+    /// Its program for Weld, and the piece as that runs it.
+    fragment: Option<(Fragment, Block)>,
 }
 
 struct Divider<'a> {
     around: Surroundings,
     locate: &'a dyn Fn(Place) -> Location,
     divisions: Vec<Arc<Division>>,
+    /// The functions that start pieces and join their results.
+    helpers: Vec<Func>,
     reports: Vec<LoopReport>,
 }
 
@@ -108,8 +108,9 @@ pub fn divide_loops(
         called: accesses::written_by(callees),
         callees: callees[..].into(),
     };
-    let mut divider = Divider { around, locate, divisions: Vec::new(), reports: Vec::new() };
-    for (number, func) in [entry].into_iter().chain(callees).enumerate() {
+    let mut divider =
+        Divider { around, locate, divisions: Vec::new(), helpers: Vec::new(), reports: Vec::new() };
+    for (number, func) in [entry].into_iter().chain(&mut *callees).enumerate() {
         let is_cheap = |stmt: &&Stmt| match stmt.op {
             Op::Widen => func.values.constant(stmt.args[0]).is_some(),
             _ => matches!(stmt.op, Op::Const(_) | Op::Zero | Op::Extent(_)),
@@ -127,8 +128,10 @@ pub fn divide_loops(
             Nesting { is_repeated: number > 0, ..Nesting::default() },
             &mut writer,
         );
+        passes::carry_stores(&mut func.body, &mut writer);
         passes::simplify(&mut func.body, &mut func.values);
     }
+    callees.append(&mut divider.helpers);
     (divider.divisions, divider.reports)
 }
 
@@ -137,6 +140,8 @@ struct Nesting {
     /// The user's loops around it.
     depth: usize,
     is_repeated: bool,
+    /// Whether Weld runs a loop around it, and so shares out this one too if it must.
+    is_covered: bool,
 }
 
 impl Divider<'_> {
@@ -159,13 +164,17 @@ impl Divider<'_> {
                 let inner = Nesting {
                     depth: nesting.depth + usize::from(is_users),
                     is_repeated: nesting.is_repeated || stmt.is_loop(),
+                    is_covered: nesting.is_covered
+                        || matches!(plan, Some(Ok((Plan { fragment: Some(_), .. }, None)))),
                 };
                 stmt.region
                     .iter_mut()
                     .for_each(|region| self.block(&mut region.block, inner, writer));
                 writer.place = stmt.place;
                 match plan {
-                    Some(Ok((plan, _))) => self.divide(stmt, plan, nesting, writer),
+                    Some(Ok((plan, _))) if !nesting.is_covered => {
+                        self.divide(stmt, &plan, nesting, writer)
+                    }
                     _ => writer.stmts.push(stmt),
                 }
             }
@@ -179,7 +188,10 @@ impl Divider<'_> {
             let is_dealt = piece.targets.iter().any(|target| target.role == Role::OwnedByKey);
             let body = (!is_dealt).then(|| vector::for_weld(&piece, writer)).flatten();
             let fragment = body.and_then(|body| {
-                fragment::of_piece(&body, piece.header, writer.values, writer.classes)
+                Some((
+                    fragment::of_piece(&body, piece.header, writer.values, writer.classes)?,
+                    body,
+                ))
             });
             Plan { piece, rest, fragment }
         };
@@ -205,134 +217,6 @@ impl Divider<'_> {
         }
         Ok((plan, None))
     }
-
-    fn divide(&mut self, mut stmt: Stmt, plan: Plan, nesting: Nesting, writer: &mut Writer) {
-        let (from, to, results) = (stmt.args[0], stmt.args[1], stmt.results.clone());
-        let native = plan.piece.for_machine(writer);
-        let estimates = Estimates::of(&plan, &native, &stmt, writer);
-        let doubt =
-            if estimates.has_guessed && !nesting.is_repeated { BENEFIT_OF_DOUBT } else { 1.0 };
-        let gain = estimates.gain.times(doubt, writer);
-        let [cost, setup, writes] =
-            [estimates.cost, estimates.setup, estimates.writes].map(|it| it.val(writer));
-
-        let Plan { piece, rest, fragment } = plan;
-        let captures: Vec<_> =
-            native.captures().into_iter().filter(|val| !piece.header.contains(val)).collect();
-        let partial =
-            piece.body.end.args().first().map_or(Type::Tuple([].into()), |&val| writer.ty(val));
-        let partials = writer.classes.fresh(Flavor::List);
-        writer.classes.hold(partials, &partial).expect("a new class holds anything");
-        let habits = Habits {
-            has_exit: piece.has_exit,
-            is_dealt: piece.targets.iter().any(|it| it.role == Role::OwnedByKey),
-            has_keys: piece.targets.iter().any(|it| matches!(it.role, Role::Keyed(..))),
-        };
-        let func = Func {
-            params: [&piece.header[..], &captures].concat(),
-            body: native,
-            values: writer.values.clone(),
-        };
-        self.divisions.push(Arc::new(Division::new(
-            func,
-            self.around.callees.clone(),
-            writer.classes,
-            &partial,
-            fragment,
-            habits,
-        )));
-        let (divide, outcome) = (
-            Op::Divide(self.divisions.len() - 1),
-            [Type::List(partials), Type::INT, Type::INT, Type::INT],
-        );
-
-        let join = |writer: &mut Writer, partial: Val, state: &[Val]| {
-            let (mut fields, mut state) = (writer.fields(partial).into_iter(), state.to_vec());
-            let mut next = || fields.next().expect("the piece gives it");
-            if let Some((promotion, numbers)) = &piece.promotion {
-                let mut own: Vec<_> = numbers.iter().map(|&number| state[number]).collect();
-                promotion
-                    .all
-                    .iter()
-                    .for_each(|promoted| promoted.join(writer, [next(), next()], &mut own));
-                numbers.iter().zip(own).for_each(|(&number, new)| state[number] = new);
-            }
-            piece
-                .targets
-                .iter()
-                .filter(|target| !target.is_in_place())
-                .for_each(|target| target.join(writer, next()));
-            rest.as_ref().map_or(state.clone(), |rest| rest.join(writer, next(), &state))
-        };
-        // Gives the rounds that are left to run in order, the setbacks so far, and the state.
-        let run_ahead = |writer: &mut Writer, at: Val, setbacks: Val, state: &[Val]| {
-            let rounds = Amount::of(writer, to).minus(Amount::of(writer, at), writer);
-            let gain = rounds.times(gain, writer).minus(estimates.setup, writer).val(writer);
-            let (repays, alone) = (
-                writer.emit(Op::Repays, &[gain], Type::BOOL),
-                [&[at, to, setbacks], state].concat(),
-            );
-            writer.when(repays, &alone, |writer| {
-                let mut may_start = writer.compare(Comparison::Lt, at, to);
-                for (root, others) in
-                    piece.targets.iter().filter_map(|it| Some((it.root, it.apart_from.as_ref()?)))
-                {
-                    let args: Vec<_> = [root].iter().chain(others).copied().collect();
-                    let are_apart = writer.emit(Op::Apart, &args, Type::BOOL);
-                    may_start = writer.select(may_start, are_apart, may_start);
-                }
-                writer.when(may_start, &alone, |writer| {
-                    let (mut is_ready, one) = (writer.truth_value(true), writer.int(1));
-                    for &first in &piece.assumed {
-                        let (is_none, no) = (
-                            writer.emit(Op::IsNone, &[first], Type::BOOL),
-                            writer.truth_value(false),
-                        );
-                        is_ready = writer.select(is_none, no, is_ready);
-                    }
-                    let one_round =
-                        [&[at, writer.plain(Plain::Add, at, one), setbacks], state].concat();
-                    writer.when(is_ready, &one_round, |writer| {
-                        let inputs: Vec<_> =
-                            [at, to, at, to].into_iter().chain(captures.iter().copied()).collect();
-                        let args = [setbacks, cost, setup, writes, writer.tuple(&inputs)];
-                        let outcome = writer.emit(divide, &args, Type::Tuple(outcome.into()));
-                        let fields = writer.fields(outcome);
-                        let count = writer.extent(fields[0], 0);
-                        let state = writer.count(count, state, |writer, position, state| {
-                            let partial = writer.load(fields[0], &[position]);
-                            join(writer, partial, state)
-                        });
-                        [&fields[1..], &state].concat()
-                    })
-                })
-            })
-        };
-        let first = [&[from, writer.int(0)], &stmt.args[2..]].concat();
-        writer.scope(&results, |writer, done| {
-            writer.repeat(Op::While, &[], &first, |writer, again, _, params| {
-                let (stmts, ahead) =
-                    writer.aside(|writer| run_ahead(writer, params[0], params[1], &params[2..]));
-                let mut block = Block { stmts, end: End::Unreachable };
-                block.rename(
-                    &piece.firsts.iter().copied().zip(params[2..].iter().copied()).collect(),
-                );
-                writer.stmts = block.stmts;
-                stmt.args = [&ahead[..2], &ahead[3..]].concat();
-                stmt.results = results.iter().map(|&val| writer.values.like(val)).collect();
-                let state = stmt.results.clone();
-                writer.stmts.push(stmt);
-                let sides =
-                    [End::Jump(again, [&ahead[1..3], &state].concat()), End::Jump(done, state)];
-                End::Branch(
-                    writer.compare(Comparison::Lt, ahead[1], to),
-                    sides.map(Block::ending).into(),
-                )
-            });
-            End::Unreachable
-        });
-        writer.stmts.last_mut().expect("it was just added").results = results;
-    }
 }
 
 /// Whether the private containers get far fewer elements than the piece has innermost rounds.
@@ -357,104 +241,4 @@ fn writes_seldom(piece: &Piece) -> bool {
             deepest(&piece.body, &|stmt| stmt.op.writes() && stmt.args[0] == target.private) < depth
         }
     })
-}
-
-/// In nanoseconds, but for the bytes written.
-struct Estimates {
-    /// Of one round as a piece runs it.
-    cost: Amount,
-    /// What dividing saves of one round.
-    gain: Amount,
-    /// What each piece costs besides its rounds.
-    setup: Amount,
-    /// The bytes that one round leaves for the pieces to hold.
-    writes: Amount,
-    has_guessed: bool,
-}
-
-impl Estimates {
-    fn of(plan: &Plan, native: &Block, stmt: &Stmt, writer: &mut Writer) -> Estimates {
-        let piece = &plan.piece;
-        let known = piece
-            .header
-            .iter()
-            .zip(&stmt.args[..2])
-            .chain(piece.firsts.iter().zip(&stmt.args[2..]));
-        let mut estimator =
-            Estimator::new(&piece.body, known.map(|(&own, &outer)| (own, outer)).collect());
-        let empty = Block::default();
-        let round = loop_in(&piece.body).map_or(&empty, |at| &piece.body.stmts[at].inside().block);
-        let cost = estimator.total(round, writer, &cost::time).plus(0.3.into(), writer);
-        let role = |stmt: &Stmt| {
-            piece
-                .targets
-                .iter()
-                .find(|it| stmt.op.writes() && it.private == stmt.args[0])
-                .map(|it| &it.role)
-        };
-        let undoes =
-            plan.fragment.is_none() && native.all().iter().any(|stmt| stmt.op == Op::Remember);
-        let extra = estimator.total(round, writer, &|stmt, writer| match (role(stmt), &stmt.op) {
-            (Some(Role::Logged(_)), _) => 1.0,
-            (Some(Role::Appended), _) => 0.3,
-            (Some(Role::Keyed(Update::Last | Update::First, _)), _) => {
-                if writer.ty(stmt.args[2]) == Type::None {
-                    3.0
-                } else {
-                    7.0
-                }
-            }
-            (Some(Role::Keyed(Update::Collect, _)), _) => 2.0,
-            (_, Op::Store) if undoes => 1.5,
-            (_, Op::Append) if plan.rest.is_some() => 2.0,
-            _ => 0.0,
-        });
-        let is_dealt = piece.targets.iter().any(|it| it.role == Role::OwnedByKey);
-        let extra = extra.plus(if is_dealt { 8.0 } else { 0.0 }.into(), writer);
-        let saved = cost.times(1.0 - 1.0 / SPEEDUPS[usize::from(plan.fragment.is_some())], writer);
-
-        let held: Vec<_> = piece
-            .body
-            .all()
-            .into_iter()
-            .filter(|it| matches!(it.op, Op::Open(Builder::Best(_) | Builder::Last)))
-            .map(|it| it.results[0])
-            .collect();
-        let writes = estimator.total(round, writer, &|stmt, writer| match (role(stmt), &stmt.op) {
-            (Some(Role::Table(..) | Role::Keyed(..)), _) => 0.0,
-            (Some(_), _) => {
-                crate::Layout::of(&writer.ty(stmt.args[stmt.args.len() - 1]), writer.classes).size
-                    as f64
-            }
-            (_, Op::Append) if plan.rest.is_some() => 16.0,
-            (_, Op::Merge) if held.contains(&stmt.args[0]) => 16.0,
-            _ => 0.0,
-        });
-        let mut setup = Amount::default();
-        for target in piece.targets.iter().filter(|it| !piece.firsts.contains(&it.root)) {
-            let cells = target
-                .measure(writer)
-                .into_iter()
-                .map(|extent| Amount::of(writer, extent))
-                .collect::<Vec<_>>();
-            setup = cells
-                .into_iter()
-                .reduce(|a, b| a.times(b, writer))
-                .unwrap_or_default()
-                .plus(setup, writer);
-            if target.apart_from.is_some()
-                && writer.classes.element(&writer.ty(target.root)).has_pointers()
-            {
-                let rows = writer.extent(target.root, 0);
-                setup = Amount::of(writer, rows).times(10.0, writer).plus(setup, writer);
-            }
-        }
-        Estimates {
-            cost,
-            gain: saved.minus(extra, writer),
-            setup,
-            writes,
-            has_guessed: estimator.has_guessed,
-        }
-    }
 }

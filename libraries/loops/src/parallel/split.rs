@@ -55,9 +55,8 @@ pub fn split(stmt: &Stmt, around: &Surroundings, writer: &mut Writer) -> Option<
     }
     let (mut needed, mut early) = (ValSet::default(), Vec::new());
     for inner in free.into_iter().rev().filter(|inner| !inner.results.is_empty()) {
-        if cost::rough(inner, writer) >= LEAST_COST
-            || inner.results.iter().any(|it| needed.contains(it))
-        {
+        let is_costly = !inner.op.creates() && cost::rough(inner, writer) >= LEAST_COST;
+        if is_costly || inner.results.iter().any(|it| needed.contains(it)) {
             needed.extend(inner.inputs());
             early.insert(0, inner.clone());
         }

@@ -4,7 +4,8 @@
 use super::piece::{Piece, loop_in};
 use super::states::Promotion;
 use crate::build::{Build, Writer};
-use crate::ir::{Block, End, Renaming, Stmt, Val, ValSet};
+use crate::error::IRREGULAR;
+use crate::ir::{Block, End, Place, Renaming, Stmt, Val, ValSet};
 use crate::op::{Access, Op, Operator};
 use crate::passes::{can_fail, simplify};
 
@@ -17,18 +18,79 @@ pub fn for_weld(piece: &Piece, writer: &mut Writer) -> Option<Block> {
         .map(|target| target.root)
         .collect();
     tidy(&mut body, &roots, writer);
-    for &root in &roots {
-        for cell in cells_of(&body, root, writer)? {
-            let at = loop_in(&body)?;
-            keep_in_register(&mut body.stmts[at], &cell, writer)?;
-        }
-    }
+    let at = loop_in(&body)?;
+    roots.iter().try_for_each(|&root| store_once(&mut body, at, root, writer))?;
     promote_all(&mut body, writer);
     Some(body)
 }
 
+/// The same for a whole function. It gives up on all ways to end but its last `return`.
+pub fn as_builders(body: &mut Block, writer: &mut Writer) -> Option<()> {
+    let returns = |block: &Block| {
+        let mut count = 0;
+        block.walk(&mut |it| count += usize::from(matches!(it.end, End::Return(_))));
+        count
+    };
+    let is_loop_that_returns = |stmt: &&Stmt| stmt.is_loop() && returns(&stmt.inside().block) > 0;
+    if body.all().iter().any(is_loop_that_returns) {
+        return None;
+    }
+    // The usual way is that with the loops.
+    fn prune(block: &mut Block, is_usual: bool) {
+        block
+            .stmts
+            .iter_mut()
+            .filter_map(|it| it.region.as_mut())
+            .for_each(|it| prune(&mut it.block, false));
+        let usual = block
+            .end
+            .sides()
+            .iter()
+            .enumerate()
+            .max_by_key(|it| it.1.all().iter().filter(|it| it.is_loop()).count())
+            .map(|it| it.0);
+        block
+            .end
+            .sides_mut()
+            .iter_mut()
+            .enumerate()
+            .for_each(|(number, side)| prune(side, is_usual && usual == Some(number)));
+        if matches!(block.end, End::Raise(..) | End::Fail(..))
+            || matches!(block.end, End::Return(_)) && !is_usual
+        {
+            block.end = End::Fail(&IRREGULAR, Place::default());
+        }
+    }
+    prune(body, true);
+    simplify(body, writer.values);
+    let own: Vec<_> =
+        body.stmts.iter().filter(|it| it.op == Op::NewArray).map(|it| it.results[0]).collect();
+    tidy(body, &own, writer);
+    for at in 0..body.stmts.len() {
+        let stores = |root: &&Val| {
+            body.stmts[at].is_loop()
+                && body.stmts[at]
+                    .inside()
+                    .block
+                    .all()
+                    .iter()
+                    .any(|it| it.op == Op::Store && it.args[0] == **root)
+        };
+        let roots: Vec<_> = own.iter().filter(stores).collect();
+        roots.into_iter().try_for_each(|&root| store_once(body, at, root, writer))?;
+    }
+    promote_all(body, writer);
+    Some(())
+}
+
+/// Makes the loop at this place store each element of `root` once.
+fn store_once(body: &mut Block, at: usize, root: Val, writer: &mut Writer) -> Option<()> {
+    let cells = cells_of(body, &body.stmts[at], root, writer)?;
+    cells.iter().try_for_each(|cell| keep_in_register(&mut body.stmts[at], cell, writer))
+}
+
 /// Promotes the state of each loop that has nothing else.
-pub fn promote_all(body: &mut Block, writer: &mut Writer) {
+fn promote_all(body: &mut Block, writer: &mut Writer) {
     simplify(body, writer.values);
     let mut renaming = Renaming::default();
     promote_within(body, &mut renaming, writer);
@@ -36,7 +98,7 @@ pub fn promote_all(body: &mut Block, writer: &mut Writer) {
     tidy(body, &[], writer);
 }
 
-pub fn tidy(body: &mut Block, written: &[Val], writer: &mut Writer) {
+fn tidy(body: &mut Block, written: &[Val], writer: &mut Writer) {
     let all = body.all();
     let resized: Vec<_> = all
         .iter()
@@ -165,9 +227,11 @@ fn feeding(block: &Block, vals: &ValSet) -> ValSet {
 }
 
 /// The elements of `root` that a round uses, each as its operands. They must surely differ.
-fn cells_of(body: &Block, root: Val, writer: &Writer) -> Option<Vec<Vec<Val>>> {
+fn cells_of(body: &Block, nest: &Stmt, root: Val, writer: &Writer) -> Option<Vec<Vec<Val>>> {
     let (definitions, mut cells) = (body.definitions(), Vec::<Vec<Val>>::new());
-    for stmt in body
+    for stmt in nest
+        .inside()
+        .block
         .all()
         .into_iter()
         .filter(|it| it.args.contains(&root) && !matches!(it.op, Op::Len | Op::Extent(_)))
@@ -189,7 +253,7 @@ fn cells_of(body: &Block, root: Val, writer: &Writer) -> Option<Vec<Vec<Val>>> {
         };
         match (definitions.op(index), writer.values.int(index)) {
             (_, Some(known @ 0..)) => (None, known),
-            (Some((Op::Binary(Operator::Add), &[a, b])), _) => {
+            (Some((Op::Binary(Operator::Add) | Op::Plain(crate::op::Plain::Add), &[a, b])), _) => {
                 writer.values.int(b).map_or((Some(index), 0), |known| (Some(a), known))
             }
             _ => (Some(index), 0),
@@ -197,7 +261,7 @@ fn cells_of(body: &Block, root: Val, writer: &Writer) -> Option<Vec<Vec<Val>>> {
     };
     // In an inner loop, one round's `j + 1` is the next one's `j`.
     let is_scaled = |base: Option<Val>| {
-        base.is_none_or(|it| matches!(definitions.op(it), Some((Op::Binary(Operator::Mul), args)) if args.contains(&body.stmts[loop_in(body).unwrap_or(0)].inside().params[0])))
+        base.is_none_or(|it| matches!(definitions.op(it), Some((Op::Binary(Operator::Mul), args)) if args.contains(&nest.inside().params[0])))
     };
     let differ = |a: &Vec<Val>, b: &Vec<Val>| {
         a.iter()

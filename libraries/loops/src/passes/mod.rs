@@ -1,5 +1,6 @@
 //! Brings programs that mean the same to the same form, so that later rules need not know spellings.
 
+mod carrying;
 mod counters;
 mod dead;
 mod numbering;
@@ -7,6 +8,7 @@ mod scopes;
 
 use weld::Scalar;
 
+pub use self::carrying::carry_stores;
 use crate::Kind;
 use crate::front::Typed;
 use crate::ir::{Block, Stmt, Values};

@@ -247,9 +247,7 @@ impl Numbering<'_> {
                 Some(first)
             }
             (Op::Widen, Op::Widen, _) => Some(self.add(Op::Widen, &from, ty.clone())),
-            (&Op::Field(number), Op::Tuple, _) | (&Op::Extent(number), Op::NewArray, _) => {
-                Some(from[number])
-            }
+            (&Op::Field(number), Op::Tuple, _) => Some(from[number]),
             (Op::Not, Op::Not, _) | (Op::Truth, Op::Verdict, _) => Some(from[0]),
             (Op::IsNone, Op::Widen, _) if !matches!(source, Some(Type::Optional(_))) => {
                 truth(self, source == Some(Type::None))

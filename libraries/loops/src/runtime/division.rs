@@ -15,7 +15,7 @@ use super::routine::{Output, Passed};
 use super::task::Task;
 use super::team::{COMPILES, PARALLEL_LOOPS, Sent, Team};
 use super::undo::UndoLog;
-use super::vectorized::{Staged, Vectorized};
+use super::vectorized::{Staged, Variant, Vectorized};
 use crate::fragment::Fragment;
 use crate::ir::Func;
 use crate::layout::write_header;
@@ -105,10 +105,9 @@ enum Pending {
     Store(Staged),
 }
 
-#[derive(Clone, Copy)]
 enum Engine<'a> {
     Native(&'a Compiled),
-    Weld(&'a Vectorized),
+    Weld(&'a Vectorized, Arc<Variant>),
 }
 
 /// One round of pieces.
@@ -173,7 +172,8 @@ pub fn divide(task: &mut Task, division: *mut u8, request: *mut u8) -> Result<Pr
         return Ok(progress(list, 0, usize::MAX, 0));
     }
     let engine = match weld {
-        Some(weld) => Engine::Weld(weld.compiled()?),
+        // SAFETY: they are the inputs of the piece.
+        Some(weld) => Engine::Weld(weld, unsafe { weld.variant_for(inputs)? }),
         None => Engine::Native(division.compiled()?),
     };
     let job = Job {
@@ -226,7 +226,7 @@ impl Division {
         callees: Arc<[Func]>,
         classes: &Classes,
         partial: &Type,
-        fragment: Option<Fragment>,
+        fragment: Option<&Fragment>,
         habits: Habits,
     ) -> Division {
         let inputs = Layout::of(
@@ -419,17 +419,19 @@ impl Job<'_> {
         // SAFETY: passed on from the caller. A result starts as zeros, so its words can be read.
         unsafe {
             partial.write_bytes(0, self.division.partial.size);
-            let outcome = match self.engine {
+            let outcome = match &self.engine {
                 Engine::Native(code) => {
                     task.frames = std::ptr::null();
                     let status =
                         code.entry()(std::ptr::from_mut(task).cast(), inputs, partial, 0, 0);
                     (status == 0, task.undo.take().map(Pending::Undo))
                 }
-                Engine::Weld(weld) => match weld.run(context, &mut task.heap, inputs, partial) {
-                    Some(staged) => (true, Some(Pending::Store(staged))),
-                    None => (false, None),
-                },
+                Engine::Weld(weld, variant) => {
+                    match weld.run(variant, context, &mut task.heap, inputs, partial) {
+                        Some(staged) => (true, Some(Pending::Store(staged))),
+                        None => (false, None),
+                    }
+                }
             };
             if self.division.partial.has_pointers {
                 task.kept.extend(std::slice::from_raw_parts(

@@ -1,9 +1,9 @@
 //! Runs a piece as a Weld program: lays out its arguments, and takes in its results.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
-use weld::{Context, Module};
+use weld::{Context, ForkSafeMutex, Module};
 
 use super::arrays::Strided;
 use super::dicts::Dict;
@@ -21,13 +21,26 @@ const STORED_AT_ONCE: usize = 256 << 10;
 /// A part of the piece's inputs.
 type Input = (usize, Arc<Layout>);
 
+/// An extent up to this is compiled in, so that short rows are read as such.
+const LONGEST_FIXED: usize = 16;
+const MOST_VARIANTS: usize = 4;
+
 pub struct Vectorized {
-    text: String,
+    params: String,
+    body: String,
+    extents: Vec<(usize, usize, String)>,
     inputs: Vec<Input>,
     partial: Arc<Layout>,
     /// Each container that it gives elements for, with the number of their loops.
     maps: Vec<(Input, usize)>,
-    module: OnceLock<(Module, weld::Type)>,
+    variants: ForkSafeMutex<Vec<Arc<Variant>>>,
+}
+
+/// The program, for some values of the extents.
+pub struct Variant {
+    fixed: Vec<Option<usize>>,
+    module: Module,
+    arguments: weld::Type,
 }
 
 /// One of Weld's vectors.
@@ -48,7 +61,7 @@ struct Elements {
 
 impl Vectorized {
     pub fn new(
-        fragment: Fragment,
+        fragment: &Fragment,
         params: &[Val],
         all: &Layout,
         partial: Arc<Layout>,
@@ -59,36 +72,63 @@ impl Vectorized {
         };
         let inputs = fragment.inputs.iter().map(|&val| input(val)).collect();
         let maps = fragment.maps.iter().map(|map| (input(map.root), map.loops)).collect();
-        Vectorized { text: fragment.text, inputs, partial, maps, module: OnceLock::new() }
+        let (params, body, extents) =
+            (fragment.params.clone(), fragment.body.clone(), fragment.extents.clone());
+        Vectorized {
+            params,
+            body,
+            extents,
+            inputs,
+            partial,
+            maps,
+            variants: ForkSafeMutex::new(Vec::new()),
+        }
     }
 
-    pub fn compiled(&self) -> Result<&Vectorized, weld::Error> {
-        if self.module.get().is_none() {
-            let module = Module::compile(&self.text)?;
-            log::debug!(
-                "{}\n{}",
-                self.text,
-                module.explain().map(ToString::to_string).unwrap_or_default()
-            );
-            let arguments = weld::Type::structure(module.params().iter().map(|param| param.ty));
-            self.module.get_or_init(|| (module, arguments));
-            COMPILES.fetch_add(1, Relaxed);
+    /// # Safety
+    /// `inputs` holds the inputs of the piece.
+    pub unsafe fn variant_for(&self, inputs: *const u8) -> Result<Arc<Variant>, weld::Error> {
+        let extent = |&(input, axis, _): &(usize, usize, String)| {
+            let (offset, layout) = &self.inputs[input];
+            // SAFETY: that input is an array with this axis.
+            Some(unsafe { Strided::read(layout, inputs.add(*offset)) }.shape[axis])
+                .filter(|&it| it <= LONGEST_FIXED)
+        };
+        let (mut fixed, variants): (Vec<_>, _) =
+            (self.extents.iter().map(extent).collect(), self.variants.lock().clone());
+        if variants.len() >= MOST_VARIANTS && variants.iter().all(|it| it.fixed != fixed) {
+            fixed.fill(None);
         }
-        Ok(self)
+        if let Some(variant) = variants.into_iter().find(|it| it.fixed == fixed) {
+            return Ok(variant);
+        }
+        let known = self
+            .extents
+            .iter()
+            .zip(&fixed)
+            .filter_map(|(it, fixed)| Some(format!("let {} = {}L;\n", it.2, (*fixed)?)));
+        let text = format!("|{}|\n{}{}", self.params, known.collect::<String>(), self.body);
+        let module = Module::compile(&text)?;
+        log::debug!("{text}\n{}", module.explain().map(ToString::to_string).unwrap_or_default());
+        COMPILES.fetch_add(1, Relaxed);
+        let arguments = weld::Type::structure(module.params().iter().map(|param| param.ty));
+        let variant = Arc::new(Variant { fixed, module, arguments });
+        self.variants.lock().push(variant.clone());
+        Ok(variant)
     }
 
     /// Nothing if the piece gives up.
     ///
     /// # Safety
-    /// It is compiled. `inputs` holds the inputs of the piece, and `partial` is room for its result.
+    /// `inputs` holds the inputs of the piece that the variant is for, and `partial` is room for its result.
     pub unsafe fn run(
         &self,
+        Variant { module, arguments, .. }: &Variant,
         context: &Context,
         heap: &mut Heap,
         inputs: *const u8,
         partial: *mut u8,
     ) -> Option<Staged> {
-        let (module, arguments) = self.module.get()?;
         let mut room = vec![0_u64; arguments.size().div_ceil(8)];
         let mut params = arguments
             .fields()
