@@ -200,6 +200,19 @@ class Updates(Expressions):
         )
         return [*lines, f"if {test}:", *indented(body)]
 
+    def best_by_score(self):
+        """The variable is compared by a function of it."""
+        kind, is_least = self.any_kind(), self.chance(0.5)
+        if self.scope.index and self.chance(0.5):
+            lines, value, score = [], self.scope.index, f"{self.inputs.sequence(kind)}[{{}}]"
+            start = self.pick("0", "0", "-1")
+        else:
+            (lines, value), start = self.named(self.of(kind)), self.literal(kind)
+            score = "len({})" if kind == TEXT else self.pick("abs({} - 2)", "(-{})", "({} % 5)")
+        best = self.variable("best", start)
+        test = self.beats(score.format(value), score.format(best), is_least)
+        return [*lines, f"if {test}: {best} = {value}"]
+
     def flag(self):
         is_all = self.chance(0.5)
         name = self.variable("flag", str(is_all), BOOL)
@@ -296,6 +309,13 @@ class Updates(Expressions):
             lambda: [f"{place} = {self.of(kind)}"],
         )
 
+    def update_row(self):
+        kind = self.numeric_kind()
+        rows, place = self.pick((BINS, self.bin()), (self.inputs.rows(), self.scope.index or 0))
+        name = self.variable("a", f"np.zeros(({rows}, 2), {self.dtype(kind)})")
+        value = self.pick(self.of(kind), self.leaf(kind), f"{name}[0]")
+        return [f"{name}[{place}] {self.pick('=', '+=', '-=')} {value}"]
+
     def scatter_in_helper(self):
         kind, name = self.numeric_kind(), self.fresh("add")
         body = self.pick(self.combined("a[k]", "+", "v"), self.improved("a[k]", "v", False))
@@ -327,7 +347,7 @@ class Updates(Expressions):
             wrapper = self.pick("Counter({})", "defaultdict(int, {})", f"defaultdict({kind}, {{}})")
             name = self.dict_of(key_kind, kind, wrapper)
             return lines + self.combined(f"{name}[{key}]", self.pick(*"+++-"), value)
-        name = self.dict_of(key_kind, kind)
+        name, was = self.dict_of(key_kind, kind), self.fresh("was")
         place = f"{name}[{key}]"
         return lines + self.pick(
             *[[f"{place} = {name}.get({key}, {zero}) + {value}"]] * 2,
@@ -338,6 +358,7 @@ class Updates(Expressions):
             [f"{name}.setdefault({key}, {zero})", f"{place} += {value}"],
             [f"{place} = {place} + {value} if {key} in {name} else {value}"],
             [f"old = {name}.get({key}, {zero})", f"{place} = old + {value}"],
+            [f"{was} = {name}.get({key})", f"{place} = {zero} if {was} is None else {was} + 1"],
         )
 
     def choose_by_key(self):
@@ -428,6 +449,7 @@ class Updates(Expressions):
             *[self.extreme, self.best_with_place] * 3,
             *[self.flag, self.group, self.fold_by_key, self.choose_by_key, self.rounded] * 2,
             *[self.product, self.bits, self.last, self.add_to_set, self.scatter_in_helper],
+            *[self.best_by_score, self.update_row],
         ]
         if self.scope.index:
             writers += [self.store] * (40 if self.scope.cell else 12) + [self.store_in_place] * 2

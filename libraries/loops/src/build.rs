@@ -226,6 +226,23 @@ impl<'a> Writer<'a> {
         })
     }
 
+    /// Has `write` put something in the place of each statement, at any depth. That is not visited.
+    pub fn rewrite(&mut self, block: &mut Block, write: &mut impl FnMut(&mut Self, Stmt)) {
+        block.children_mut().for_each(|child| self.rewrite(child, write));
+        let stmts = std::mem::take(&mut block.stmts);
+        (block.stmts, ()) = self.aside(|this| stmts.into_iter().for_each(|stmt| write(this, stmt)));
+    }
+
+    /// A loop over the elements of a list, or the entries of a dictionary that has lost none.
+    pub fn each(&mut self, container: Val, visit: impl FnOnce(&mut Self, Val)) {
+        let count = self.extent(container, 0);
+        self.count(count, &[], |this, position, _| {
+            let element = this.load(container, &[position]);
+            visit(this, element);
+            Vec::new()
+        });
+    }
+
     /// A loop of either kind.
     pub fn repeat(
         &mut self,

@@ -131,6 +131,8 @@ pub enum Op {
     /// `from, to, attempt, cost, setup, writes, captures -> partials, done, until`. It runs the rows
     /// before `done` in pieces. Those from there to `until` are left to run in order.
     Divide(usize),
+    /// `key -> int`, not below 0. Equal keys of one type have the same.
+    Hash,
     /// `gain -> bool`: whether that many nanoseconds repay dividing a loop.
     Repays,
 }
@@ -277,6 +279,14 @@ impl Op {
         use Op::*;
         matches!(self, Compare(_) | Routine(_) | Call(_) | Apart | Divide(_))
             || matches!(self, Extend | Splice | Sort | Assign)
+    }
+
+    /// Whether its results follow from its operands alone.
+    pub fn is_arithmetic(&self) -> bool {
+        use Op::*;
+        let has_state = matches!(self, Close | MayWin | Scope | For | While);
+        self.access() == Access::Nothing
+            && !(self.has_effect() || self.creates() || self.reads_deeply() || has_state)
     }
 
     /// Whether it does something besides giving results and failing. Regions are not looked into.

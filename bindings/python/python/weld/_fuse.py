@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-import sys
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
@@ -77,11 +76,7 @@ class FusedFunction(_native.Fused, Generic[P, R]):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """By name if the name leads to this, and else by the function."""
-        found: Any = sys.modules.get(self.__module__)
-        name: str = getattr(self, "__qualname__", "")
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return name if found is self else (fuse, (self.__wrapped__,))
+        return _source.name_leading_to(self) or (fuse, (self.__wrapped__,))
 
     def __repr__(self) -> str:
         return f"weld.fuse({self.__wrapped__!r})"

@@ -1,4 +1,4 @@
-//! Weld's builders, for the promoted state of loops and for the containers that loops fill.
+//! Weld's builders, and the containers that loops fill through them.
 //!
 //! A container that the program has made is a vector, and a builder only within a statement that
 //! writes to it.
@@ -8,7 +8,7 @@ use weld::Scalar;
 use super::{Map, Name, Text};
 use crate::ir::{Stmt, Val};
 use crate::numbers::{Logic, Target};
-use crate::op::{Builder, Comparison, Op, Operator, Update};
+use crate::op::{Comparison, Op, Operator, Update};
 use crate::{Kind, Kinds, Type};
 
 /// A sum of `int`s whose magnitudes add up to less than this has not overflowed.
@@ -25,12 +25,12 @@ pub struct Open {
     pub name: String,
     fields: Vec<Field>,
     /// The loops and the conditions that were open around it.
-    nesting: (usize, usize),
+    pub(super) nesting: (usize, usize),
 }
 
 /// What one of them is given.
 #[derive(Clone, Copy, PartialEq)]
-enum Field {
+pub(super) enum Field {
     /// The whole value, the item, or the key with the term.
     Whole,
     /// This leaf of the value.
@@ -43,7 +43,7 @@ enum Field {
     NegativeZero,
 }
 
-fn spelled(update: Update, scalar: Scalar) -> Option<&'static str> {
+pub(super) fn spelled(update: Update, scalar: Scalar) -> Option<&'static str> {
     match (update, scalar) {
         (Update::Fold(Operator::Or | Operator::Add), Scalar::Bool) => Some("max"),
         (Update::Fold(Operator::And | Operator::Mul), Scalar::Bool) => Some("min"),
@@ -93,7 +93,7 @@ impl<'a> Text<'a> {
         handles
     }
 
-    fn start(&mut self, handle: Handle, fields: Vec<(Field, String)>) {
+    pub(super) fn start(&mut self, handle: Handle, fields: Vec<(Field, String)>) {
         let (fields, types): (_, Vec<_>) = fields.into_iter().unzip();
         let name = self.bind(format_args!("{{{}}}", types.join(", ")));
         self.open
@@ -101,7 +101,10 @@ impl<'a> Text<'a> {
     }
 
     /// The result of each field. The sum of `int`s is checked.
-    fn finish(&mut self, handle: &Handle) -> Option<impl Fn(Field) -> Option<String> + use<>> {
+    pub(super) fn finish(
+        &mut self,
+        handle: &Handle,
+    ) -> Option<impl Fn(Field) -> Option<String> + use<>> {
         let Open { name, fields, .. } = self.open.remove(handle)?;
         let results = self.bind(format_args!("result({name})"));
         let result =
@@ -113,7 +116,7 @@ impl<'a> Text<'a> {
     }
 
     /// A merger for the magnitudes of the terms, if they may overflow.
-    fn guard(
+    pub(super) fn guard(
         &self,
         update: Update,
         kinds: Kinds,
@@ -294,24 +297,6 @@ impl<'a> Text<'a> {
         )
     }
 
-    /// The kinds and the operator, if a builder is one of Weld's mergers.
-    fn as_merger(&self, handle: Val) -> Option<(Kinds, Update)> {
-        match (self.definitions.op(handle)?.0, self.ty(handle)) {
-            (&Op::Open(Builder::Fold(op)), ty) => Some((ty.kinds()?, Update::Fold(op))),
-            (&Op::Open(Builder::Best(comparison)), Type::Tuple(fields)) if fields.len() == 1 => {
-                let is_plain = |kind: Kind| {
-                    !matches!(kind.scalar(), Scalar::Bool | Scalar::F32)
-                        && (!kind.is_float() || !comparison.holds(std::cmp::Ordering::Equal))
-                };
-                Some((
-                    fields[0].kinds().filter(|it| it.only().is_some_and(is_plain))?,
-                    Update::Best(comparison),
-                ))
-            }
-            _ => None,
-        }
-    }
-
     pub(super) fn on_builder(&mut self, stmt: &'a Stmt) -> Option<Vec<Name>> {
         let last = stmt.args.last().copied();
         match stmt.op {
@@ -365,130 +350,5 @@ impl<'a> Text<'a> {
             }
             _ => None,
         }
-    }
-
-    fn open_builder(&mut self, handle: Val) -> Option<Vec<Name>> {
-        let tag = (Field::Tag, "merger[i64, max]".to_owned());
-        let fields = if let Some((kinds, update)) = self.as_merger(handle) {
-            let (scalar, merges) = (merged_as(kinds)?, self.merges_into(handle));
-            let builder = format!(
-                "merger[{}, {}]",
-                if scalar == Scalar::Bool { Scalar::I64 } else { scalar },
-                spelled(update, scalar)?
-            );
-            let zero = (matches!(update, Update::Best(_)) && scalar.is_float())
-                .then(|| (Field::NegativeZero, "merger[i64, max]".into()));
-            [(Field::Whole, builder), tag]
-                .into_iter()
-                .chain(self.guard(update, kinds, &merges)?)
-                .chain(zero)
-                .collect()
-        } else {
-            let leaves =
-                self.leaf_types(self.ty(handle)).filter(|_| !self.ty(handle).has_pointers())?;
-            let each = leaves
-                .into_iter()
-                .enumerate()
-                .map(|(number, it)| (Field::Leaf(number), format!("appender[{}]", it.1)));
-            each.chain([tag]).collect()
-        };
-        self.start(vec![handle], fields);
-        Some(Vec::new())
-    }
-
-    /// A leaf that is the index of the loop need not be kept, since its place among the merges tells it.
-    fn note_sweep(&mut self, handle: Val, leaves: &[Name]) -> Option<()> {
-        let (round, (loops, conditions)) =
-            (self.rounds.last()?.stmt, self.open.get(&vec![handle])?.nesting);
-        let conditions = if loops == 0 { 0 } else { conditions };
-        let has_exit = round.inside().block.exits() != [round.inside().label];
-        if round.op == Op::For
-            && !has_exit
-            && (self.rounds.len(), self.conditions) == (loops + 1, conditions)
-            && self.merges_into(handle).len() == 1
-        {
-            let (index, from) = (self.of(round.inside().params[0])?, self.first(round.args[0])?);
-            self.swept.insert(
-                handle,
-                leaves.iter().map(|&leaf| ([leaf] == index[..]).then(|| from.clone())).collect(),
-            );
-        }
-        Some(())
-    }
-
-    fn merges_into(&self, handle: Val) -> Vec<&'a Stmt> {
-        self.body
-            .all()
-            .into_iter()
-            .filter(|it| it.op == Op::Merge && it.args[0] == handle)
-            .collect()
-    }
-
-    fn close(&mut self, handle: Val) -> Option<Vec<Name>> {
-        let (result, ty) = (self.finish(&vec![handle])?, self.ty(handle));
-        let tag = result(Field::Tag)?;
-        if let Some((kinds, _)) = self.as_merger(handle) {
-            let (scalar, value) = (merged_as(kinds)?, result(Field::Whole)?);
-            result(Field::NegativeZero)
-                .into_iter()
-                .for_each(|seen| self.assert(format_args!("({value} != 0.0) | ({seen} < 1L)")));
-            let mut leaves = vec![self.define(Scalar::Bool, format_args!("{tag} >= 0L"))];
-            leaves.extend(
-                kinds.only().is_none().then(|| self.define(Scalar::U8, format_args!("u8({tag})"))),
-            );
-            leaves.extend((kinds.slots().count() > 1).then(|| self.number(Scalar::I64, 0)));
-            leaves.push(self.define(
-                scalar,
-                if scalar == Scalar::Bool { format!("{value} == 1L") } else { value },
-            ));
-            return Some(leaves);
-        }
-        let (types, count) =
-            (self.leaf_types(ty)?, result(Field::Leaf(0)).map(|vector| format!("len({vector})")));
-        let mut known = self.swept.remove(&handle).unwrap_or(vec![None; types.len()]);
-        let mut key = None;
-        let (winner, was_merged) = match self.definitions.op(handle)?.0 {
-            &Op::Open(Builder::Best(comparison)) => {
-                let kinds = ty.parts()[0].kinds().filter(|kinds| kinds.slots().count() == 1)?;
-                let (scalar, keys) =
-                    (kinds.slots().next()?, result(Field::Leaf(kinds.leaves().count() - 1))?);
-                let op = spelled(Update::Best(comparison), scalar)?;
-                let best = self.bind(format_args!(
-                    "result(for({keys}, merger[{scalar}, {op}], |b, i, key| merge(b, key)))"
-                ));
-                let (tie, none) = if comparison.holds(std::cmp::Ordering::Equal) {
-                    ("max", i64::MIN)
-                } else {
-                    ("min", i64::MAX)
-                };
-                // Zeros of both signs tie, so the lowest bit tells the winner's sign.
-                let sign = if scalar.is_float() {
-                    format!("i64(copysign({scalar}(1), key) < {scalar}(0))")
-                } else {
-                    "0L".into()
-                };
-                let winner = self.bind(format_args!(
-                    "result(for({keys}, merger[i64, {tie}], |b, i, key| if(key == {best}, merge(b, 2L * i + {sign}), b)))"
-                ));
-                let signed = format!("copysign({best}, {scalar}(-({winner} & 1L)))");
-                key = Some((
-                    kinds.leaves().count() - 1,
-                    if scalar.is_float() { signed } else { best },
-                ));
-                (format!("shr({winner}, 1L)"), format!("{winner} != ({none}L)"))
-            }
-            Op::Open(Builder::Last) => {
-                (format!("{} - 1L", count.unwrap_or_default()), format!("{tag} >= 0L"))
-            }
-            _ => return None,
-        };
-        let mut leaves = vec![self.define(Scalar::Bool, was_merged)];
-        for (number, (scalar, _)) in types.into_iter().enumerate() {
-            let own = key.clone().filter(|it| it.0 == number).map(|it| it.1);
-            let leaf = own.or(known[number].take().map(|from| format!("{from} + ({winner})")));
-            let leaf = leaf.unwrap_or(format!("peek({}, {winner})", result(Field::Leaf(number))?));
-            leaves.push(self.define(scalar?, leaf));
-        }
-        Some(leaves)
     }
 }

@@ -7,6 +7,7 @@
 mod builders;
 mod control;
 mod memory;
+mod mergers;
 mod ranges;
 mod scalars;
 

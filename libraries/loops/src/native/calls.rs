@@ -13,7 +13,7 @@ use crate::error::RECURSION;
 use crate::ir::{Block, Stmt, Val};
 use crate::numbers::{Logic, Target};
 use crate::op::Op;
-use crate::runtime::{self, Call, Routine, Task};
+use crate::runtime::{self, Call, KeyWay, Routine, Task};
 use crate::{Constant, Layout, Type};
 
 /// An argument of a routine.
@@ -99,6 +99,11 @@ impl Lowering<'_, '_> {
                     _ => Pass::Reg(self.reg(arg)),
                 };
                 (routine, args.iter().map(pass).collect())
+            }
+            Op::Hash => {
+                let layout = self.layout_of(args[0]);
+                let call = Call::Hash(KeyWay::of(&layout));
+                (call.routine(), vec![Pass::Layout(layout), self.by_address(args[0])])
             }
             Op::Apart => {
                 let ty = self.tuple_of(args);

@@ -43,7 +43,9 @@ impl Lowering<'_, '_> {
                 return Some(vec![self.position(stmt.args[0], stmt.args[1], wraps)]);
             }
             Op::NewList | Op::NewDict | Op::NewArray => stmt.results[0],
-            Op::Const(_) | Op::Routine(_) | Op::Call(_) | Op::Keep | Op::Apart => return None,
+            Op::Const(_) | Op::Routine(_) | Op::Call(_) | Op::Keep | Op::Apart | Op::Hash => {
+                return None;
+            }
             _ => *stmt.args.first()?,
         };
         match (&stmt.op, self.values.ty(subject)) {

@@ -22,7 +22,7 @@ pub struct Touch<'a> {
 pub struct Accesses<'a> {
     pub definitions: Definitions<'a>,
     pub touches: Vec<Touch<'a>>,
-    index: Val,
+    pub index: Val,
 }
 
 /// The classes that recursive functions write to.
@@ -116,7 +116,7 @@ impl<'a> Accesses<'a> {
                     && !accesses.is_new(arg)
                     && reached.iter().any(|class| called.contains(class));
                 if escapes || reached.iter().any(|class| Some(*class) != own && is_changed(class)) {
-                    return Err(Obstacle::Shared(arg));
+                    return Err(Obstacle::Shared(accesses.named(arg, writer)));
                 }
             }
             let changed = if inner.op.access() == Access::Measures { &resized } else { &written };
@@ -131,7 +131,7 @@ impl<'a> Accesses<'a> {
             if changed.contains(&class) {
                 let (root, mut path) = accesses
                     .path_to(inner.args[0], writer)
-                    .ok_or(Obstacle::Shared(inner.args[0]))?;
+                    .ok_or(Obstacle::Shared(accesses.named(inner.args[0], writer)))?;
                 if writer.classes.is(class, Uses::OVERLAPPING) && inner.op.writes() {
                     return Err(Obstacle::Overlap(root));
                 }
@@ -171,6 +171,16 @@ impl<'a> Accesses<'a> {
             }
             _ => stmt.op.creates(),
         })
+    }
+
+    /// The value, or else the nearest with a name that it is a part of.
+    fn named(&self, val: Val, writer: &Writer) -> Val {
+        match self.definitions.op(val) {
+            Some((_, &[whole, ..])) if writer.values.name(val).is_none() => {
+                self.named(whole, writer)
+            }
+            _ => val,
+        }
     }
 
     fn path_to(&self, val: Val, writer: &Writer) -> Option<(Val, Vec<Val>)> {

@@ -9,18 +9,22 @@
 
 use std::sync::Arc;
 
-use super::containers::Role;
 use super::cost::Amount;
 use super::estimates::Estimates;
-use super::{Divider, Nesting, Plan};
+use super::roles::Role;
+use super::targets::list_of;
+use super::{Divider, Nesting, Plan, grouping};
 use crate::build::{Build, Writer};
 use crate::ir::{Block, End, Func, Stmt, Val};
 use crate::op::{Comparison, Op, Plain};
 use crate::runtime::{Division, Habits};
-use crate::{Flavor, Type, passes};
+use crate::{Type, passes};
 
 /// An outermost loop is entered once, so little is lost if a guess at its time is far too high.
 const BENEFIT_OF_DOUBT: f64 = 30.0;
+
+/// The rounds that a search takes before it first asks whether to divide.
+const FIRST_STRETCH: i64 = 256;
 
 impl Divider<'_> {
     pub(super) fn divide(
@@ -42,9 +46,31 @@ impl Divider<'_> {
         writer.scope(&results, |writer, done| {
             writer.repeat(Op::While, &[], &first, |writer, again, _, params| {
                 let rounds = Amount::of(writer, to).minus(Amount::of(writer, params[0]), writer);
-                let gain = rounds.times(gain, writer).minus(setup, writer).val(writer);
-                let repays = writer.emit(Op::Repays, &[gain], Type::BOOL);
-                let alone = [&[params[0], to], &params[1..]].concat();
+                let would_repay = |writer: &mut Writer, gain: Amount| {
+                    let gain = gain.val(writer);
+                    writer.emit(Op::Repays, &[gain], Type::BOOL)
+                };
+                let net = rounds.times(gain, writer).minus(setup, writer);
+                let (mut repays, mut until) = (would_repay(writer, net), to);
+                if plan.piece.has_exit {
+                    // An exit is often near the start, so the rounds so far must have repaid too.
+                    let (done, least) =
+                        (writer.plain(Plain::Sub, params[0], from), writer.int(FIRST_STRETCH));
+                    let (stretch, left) = (
+                        writer.plain(Plain::Max, done, least),
+                        writer.plain(Plain::Sub, to, params[0]),
+                    );
+                    let is_short = writer.compare(Comparison::Lt, stretch, left);
+                    let (pauses, end) = (
+                        writer.select(repays, is_short, repays),
+                        writer.plain(Plain::Add, params[0], stretch),
+                    );
+                    until = writer.select(pauses, end, to);
+                    let so_far = Amount::of(writer, done).times(gain, writer);
+                    let has_repaid = would_repay(writer, so_far);
+                    repays = writer.select(repays, has_repaid, repays);
+                }
+                let alone = [&[params[0], until], &params[1..]].concat();
                 let ahead = writer.when(repays, &alone, |writer| {
                     let mut block = writer.block(|writer| {
                         let ahead = self.run_ahead(&stmt, plan, native, &alone, writer);
@@ -137,6 +163,7 @@ impl Divider<'_> {
                     let partial = writer.load(fields[0], &[position]);
                     plan.join(writer, partial, state)
                 });
+                plan.join_groups(writer, fields[0]);
                 [&fields[1..], &state].concat()
             })
         })
@@ -151,11 +178,15 @@ impl Divider<'_> {
         writer: &mut Writer,
     ) -> (Op, Type) {
         let (piece, partial) = (&plan.piece, writer.ty(body.end.args()[0]));
-        let partials = writer.classes.fresh(Flavor::List);
-        writer.classes.hold(partials, &partial).expect("a new class holds anything");
+        let partials = list_of(writer, &partial);
         let habits = Habits {
             has_exit: piece.has_exit,
-            is_dealt: piece.targets.iter().any(|it| it.role == Role::OwnedByKey),
+            is_dealt: piece.targets.iter().any(|it| it.role.is_dealt()),
+            hoards: plan.rest.is_some()
+                || piece
+                    .targets
+                    .iter()
+                    .any(|it| matches!(it.role, Role::Logged(_) | Role::OwnedByKey)),
             has_keys: piece.targets.iter().any(|it| matches!(it.role, Role::Keyed(..))),
         };
         let params = [&piece.header[..], captures].concat();
@@ -172,7 +203,7 @@ impl Divider<'_> {
         )));
         (
             Op::Divide(self.divisions.len() - 1),
-            Type::Tuple([Type::List(partials), Type::INT, Type::INT, Type::INT].into()),
+            Type::Tuple([partials, Type::INT, Type::INT, Type::INT].into()),
         )
     }
 }
@@ -183,6 +214,16 @@ fn inline(mut block: Block, writer: &mut Writer) -> Val {
 }
 
 impl Plan {
+    fn join_groups(&self, writer: &mut Writer, partials: Val) {
+        let fields = 0..writer.classes.element(&writer.ty(partials)).parts().len();
+        let private = self.piece.targets.iter().filter(|it| !it.is_in_place());
+        for (target, field) in private.rev().zip(fields.rev()) {
+            if let Role::Grouped(_) = target.role {
+                grouping::join(writer, target.root, partials, field);
+            }
+        }
+    }
+
     /// The state after the rounds of one more piece.
     fn join(&self, writer: &mut Writer, partial: Val, state: &[Val]) -> Vec<Val> {
         let (mut fields, mut state) = (writer.fields(partial).into_iter(), state.to_vec());

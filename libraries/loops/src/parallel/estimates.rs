@@ -1,9 +1,9 @@
 //! What dividing a loop costs and saves.
 
 use super::Plan;
-use super::containers::Role;
 use super::cost::{self, Amount, Estimator};
 use super::piece::loop_in;
+use super::roles::Role;
 use crate::Type;
 use crate::build::{Build, Writer};
 use crate::ir::{Block, Stmt};
@@ -61,7 +61,7 @@ impl Estimates {
             (_, Op::Append) if plan.rest.is_some() => 2.0,
             _ => 0.0,
         });
-        let is_dealt = piece.targets.iter().any(|it| it.role == Role::OwnedByKey);
+        let is_dealt = piece.targets.iter().any(|it| it.role.is_dealt());
         let extra = extra.plus(if is_dealt { 8.0 } else { 0.0 }.into(), writer);
         let saved = cost.times(1.0 - 1.0 / SPEEDUPS[usize::from(plan.fragment.is_some())], writer);
 
@@ -73,7 +73,7 @@ impl Estimates {
                 role(stmt),
                 &stmt.op,
             ) {
-                (Some(Role::Table(..) | Role::Keyed(..)), _) => 0.0,
+                (Some(Role::Table(..) | Role::Keyed(..) | Role::Grouped(_)), _) => 0.0,
                 (Some(_), _) => {
                     crate::Layout::of(&writer.ty(stmt.args[stmt.args.len() - 1]), writer.classes)
                         .size as f64

@@ -6,15 +6,19 @@
 
 mod accesses;
 mod chains;
-mod containers;
+mod contests;
 mod cost;
 mod dividing;
 mod estimates;
+mod grouping;
 mod piece;
 mod regular;
 mod report;
+mod roles;
+mod scores;
 mod split;
 mod states;
+mod targets;
 mod updates;
 mod vector;
 
@@ -22,8 +26,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::containers::Role;
 use self::piece::Piece;
+use self::roles::Role;
 use self::split::Rest;
 pub use self::vector::as_builders;
 use crate::build::Writer;
@@ -185,7 +189,7 @@ impl Divider<'_> {
     /// With what keeps the rest of a split loop in order.
     fn plan(&self, stmt: &Stmt, writer: &mut Writer) -> Result<(Plan, Option<Obstacle>), Obstacle> {
         let planned = |piece: Piece, rest, writer: &mut Writer| {
-            let is_dealt = piece.targets.iter().any(|target| target.role == Role::OwnedByKey);
+            let is_dealt = piece.targets.iter().any(|target| target.role.is_dealt());
             let body = (!is_dealt).then(|| vector::for_weld(&piece, writer)).flatten();
             let fragment = body.and_then(|body| {
                 Some((

@@ -3,9 +3,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accesses::Accesses;
-use super::containers::{self, Claim, Role, Target};
+use super::roles::{self, Claim, Role};
+use super::scores::{self, Scores};
 use super::states::Promotion;
-use super::{Obstacle, Surroundings, regular, updates};
+use super::targets::{self, Target};
+use super::{Obstacle, Surroundings, grouping, regular, updates};
 use crate::build::{Build, Writer};
 use crate::error::IRREGULAR;
 use crate::ir::{Block, End, Renaming, Stmt, Val};
@@ -66,6 +68,7 @@ impl Piece {
         let mut piece = Piece::copy(stmt, around, writer);
         let at = loop_in(&piece.body).ok_or(Obstacle::Idle)?;
         regular::without_short_circuits(&mut piece.body.stmts[at], writer);
+        regular::element_by_element(&mut piece.body.stmts[at], writer);
         simplify(&mut piece.body, writer.values);
         let key = piece.assign_roles(around, owns, writer)?;
 
@@ -78,9 +81,13 @@ impl Piece {
             .find(|it| it.results == piece.body.end.args())
             .map_or(Vec::new(), |it| it.args.clone());
         let numbers = stmt.results.iter().map(|result| returned.iter().position(|it| it == result));
-        let (numbers, mut promotion) =
-            (numbers.collect::<Option<_>>().ok_or(Obstacle::Idle)?, Promotion::of(&stmt, writer)?);
+        let numbers = numbers.collect::<Option<_>>().ok_or(Obstacle::Idle)?;
         piece.body.stmts.truncate(at);
+        let mut promotion =
+            Promotion::of(&stmt, &Scores::default(), writer).or_else(|obstacle| {
+                let scores = scores::factor_out(&piece.body.stmts, &mut stmt);
+                Promotion::of(&stmt, &scores, writer).or(Err(obstacle))
+            })?;
         let before = std::mem::take(&mut piece.body.stmts);
         piece.body = writer.block(|writer| {
             writer.stmts = before;
@@ -111,11 +118,13 @@ impl Piece {
         let (mut owned, mut keyable) = (FxHashSet::default(), Vec::new());
         if let Ok(accesses) = Accesses::of(&plain, plain.loop_of()?, writer, &around.called) {
             for (root, touches) in accesses.by_root() {
-                if owns && containers::claim(&touches, &accesses, writer).is_some() {
+                if owns && roles::claim(&touches, &accesses, writer).is_some() {
                     owned.extend(
                         touches.iter().filter_map(|touch| writer.ty(touch.stmt.args[0]).class()),
                     );
-                } else if containers::common_key(&touches, &accesses).is_some() {
+                } else if roles::common_key(&touches, &accesses).is_some()
+                    || grouping::common_key(&touches, &accesses, writer).is_some()
+                {
                     keyable.push(root);
                 }
             }
@@ -155,10 +164,12 @@ impl Piece {
             others.dedup();
             let is_nested =
                 touches.iter().any(|touch| touch.depth > 0) && writer.ty(root).array().is_none();
-            let by_key = containers::common_key(&touches, &accesses)
-                .filter(|it| deals && key.is_none_or(|(key, _)| key == it.0));
+            let may_deal = |own: Val| deals && key.is_none_or(|(key, _)| key == own);
+            let by_key = roles::common_key(&touches, &accesses).filter(|it| may_deal(it.0));
+            let group =
+                grouping::common_key(&touches, &accesses, writer).filter(|&it| may_deal(it));
             let (role, element) = if let Some((_, claim)) =
-                containers::claim(&touches, &accesses, writer).filter(|_| owns)
+                roles::claim(&touches, &accesses, writer).filter(|_| owns)
             {
                 claims.push(claim);
                 (Role::Owned, Type::None)
@@ -166,20 +177,18 @@ impl Piece {
                 key = Some((own, root));
                 claims.push(claim);
                 (Role::OwnedByKey, Type::None)
+            } else if let Some(own) = group {
+                key = Some((own, root));
+                (Role::Grouped(accesses.index), grouping::entry(root, writer))
             } else {
-                containers::write_only(&touches, &accesses, &uses, writer)
-                    .ok_or_else(|| containers::obstacle(&touches, writer))?
+                roles::write_only(&touches, &accesses, &uses, writer)
+                    .ok_or_else(|| roles::obstacle(&touches, writer))?
             };
             // Only single elements can be restored.
             let writes_whole =
                 touches.iter().any(|touch| matches!(touch.stmt.op, Op::Fill | Op::Assign));
-            if writes_whole
-                && self.must_undo(
-                    root,
-                    touches.iter().any(|touch| touch.stmt.op == Op::Load),
-                    writer,
-                )
-            {
+            let reads = accesses.touches.iter().any(|touch| touch.stmt.op == Op::Load);
+            if writes_whole && self.must_undo(root, reads, writer) {
                 return Err(Obstacle::Shared(root));
             }
             let has_rows = is_nested && !matches!(role, Role::Logged(_))
@@ -198,38 +207,35 @@ impl Piece {
         let (openings, ()) =
             writer.aside(|writer| targets.iter_mut().for_each(|target| target.open(writer)));
         let mut paths: FxHashMap<_, _> = FxHashMap::default();
-        for touch in accesses.touches.iter().filter(|touch| touch.stmt.op.writes()) {
-            let target =
-                targets.iter().find(|target| target.root == touch.root && !target.is_in_place());
+        for touch in &accesses.touches {
+            let target = targets.iter().find(|it| it.root == touch.root && !it.is_in_place());
+            let target = target.filter(|it| touch.stmt.op.writes() || it.role.is_dealt());
             paths.extend(target.map(|target| {
                 ((touch.stmt.op.clone(), touch.stmt.args.clone()), (target, &touch.path))
             }));
         }
         let at = loop_in(&self.body).ok_or(Obstacle::Idle)?;
-        self.body.stmts[at].inside_mut().block.walk_mut(&mut |block| {
-            let stmts = std::mem::take(&mut block.stmts);
-            (block.stmts, ()) = writer.aside(|writer| {
-                for stmt in stmts {
-                    match paths.get(&(stmt.op.clone(), stmt.args.clone())) {
-                        Some((target, path)) => target.redirect(writer, &stmt, path),
-                        None => secure(stmt, &claims, writer),
-                    }
-                }
-            });
-        });
+        writer.rewrite(
+            &mut self.body.stmts[at].inside_mut().block,
+            &mut |writer, stmt| match paths.get(&(stmt.op.clone(), stmt.args.clone())) {
+                Some((target, path)) => target.redirect(writer, &stmt, path),
+                None => secure(stmt, &claims, writer),
+            },
+        );
         self.body.stmts.splice(at..at, openings);
         self.targets = targets;
         Ok(key)
     }
 
-    /// Whether a store that was made too early could be seen.
-    fn must_undo(&self, root: Val, is_read: bool, writer: &Writer) -> bool {
+    /// Whether a store that was made too early could be seen. After a read of what the loop writes,
+    /// the round need not even make it again.
+    fn must_undo(&self, root: Val, reads: bool, writer: &Writer) -> bool {
         let is_given = writer
             .classes
             .reached_from(&writer.ty(root))
             .iter()
             .any(|&class| writer.classes.is(class, Uses::GIVEN));
-        self.has_exit || is_read || is_given
+        self.has_exit || reads || is_given
     }
 
     /// Skips the rounds whose key is another piece's.
@@ -261,8 +267,12 @@ impl Piece {
             return None;
         }
         let (stmts, is_own) = writer.aside(|writer| {
-            let width = writer.int(KEYS_IN_A_ROW);
-            let line = writer.binary(Operator::FloorDiv, key, width);
+            let line = if writer.ty(key) == Type::INT {
+                let width = writer.int(KEYS_IN_A_ROW);
+                writer.binary(Operator::FloorDiv, key, width)
+            } else {
+                writer.emit(Op::Hash, &[key], Type::INT)
+            };
             let owner = writer.binary(Operator::Mod, line, self.header[3]);
             writer.compare(Comparison::Eq, owner, self.header[2])
         });
@@ -285,46 +295,40 @@ impl Piece {
                 .map(|target| target.root)
         };
         let all = self.body.all();
-        let is_read = |class| {
-            all.iter().any(|it| it.op == Op::Load && writer.ty(it.args[0]).class() == class)
+        let is_written = |val: Val| {
+            let class = writer.ty(val).class();
+            all.iter().any(|it| {
+                it.op == Op::Store
+                    && root_of(it.args[0]).is_some()
+                    && writer.ty(it.args[0]).class() == class
+            })
         };
+        let reads = all.iter().any(|it| it.op == Op::Load && is_written(it.args[0]))
+            || self.targets.iter().any(|it| it.role.is_dealt());
         let stores = all
             .iter()
             .filter(|it| it.op == Op::Store)
             .filter_map(|it| Some((it.args[0], root_of(it.args[0])?)));
-        let shared: FxHashMap<_, _> = stores
-            .map(|(own, root)| (own, self.must_undo(root, is_read(writer.ty(own).class()), writer)))
-            .collect();
-        body.walk_mut(&mut |block| {
-            let stmts = std::mem::take(&mut block.stmts);
-            (block.stmts, ()) = writer.aside(|writer| {
-                for stmt in stmts {
-                    match (
-                        &stmt.op,
-                        stmt.args.first().and_then(|it| shared.get(it)),
-                        stmt.args.split_last(),
-                    ) {
-                        (&Op::Accumulate(update), ..) => {
-                            containers::expand(
-                                writer,
-                                update,
-                                stmt.args.first_chunk().expect("it has a key and a term"),
-                            );
-                            continue;
-                        }
-                        (Op::Store, Some(&must_undo), Some((&value, place))) => {
-                            if must_undo {
-                                writer.effect(Op::Remember, place);
-                            }
-                            if writer.ty(value).has_pointers() {
-                                writer.effect(Op::Keep, &[value]);
-                            }
-                        }
-                        _ => {}
-                    }
-                    writer.stmts.push(stmt);
+        let shared: FxHashMap<_, _> =
+            stores.map(|(own, root)| (own, self.must_undo(root, reads, writer))).collect();
+        writer.rewrite(&mut body, &mut |writer, stmt| {
+            let must_undo = stmt.args.first().and_then(|it| shared.get(it));
+            match (&stmt.op, must_undo, stmt.args.split_last()) {
+                (&Op::Accumulate(update), ..) => {
+                    let operands = stmt.args.first_chunk().expect("it has a key and a term");
+                    return targets::expand(writer, update, operands);
                 }
-            });
+                (Op::Store, Some(&must_undo), Some((&value, place))) => {
+                    if must_undo {
+                        writer.effect(Op::Remember, place);
+                    }
+                    if writer.ty(value).has_pointers() {
+                        writer.effect(Op::Keep, &[value]);
+                    }
+                }
+                _ => {}
+            }
+            writer.stmts.push(stmt);
         });
         body
     }

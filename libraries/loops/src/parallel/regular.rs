@@ -118,3 +118,39 @@ pub fn without_short_circuits(stmt: &mut Stmt, writer: &mut Writer) {
         }
     });
 }
+
+/// Writes as loops what fills a row of an array from before the loop, so that each store has a place.
+pub fn element_by_element(stmt: &mut Stmt, writer: &mut Writer) {
+    fn along(writer: &mut Writer, write: &Stmt, positions: &[Val]) {
+        let (array, source) = (write.args[0], write.args[1]);
+        if writer.ty(array).array().is_some_and(|it| it.rank > positions.len()) {
+            let count = writer.extent(array, positions.len());
+            writer.count(count, &[], |writer, position, _| {
+                along(writer, write, &[positions, &[position]].concat());
+                Vec::new()
+            });
+        } else {
+            let element =
+                if write.op == Op::Fill { source } else { writer.load(source, positions) };
+            writer.store(array, positions, element);
+        }
+    }
+    let whole = Block::of(stmt.clone());
+    let definitions = whole.definitions();
+    let is_part = |mut val: Val| {
+        let own = val;
+        while let Some((Op::Row(_) | Op::Narrow(_), args)) = definitions.op(val) {
+            val = args[0];
+        }
+        val != own && definitions.of(val).is_none()
+    };
+    writer.rewrite(&mut stmt.inside_mut().block, &mut |writer, stmt| {
+        let class = |number: usize| writer.ty(stmt.args[number]).class();
+        if matches!(stmt.op, Op::Fill | Op::Assign) && is_part(stmt.args[0]) && class(0) != class(1)
+        {
+            along(writer, &stmt, &[]);
+        } else {
+            writer.stmts.push(stmt);
+        }
+    });
+}

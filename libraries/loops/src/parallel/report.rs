@@ -1,10 +1,10 @@
 //! Says what became of a loop, by the names of its variables.
 
-use super::containers::Role;
+use super::roles::Role;
 use super::{Obstacle, Plan};
 use crate::build::Writer;
-use crate::ir::{Stmt, Val};
-use crate::op::{Builder, Op, Update};
+use crate::ir::{Block, End, Stmt, Val, ValSet};
+use crate::op::{Builder, Update};
 
 /// Whether it is parallel, and how or why not. A loop without a count has no plan.
 pub fn describe(
@@ -28,21 +28,10 @@ pub fn describe(
     };
     let plan = match plan {
         None => {
-            let mut state: Vec<_> = stmt
-                .targets()
-                .iter()
-                .filter(|&&val| writer.values.name(val).is_some())
-                .map(|&val| name(val))
-                .collect();
-            let writes = stmt.inside().block.all().into_iter().filter(|it| it.op.writes());
-            state
-                .extend(writes.filter(|_| stmt.op == Op::While).map(|it| name(it.args[0])).take(1));
+            let state = deciding(stmt, writer).map_or("its state".into(), name);
             return (
                 false,
-                format!(
-                    "whether it goes on depends on {} as each round leaves it",
-                    state.first().map_or("its state", |it| it)
-                ),
+                format!("whether it goes on depends on {state} as each round leaves it"),
             );
         }
         Some(&Err(obstacle)) => return (false, explain(obstacle)),
@@ -75,7 +64,7 @@ pub fn describe(
     for target in &plan.piece.targets {
         let how = match target.role {
             Role::Owned => "a vecbuilder in place",
-            Role::OwnedByKey => "a grouping by key, folded in order",
+            Role::OwnedByKey | Role::Grouped(_) => "a grouping by key, folded in order",
             Role::Appended => "a vecbuilder",
             Role::Table(..) => "a vecmerger",
             Role::Keyed(Update::Collect, _) => "a groupbuilder",
@@ -88,4 +77,30 @@ pub fn describe(
     parts.dedup();
     parts.extend(plan.fragment.as_ref().map(|_| "vectorized".into()));
     (true, if parts.is_empty() { "its rounds share nothing".into() } else { parts.join("; ") })
+}
+
+/// A variable or a written container that the tests for leaving a loop read.
+fn deciding(stmt: &Stmt, writer: &Writer) -> Option<Val> {
+    let (region, mut read) = (stmt.inside(), ValSet::default());
+    let (all, exits) = (region.block.all(), region.block.exits());
+    let leaves = |side: &Block| match side.end {
+        End::Jump(label, _) => label != region.label && exits.contains(&label),
+        _ => matches!(side.end, End::Return(_)),
+    };
+    region.block.walk(&mut |block| {
+        read.extend(block.end.args().iter().filter(|_| block.end.sides().iter().any(leaves)));
+    });
+    for inner in all.iter().rev() {
+        if inner.results.iter().any(|it| read.contains(it)) {
+            read.extend(inner.inputs());
+        }
+    }
+    let written = all.iter().filter(|it| it.op.writes()).map(|it| it.args[0]);
+    let named = stmt
+        .targets()
+        .iter()
+        .copied()
+        .chain(written)
+        .filter(|&it| writer.values.name(it).is_some());
+    named.clone().find(|it| read.contains(it)).or(named.clone().next())
 }

@@ -1,16 +1,20 @@
 //! Splits a loop whose state cannot all be promoted. Pieces compute what is costly and needs no
 //! state, and the rest of each round then runs in order.
 
-use super::containers::{Role, Target};
 use super::piece::Piece;
+use super::roles::Role;
+use super::targets::Target;
 use super::{Surroundings, cost};
 use crate::Type;
 use crate::build::{Build, Writer};
+use crate::error::IRREGULAR;
 use crate::ir::{Block, End, Renaming, Stmt, Val, ValSet};
-use crate::op::{Access, Op};
+use crate::op::{Access, Comparison, Op, Plain};
 
 /// A statement that takes fewer nanoseconds is not worth storing its result.
 const LEAST_COST: f64 = 6.0;
+/// Some tens of milliseconds.
+const MOST_INNER_ROUNDS: i64 = 1 << 24;
 
 /// The loop without what the pieces compute.
 pub struct Rest {
@@ -35,6 +39,10 @@ pub fn split(stmt: &Stmt, around: &Surroundings, writer: &mut Writer) -> Option<
             && it.args.iter().flat_map(|&arg| classes(arg)).any(|class| written.contains(&class));
         !is_stale && !it.op.writes()
     };
+    let has_exit = super::regular::without_exits(&mut stmt.clone());
+    let mut may_leave = has_exit;
+    region.block.walk(&mut |block| may_leave |= matches!(block.end, End::Raise(..)));
+    let is_pure = |it: &Stmt| is_pure(it) && !(may_leave && matches!(it.op, Op::Call(_)));
     let mut stateful: ValSet = stmt.targets().iter().copied().collect();
     let mut free = Vec::new();
     for inner in &region.block.stmts {
@@ -90,14 +98,35 @@ pub fn split(stmt: &Stmt, around: &Surroundings, writer: &mut Writer) -> Option<
         writer.effect(Op::Append, &[target.private, entry]);
         End::Jump(region.label, Vec::new())
     });
+    bound_loops(&mut first.inside_mut().block, may_leave, writer);
     let mut piece = Piece::copy(&first, around, writer);
     piece.body.stmts.splice(..0, opening);
     let (stmts, partial) = writer.aside(|writer| writer.tuple(&[target.private]));
     piece.body.stmts.extend(stmts);
     piece.body.end = End::Return(partial);
-    piece.has_exit = super::regular::without_exits(&mut stmt.clone());
+    piece.has_exit = has_exit;
     piece.firsts.clear();
     Some((piece, Rest { stmt: rest, handed }))
+}
+
+/// Only the rest sees an exit, so a piece may begin a round that is never reached, and never ends.
+/// It gives up on a loop that is this long.
+fn bound_loops(block: &mut Block, counted_too: bool, writer: &mut Writer) {
+    let limit = |writer: &mut Writer, rounds: Val| {
+        let most = writer.int(MOST_INNER_ROUNDS);
+        let is_within = writer.compare(Comparison::Lt, rounds, most);
+        writer.check(is_within, &IRREGULAR);
+    };
+    writer.rewrite(block, &mut |writer, mut stmt| {
+        if stmt.op == Op::While {
+            let (check, ()) = writer.aside(|writer| limit(writer, stmt.inside().params[0]));
+            stmt.inside_mut().block.stmts.splice(..0, check);
+        } else if stmt.op == Op::For && counted_too {
+            let rounds = writer.plain(Plain::Sub, stmt.args[1], stmt.args[0]);
+            limit(writer, rounds);
+        }
+        writer.stmts.push(stmt);
+    });
 }
 
 impl Rest {

@@ -14,9 +14,11 @@ use weld::Scalar;
 
 use super::Obstacle;
 use super::chains::Chain;
+use super::contests::{Contest, contest};
+use super::scores::{Score, Scores};
 use crate::build::{Build, Writer};
 use crate::error::IRREGULAR;
-use crate::ir::{Block, Definitions, End, Label, Renaming, Stmt, Val};
+use crate::ir::{Block, Definitions, End, Renaming, Stmt, Val};
 use crate::numbers::typing;
 use crate::op::{Builder, Comparison, Conversion, Op, Operator, Unary};
 use crate::{Constant, Kind, Kinds, Type};
@@ -39,6 +41,8 @@ pub struct Promoted {
     is_certain: bool,
     /// The branches that choose a best value, by their conditions.
     contests: Vec<Val>,
+    /// What a best value is compared by, unless by itself.
+    score: Option<Score>,
     handle: Val,
 }
 
@@ -80,59 +84,6 @@ pub fn folding(op: Operator) -> Operator {
     if op == Operator::Sub { Operator::Add } else { op }
 }
 
-/// A branch that lets a candidate replace the best value.
-struct Contest {
-    candidate: Val,
-    comparison: Comparison,
-    is_negated: bool,
-    /// The label that both sides jump to, and the values that leave all as it is.
-    keeping: (Label, Vec<Val>),
-    /// The positions there that a winner changes, and how many jumps do.
-    changed: Vec<usize>,
-    wins: usize,
-    winning_side: usize,
-}
-
-fn contest(
-    condition: Val,
-    sides: &[Block],
-    key: &Chain,
-    definitions: &Definitions,
-) -> Option<Contest> {
-    let (&Op::Compare(comparison), &[a, b]) = definitions.op(condition)? else { return None };
-    let (comparison, candidate) =
-        if key.has(b) { (comparison, a) } else { (comparison.mirrored(), b) };
-    let keeps = |side: &Block| {
-        side.as_jump()
-            .is_some_and(|(label, args)| key.position(label).is_some_and(|at| key.has(args[at])))
-    };
-    let winning_side = 1 - sides.iter().position(keeps)?;
-    let ((label, kept), winner) = (sides[1 - winning_side].as_jump()?, &sides[winning_side]);
-    if winner.exits() != [label] || winner.all().iter().any(|stmt| stmt.op.has_effect()) {
-        return None;
-    }
-    let differences =
-        |args: &[Val]| (0..args.len()).filter(|&at| args[at] != kept[at]).collect::<Vec<_>>();
-    let jumps = winner.jumps().remove(&label)?;
-    let wins: Vec<_> = jumps.into_iter().filter(|args| *args != kept).collect();
-    let (changed, at) = (differences(wins.first()?), key.position(label)?);
-    let candidate = definitions.narrowest(candidate);
-    let is_regular = |args: &&[Val]| {
-        differences(args) == changed && definitions.narrowest(args[at]) == candidate
-    };
-    let (is_negated, keeping) = (winning_side == 1, (label, kept.to_vec()));
-    let comparison = if is_negated { comparison.opposite() } else { comparison };
-    wins.iter().all(is_regular).then_some(Contest {
-        candidate,
-        comparison,
-        is_negated,
-        keeping,
-        changed,
-        wins: wins.len(),
-        winning_side,
-    })
-}
-
 /// What becomes of each variable of one loop.
 pub struct Promotion {
     pub all: Vec<Promoted>,
@@ -141,7 +92,7 @@ pub struct Promotion {
 }
 
 impl Promotion {
-    pub fn of(stmt: &Stmt, writer: &Writer) -> Result<Promotion, Obstacle> {
+    pub fn of(stmt: &Stmt, scores: &Scores, writer: &Writer) -> Result<Promotion, Obstacle> {
         let (body, states) = (&stmt.inside().block, stmt.targets());
         let carried = |number: usize| Obstacle::Carried(states[number]);
         let chains = (0..states.len()).map(|number| Chain::of(stmt, number).ok_or(carried(number)));
@@ -155,8 +106,13 @@ impl Promotion {
             .filter(|&it| !promotion.chains[it].comparisons.is_empty())
             .collect::<Vec<_>>()
         {
-            let best = promotion.best(number, stmt, &definitions, writer).ok_or(carried(number))?;
+            let best = promotion
+                .best(number, stmt, (&definitions, scores), writer)
+                .ok_or(carried(number))?;
             promotion.all.push(best);
+        }
+        if scores.keys().any(|it| !promotion.contests.contains_key(it)) {
+            return Err(carried(0));
         }
         for (number, chain) in promotion.chains.iter().enumerate() {
             if promotion.all.iter().any(|promoted| promoted.states.contains(&number)) {
@@ -214,7 +170,7 @@ impl Promotion {
         &mut self,
         key: usize,
         stmt: &Stmt,
-        definitions: &Definitions,
+        (definitions, scores): (&Definitions, &Scores),
         writer: &Writer,
     ) -> Option<Promoted> {
         let (body, chain, mut contests) = (&stmt.inside().block, &self.chains[key], Vec::new());
@@ -226,7 +182,12 @@ impl Promotion {
             }
             _ => {}
         });
-        let contests: Vec<_> = contests.into_iter().collect::<Option<_>>()?;
+        let mut contests: Vec<_> = contests.into_iter().collect::<Option<_>>()?;
+        let score = contests.iter().find_map(|it| scores.get(&it.0)).cloned();
+        if let Some(score) = &score {
+            let [(_, only)] = &mut contests[..] else { return None };
+            only.candidate = score.of_candidate;
+        }
         let uses = body.uses().into_iter().filter(|val| chain.comparisons.contains(val)).count();
         let members = |contest: &Contest| {
             let owner =
@@ -266,12 +227,13 @@ impl Promotion {
         {
             return None;
         }
-        types[0] = candidate;
+        types.splice(..usize::from(score.is_none()), [candidate]);
         let conditions = contests.iter().map(|it| it.0).collect();
         self.contests.extend(contests);
         Some(Promoted {
             is_negated,
             contests: conditions,
+            score,
             ..Promoted::new(Builder::Best(comparison), states, Type::Tuple(types.into()))
         })
     }
@@ -279,6 +241,11 @@ impl Promotion {
     /// Opens the builders, and leaves the loop without state.
     pub fn apply(&mut self, stmt: &mut Stmt, writer: &mut Writer) {
         for promoted in &mut self.all {
+            // If this fails the piece gives up, so it cannot fail where pieces are joined.
+            promoted
+                .score
+                .iter()
+                .for_each(|it| _ = it.of(writer, stmt.args[2 + promoted.states[0]]));
             promoted.handle = writer.emit(Op::Open(promoted.builder), &[], promoted.ty.clone());
         }
         let (label, first) = (stmt.inside().label, stmt.args[2..].to_vec());
@@ -363,7 +330,9 @@ impl Promotion {
                 };
                 let fields: Vec<_> = [contest.candidate]
                     .into_iter()
-                    .chain(promoted.states[1..].iter().map(sent))
+                    .chain(
+                        promoted.states[usize::from(promoted.score.is_none())..].iter().map(sent),
+                    )
                     .collect();
                 block.stmts.extend(
                     writer
@@ -393,8 +362,18 @@ impl Promotion {
 
 impl Promoted {
     fn new(builder: Builder, states: Vec<usize>, ty: Type) -> Promoted {
-        let (is_negated, constant, is_certain, contests) = Default::default();
-        Promoted { builder, states, ty, is_negated, constant, is_certain, contests, handle: Val(0) }
+        let (is_negated, constant, is_certain, contests, score) = Default::default();
+        Promoted {
+            builder,
+            states,
+            ty,
+            is_negated,
+            constant,
+            is_certain,
+            contests,
+            score,
+            handle: Val(0),
+        }
     }
 
     /// Whether anything was merged in the rounds between `bounds`, and the value.
@@ -427,6 +406,7 @@ impl Promoted {
                 }
                 Builder::Best(comparison) => {
                     let fields = writer.fields(value);
+                    let own = self.score.as_ref().map_or(own, |score| score.of(writer, old[0]));
                     let wins = beats(
                         writer,
                         if self.is_negated { comparison.opposite() } else { comparison },
@@ -434,7 +414,7 @@ impl Promoted {
                         own,
                     );
                     let wins = if self.is_negated { writer.not(wins) } else { wins };
-                    writer.when(wins, &old, |_| fields)
+                    writer.when(wins, &old, |_| fields[fields.len() - old.len()..].to_vec())
                 }
             }
         });

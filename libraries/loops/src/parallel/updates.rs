@@ -27,7 +27,8 @@ pub fn recognize(block: &mut Block, writer: &mut Writer, is_wanted: &dyn Fn(Clas
             && reached.iter().any(|it| written.contains(it))
     };
     type Step = fn(&mut Block, &Known, &mut Writer) -> Option<()>;
-    for step in [unshare, speculate, write_back, choose_best, guard, start] as [Step; 6] {
+    for step in [ask_first, unshare, speculate, write_back, choose_best, guard, start] as [Step; 7]
+    {
         let before = block.clone();
         let definitions = before.definitions();
         let is_target = |writer: &Writer, val: Val| {
@@ -101,18 +102,77 @@ fn update(
 ) -> Stmt {
     let start = read
         .filter(|read| read.op == Op::GetOr)
-        .map(|read| known.definitions.narrowest(read.args[2]));
+        .map(|read| known.definitions.narrowest(read.args[2]))
+        .filter(|&start| start != term || !matches!(kind, Update::Best(_)));
     let args = place.iter().copied().chain([term]).chain(start).collect();
     Stmt { op: Op::Accumulate(kind), args, results: Vec::new(), region: None, place: like.place }
+}
+
+/// `old = d.get(k)` and a test for `None` become a test for the key.
+fn ask_first(block: &mut Block, known: &Known, writer: &mut Writer) -> Option<()> {
+    /// Reads `old` anew wherever it is used, up to the first write.
+    fn reread(
+        block: &mut Block,
+        from: usize,
+        old: &Stmt,
+        item: &Type,
+        writer: &mut Writer,
+    ) -> bool {
+        let (class, mut has_changed) = (writer.ty(old.args[0]).class(), false);
+        for stmt in &mut block.stmts[from..] {
+            if touches(stmt, class, writer) && stmt.op != Op::Scope {
+                return has_changed;
+            }
+            if stmt.args == old.results && stmt.op == Op::IsNone {
+                let has = writer.values.fresh(Type::BOOL);
+                let asking = Stmt {
+                    op: Op::Has,
+                    args: old.args[..2].to_vec(),
+                    results: vec![has],
+                    ..old.clone()
+                };
+                (stmt.op, stmt.args) = (Op::Not, vec![has]);
+                let at = from
+                    + block.stmts[from..]
+                        .iter()
+                        .position(|it| it.args == [has])
+                        .expect("it is there");
+                block.stmts.insert(at, asking);
+                return true;
+            }
+            if stmt.args == old.results
+                && stmt.op == Op::Unwrap
+                && writer.ty(stmt.results[0]) == *item
+            {
+                (stmt.op, stmt.args, has_changed) = (Op::Get, old.args[..2].to_vec(), true);
+            }
+            if let Some(region) = &mut stmt.region {
+                has_changed |= reread(&mut region.block, 0, old, item, writer);
+            }
+            if touches(stmt, class, writer) {
+                return has_changed;
+            }
+        }
+        let sides = block.end.sides_mut().iter_mut();
+        sides.fold(has_changed, |any, side| reread(side, 0, old, item, writer) | any)
+    }
+    (0..block.stmts.len()).find_map(|at| {
+        let old = Some(&block.stmts[at])
+            .filter(|it| it.op == Op::GetOr && (known.is_target)(writer, it.args[0]))?
+            .clone();
+        let item = writer.classes.element(&writer.ty(old.args[0])).parts()[1].clone();
+        let tells = writer.ty(known.definitions.narrowest(old.args[2])) == Type::None
+            && !matches!(item, Type::None | Type::Optional(_));
+        (tells && reread(block, at + 1, &old, &item, writer)).then_some(())
+    })
 }
 
 /// `if k not in d or test: d[k] = e` shares the store between two paths. Each gets its own.
 fn unshare(block: &mut Block, known: &Known, writer: &mut Writer) -> Option<()> {
     let at = block.stmts.iter().rposition(|stmt| stmt.region.is_some())?;
     let (scope, rest) = (&block.stmts[at], &block.stmts[at + 1..]);
-    let [dict, _] = known
-        .tested(&scope.inside().block.end, writer)
-        .filter(|_| scope.op == Op::Scope && scope.results.is_empty())?;
+    let [dict, _] =
+        known.tested(&scope.inside().block.end, writer).filter(|_| scope.op == Op::Scope)?;
     let is_store = rest
         .iter()
         .filter(|stmt| stmt.op.has_effect())
@@ -125,10 +185,11 @@ fn unshare(block: &mut Block, known: &Known, writer: &mut Writer) -> Option<()> 
         return None;
     }
     let (rest, end) = (block.stmts.split_off(at + 1), std::mem::take(&mut block.end));
-    let mut region = block.stmts.pop()?.region?;
+    let Stmt { region, results, .. } = block.stmts.pop()?;
+    let mut region = region?;
     region.block.walk_mut(&mut |site| {
         if matches!(site.end, End::Jump(label, _) if label == region.label) {
-            let mut renaming = Default::default();
+            let mut renaming = results.iter().copied().zip(site.end.args().to_vec()).collect();
             site.stmts.extend(rest.iter().map(|stmt| writer.values.copy(stmt, &mut renaming)));
             site.end = end.clone();
             crate::ir::rename(site.end.args_mut(), &renaming);
@@ -216,6 +277,7 @@ fn write_back(block: &mut Block, known: &Known, writer: &mut Writer) -> Option<(
                 let (yes, no) = (sent(&sides[0])?, sent(&sides[1])?);
                 let is_local = |val| inner.stmts.iter().any(|it| it.results.contains(&val));
                 if !([yes, no] == [a, b] || [yes, no] == [b, a])
+                    || !comparison.is_ordering()
                     || inner.exits().len() > 1
                     || inner.stmts.len() > 1
                     || is_local(a)

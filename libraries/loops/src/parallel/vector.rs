@@ -2,6 +2,7 @@
 //! each element.
 
 use super::piece::{Piece, loop_in};
+use super::scores::Scores;
 use super::states::Promotion;
 use crate::build::{Build, Writer};
 use crate::error::IRREGULAR;
@@ -123,7 +124,8 @@ fn promote_within(block: &mut Block, renaming: &mut Renaming, writer: &mut Write
                 && Block::of(stmt.clone()).exits().is_empty();
             let (mut state, results) =
                 (stmt.args.get(2..).unwrap_or_default().to_vec(), stmt.results.clone());
-            let mut promotion = is_closed.then(|| Promotion::of(&stmt, writer).ok()).flatten();
+            let mut promotion =
+                is_closed.then(|| Promotion::of(&stmt, &Scores::default(), writer).ok()).flatten();
             promotion.iter_mut().for_each(|promotion| promotion.apply(&mut stmt, writer));
             stmt.region
                 .iter_mut()
@@ -174,11 +176,7 @@ fn hoist(
         block.end.sides_mut().iter_mut().for_each(|side| take(side, inner, false, moves, out));
     }
     let moves = |stmt: &Stmt, is_certain: bool| {
-        let is_plain = stmt.op.access() == Access::Nothing
-            && !stmt.op.has_effect()
-            && !stmt.op.creates()
-            && !stmt.op.reads_deeply()
-            && !matches!(stmt.op, Op::Close | Op::MayWin);
+        let is_plain = stmt.op.is_arithmetic();
         let is_mild = !can_fail(stmt, writer.values)
             || matches!(stmt.op, Op::Binary(Operator::Add | Operator::Sub | Operator::Mul));
         let is_number =

@@ -2,6 +2,7 @@
 
 mod carrying;
 mod counters;
+mod counting;
 mod dead;
 mod numbering;
 mod scopes;
@@ -10,8 +11,9 @@ use weld::Scalar;
 
 pub use self::carrying::carry_stores;
 use crate::Kind;
+use crate::build::Writer;
 use crate::front::Typed;
-use crate::ir::{Block, Stmt, Values};
+use crate::ir::{Block, Place, Stmt, Values};
 use crate::op::{Conversion, Op, Operator};
 
 /// Each round settles at least one level of nesting, and few programs need more than four.
@@ -19,6 +21,9 @@ const MOST_ROUNDS: usize = 12;
 
 pub fn optimize(Typed { entry, callees, classes }: &mut Typed) {
     for func in callees.iter_mut().chain([entry]) {
+        simplify(&mut func.body, &mut func.values);
+        let mut writer = Writer::new(&mut func.values, classes, Place::default());
+        counting::count(&mut func.body, false, &mut writer);
         simplify(&mut func.body, &mut func.values);
         while counters::close(&mut func.body, &mut func.values, classes) {
             simplify(&mut func.body, &mut func.values);

@@ -147,6 +147,14 @@ impl Numbering<'_> {
             return self.renaming.extend(stmt.results.first().map(|&result| (result, same)));
         }
         let Stmt { op, args, .. } = &stmt;
+        if let (Op::Extend, Some(new)) = (op, self.stmts.last())
+            && (&new.op, &new.results[..]) == (&Op::NewList, &args[1..])
+        {
+            for item in new.args.clone() {
+                self.statement(Stmt { op: Op::Append, args: vec![args[0], item], ..stmt.clone() });
+            }
+            return;
+        }
         let reads_memory =
             op.reads_deeply() && args.iter().any(|&arg| !self.values.ty(arg).classes().is_empty());
         if op.has_effect() || op.creates() || reads_memory || matches!(op, Op::Close | Op::MayWin) {
@@ -279,6 +287,11 @@ impl Numbering<'_> {
             (Op::Position { wraps: true }, _, [Some(0..), _]) => {
                 Some(self.add(Op::Position { wraps: false }, &stmt.args, Type::INT))
             }
+            (Op::Put, ..) => {
+                let key = self.key(&Op::Get, &stmt.args[..2], self.values.ty(stmt.args[2]));
+                (self.known.get(&key) == Some(&stmt.args[2])).then_some(first)
+            }
+            (Op::Assign, ..) => (stmt.args[1] == first).then_some(first),
             (&Op::Extent(axis), view, _) => {
                 let axis = match view {
                     Op::Reshape => return Some(from[1 + axis]),

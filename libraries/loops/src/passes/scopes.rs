@@ -56,8 +56,21 @@ fn visit(block: &mut Block, values: &mut Values, renaming: &mut Renaming) {
         block.stmts.extend(region.block.stmts);
         block.end = region.block.end;
     }
+    lift_arithmetic(block);
     if gives_up(block) && block.exits().is_empty() {
         block.stmts.clear();
+    }
+}
+
+/// What a scope computes first is then known after it.
+fn lift_arithmetic(block: &mut Block) {
+    for mut stmt in std::mem::take(&mut block.stmts) {
+        if stmt.op == Op::Scope {
+            let inner = &mut stmt.inside_mut().block.stmts;
+            let count = inner.iter().take_while(|it| it.op.is_arithmetic()).count();
+            block.stmts.extend(inner.drain(..count));
+        }
+        block.stmts.push(stmt);
     }
 }
 

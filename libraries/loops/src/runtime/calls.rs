@@ -37,6 +37,7 @@ pub enum Call {
     Put(KeyWay),
     Discard(KeyWay),
     Clear,
+    Hash(KeyWay),
     NewArray,
     Fill,
     Assign,
@@ -70,6 +71,7 @@ impl Call {
             Call::Put(way) => with_key!(way, K => put::<K>.routine()),
             Call::Discard(way) => with_key!(way, K => discard::<K>.routine()),
             Call::Clear => clear.routine(),
+            Call::Hash(way) => with_key!(way, K => hash::<K>.routine()),
             Call::NewArray => new_array.routine(),
             Call::Fill => fill.routine(),
             Call::Assign => assign.routine(),
@@ -185,6 +187,11 @@ fn put<K: Key>(task: &mut Task, dict: &mut Dict, entry: &Layout, key: *mut u8) -
 fn discard<K: Key>(_: &mut Task, dict: &mut Dict, entry: &Layout, key: *mut u8) -> Outcome<bool> {
     // SAFETY: see the module.
     Ok(unsafe { dict.remove::<K>(entry, key) })
+}
+
+fn hash<K: Key>(_: &mut Task, layout: &Layout, key: *mut u8) -> Outcome<i64> {
+    // SAFETY: see the module.
+    Ok((unsafe { K::hash(layout, key) } as u32).into())
 }
 
 fn clear(_: &mut Task, dict: &mut Dict) -> Outcome<()> {

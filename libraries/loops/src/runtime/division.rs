@@ -3,7 +3,7 @@
 //! Pieces are begun in order. One *counts* once all before it have ended well. The stores of any other
 //! are undone, or were never made. How rounds are cut depends on their number and estimated cost alone.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use weld::Context;
@@ -35,6 +35,8 @@ const HEAVY: f64 = 4.0;
 const MOST_PIECES: usize = 1024;
 /// Rounds that are dealt by key can only be undone together.
 const MOST_DEALT: usize = 1 << 18;
+/// A thread that hoards this many bytes begins no more pieces, and gives up at four times that.
+const HOARD: usize = 4 << 20;
 /// After this many, the pieces are machine code, which gives up on less.
 const SETBACKS_FOR_WELD: i64 = 3;
 
@@ -44,6 +46,8 @@ pub struct Habits {
     pub is_dealt: bool,
     /// Whether it fills a dictionary, whose size is not known.
     pub has_keys: bool,
+    /// Whether it holds on to objects that the loop in order would soon drop.
+    pub hoards: bool,
 }
 
 /// The parallel forms of one loop. Each is compiled when it is first needed.
@@ -123,6 +127,8 @@ struct Job<'a> {
     next: AtomicUsize,
     /// The first piece that gave up, or the number of pieces.
     stop: AtomicUsize,
+    /// Otherwise the pieces may only have stopped for want of room.
+    has_given_up: AtomicBool,
     /// For each thread, a piece that is not after the one that it runs.
     running: Vec<AtomicUsize>,
     left: Mutex<Leftovers>,
@@ -160,15 +166,8 @@ pub fn divide(task: &mut Task, division: *mut u8, request: *mut u8) -> Result<Pr
         partials,
         rest: [at(done), at(until), request.setbacks + setback],
     };
-    // An exit is often near the start, and one thread of machine code gains nothing.
-    if division.habits.has_exit && request.setbacks == 0 {
-        return Ok(progress(
-            list,
-            0,
-            (team.least_gain() * 2.0 / request.cost).max(1.0) as usize,
-            1,
-        ));
-    } else if weld.is_none() && (cut.threads == 1 || cut.pieces == 1) && !team.is_eager {
+    // One thread of machine code gains nothing.
+    if weld.is_none() && (cut.threads == 1 || cut.pieces == 1) && !team.is_eager {
         return Ok(progress(list, 0, usize::MAX, 0));
     }
     let engine = match weld {
@@ -186,6 +185,7 @@ pub fn divide(task: &mut Task, division: *mut u8, request: *mut u8) -> Result<Pr
         calls_left: task.calls_left,
         next: AtomicUsize::new(0),
         stop: AtomicUsize::new(cut.pieces),
+        has_given_up: AtomicBool::new(false),
         left: Mutex::default(),
         running: (0..cut.threads).map(|_| AtomicUsize::new(usize::MAX)).collect(),
         cut,
@@ -213,7 +213,7 @@ pub fn divide(task: &mut Task, division: *mut u8, request: *mut u8) -> Result<Pr
         per_piece.saturating_mul(1 << (request.setbacks - SETBACKS_FOR_WELD).clamp(0, 40))
     };
     let stretch = if weld.is_some() && division.habits.has_keys { 0 } else { stretch };
-    Ok(if stop == pieces {
+    Ok(if !job.has_given_up.load(SeqCst) {
         progress(list, done, done, 0)
     } else {
         progress(list, done, done.saturating_add(stretch), 1)
@@ -277,6 +277,7 @@ impl Division {
         }
         if is_weld
             && request.setbacks == 0
+            && !self.habits.has_exit
             && cost >= HEAVY * request.writes
             && !is_brief
             && !team.is_eager
@@ -352,6 +353,8 @@ impl Job<'_> {
         native::withdraw(&cancellers[member]);
         let mut task = Task::new(self.team.context(), &cancellers[member], self.calls_left);
         task.bound_stack();
+        let hoards = self.division.habits.hoards;
+        task.heap.most = if hoards { 4 * HOARD } else { usize::MAX };
         // SAFETY: the inputs are a tuple of this size, which lasts as long as the job.
         let mut inputs = unsafe {
             std::slice::from_raw_parts(
@@ -379,6 +382,7 @@ impl Job<'_> {
                 unsafe { self.run(&mut task, &context, inputs.as_ptr().cast(), partial) };
             pending.extend(left.map(|left| (number, left)));
             if !is_regular {
+                self.has_given_up.store(true, SeqCst);
                 self.stop.fetch_min(number, SeqCst);
                 let later = self
                     .running
@@ -387,6 +391,9 @@ impl Job<'_> {
                     .filter(|it| (number + 1..usize::MAX).contains(&it.0.load(SeqCst)));
                 later.for_each(|(_, canceller)| canceller.cancel());
                 break;
+            }
+            if hoards && task.heap.size() > HOARD && !self.division.habits.is_dealt {
+                self.stop.fetch_min(self.next.load(SeqCst), SeqCst);
             }
             self.running[thread].store(self.next.load(SeqCst), SeqCst);
             let frontier = self.frontier();

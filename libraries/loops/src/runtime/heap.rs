@@ -9,6 +9,7 @@ use std::sync::Arc;
 use weld::native::{Allowance, Block};
 
 use crate::Raised;
+use crate::error::IRREGULAR;
 
 /// Anything larger is a chunk of its own.
 const LARGEST_CELL: usize = 8 << 10;
@@ -51,6 +52,9 @@ pub struct Heap {
     supplies: [[Supply; SIZES]; 2],
     chunks: Vec<Chunk>,
     allowance: Allowance,
+    size: usize,
+    /// The bytes past which a piece gives up.
+    pub most: usize,
 }
 
 /// The number of the least size that holds `bytes`, and that size: 16, 32, 48, 64, 96, 128, 192, ...
@@ -67,7 +71,14 @@ fn size_for(bytes: usize) -> (usize, usize) {
 impl Heap {
     pub fn new(allowance: Allowance) -> Heap {
         let credit = LEAST_BETWEEN_COLLECTIONS as isize;
-        Heap { credit, supplies: [[NO_SUPPLY; SIZES]; 2], chunks: Vec::new(), allowance }
+        Heap {
+            credit,
+            supplies: [[NO_SUPPLY; SIZES]; 2],
+            chunks: Vec::new(),
+            allowance,
+            size: 0,
+            most: usize::MAX,
+        }
     }
 
     /// Room for `count` items. If they have pointers it is zeroed, since the collector reads it.
@@ -122,7 +133,11 @@ impl Heap {
         cell: usize,
         has_pointers: bool,
     ) -> Result<*mut u8, Raised> {
+        if self.size.saturating_add(bytes) > self.most {
+            return Err(IRREGULAR.clone());
+        }
         let block = Arc::new(self.allowance.block(bytes)?);
+        self.size += block.size();
         let start = block.start();
         if has_pointers {
             // SAFETY: the block is new, and of this size.
@@ -134,16 +149,20 @@ impl Heap {
 
     /// Takes over all cells of another heap. Those that it had free are so again after a collection.
     pub fn absorb(&mut self, other: &mut Heap) {
-        let bytes: usize = other.chunks.iter().map(|chunk| chunk.block.size()).sum();
-        self.credit = self.credit.saturating_sub_unsigned(bytes);
+        self.credit = self.credit.saturating_sub_unsigned(other.size);
+        self.size += other.size;
         self.chunks.append(&mut other.chunks);
         *other = Heap::new(other.allowance.clone());
     }
 
     /// Counts all that is allocated so far as alive, which puts off the next collection.
     pub fn settle(&mut self) {
-        let bytes: usize = self.chunks.iter().map(|chunk| chunk.block.size()).sum();
-        self.credit = bytes.max(LEAST_BETWEEN_COLLECTIONS) as isize;
+        self.credit = self.size.max(LEAST_BETWEEN_COLLECTIONS) as isize;
+    }
+
+    /// Its bytes, in use or not.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// Orders the chunks, as [`Heap::cell_at`] needs.
@@ -202,6 +221,7 @@ impl Heap {
             }
             true
         });
+        self.size = self.chunks.iter().map(|chunk| chunk.block.size()).sum();
     }
 
     /// Gives the bytes of the marked cells.
