@@ -37,7 +37,7 @@ PARALLEL = {
         f"lo, hi = 1e9, -1e9|{EACH}| if x < lo: lo = x| if x >= hi: hi = x|return lo, hi",
         f"m = 0.0|{EACH} m = m if m > x else x|return m",
         f"best = 9.0|{EACH}| if abs(x - 3.1) <= abs(best - 3.1): best = x|return best",
-        "best = None|for p in zip(xs, ks):| if best is None or p[0] < best[0]: best = p|return best",
+        "m = None|for p in zip(xs, ks):| if m is None or p[0] < m[0]: m = p|return m",
         "s, i = 0, 5|while i <= len(ks) - 1:| if ks[i]: s += i| i += 1|return s, i",
         f"seen = False|{EACH}| if x > 9: seen = True|return seen",
         f"ok = True|{EACH} ok = ok and x < 9|return ok",

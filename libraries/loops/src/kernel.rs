@@ -33,6 +33,7 @@ pub struct Kernel {
     sources: Vec<Arc<Source>>,
     /// The program before its loops were divided.
     sequential: (Func, Classes),
+    is_proportional: bool,
     joinable: OnceLock<Option<Joinable>>,
     _divisions: Vec<Arc<Division>>,
 }
@@ -64,6 +65,7 @@ impl Kernel {
                 outcome_size,
                 loops,
                 sources,
+                is_proportional: passes::is_proportional(&sequential.0),
                 sequential,
                 joinable: OnceLock::new(),
                 _divisions: divisions,
@@ -79,6 +81,12 @@ impl Kernel {
     /// Each loop that can run, in the order of the program.
     pub fn loops(&self) -> &[LoopReport] {
         &self.loops
+    }
+
+    /// Whether it uses no array, and only goes through its containers, so that their lengths bound
+    /// its work.
+    pub fn is_proportional(&self) -> bool {
+        self.is_proportional
     }
 
     /// The function as a fragment of the lazy graph, if it can be one.

@@ -39,6 +39,7 @@
 //! | the rules for numbers | `numbers/` |
 //! | to machine code, and to Weld | `native/`, `fragment/` |
 //! | a whole function in the lazy graph | `joining.rs` |
+//! | whether CPython is faster than converting | `rivalry.rs` |
 //! | containers, text, memory and threads | `runtime/` |
 
 #![warn(missing_docs)]
@@ -58,6 +59,7 @@ mod op;
 mod parallel;
 mod passes;
 mod program;
+mod rivalry;
 mod runtime;
 mod types;
 
@@ -68,6 +70,7 @@ pub use self::kernel::{Ending, Kernel, LoopReport, Run, Stored};
 pub use self::kinds::{Kind, Kinds};
 pub use self::layout::{Container, Form, Layout, write_header};
 pub use self::program::{Binding, Constant, Function, Location, Program, Source};
+pub use self::rivalry::{CallClass, Rivalry};
 pub use self::runtime::{Dict, Interrupter, List, Stats, Strided, Team, Text, stats};
 pub use self::types::{
     ArrayType, Class, Classes, Conflict, Factory, Flavor, MOST_DEPTH, Order, Type, Uses,

@@ -29,15 +29,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use weld::ForkSafeMutex;
-use weld_loops::{Joinable, LoopReport, Team};
+use weld_loops::{Joinable, LoopReport};
 
 use self::guards::Call;
 use self::objects::{Known, Object};
 use self::surroundings::History;
 use self::variant::Variant;
 use crate::errors::unsupported;
-use crate::run::{Stopper, Watch};
-use crate::settings::{min_elements, settings};
 
 /// Beyond this many, the oldest is dropped.
 const MOST_VARIANTS: usize = 64;
@@ -73,12 +71,8 @@ impl Jit {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
-        let (py, call) = (args.py(), self.call_of(args, keywords)?);
-        let team = Team::new(settings(), min_elements() == 0);
-        let stopper = Stopper::Loops(team.interrupter().clone());
-        let _watch = Watch::begin(&stopper);
-        py.check_signals()?;
-        self.with_variant(&call, |variant| variant.run(&call, &team))
+        let call = self.call_of(args, keywords)?;
+        self.with_variant(&call, |variant| variant.call(&call))
     }
 
     /// Compiles for a call without making it, and gives what became of each loop.

@@ -1,18 +1,23 @@
 //! A function's kernel for one kind of call, and a run of it.
 
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use weld_loops::{Class, Ending, Form, Joinable, Kernel, Layout, LoopReport, Run, Team};
+use weld::ForkSafeMutex;
+use weld_loops::{
+    CallClass, Class, Ending, Form, Joinable, Kernel, Layout, LoopReport, Rivalry, Run, Team,
+};
 
 use super::exceptions::{located, of_compiler, of_operation, of_statement};
 use super::export::Exporter;
 use super::guards::{Call, Guards};
 use super::import::{Imported, Loan, Terms, Unfit, import};
-use super::objects::{Object, PausedCollector};
+use super::objects::{Object, PausedCollector, Sort};
 use super::surroundings::{History, Surveyed, survey};
-use crate::settings::settings;
+use crate::run::{Stopper, Watch};
+use crate::settings::{min_elements, settings};
 
 pub struct Variant {
     kernel: Kernel,
@@ -21,6 +26,7 @@ pub struct Variant {
     /// The classes whose arrays shared memory when it was compiled.
     overlapping: Vec<Class>,
     exceptions: Vec<Py<PyAny>>,
+    rivalry: ForkSafeMutex<Rivalry>,
 }
 
 impl Variant {
@@ -30,7 +36,8 @@ impl Variant {
         let Surveyed { program, guards, exceptions, mixes_access } = survey(call, history)?;
         let kernel = py.detach(|| Kernel::compile(&program)).map_err(|it| of_compiler(py, it))?;
         let terms = Terms { changes_containers: has_changes(kernel.inputs()), mixes_access };
-        let variant = Variant { kernel, guards, terms, overlapping: Vec::new(), exceptions };
+        let (overlapping, rivalry) = (Vec::new(), ForkSafeMutex::new(Rivalry::default()));
+        let variant = Variant { kernel, guards, terms, overlapping, exceptions, rivalry };
         // The program may have united more classes, so only an import can name those that overlap.
         Ok(variant.overlapping_in(call)?.map(|overlapping| Variant { overlapping, ..variant }))
     }
@@ -75,19 +82,56 @@ impl Variant {
     }
 
     /// Makes the call. If it does not fit, nothing has happened and there is no result.
-    pub fn run<'py>(&self, call: &Call<'_, 'py>, team: &Team) -> PyResult<Option<Object<'py>>> {
+    pub fn call<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Option<Object<'py>>> {
         let Some(inputs) = self.guards.inputs(call) else { return Ok(None) };
+        let mut running = Duration::ZERO;
+        if !self.kernel.is_proportional() || min_elements() == 0 {
+            return self.run(call, &inputs, &mut running);
+        }
+        // Asking any other object could run the user's code.
+        let length = |input: &Object<'_>| match call.known.sort_of(input) {
+            Some(Sort::Container(_) | Sort::Tuple | Sort::Range | Sort::Str) => {
+                input.len().unwrap_or(0)
+            }
+            _ => 0,
+        };
+        let class = CallClass::of(inputs.iter().map(|it| (it.get_type_ptr().addr(), length(it))));
+        let start = Instant::now();
+        if self.rivalry.lock().favours_cpython(class) {
+            let result = call.function.call(call.args, call.keywords)?;
+            self.rivalry.lock().cpython_took(class, start.elapsed());
+            return Ok(Some(result));
+        }
+        let result = self.run(call, &inputs, &mut running)?;
+        if result.is_some() {
+            self.rivalry.lock().compiled_took(class, start.elapsed(), running);
+        }
+        Ok(result)
+    }
+
+    /// `running` gets the time of the kernel alone.
+    fn run<'py>(
+        &self,
+        call: &Call<'_, 'py>,
+        inputs: &[Object<'py>],
+        running: &mut Duration,
+    ) -> PyResult<Option<Object<'py>>> {
         let (py, signals) = (call.py(), Signals::default());
+        let team = &Team::new(settings(), min_elements() == 0);
+        let stopper = Stopper::Loops(team.interrupter().clone());
+        let _watch = Watch::begin(&stopper);
+        py.check_signals()?;
         let should_stop = || signals.should_stop();
         // SAFETY: the thread is attached.
         let most_calls = unsafe { ffi::Py_GetRecursionLimit() } as usize;
         let mut run = self.kernel.begin(team, most_calls).map_err(|it| of_operation(py, &it))?;
-        let imported = self.import(call, &mut run, &inputs)?;
+        let imported = self.import(call, &mut run, inputs)?;
         let Some(mut imported) = imported.filter(|it| it.overlapping == self.overlapping) else {
             return Ok(None);
         };
         let loan = signals.loan.get_or_init(|| std::mem::take(&mut imported.loan));
 
+        let start = Instant::now();
         // SAFETY: the import has written all inputs and compared their classes. `inputs` keeps what
         // cannot change alive, and the GIL keeps the rest still.
         let ending = unsafe {
@@ -97,6 +141,7 @@ impl Variant {
                 py.detach(|| run.finish(&should_stop))
             }
         };
+        *running = start.elapsed();
 
         let paused = PausedCollector::new(py);
         let mut exporter = Exporter::new(py, call.known, &run, loan, &imported.arrays);

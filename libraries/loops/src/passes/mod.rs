@@ -5,11 +5,13 @@ mod counters;
 mod counting;
 mod dead;
 mod numbering;
+mod proportion;
 mod scopes;
 
 use weld::Scalar;
 
 pub use self::carrying::carry_stores;
+pub use self::proportion::is_proportional;
 use crate::Kind;
 use crate::build::Writer;
 use crate::front::Typed;
