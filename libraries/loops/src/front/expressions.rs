@@ -5,7 +5,7 @@ use ruff_python_ast::{
 };
 
 use super::value::{Closure, Generator, Shared};
-use super::{Body, Flow, PRELUDE, Translator, Value};
+use super::{Body, Flow, Translator, Value, prelude};
 use crate::build::Build;
 use crate::error::NONE_ATTRIBUTE;
 use crate::ir::{Exception, Label, Val};
@@ -233,7 +233,7 @@ impl<'p> Translator<'p, '_> {
     }
 
     pub(super) fn prelude_function(name: &str) -> Option<Value<'p>> {
-        let body = PRELUDE.iter().filter_map(Body::of_definition).find(|body| body.name == name)?;
+        let body = prelude::function(name)?;
         Some(Value::Function(Shared(
             Closure { body, module: None, parent: None, defaults: Vec::new() }.into(),
         )))

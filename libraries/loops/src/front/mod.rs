@@ -1,6 +1,6 @@
 //! From Python's syntax to a typed, sequential program.
 //!
-//! Calls are inlined, and most built-in functions are Python too (`prelude.py`). What a pass learns
+//! Calls are inlined, and most built-in functions are Python too (`prelude/`). What a pass learns
 //! late, such as that a list also holds floats, is a *fact*. Passes repeat until they learn nothing.
 
 mod arrays;
@@ -12,14 +12,13 @@ mod intrinsics;
 mod iteration;
 mod locals;
 mod operators;
+mod prelude;
 mod statements;
 mod subscripts;
 mod value;
 
 use std::rc::Rc;
-use std::sync::LazyLock;
 
-use ruff_python_ast as ast;
 use ruff_text_size::Ranged;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,11 +30,6 @@ use self::value::Value;
 use crate::build::Build;
 use crate::ir::{Block, End, Func, Label, Place, Stmt, Val, Values};
 use crate::{Class, Classes, Conflict, Error, Flavor, Program, Type};
-
-static PRELUDE: LazyLock<Vec<ast::Stmt>> = LazyLock::new(|| {
-    let parsed = ruff_python_parser::parse_module(include_str!("prelude.py"));
-    parsed.expect("the prelude is valid").into_syntax().body.into_iter().collect()
-});
 
 /// The values of a program with its calls inlined.
 const MOST_VALUES: usize = 200_000;

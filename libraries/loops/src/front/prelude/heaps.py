@@ -1,0 +1,53 @@
+"""The module `heapq`. Items end up where CPython puts them."""
+
+
+def _rise(heap, top, place, item):
+    while place > top and item < heap[(place - 1) >> 1]:
+        heap[place] = heap[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    heap[place] = item
+
+
+def _refill(heap, top, item):
+    place = top
+    while 2 * place + 2 < len(heap):
+        child = 2 * place + 2 - int(heap[2 * place + 1] < heap[2 * place + 2])
+        heap[place] = heap[child]
+        place = child
+    if 2 * place + 1 < len(heap):
+        heap[place] = heap[2 * place + 1]
+        place = 2 * place + 1
+    _rise(heap, top, place, item)
+
+
+def heapq_heappush(heap, item):
+    heap.append(item)
+    _rise(heap, 0, len(heap) - 1, item)
+
+
+def heapq_heappop(heap):
+    last = heap.pop()
+    return heapq_heapreplace(heap, last) if heap else last
+
+
+def heapq_heapreplace(heap, item):
+    least = heap[0]
+    _refill(heap, 0, item)
+    return least
+
+
+def heapq_heappushpop(heap, item):
+    return heapq_heapreplace(heap, item) if heap and heap[0] < item else item
+
+
+def heapq_heapify(heap):
+    for top in range(len(heap) // 2 - 1, -1, -1):
+        _refill(heap, top, heap[top])
+
+
+def heapq_nsmallest(n, iterable, key=None):
+    return sorted(iterable, key=key)[: max(n, 0)]
+
+
+def heapq_nlargest(n, iterable, key=None):
+    return sorted(iterable, key=key, reverse=True)[: max(n, 0)]

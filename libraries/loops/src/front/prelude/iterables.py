@@ -1,0 +1,115 @@
+"""Ranges, and the functions that take any iterable."""
+
+
+def _range_length(start, stop, step):
+    if step == 1:
+        return max(stop - start, 0)
+    if step > 0:
+        return max((stop - start - 1) // step + 1, 0)
+    return max((start - stop - 1) // -step + 1, 0)
+
+
+def _in_range(x, start, stop, step):
+    if step > 0:
+        return start <= x < stop and (x - start) % step == 0
+    return stop < x <= start and (x - start) % step == 0
+
+
+def _within(bound, length, least, most):
+    bound = _index(bound)
+    return max(bound + length, least) if bound < 0 else min(bound, most)
+
+
+def _bounds(start, stop, step, length):
+    step = 1 if step is None else _index(step)
+    if step == 0:
+        raise ValueError("slice step cannot be zero")
+    if step > 0:
+        first = 0 if start is None else _within(start, length, 0, length)
+        end = length if stop is None else _within(stop, length, 0, length)
+    else:
+        first = length - 1 if start is None else _within(start, length, -1, length - 1)
+        end = -1 if stop is None else _within(stop, length, -1, length - 1)
+    return first, step, _range_length(first, end, step)
+
+
+def _among(iterable, wanted):
+    for item in iterable:
+        if item == wanted:
+            return True
+    return False
+
+
+def py_sum(iterable, start=0):
+    total = start
+    for term in iterable:
+        total = total + term
+    return total
+
+
+def py_any(iterable):
+    for item in iterable:
+        if item:
+            return True
+    return False
+
+
+def py_all(iterable):
+    for item in iterable:
+        if not item:
+            return False
+    return True
+
+
+def _extreme(beats, iterable, key, default):
+    best = best_rank = None
+    for item in iterable:
+        rank = _present(item if key is None else key(item))
+        if best_rank is None or beats(rank, best_rank):
+            best, best_rank = item, rank
+    if best_rank is not None:
+        return _present(best_rank if key is None else best)
+    if isinstance(default, range):
+        raise ValueError("the iterable is empty")
+    return default
+
+
+# No default can be a range, so that stands for none.
+def py_min(iterable, *, key=None, default=range(0)):
+    return _extreme(operator.lt, iterable, key, default)
+
+
+def py_max(iterable, *, key=None, default=range(0)):
+    return _extreme(operator.gt, iterable, key, default)
+
+
+def py_next(iterator, default=range(0)):
+    for item in iterator:
+        return item
+    if isinstance(default, range):
+        raise StopIteration
+    return default
+
+
+def py_iter(iterable):
+    return (item for item in iterable)
+
+
+def py_map(function, iterable, other=None):
+    if other is None:
+        return (function(item) for item in iterable)
+    return (function(a, b) for a, b in zip(iterable, other))
+
+
+def py_filter(function, iterable):
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
+def py_sorted(iterable, *, key=None, reverse=False):
+    items = list(iterable)
+    items.sort(key=key, reverse=reverse)
+    return items
+
+
+def operator_itemgetter(key):
+    return lambda container: container[key]

@@ -1,0 +1,104 @@
+"""NumPy's functions that make arrays."""
+
+
+def numpy_empty(shape, dtype=float):
+    return _new_array(shape, dtype)
+
+
+def numpy_full(shape, fill_value, dtype=None):
+    array = _new_array(shape, _dtype_within(fill_value) if dtype is None else dtype)
+    _broadcast_into(array, _cast(fill_value, array.dtype) if _is_float(fill_value) else fill_value)
+    return array
+
+
+def numpy_zeros(shape, dtype=float):
+    return numpy_full(shape, 0, dtype)
+
+
+def numpy_ones(shape, dtype=float):
+    return numpy_full(shape, 1, dtype)
+
+
+def numpy_empty_like(prototype, dtype=None):
+    like = numpy_asarray(prototype)
+    return _new_array(like.shape, like.dtype if dtype is None else dtype)
+
+
+def numpy_full_like(a, fill_value, dtype=None):
+    like = numpy_asarray(a)
+    return numpy_full(like.shape, fill_value, like.dtype if dtype is None else dtype)
+
+
+def numpy_zeros_like(a, dtype=None):
+    return numpy_full_like(a, 0, dtype)
+
+
+def numpy_ones_like(a, dtype=None):
+    return numpy_full_like(a, 1, dtype)
+
+
+def numpy_eye(N, M=None, k=0, dtype=float):
+    array = numpy_zeros((N, N if M is None else M), dtype)
+    for row in range(max(0, -k), min(N, array.shape[1] - k)):
+        array[row, row + k] = 1
+    return array
+
+
+def numpy_identity(n, dtype=float):
+    return numpy_eye(n, dtype=dtype)
+
+
+def numpy_arange(start, stop=None, step=1, dtype=None):
+    first, end = (0, start) if stop is None else (start, stop)
+    kind = _dtype_within((first, end, step, 0)) if dtype is None else dtype
+    array = _new_array(max(math.ceil(float(end - first) / float(step)), 0), kind)
+    origin = _cast(first, kind)
+    stride = _cast(first + step, kind) - origin
+    for number in range(len(array)):
+        array[number] = origin + _cast(number, kind) * stride
+    return array
+
+
+def numpy_linspace(start, stop, num=50, endpoint=True):
+    array = numpy_empty(num)
+    step = (float(stop) - float(start)) / max(num - bool(endpoint), 1)
+    for number in range(num):
+        array[number] = number * step + float(start)
+    if endpoint and num > 1:
+        array[-1] = stop
+    return array
+
+
+def _shape_within(data):
+    if isinstance(data, numpy.ndarray):
+        return data.shape
+    if _rank_within(data) == 1:
+        return (len(data),)
+    if len(data) == 0:
+        raise LimitError("an array of no rows needs a shape; use np.empty")
+    return (len(data), *_shape_within(data[0]))
+
+
+def _copy_within(array, data):
+    if len(data) != len(array):
+        raise ValueError("the rows have different lengths")
+    for number, part in enumerate(data):
+        if array.ndim == 1:
+            array[number] = part
+        else:
+            _copy_within(array[number], part)
+
+
+def numpy_array(object, dtype=None):
+    if isinstance(object, numpy.ndarray):
+        return array_astype(object, object.dtype if dtype is None else dtype)
+    data = list(object) if isinstance(object, range) else object
+    array = _new_array(_shape_within(data), _dtype_within(data) if dtype is None else dtype)
+    _copy_within(array, data)
+    return array
+
+
+def numpy_asarray(a, dtype=None):
+    if isinstance(a, numpy.ndarray) and (dtype is None or _dtype(dtype) == a.dtype):
+        return a
+    return numpy_array(a, dtype)

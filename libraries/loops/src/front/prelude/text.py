@@ -1,0 +1,284 @@
+"""Conversions to text, and the methods of `str`."""
+
+
+def py_str(x=""):
+    if x is None:
+        return "None"
+    x = _present(x)
+    if isinstance(x, str):
+        return x
+    if isinstance(x, (bool, numpy.bool)):
+        return "True" if x else "False"
+    if isinstance(x, float):
+        return _float_text(x)
+    if isinstance(x, (list, tuple, dict, set, frozenset, numpy.ndarray, numpy.float32)):
+        _refuse("only None, text, ints and floats of 64 bits become text here; join the parts")
+    return _int_text(int(x), 10)
+
+
+def _format(x, padding, width, decimals):
+    if decimals >= 0:
+        text = _fixed_text(x, decimals)
+    elif decimals == -1 and _is_float(x):
+        raise ValueError("Unknown format code 'd' for object of type 'float'")
+    elif (decimals == -1 or width > 0) and isinstance(x, (bool, numpy.bool)):
+        text = str(int(x))
+    else:
+        text = str(x)
+    if width == 0:
+        return text
+    if padding == "0":
+        return text.ljust(width, "0") if isinstance(x, str) else text.zfill(width)
+    return (
+        text.ljust(width)
+        if padding == "<" or (not padding and isinstance(x, str))
+        else text.rjust(width)
+    )
+
+
+def _prefixed(n, prefix, base):
+    return ("-" if n < 0 else "") + prefix + _int_text(n, base).lstrip("-")
+
+
+def py_bin(n):
+    return _prefixed(n, "0b", 2)
+
+
+def py_oct(n):
+    return _prefixed(n, "0o", 8)
+
+
+def py_hex(n):
+    return _prefixed(n, "0x", 16)
+
+
+def py_ord(character):
+    return _code(character)
+
+
+def py_chr(code):
+    if not 0 <= code < 0x110000:
+        raise ValueError("chr() arg not in range(0x110000)")
+    if 0xD800 <= code < 0xE000:
+        raise LimitError("a lone surrogate is not text here")
+    return _character(code)
+
+
+def str__add(text, other):
+    return _concatenate(text, other)
+
+
+def str__mul(text, times):
+    return _repeat_text(text, times)
+
+
+def str__contains(text, part):
+    return _has_character(text, part) if _is_character(part) else _has_text(text, part)
+
+
+def _part(text, start, end):
+    """Where the part starts, and the part unless it starts after its end."""
+    if start is None and end is None:
+        return 0, text
+    first = 0 if start is None else _within(start, len(text), 0, len(text) + 1)
+    last = len(text) if end is None else _within(end, len(text), 0, len(text))
+    return first, text[first:last] if first <= last else None
+
+
+def _search(routine, text, part, start, end):
+    first, rest = _part(text, start, end)
+    found = -1 if rest is None else routine(rest, part)
+    return first + found if found >= 0 else -1
+
+
+def _found(position):
+    if position < 0:
+        raise ValueError("substring not found")
+    return position
+
+
+def str_find(text, part, start=None, end=None):
+    return _search(_find_text, text, part, start, end)
+
+
+def str_rfind(text, part, start=None, end=None):
+    return _search(_find_last, text, part, start, end)
+
+
+def str_index(text, part, start=None, end=None):
+    return _found(text.find(part, start, end))
+
+
+def str_rindex(text, part, start=None, end=None):
+    return _found(text.rfind(part, start, end))
+
+
+def str_count(text, part, start=None, end=None):
+    rest = _part(text, start, end)[1]
+    return 0 if rest is None else _count_text(rest, part)
+
+
+def _has_affix(routine, text, affix, start, end):
+    rest = _part(text, start, end)[1]
+    if rest is None:
+        return False
+    if isinstance(affix, tuple):
+        return any(routine(rest, one) for one in affix)
+    return routine(rest, affix)
+
+
+def str_startswith(text, prefix, start=None, end=None):
+    return _has_affix(_starts_with, text, prefix, start, end)
+
+
+def str_endswith(text, suffix, start=None, end=None):
+    return _has_affix(_ends_with, text, suffix, start, end)
+
+
+def str_removeprefix(text, prefix):
+    return text[len(prefix) :] if text.startswith(prefix) else text
+
+
+def str_removesuffix(text, suffix):
+    return text[: len(text) - len(suffix)] if text.endswith(suffix) else text
+
+
+def _split(text, sep, most, is_from_end):
+    if sep is None:
+        return _split_words(text, most, is_from_end)
+    return _split_at(text, sep, most, is_from_end)
+
+
+def str_split(text, sep=None, maxsplit=-1):
+    return _split(text, sep, maxsplit, False)
+
+
+def str_rsplit(text, sep=None, maxsplit=-1):
+    return _split(text, sep, maxsplit, True)
+
+
+def str_splitlines(text, keepends=False):
+    return _split_lines(text, keepends)
+
+
+def str_partition(text, sep):
+    parts = text.split(sep, 1)
+    return (parts[0], sep, parts[1]) if len(parts) == 2 else (text, "", "")
+
+
+def str_rpartition(text, sep):
+    parts = text.rsplit(sep, 1)
+    return (parts[0], sep, parts[1]) if len(parts) == 2 else ("", "", text)
+
+
+def _strip(text, characters, left, right):
+    if characters is None:
+        return _strip_space(text, left, right)
+    return _strip_characters(text, characters, left, right)
+
+
+def str_strip(text, characters=None):
+    return _strip(text, characters, True, True)
+
+
+def str_lstrip(text, characters=None):
+    return _strip(text, characters, True, False)
+
+
+def str_rstrip(text, characters=None):
+    return _strip(text, characters, False, True)
+
+
+def str_replace(text, old, new, count=-1):
+    return _replace_text(text, old, new, count)
+
+
+def str_join(separator, iterable):
+    parts = iterable if _is_list(iterable) else list(iterable)
+    if _holds(parts, "character"):
+        return _join_characters(separator, parts)
+    if _holds(parts, "str"):
+        return _join_texts(separator, parts)
+    texts = [""]
+    texts.clear()
+    texts.extend(_as_text(part) for part in parts)
+    return _join_texts(separator, texts)
+
+
+def str_ljust(text, width, fill=" "):
+    return text + chr(ord(fill)) * (width - len(text))
+
+
+def str_rjust(text, width, fill=" "):
+    return chr(ord(fill)) * (width - len(text)) + text
+
+
+def str_zfill(text, width):
+    signs = int(text.startswith(("+", "-")))
+    return text[:signs] + "0" * (width - len(text)) + text[signs:]
+
+
+def str_lower(text):
+    return _recase(text, "l")
+
+
+def str_upper(text):
+    return _recase(text, "u")
+
+
+def str_title(text):
+    return _recase(text, "t")
+
+
+def str_capitalize(text):
+    return _recase(text, "c")
+
+
+def str_swapcase(text):
+    return _recase(text, "s")
+
+
+def _is(text, kind, if_ascii):
+    if _is_character(text) and text < "\x80":
+        return if_ascii(text)
+    return _is_of_class(text, kind)
+
+
+def _between(character, first, last):
+    return (character >= first) & (character <= last)
+
+
+def _is_letter(c):
+    return _between(ord(c) | 32, 97, 122)
+
+
+def str_isalpha(text):
+    return _is(text, "a", _is_letter)
+
+
+def str_isdigit(text):
+    return _is(text, "d", lambda c: _between(c, "0", "9"))
+
+
+def str_isdecimal(text):
+    return _is(text, "c", lambda c: _between(c, "0", "9"))
+
+
+def str_isalnum(text):
+    return _is(text, "n", lambda c: _is_letter(c) | _between(c, "0", "9"))
+
+
+def str_isspace(text):
+    return _is(text, "s", lambda c: _between(c, "\t", "\r") | _between(c, "\x1c", " "))
+
+
+def str_islower(text):
+    return _is(text, "l", lambda c: _between(c, "a", "z"))
+
+
+def str_isupper(text):
+    return _is(text, "u", lambda c: _between(c, "A", "Z"))
+
+
+def str_isascii(text):
+    return _is_of_class(text, "i")
