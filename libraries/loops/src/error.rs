@@ -24,7 +24,7 @@ pub struct Raised {
 
 impl Raised {
     /// The class for data on which CPython would go on, with a value that the subset lacks.
-    pub const LIMIT: &str = "Limit";
+    pub const LIMIT: &str = "LimitError";
 
     pub(crate) const fn fixed(class: &'static str, message: &'static str) -> Raised {
         Raised { class, message: Cow::Borrowed(message) }
@@ -79,6 +79,8 @@ faults! {
     NOT_CHARACTER: "TypeError", "expected one character";
     UNBOUND: "UnboundLocalError", "a local variable is read before it has a value";
     RESIZED: "RuntimeError", "the container changed size during iteration";
+    SHIFTED: "RuntimeError", "items were added and removed during iteration";
+    SLICED_DEQUE: "TypeError", "a deque cannot be sliced";
     RECURSION: "RecursionError", "maximum recursion depth exceeded";
     INTERRUPTED: "KeyboardInterrupt", "";
     IRREGULAR: "RuntimeError", "the rows must run in order";

@@ -7,9 +7,13 @@ use weld::native::{Block, with_large_stack};
 
 use crate::ir::{Exception, Func, Place};
 use crate::native::{Compiled, Exit, Unit};
-use crate::runtime::{COMPILES, Division, Lead, RUNS, Task};
+use crate::runtime::{COMPILES, Division, Lead, RUNS, STACK_RESERVE, Task};
 use crate::{Classes, Joinable, front, parallel, passes};
 use crate::{Container, Dict, Error, Layout, List, Location, Program, Raised, Source, Team, Type};
+
+/// The stack that a call of a recursive function is expected to take, and the most for all calls.
+const STACK_PER_CALL: usize = 1 << 10;
+const MOST_STACK: usize = 1 << 30;
 
 /// What became of a loop of the user's.
 #[derive(Clone, Debug)]
@@ -29,6 +33,7 @@ pub struct Kernel {
     compiled: Compiled,
     inputs: Arc<Layout>,
     outcome_size: usize,
+    is_recursive: bool,
     loops: Vec<LoopReport>,
     sources: Vec<Arc<Source>>,
     /// The program before its loops were divided.
@@ -45,6 +50,7 @@ impl Kernel {
             let inputs =
                 Type::Tuple(program.inputs.iter().map(|ty| typed.classes.current(ty)).collect());
             passes::optimize(&mut typed);
+            let is_recursive = !typed.callees.is_empty();
             let sequential = (typed.entry.clone(), typed.classes.clone());
             let sources: Vec<_> = program.functions.iter().map(|it| it.source.clone()).collect();
             let (divisions, loops) =
@@ -62,6 +68,7 @@ impl Kernel {
                 compiled,
                 inputs,
                 outcome_size,
+                is_recursive,
                 loops,
                 sources,
                 sequential,
@@ -187,12 +194,15 @@ impl<'a> Run<'a> {
     pub unsafe fn finish(&mut self, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Ending<'a> {
         RUNS.fetch_add(1, Relaxed);
         self.task.lead = Some(Lead { team: self.team, on_interrupt: should_stop });
-        self.task.bound_stack();
         self.task.heap.settle();
         let (kernel, inputs, at) = (self.kernel, self.inputs(), self.task.outcome);
-        // SAFETY: the code was generated for these inputs.
-        let status =
-            unsafe { kernel.compiled.entry()((&raw mut self.task).cast(), inputs, at, 0, 0) };
+        let calls = if kernel.is_recursive { self.task.calls_left as usize } else { 0 };
+        let stack = calls.saturating_mul(STACK_PER_CALL).min(MOST_STACK);
+        let status = stacker::maybe_grow(stack, stack + 2 * STACK_RESERVE, || {
+            self.task.bound_stack();
+            // SAFETY: the code was generated for these inputs.
+            unsafe { kernel.compiled.entry()((&raw mut self.task).cast(), inputs, at, 0, 0) }
+        });
         self.task.heap.sort();
         let locate = |place: &Place| locate(&kernel.sources, *place);
         match &kernel.compiled.exits[status as usize - 1] {

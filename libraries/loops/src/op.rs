@@ -53,6 +53,8 @@ pub enum Op {
     Store,
     /// `a, b -> bool`: whether two lists or dictionaries are one object.
     Same,
+    /// `deque or dict -> int`: changes when a loop over it would lose its place.
+    Shifts,
 
     NewList,
     Append,
@@ -97,6 +99,8 @@ pub enum Op {
     /// `array, position, step, count -> array`
     Narrow(usize),
     Transpose,
+    /// `array -> bool`: whether its strides are those of C order.
+    IsDense,
     /// `array, extents.. -> array`, both in C order and of one size.
     Reshape,
 
@@ -258,7 +262,7 @@ impl Op {
     pub fn access(&self) -> Access {
         use Op::*;
         match self {
-            Len | Span => Access::Measures,
+            Len | Span | Shifts => Access::Measures,
             Load | Slice | Repeat | IsLive | Has | Get | GetOr | Remember => Access::Reads,
             Store | Sort | Fill | Assign => Access::Writes,
             Append | Extend | Insert | Remove | Splice | Put | Discard | Clear | Accumulate(_) => {
@@ -295,7 +299,8 @@ impl Op {
     pub fn may_fail(&self) -> bool {
         use Op::*;
         match self {
-            Check(_) | Binary(_) | Unary(_) | Math(_) | Position { .. } | Get | Routine(_) => true,
+            Check(_) | Binary(_) | Unary(_) | Math(_) | Position { .. } | Get => true,
+            NewArray | Routine(_) => true,
             Convert(how) => *how != Conversion::Cast,
             _ => false,
         }

@@ -17,11 +17,7 @@ pub fn of_compiler(py: Python<'_>, error: Error) -> PyErr {
 
 /// The exception of an operation that has failed.
 pub fn of_operation(py: Python<'_>, raised: &Raised) -> PyErr {
-    let class = match raised.class {
-        Raised::LIMIT => from_python!(py, "weld._errors", "RunError").cloned(),
-        name => builtin(py, name),
-    };
-    made(class.and_then(|class| match &*raised.message {
+    made(builtin(py, raised.class).and_then(|class| match &*raised.message {
         "" => class.call0(),
         message => class.call1((message,)),
     }))
@@ -46,7 +42,10 @@ pub fn located(py: Python<'_>, error: PyErr, location: &Location) -> PyErr {
 }
 
 fn builtin<'py>(py: Python<'py>, name: &str) -> PyResult<Object<'py>> {
-    py.import("builtins")?.getattr(name)
+    match name {
+        Raised::LIMIT => from_python!(py, "weld._errors", "RunError").cloned(),
+        _ => py.import("builtins")?.getattr(name),
+    }
 }
 
 fn made(exception: PyResult<Object<'_>>) -> PyErr {

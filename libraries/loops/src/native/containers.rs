@@ -15,9 +15,10 @@ use crate::ir::{Exception, Stmt, Val};
 use crate::numbers::{Logic, Target};
 use crate::op::{Comparison, Op};
 use crate::runtime::{CHARACTER_BITS, Call, KeyWay};
-use crate::{ArrayType, Class, Dict, Layout, List, Order, Type, Uses};
+use crate::{ArrayType, Class, Dict, Flavor, Layout, List, Order, Type, Uses};
 
 const LEN: usize = offset_of!(List, len);
+const SHIFTS: usize = offset_of!(List, shifts);
 
 /// An array in registers.
 struct Strided {
@@ -50,6 +51,7 @@ impl Lowering<'_, '_> {
             (Op::Len, Type::Str) => Some(vec![self.characters(subject)]),
             (Op::Load, Type::Str) => Some(self.character_at(subject, stmt.args[1])),
             (Op::Load | Op::Store | Op::Remember, _) => Some(self.on_element(stmt)),
+            (Op::Shifts, _) => Some(vec![word(self.header(Prim::I64, subject, SHIFTS))]),
             (Op::Same, _) => {
                 // One object of the host's may have several headers, if nothing writes to it.
                 let [a, b] = [0, 1].map(|arg| {
@@ -163,6 +165,11 @@ impl Lowering<'_, '_> {
         };
         let set_len =
             |this: &Self, len| this.store(this.reg(list), LEN, len, Some(Memory::Headers(class)));
+        let is_deque = self.unit.classes.flavor(class) == Flavor::Deque;
+        if is_deque && matches!(stmt.op, Op::Remove | Op::Splice) {
+            let shifts = self.code.add(self.header(Prim::I64, list, SHIFTS), self.code.int(1));
+            self.store(self.reg(list), SHIFTS, shifts, Some(Memory::Headers(class)));
+        }
         match stmt.op {
             Op::Len => return vec![word(self.header(Prim::I64, list, LEN))],
             Op::NewList => {
@@ -376,6 +383,16 @@ impl Lowering<'_, '_> {
         let mut array = self.strided(subject);
         match stmt.op {
             Op::Extent(axis) => return vec![word(array.shape[axis])],
+            Op::IsDense => {
+                let (dense, one) = (self.dense_strides(&array.shape), self.code.int(1));
+                let fits = |axis: usize| {
+                    let is_single = self.code.test(Test::Eq, array.shape[axis], one);
+                    self.code
+                        .or(is_single, self.code.test(Test::Eq, array.strides[axis], dense[axis]))
+                };
+                let all = (1..ty.rank).fold(fits(0), |all, axis| self.code.and(all, fits(axis)));
+                return vec![operand(all, Scalar::Bool)];
+            }
             Op::Fill | Op::Assign => {
                 let call = if stmt.op == Op::Fill { Call::Fill } else { Call::Assign };
                 return self.call_for(

@@ -331,6 +331,7 @@ impl Dict {
                 slot = (slot + 1) & self.mask;
             }
             self.index.add(gap).write(0);
+            self.list.shifts += usize::from(position + 1 < self.list.len);
             self.hashes.add(position).write(0);
             self.list.at(entry, position).write_bytes(0, entry.size);
             while self.list.len > 0 && self.hashes.add(self.list.len - 1).read() == 0 {
@@ -342,9 +343,9 @@ impl Dict {
     }
 
     pub(crate) fn clear(&mut self) {
-        let origin = self.list.origin;
+        let List { origin, shifts, .. } = self.list;
         *self = Dict { was_thinned: true, ..Dict::EMPTY };
-        self.list.origin = origin;
+        (self.list.origin, self.list.shifts) = (origin, shifts + 1);
     }
 
     /// Drops the removed entries, and makes room for as many again as are left.
@@ -352,6 +353,7 @@ impl Dict {
     fn grow(&mut self, heap: &mut Heap, entry: &Layout) -> Result<(), Raised> {
         let capacity = (2 * self.live).max(LEAST_CAPACITY).next_power_of_two();
         let mut grown = Dict { list: self.list, ..*self };
+        grown.list.shifts += usize::from(self.live < self.list.len);
         grown.list.len = 0;
         grown.list.relocate(heap, entry, 0, capacity)?;
         grown.allocate_index(heap)?;

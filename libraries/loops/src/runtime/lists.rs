@@ -23,12 +23,14 @@ pub struct List {
     base: *mut u8,
     /// The host's object that it stands for, or null.
     pub origin: *mut (),
+    /// How often a deque has lost items, or a dictionary's entries have got gaps or moved.
+    pub(crate) shifts: usize,
 }
 
 impl List {
     pub(crate) const EMPTY: List = {
         let data = ptr::dangling_mut::<u64>().cast();
-        List { data, len: 0, capacity: 0, base: data, origin: ptr::null_mut() }
+        List { data, len: 0, capacity: 0, base: data, origin: ptr::null_mut(), shifts: 0 }
     };
 
     /// An empty list with room for `capacity` items.

@@ -20,7 +20,7 @@ pub use self::dicts::{Dict, EMPTY, KeyWay};
 pub use self::division::{Division, Habits};
 pub use self::lists::List;
 pub use self::routine::{Passed, Routine};
-pub use self::task::{Frame, Lead, Task};
+pub use self::task::{Frame, Lead, STACK_RESERVE, Task};
 pub(crate) use self::team::{COMPILES, RUNS};
 pub use self::team::{Interrupter, Stats, Team, stats};
 pub use self::text::{ASCII, CHARACTER_BITS, Text, named};

@@ -13,7 +13,7 @@ use crate::Raised;
 use crate::error::INTERRUPTED;
 
 /// Left for the runtime's own calls below the deepest call of a recursion.
-const STACK_RESERVE: usize = 128 << 10;
+pub const STACK_RESERVE: usize = 128 << 10;
 
 /// The roots of a call that waits for another. The addresses follow it in memory.
 #[repr(C)]
@@ -100,7 +100,7 @@ impl<'a> Task<'a> {
                 frame = *outer;
             }
         }
-        self.text = TextCaches::default();
         self.heap.collect(roots);
+        self.text.forget_freed(&self.heap);
     }
 }

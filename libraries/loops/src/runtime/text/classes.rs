@@ -25,6 +25,15 @@ fn is_digit(c: char) -> bool {
             | 0x10a40..=0x10a43 | 0x10e60..=0x10e68 | 0x11052..=0x1105a | 0x1f100..=0x1f10a)
 }
 
+/// Also the ideographs for numbers, which Unicode counts as letters.
+fn is_numeric(c: char) -> bool {
+    const IDEOGRAPHS: &str = "㐅㒃㠪㭍一七万三九二五亖亿什仟仨伍佰億兆兩八六十千卄卅卌叁参參叄四壱壹幺廾廿弌弍弎弐拾捌柒漆玖百肆萬貮貳贰阡陆陌陸零\
+        \u{f96b}\u{f973}\u{f978}\u{f9b2}\u{f9d1}\u{f9d3}\u{f9fd}\u{20001}\u{20064}\
+        \u{200e2}\u{20121}\u{2092a}\u{20983}\u{2098c}\u{2099c}\u{20aea}\u{20afd}\u{20b19}\
+        \u{22390}\u{22998}\u{23b1b}\u{2626d}\u{2f890}";
+    c.is_numeric() || !c.is_ascii() && IDEOGRAPHS.contains(c)
+}
+
 fn is_letter(c: char) -> bool {
     c.is_ascii_alphabetic() || !c.is_ascii() && c.general_category_group() == Group::Letter
 }
@@ -37,7 +46,7 @@ fn is_cased(c: char) -> bool {
     c.is_lowercase() || c.is_uppercase() || is_titled(c)
 }
 
-/// `class` is the method's name after `is`, but for `n`: alnum, and `c`: decimal. One letter is enough.
+/// `class` is the method's name after `is`, but for `n`: alnum, `c`: decimal, and `m`: numeric.
 pub fn is_of_class(_: &mut Task, text: Text, class: char) -> Outcome<bool> {
     let whole = text.as_str();
     let all = |test: fn(char) -> bool| !whole.is_empty() && whole.chars().all(test);
@@ -49,6 +58,7 @@ pub fn is_of_class(_: &mut Task, text: Text, class: char) -> Outcome<bool> {
         'd' => all(is_digit),
         'c' => all(is_decimal),
         'n' => all(|c| is_letter(c) || c.is_numeric()),
+        'm' => all(is_numeric),
         's' => all(is_space),
         'l' => only(char::is_lowercase),
         'u' => only(char::is_uppercase),
@@ -70,6 +80,23 @@ fn push_titled(out: &mut String, c: char) {
             out.extend(upper.flat_map(char::to_lowercase));
         }
     }
+}
+
+pub fn fold_case(task: &mut Task, text: Text) -> Outcome<Text> {
+    if text.is_ascii() {
+        return recase(task, text, 'l');
+    }
+    let mut folded = String::new();
+    for c in text.as_str().chars() {
+        let upper = c.to_lowercase().flat_map(char::to_uppercase);
+        match c {
+            'ı' => folded.push(c),
+            // Cherokee folds to its capitals.
+            '\u{13a0}'..='\u{13fd}' | '\u{ab70}'..='\u{abbf}' => folded.extend(upper),
+            _ => folded.extend(upper.flat_map(char::to_lowercase)),
+        }
+    }
+    new_text(task, &folded)
 }
 
 /// `case` is the first letter of the method's name.

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::heap::Heap;
 use super::routine::{Callable, Routine};
 use super::task::Task;
 use crate::Raised;
@@ -129,7 +130,7 @@ impl PartialEq for Text {
     }
 }
 
-/// What makes indexing and `+=` take constant time. A collection clears it.
+/// What makes indexing and `+=` take constant time.
 #[derive(Default)]
 pub struct TextCaches {
     /// By the address and the length of the text.
@@ -137,6 +138,22 @@ pub struct TextCaches {
     /// The room after recent results of `+`.
     rooms: [Range<usize>; GROWING],
     next_room: usize,
+}
+
+impl TextCaches {
+    /// Drops what a collection may have freed. Long text has a block of its own, which shows that
+    /// it is alive, so it keeps its room. Short text is copied once more.
+    pub fn forget_freed(&mut self, heap: &Heap) {
+        self.marks = FxHashMap::default();
+        for room in &mut self.rooms {
+            if !matches!(
+                heap.cell_at(std::ptr::without_provenance(room.start)),
+                Some((.., Some(_)))
+            ) {
+                *room = 0..0;
+            }
+        }
+    }
 }
 
 /// New text, of these parts one after another, with room for `spare` more bytes.
@@ -248,8 +265,8 @@ pub fn named(name: &str) -> Option<Routine> {
         pieces: find_text find_last count_text has_text has_character starts_with ends_with split_at
             split_words split_lines strip_characters strip_space replace_text repeat_text join_texts
             join_characters;
-        classes: is_of_class recase;
+        classes: is_of_class recase fold_case;
         numerals: parse_int parse_float int_text float_text fixed_text round_digits exact_quotient
-            modular_power;
+            modular_power exact_sum;
     }
 }

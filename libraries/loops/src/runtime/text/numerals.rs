@@ -7,7 +7,8 @@ use std::num::IntErrorKind;
 use super::classes::{is_decimal, is_space};
 use super::{Outcome, Text, new_text};
 use crate::Raised;
-use crate::error::OVERFLOW;
+use crate::error::{DOMAIN, FLOAT_OVERFLOW, OVERFLOW};
+use crate::runtime::lists::List;
 use crate::runtime::task::Task;
 
 /// No float has more digits after its point, or before it.
@@ -134,7 +135,7 @@ pub fn round_digits(_: &mut Task, value: f64, digits: i64) -> Outcome<f64> {
         }
     };
     let rounded = text.parse::<f64>().unwrap_or(value).copysign(value);
-    if rounded.is_finite() { Ok(rounded) } else { Err(crate::error::FLOAT_OVERFLOW.clone()) }
+    if rounded.is_finite() { Ok(rounded) } else { Err(FLOAT_OVERFLOW.clone()) }
 }
 
 /// `a / b`, rounded once. `b` is not 0.
@@ -177,4 +178,44 @@ pub fn modular_power(_: &mut Task, base: i64, exponent: i64, modulus: i64) -> Ou
         (base, bits) = (base * base % size, bits >> 1);
     }
     Ok(if modulus < 0 && power != 0 { (power as i64).wrapping_add(modulus) } else { power as i64 })
+}
+
+/// The sum of a list of floats, rounded once.
+pub fn exact_sum(_: &mut Task, terms: List) -> Outcome<f64> {
+    // SAFETY: the prelude passes a list of floats, whose address is aligned even if it is empty.
+    let terms = unsafe { std::slice::from_raw_parts(terms.data.cast::<f64>(), terms.len) };
+    if terms.iter().any(|term| !term.is_finite()) {
+        let has_both = terms.contains(&f64::INFINITY) && terms.contains(&f64::NEG_INFINITY);
+        let others = terms.iter().filter(|term| !term.is_finite());
+        return if has_both { Err(DOMAIN.clone()) } else { Ok(others.sum()) };
+    }
+    // Digits of 32 bits, in units of the least float. They hold 2^64 of the greatest.
+    let mut digits = [0_i128; 68];
+    for term in terms {
+        let place = (term.abs().to_bits() >> 52).saturating_sub(1);
+        let size = i128::from(term.abs().to_bits() - (place << 52)) << (place % 32);
+        digits[place as usize / 32] += if *term < 0.0 { -size } else { size };
+    }
+    let carry_through = |digits: &mut [i128]| {
+        digits.iter_mut().fold(0, |carry, digit| {
+            let whole = *digit + carry;
+            *digit = whole & 0xffff_ffff;
+            whole >> 32
+        })
+    };
+    let is_negative = carry_through(&mut digits) < 0;
+    if is_negative {
+        digits = digits.map(|digit| -digit);
+        carry_through(&mut digits);
+    }
+    // Three digits have over 60 bits, so their last can stand for all below them.
+    let low = digits.iter().rposition(|&digit| digit != 0).unwrap_or(0).saturating_sub(2);
+    let top = digits[low..low + 3].iter().rfold(0, |top, digit| top << 32 | digit);
+    let top = top | i128::from(digits[..low].iter().any(|&digit| digit != 0));
+    let half_scale = 2_f64.powi(16 * low as i32 - 537);
+    let size = top as f64 * half_scale * half_scale;
+    match size.is_finite() {
+        true => Ok(if is_negative { -size } else { size }),
+        false => Err(FLOAT_OVERFLOW.clone()),
+    }
 }
