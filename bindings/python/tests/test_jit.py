@@ -5,7 +5,7 @@ import itertools
 import os
 import textwrap
 import warnings
-from collections import deque
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -58,7 +58,8 @@ def outcome(function, args):
     except weld.UnsupportedError:
         raise
     except Exception as error:
-        result = type(error).__name__
+        # NumPy raises classes of its own, which stand for these.
+        result = next(it for it in type(error).__mro__ if "numpy" not in it.__module__).__name__
     return f"{result} leaving {spelled(args)}"
 
 
@@ -130,6 +131,49 @@ PROGRAMS = {
                 q.popleft()
                 q.append(x + 1)
         f(deque([1, 2, 3]))""",
+    "a deque that gets back its items while it is read": """
+        def f(q):
+            for x in q: q.append(q.pop())
+        f(deque([1, 2, 3]))""",
+    "a dict whose keys change while it is read": """
+        def f(d):
+            d = dict(d)
+            for k in d: d[k + 10] = d.pop(k)
+        f({1: 2, 3: 4})""",
+    "a dict that has a key for a while as it is read": """
+        def f(d):
+            for k in d:
+                d[-1] = k
+                d[k] += d.pop(-1)
+        f({1: 2, 3: 4})""",
+    "containers that change in place": """
+        def f(counts, table, q):
+            counts += Counter("abc")
+            counts -= {"a": 9}
+            counts |= Counter("dd")
+            counts &= Counter("bbd")
+            table |= [(1, 2)]
+            q *= 2
+        f(Counter("aab"), {0: 1}, deque([1, 2]))""",
+    "nonlocals that change their types in a recursion": """
+        def f(xs):
+            total, best = 0, None
+            def walk(lo, hi):
+                nonlocal total
+                if hi - lo > 1: return walk(lo, (lo + hi) // 2) + walk((lo + hi) // 2, hi)
+                total += xs[lo]
+                note(lo)
+                return 1
+            def note(at):
+                nonlocal best
+                if best is None or xs[at] > xs[best]: best = at
+            return walk(0, len(xs)), total, best
+        f([1.5, 4.0, -2.0])""",
+    "columns of several types": """
+        def f(pairs):
+            names, ages = zip(*pairs)
+            return names, ages
+        f([("a", 1), ("bc", 2)])""",
     "backtracking": """
         def f(n):
             found, row, count = [], [], 0
@@ -301,6 +345,9 @@ PROGRAMS = {
                 else: merged.append([lo, hi])
             return merged, [list(column) for column in zip(*merged)]
         f([[1, 3], [8, 9], [2, 5]])""",
+    "the columns of no rows": """
+        def f(pairs): names, ages = zip(*pairs[1:])
+        f([("a", 1)])""",
     "a slice of a deque": """
         def f(q): return q[:1]
         f(deque([1, 2]))""",
@@ -321,8 +368,21 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program(name, tmp_path):
     source, call = PROGRAMS[name].rsplit("\n", 1)
-    args = eval(call, {"f": lambda *args: args, "np": np, "deque": deque})
+    args = eval(call, {"f": lambda *args: args, "np": np, "deque": deque, "Counter": Counter})
     assert_agrees(load(source, tmp_path), args)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a[1:] += a[:-1]", "a -= a[0]", "a *= a.T", "a += b[0]", "a += b", "a[0] += [1, 2, 3]"]
+    + ["a //= 2; a **= 2; a ^= 5", "a /= 2", "a += b[0, :2]", "u += a", "u += 250", "u[:0] += 300"]
+    + ["c = a if len(a) else b; b += c[::-1]"],
+)
+def test_arrays_change_in_place(line, tmp_path):
+    plain = load(f"def f(a, b, u): {line}", tmp_path)
+    jitted, square = weld.jit(plain), lambda: np.arange(9).reshape(3, 3)
+    assert not difference(plain, jitted, (square(), square() + 1, square().astype(np.uint8)))
+    assert not difference(plain, jitted, lambda: (a := square(), a[::-1], a.astype(np.uint8)))
 
 
 def shift(source, target):
@@ -437,6 +497,48 @@ def test_refusals_show_the_line_before_anything_runs(line, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("return [min, max]", "call it under an `if`"),
+        ("return deque(xs, maxlen=2)", "`popleft` when it is full"),
+        ("return math.lgamma(2.5)", "pass a table"),
+        ("return np.zeros(xs)", "write the shape as"),
+        ("return np.where(xs[0], 1, 2)", "write `x if condition else y`"),
+        ("return str(xs[0]).format(1)", "use an f-string"),
+        ("return '{x}'.format(1)", "use an f-string"),
+        ("return f(*xs)", "write a loop"),
+    ],
+)
+def test_a_refusal_says_what_to_write(line, advice, tmp_path):
+    with pytest.raises(weld.UnsupportedError) as caught:
+        weld.jit(load(f"def f(xs): {line}", tmp_path))([1, 2])
+    assert line in str(caught.value) and advice in str(caught.value)
+
+
+def test_an_assert_that_pytest_has_rewritten_is_refused():
+    @weld.jit
+    def checked(n):
+        assert n > 0
+
+    with pytest.raises(weld.UnsupportedError, match=r"pytest.*raise.*\n.*py:\d+: assert n > 0"):
+        checked(1)
+
+
+def test_a_recursion_cannot_assign_what_it_does_not_capture(tmp_path):
+    source = """
+        def walk(n, visit): return walk(n - 1, visit) if n else visit()
+        def f(n):
+            seen = False
+            def visit():
+                nonlocal seen
+                seen = True
+            walk(n, visit)
+            return seen"""
+    with pytest.raises(weld.UnsupportedError, match="cannot assign `seen`"):
+        weld.jit(load(source, tmp_path))(3)
+
+
+@pytest.mark.parametrize(
     "lines",
     [
         "g = (x for x in xs); return sum(g), sum(g)",
@@ -450,7 +552,8 @@ def test_an_iterator_that_may_be_spent_is_refused(lines, tmp_path):
 
 @pytest.mark.parametrize(
     "expression",
-    ["sorted([math.nan, 1.0])", "(-8.0) ** 0.5", "chr(0xD800)", "np.ones(3) + np.ones(1)"],
+    ["sorted([math.nan, 1.0])", "(-8.0) ** 0.5", "chr(0xD800)", "np.ones(3) + np.ones(1)"]
+    + ["np.array([1, 0.5][:1])"],
 )
 def test_a_limit_that_is_met_in_a_run_is_a_run_error(expression, tmp_path):
     with pytest.raises(weld.RunError):
@@ -464,6 +567,21 @@ def test_recursion_goes_as_deep_as_the_limit_allows(run_python):
         def depth(n): return depth(n - 1) + 1 if n else 0
         print(weld.jit(depth)(300_000))"""
     assert run_python(textwrap.dedent(script)) == "300000\n"
+
+
+@pytest.mark.parametrize("stack", [0, 1 << 18])
+def test_a_recursion_beyond_the_stack_raises(stack, run_python):
+    script = f"""
+        import sys, threading, weld
+        sys.setrecursionlimit(2**31 - 1)
+        @weld.jit
+        def depth(n): return depth(n + 1) + 1
+        def call():
+            try: depth(0)
+            except RecursionError: print("raised")
+        threading.stack_size({stack})
+        threading.Thread(target=call).start()"""
+    assert run_python(textwrap.dedent(script)) == "raised\n"
 
 
 def test_a_function_without_source_is_refused():

@@ -56,9 +56,12 @@ ROWS = {
         (math.isnan(a), math.isinf(a), math.isfinite(a))""",
         pairs(FLOATS),
     ),
-    "distances": (
-        "math.hypot(a, b); math.hypot(a, b, 0.3); math.dist((a, b, 1.0), (0.1, 0.2, 0.7))",
-        pairs([0.1 * n for n in range(1, 30)]),
+    "rounded once": (
+        """math.hypot(a, b); math.hypot(a, b, 0.3); math.dist((a, b, 1.0), (0.1, 0.2, 0.7));
+        math.hypot(*[a, b, 2]); math.hypot(a); math.fsum([a, 0.1, b, -a]); math.fsum((a, b));
+        math.fsum([]); math.modf(a); math.frexp(a)""",
+        pairs([0.1 * n for n in range(1, 30)])
+        + pairs([*FLOATS, 3e300, -4e300, 3e-300, 5e-324, 1 - 2**-53, 2.0**53, 1.0]),
     ),
     "text": (
         """a.lower(); a.upper(); a.title(); a.capitalize(); a.swapcase(); a.split(); a[::-1];
@@ -68,6 +71,11 @@ ROWS = {
         a[b:]; a[:b:2]; a * b; a.zfill(b); a.ljust(b, 'é'); a.rjust(b); int(a); int(a, 16);
         float(a); ord(a); sorted(a); max(a); '-'.join(reversed(a)); f'{a:>9}{b:03d}{b:<4}'""",
         pairs(TEXTS, [-2, 0, 7]),
+    ),
+    "more text": (
+        """a.center(b, 'é'); a.center(b + 1); a.casefold(); [c.isnumeric() for c in a];
+        a.isnumeric(); '{} {{{:03d}}}'.format(a, b); '{1:>4}{0}{x:.1f}'.format(a, b, x=0.25)""",
+        pairs([*TEXTS, "½三〇𠀁", "ıẞꭰᏸ"], [-2, 6, 7]),
     ),
     "searching text": (
         """a.find(b); a.rfind(b); a.find(b, 2, -1); a.find(b, 99); a.index(b); a.rindex(b);
@@ -85,6 +93,15 @@ ROWS = {
         list(itertools.product(a, 'xy')); heapq.nlargest(b, a); heapq.nsmallest(b, a);
         bisect.bisect(sorted(a), b); bisect.bisect_left(sorted(a), b); [*a, b]""",
         pairs(LISTS, [-9, -1, 0, 1, 2]),
+    ),
+    "combining lists": (
+        """list(itertools.product(a, 'xy', repeat=2)); list(itertools.product(a, repeat=b));
+        list(itertools.product(*[a, a[1:]])); list(itertools.product(a, repeat=0));
+        list(itertools.combinations(a, 3)); list(itertools.combinations(a, b));
+        list(heapq.merge(a, sorted(a), range(b))); list(heapq.merge(*[a, a[::-1]], reverse=True));
+        list(heapq.merge(a, [2, 4], key=lambda x: x % 2)); list(zip(*[a, a[b:]]));
+        list(zip(*((x, b) for x in a))); math.gcd(*a); tuple(a) + (b,); (b,) + a""",
+        pairs(LISTS, [-1, 0, 2, 4]),
     ),
     "changing lists": (
         """a.pop(); a.pop(b); a.insert(b, 9); a.remove(b); a.extend(a); a.extend(range(b));
@@ -104,21 +121,27 @@ ROWS = {
     ),
     "deques": (
         """a.popleft(); a.pop(); a.appendleft(b); a.extend([b]); a[b]; a + a; a * 2; a.copy();
-        a.reverse(); a.remove(b); a == deque([4]); list(a)""",
-        pairs([deque(it) for it in LISTS], [-1, 1]),
+        a.reverse(); a.remove(b); a == deque([4]); list(a); a.rotate(b); a.rotate(); a + [b];
+        a.extendleft(a); a[b:]; a.sort()""",
+        pairs([deque(it) for it in LISTS], [-1, 1, 8]),
     ),
     "dicts": (
         """a[b]; a.get(b); a.get(b, 0.5); a.pop(b); a.pop(b, None); a.setdefault(b, 7); a.popitem();
         a.update({b: 5}); a.update([(b, 5)]); a.clear(); a.copy(); dict(a); dict.fromkeys(a, 0);
         list(a.items()); max(a, key=a.get); sorted(a.items(), key=operator.itemgetter(1));
         b in a.keys(); 2 in a.values(); a == {'a': 1, 'b': 2, 'c': 2}; list(reversed(a));
-        dict(zip(a.values(), a))""",
+        dict(zip(a.values(), a)); a | {b: 9}; a | defaultdict(int); a == defaultdict(int, a)""",
         pairs(DICTS, "aq"),
     ),
     "counters": (
         """a[b]; a.get(b); a.most_common(); a.most_common(2); a.total(); a.update(b); a.copy();
         a.update(a); Counter(b * 2); Counter(a); dict(a); a.pop(b)""",
         pairs([Counter("abracadabra"), Counter(), Counter(a=0)], "aq"),
+    ),
+    "two counters": (
+        """a + b; a - b; a | b; a & b; a == b; a != b; a == dict(b); a | dict(b); a + dict(b);
+        a.subtract(b); a.subtract('aq')""",
+        pairs([Counter("abracadabra"), Counter(), Counter(a=0), Counter(q=2, a=-1, b=3)]),
     ),
     "defaultdicts": (
         "a[b]; a.get(b); b in a; a.copy(); a[b].append(1); a.pop(b); dict(a)",
@@ -131,15 +154,13 @@ ROWS = {
         {frozenset(a): 1}.get(frozenset(b))""",
         pairs(SETS),
     ),
-    "the order of a set of ints": (
-        "list(set(a)); set(a).pop(); [x for x in {b, 2, 1}]",
-        [([3, 1, 2, 1], 3)],
-    ),
     "making arrays": (
         """np.zeros(a); np.ones((a, b), np.int8); np.full(a, b); np.full(a, 2.5, int); np.arange(a);
         np.arange(a, 9, b); np.arange(0, a, 0.3); np.linspace(0, b, a); np.eye(a, k=b);
         np.identity(a); np.array([[a, b], [b, 0.5]]); np.array(range(a + 2)); np.empty(a).shape;
-        np.array([a > 0]); np.zeros([b, b]); np.full(2, a * 100, np.int8)""",
+        np.array([a > 0]); np.zeros([b, b]); np.full(2, a * 100, np.int8); np.array(range(0));
+        np.ones(shape=[b]); np.full((b, 3), a, order='F'); np.linspace(-2, b, a, dtype=np.int8);
+        np.array([a, 0.5])""",
         pairs([-1, 0, 1, 4], [0, 2]),
     ),
     "vectors": (
@@ -150,10 +171,17 @@ ROWS = {
         round(a[0], 1); a[0].item(); a[::-1]; a ** 2""",
         pairs(VECTORS),
     ),
+    "choosing elements": (
+        """np.where(a > 0, a, b); np.where(a > 0, 1, 0.5); np.where(a, True, False);
+        np.clip(a, -1, 1.75); a.clip(max=b); np.clip(a[0], 1, None); np.linalg.norm(a);
+        np.maximum(2**40, len(a) << 40)""",
+        pairs(VECTORS),
+    ),
     "matrices": (
         """a.T; a[b]; a[:, b]; a[b, b]; a.flatten(); a.ravel(); a.reshape(-1, b); a.T.copy();
         a.T.argmin(); a.tolist(); a // b; a.sum(); (a.shape, a.size, a.ndim); np.ones_like(a);
-        np.asarray(a, float); a.transpose(); a.max()""",
+        np.asarray(a, float); a.transpose(); a.max(); a.T.ravel(); a.T.ravel().fill(b);
+        a[:, :3].ravel().fill(b); a.reshape([b, -1]); np.linalg.norm(a); list(zip(*a))""",
         pairs(MATRICES, [-1, 0, 2]),
     ),
     "narrow numbers": (

@@ -8,6 +8,7 @@ use super::{Flow, Translator, Value};
 use crate::build::Build;
 use crate::error::{ARRAY_INDEX_TYPE, INDEX, READ_ONLY};
 use crate::ir::Val;
+use crate::numbers::typing;
 use crate::op::{Conversion, Op, Plain};
 use crate::{ArrayType, Constant, Flavor, Kind, Kinds, Order, Type};
 
@@ -160,11 +161,22 @@ impl<'p> Translator<'p, '_> {
         }
     }
 
+    fn dtype_of(&self, kinds: Kinds) -> Flow<Value<'p>> {
+        match kinds.slots().collect::<Vec<_>>()[..] {
+            [scalar] => Ok(type_named(scalar)),
+            _ => self.refuse(format_args!(
+                "the dtype of an array of {kinds} would follow the data; give a `dtype`, or convert the numbers"
+            )),
+        }
+    }
+
     fn extents(&mut self, shape: &Value<'p>) -> Flow<Vec<Val>> {
         let parts = self.parts(shape).unwrap_or(vec![shape.clone()]);
         match &parts[..] {
             [only] if self.parts(only).is_some() => self.extents(only),
             [] => self.refuse("an array needs at least one axis; use a number"),
+            [only] if matches!(self.type_of(only), Some(Type::List(_))) => self
+                .refuse("the number of axes must be fixed; write the shape as `(rows, columns)`"),
             _ => parts.iter().map(|extent| self.index(extent)).collect(),
         }
     }
@@ -183,12 +195,12 @@ impl<'p> Translator<'p, '_> {
                     .iter()
                     .map(|field| self.numbers_within(field))
                     .collect::<Option<Vec<_>>>()?;
-                let widest = all
-                    .iter()
-                    .flat_map(|it| it.0.iter())
-                    .map(Kind::scalar)
-                    .reduce(weld_array::promote)?;
-                Some((Kind::Numpy(widest).into(), all[0].1 + 1))
+                let widest = |a, b| {
+                    let promote =
+                        |(a, b): (Kind, Kind)| weld_array::promote(a.scalar(), b.scalar());
+                    typing::pairs(a, b).map(promote).map(Kind::Numpy).collect()
+                };
+                Some((all.iter().map(|it| it.0).reduce(widest)?, all[0].1 + 1))
             }
             _ => None,
         }
@@ -220,15 +232,28 @@ impl<'p> Translator<'p, '_> {
                 ("extents", [shape]) => self
                     .extents(shape)
                     .and_then(|all| self.pack(all.into_iter().map(Value::Run).collect()))?,
-                ("is_dense", [array]) => Value::Run(
-                    self.run(array)
-                        .map(|it| self.truth_value(self.array_type(it).order == Order::C))?,
-                ),
+                ("is_dense", [array]) => {
+                    let array = self.run(array)?;
+                    Value::Run(match self.array_type(array).order {
+                        Order::C => self.truth_value(true),
+                        _ => self.emit(Op::IsDense, &[array], Type::BOOL),
+                    })
+                }
+                // Classes only grow, and the last pass sees them whole.
+                ("may_overlap", [a, b]) => {
+                    let [a, b] = [a, b].map(|array| self.type_of(array).and_then(|ty| ty.class()));
+                    Value::Run(self.truth_value(a == b))
+                }
+                ("common_dtype", [a, b]) => {
+                    let [a, b] = [self.number(a)?, self.number(b)?]
+                        .map(|it| self.ty(it).kinds().expect("it is a number"));
+                    self.dtype_of(typing::pairs(a, b).map(|(a, b)| typing::common(a, b)).collect())?
+                }
                 ("dtype", [dtype]) => type_named(self.dtype(dtype)?),
                 ("cast", [value, dtype]) => Value::Run(
                     self.dtype(dtype).and_then(|to| self.scalar(value, to, Conversion::Cast))?,
                 ),
-                ("dtype_within" | "rank_within", [value]) => {
+                ("dtype_within" | "rank_within" | "mixes_floats", [value]) => {
                     let val = self.present(value)?;
                     let Some((kinds, rank)) = self.numbers_within(&self.ty(val)) else {
                         return self.refuse(format_args!(
@@ -236,12 +261,13 @@ impl<'p> Translator<'p, '_> {
                             self.describe(value)
                         ));
                     };
-                    match kinds.slots().collect::<Vec<_>>()[..] {
-                        _ if name == "rank_within" => self.integer(rank as i128),
-                        [scalar] => type_named(scalar),
-                        _ => return self.refuse(format_args!(
-                            "the dtype of an array of {kinds} would follow the data; give a `dtype`"
-                        )),
+                    match name {
+                        "rank_within" => self.integer(rank as i128),
+                        "dtype_within" => self.dtype_of(kinds)?,
+                        _ => {
+                            let has_doubles = kinds.slots().any(|it| it == Scalar::F64);
+                            Value::Run(self.truth_value(has_doubles && kinds.slots().count() > 1))
+                        }
                     }
                 }
                 ("fill" | "assign", [array, source]) => {

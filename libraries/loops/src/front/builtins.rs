@@ -3,7 +3,7 @@
 use weld::Scalar;
 use weld_array::DType;
 
-use super::calls::Keywords;
+use super::calls::{Keywords, STARRED};
 use super::operators::{COMPARISONS, OPERATORS};
 use super::{Flow, Translator, Value};
 use crate::build::Build;
@@ -86,6 +86,10 @@ impl<'p> Translator<'p, '_> {
         match (name, &args[..], &keywords[..]) {
             ("range", [_] | [_, _] | [_, _, _], []) => self.range(&args),
             ("zip", _, []) => Ok(Value::Zip(args, false)),
+            ("zip", [], [(STARRED, rows)]) => {
+                let rows = self.prelude("_rows", vec![rows.clone()])?;
+                self.run(&rows).map(Value::Columns)
+            }
             ("zip", _, [("strict", strict)]) if self.known(strict).is_some() => {
                 let is_strict = self.known(strict).is_some_and(Constant::is_true);
                 Ok(Value::Zip(args, is_strict))
@@ -267,6 +271,8 @@ impl<'p> Translator<'p, '_> {
                 "int"
             } else if let Value::Range(_) = value {
                 "range"
+            } else if let Value::Bundle(_) = value {
+                "tuple"
             } else {
                 ""
             })));

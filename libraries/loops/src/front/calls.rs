@@ -16,11 +16,29 @@ use crate::{Binding, Type};
 
 pub type Keywords<'p> = Vec<(&'p str, Value<'p>)>;
 
+/// The keyword under which `f(*items)` passes items whose number is not fixed.
+pub const STARRED: &str = "*";
+pub const UNKNOWN_COUNT: &str = "`*` here takes only a tuple of a fixed length; write a loop";
+
+/// The functions and methods whose first argument is a shape.
+const SHAPED: [&str; 5] = ["numpy.empty", "numpy.zeros", "numpy.ones", "numpy.full", "reshape"];
+
 /// The types of a recursive function.
 #[derive(Clone)]
 pub struct Signature {
     params: Vec<Type>,
     result: Type,
+    /// The `nonlocal`s that it assigns and gives back, by their numbers among the captured variables
+    /// and among `params`.
+    assigned: Vec<(usize, usize)>,
+}
+
+impl Signature {
+    /// The result, and then the assigned variables.
+    fn outputs(&self) -> Vec<Type> {
+        let assigned = self.assigned.iter().map(|it| &self.params[it.1]);
+        [&self.result].into_iter().chain(assigned).cloned().collect()
+    }
 }
 
 /// The one copy of a recursive function. It takes the program's inputs, the variables that it
@@ -57,12 +75,32 @@ impl<'p> Translator<'p, '_> {
     }
 
     pub(super) fn call_expression(&mut self, call: &'p ast::ExprCall) -> Flow<Value<'p>> {
-        let (callee, args) = (self.expression(&call.func)?, self.spread(&call.arguments.args)?);
-        let keyword = |keyword: &'p ast::Keyword| match &keyword.arg {
-            Some(name) => Ok((name.as_str(), self.expression(&keyword.value)?)),
-            None => self.refuse("`**` is not compiled; name each argument"),
+        let callee = self.expression(&call.func)?;
+        let takes_shape = match &callee {
+            Value::Builtin(name) => SHAPED.contains(&&**name),
+            Value::Method(_, name) => SHAPED.contains(name),
+            _ => false,
         };
-        let keywords = call.arguments.keywords.iter().map(keyword).collect::<Flow<_>>()?;
+        let (args, mut keywords) = match &call.arguments.args[..] {
+            [ast::Expr::Starred(only)] => {
+                let items = self.expression(&only.value)?;
+                match self.parts(&items) {
+                    Some(parts) => (parts, Vec::new()),
+                    None => (Vec::new(), vec![(STARRED, self.prelude("py_tuple", vec![items])?)]),
+                }
+            }
+            [shape @ ast::Expr::List(_), rest @ ..] if takes_shape => {
+                ([vec![self.iterable(shape)?], self.spread(rest)?].concat(), Vec::new())
+            }
+            all => (self.spread(all)?, Vec::new()),
+        };
+        for ast::Keyword { arg, value, .. } in &call.arguments.keywords {
+            keywords.push(match arg.as_ref().map(ast::Identifier::as_str) {
+                Some("shape") if takes_shape => ("shape", self.iterable(value)?),
+                Some(name) => (name, self.expression(value)?),
+                None => return self.refuse("`**` is not compiled; name each argument"),
+            });
+        }
         self.at(call)?;
         self.call(callee, args, keywords)
     }
@@ -84,6 +122,9 @@ impl<'p> Translator<'p, '_> {
             Value::Builtin(name) => self.builtin(&name, args, keywords),
             Value::Method(receiver, name) => {
                 let val = self.run(&receiver)?;
+                if name == "format" && self.ty(val).is_text() {
+                    return self.filled_in(&receiver, &args, &keywords);
+                }
                 let Some(method) = self.method(val, name).filter(|_| !name.starts_with('_')) else {
                     return self.refuse(format_args!(
                         "`.{name}` of {} is not compiled; write it as a loop, or call it outside",
@@ -120,7 +161,12 @@ impl<'p> Translator<'p, '_> {
                 (parameter.name().as_str(), closure.body.parameters.expect("it has parameters"));
             let is_named = |it: &ast::ParameterWithDefault| it.name().as_str() == name;
             let value = if all.vararg.as_ref().is_some_and(|it| it.name.as_str() == name) {
-                self.pack(args.by_ref().collect())?
+                match keywords.first() {
+                    Some((STARRED, _)) if args.len() == 0 => keywords.remove(0).1,
+                    _ => self.pack(args.by_ref().collect())?,
+                }
+            } else if let Some((STARRED, _)) = keywords.first() {
+                return self.refuse(UNKNOWN_COUNT);
             } else if parameter.is_variadic() {
                 return self.refuse("`**` is not compiled; name each parameter");
             } else if let Some(value) =
@@ -187,7 +233,9 @@ impl<'p> Translator<'p, '_> {
         let is_repeated = self.inlined.iter().filter(|&&it| it == id).count()
             > 2 * usize::from(bound.iter().any(|it| self.type_of(&it.1).is_none()));
         if closure.module.is_some() && is_repeated {
-            self.facts.recursive.insert(id, Signature { params: Vec::new(), result: Type::Never });
+            let unknown =
+                Signature { params: Vec::new(), result: Type::Never, assigned: Vec::new() };
+            self.facts.recursive.insert(id, unknown);
             self.learn();
             return Err(Stop::Ended(End::Unreachable));
         }
@@ -264,12 +312,14 @@ impl<'p> Translator<'p, '_> {
         let args: Vec<_> =
             args.iter().zip(&signature.params).map(|(&arg, ty)| self.widen(arg, ty)).collect();
         self.resized.push(None);
-        let result = self.emit(
-            Op::Call(number),
-            &args,
-            self.facts.classes.current(&self.facts.recursive[&id].result),
-        );
-        self.run(&Value::Run(result)).map(Value::Run)
+        let signature = self.facts.recursive[&id].clone();
+        let ty = self.facts.classes.current(&Type::Tuple(signature.outputs().into()));
+        let outputs = self.emit(Op::Call(number), &args, ty);
+        let outputs = self.fields(outputs);
+        for (&(number, _), &val) in signature.assigned.iter().zip(&outputs[1..]) {
+            self.variables[captured[number]] = Variable::Bound(Value::Run(val));
+        }
+        self.run(&Value::Run(outputs[0])).map(Value::Run)
     }
 
     fn widened(&mut self, known: &Type, val: Val, subject: &str) -> Flow<Type> {
@@ -314,6 +364,7 @@ impl<'p> Translator<'p, '_> {
             .for_each(|(&slot, variable)| self.variables[slot] = variable.clone());
         let block = self.block(|this| {
             (this.cursor.call, this.cursor.offset) = (Key::default(), id as u32);
+            this.cursor.first_own = this.variables.len();
             let argument = |((name, _), variable): (&(&'p str, _), &Variable<'p>)| match variable {
                 Variable::Bound(value) => Ok((*name, value.clone())),
                 _ => this
@@ -324,18 +375,32 @@ impl<'p> Translator<'p, '_> {
                 this.cursor.on_return = Some(returned);
                 this.inline(closure, bound)
             })?;
-            if captured.iter().zip(closed).any(|(&slot, before)| this.variables[slot] != *before) {
-                return this.refuse(format_args!(
-                    "the recursive `{name}` assigns a `nonlocal`; keep that in a list, or return it"
-                ));
+            let mut signature = this.facts.recursive[&id].clone();
+            for (number, before) in closed.iter().enumerate() {
+                let Variable::Bound(Value::Run(val)) = before else { continue };
+                let param = params.iter().position(|it| it == val).expect("it was passed");
+                if this.variables[captured[number]] != *before
+                    && !signature.assigned.contains(&(number, param))
+                {
+                    signature.assigned.push((number, param));
+                    this.learn();
+                }
             }
-            let (val, known) = (this.run(&value)?, this.facts.recursive[&id].result.clone());
-            let result = this.widened(&known, val, &format!("the result of `{name}`"))?;
-            this.facts
-                .recursive
-                .entry(id)
-                .and_modify(|signature| signature.result = result.clone());
-            Err(Stop::Ended(End::Return(this.widen(val, &result))))
+            let mut outputs = vec![this.run(&value)?];
+            signature.result =
+                this.widened(&signature.result, outputs[0], &format!("the result of `{name}`"))?;
+            for &(number, param) in &signature.assigned {
+                let variable = this.name_of(captured[number]).unwrap_or_default();
+                let val = this.read(captured[number], variable).and_then(|it| this.run(&it))?;
+                signature.params[param] =
+                    this.widened(&signature.params[param], val, &format!("`{variable}`"))?;
+                outputs.push(val);
+            }
+            for (val, ty) in outputs.iter_mut().zip(signature.outputs()) {
+                *val = this.widen(*val, &ty);
+            }
+            this.facts.recursive.insert(id, signature);
+            Err(Stop::Ended(End::Return(this.tuple(&outputs))))
         });
         (self.inputs, self.variables, self.inlined) = outer;
         self.instances[number].block = block?;

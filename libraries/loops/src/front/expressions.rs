@@ -1,9 +1,8 @@
 //! Expressions, and conditions as jumps.
 
-use ruff_python_ast::{
-    self as ast, BoolOp, CmpOp, ConversionFlag, Expr, InterpolatedStringElement as Element,
-};
+use ruff_python_ast::{self as ast, BoolOp, CmpOp, Expr};
 
+use super::calls::UNKNOWN_COUNT;
 use super::value::{Closure, Generator, Shared};
 use super::{Body, Flow, Translator, Value, prelude};
 use crate::build::Build;
@@ -169,16 +168,13 @@ impl<'p> Translator<'p, '_> {
             match expr.is_starred_expr().then(|| self.parts(&value)) {
                 None => values.push(value),
                 Some(Some(parts)) => values.extend(parts),
-                Some(None) => {
-                    return self
-                        .refuse("`*` here takes only a tuple of a fixed length; write a loop");
-                }
+                Some(None) => return self.refuse(UNKNOWN_COUNT),
             }
         }
         Ok(values)
     }
 
-    /// A list or a set that is written out only to be run over or searched need not be made.
+    /// A list or a set that is written out only to be run over, searched or read as a shape need not be made.
     pub(super) fn iterable(&mut self, expr: &'p Expr) -> Flow<Value<'p>> {
         match expr {
             Expr::List(it) if !it.elts.iter().any(Expr::is_starred_expr) => {
@@ -336,59 +332,5 @@ impl<'p> Translator<'p, '_> {
                 leave(self, holds, wanted, label)
             }
         }
-    }
-
-    fn formatted(&mut self, string: &'p ast::FStringValue) -> Flow<Value<'p>> {
-        let mut pieces = Vec::new();
-        for part in string {
-            let elements = match part {
-                ast::FStringPart::Literal(it) => {
-                    pieces.push(self.text(&it.value));
-                    continue;
-                }
-                ast::FStringPart::FString(it) => &it.elements,
-            };
-            for element in elements {
-                pieces.push(match element {
-                    Element::Literal(it) => self.text(&it.value),
-                    Element::Interpolation(it) => self.interpolated(it)?,
-                });
-            }
-        }
-        let empty = self.text("");
-        pieces.into_iter().try_fold(empty, |all, piece| self.prelude("str__add", vec![all, piece]))
-    }
-
-    /// A format may have a width, with `0`, `<` or `>` before it, and end in `d` or in `.Nf`.
-    fn interpolated(&mut self, field: &'p ast::InterpolatedElement) -> Flow<Value<'p>> {
-        let elements = field.format_spec.iter().flat_map(|spec| &spec.elements);
-        let spec: Option<String> =
-            elements.map(|it| it.as_literal().map(|literal| &*literal.value)).collect();
-        let is_plain =
-            field.debug_text.is_none() && matches!(field.conversion, ConversionFlag::None);
-        let parsed = spec.filter(|_| is_plain).and_then(|spec| {
-            let (padding, rest) = spec.split_at(usize::from(spec.starts_with(['0', '<', '>'])));
-            let (width, form) =
-                rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
-            let decimals = match form {
-                "" => -2,
-                "d" => -1,
-                _ => form.strip_prefix('.')?.strip_suffix('f')?.parse::<u16>().ok()?.into(),
-            };
-            let width =
-                Some(width.parse::<u16>().unwrap_or(0)).filter(|&it| it > 0 || width.is_empty())?;
-            Some((padding.to_owned(), i128::from(width), decimals))
-        });
-        let Some((padding, width, decimals)) = parsed else {
-            return self
-                .refuse("this format is not compiled; use `{x}`, `{x:5}`, `{n:03d}` or `{x:.2f}`");
-        };
-        let args = vec![
-            self.expression(&field.expression)?,
-            self.text(&padding),
-            self.integer(width),
-            self.integer(decimals),
-        ];
-        self.prelude("_format", args)
     }
 }

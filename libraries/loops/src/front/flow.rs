@@ -168,7 +168,7 @@ impl<'p> Translator<'p, '_> {
         Ok(self.variables.pop().expect("a value follows the variables"))
     }
 
-    fn name_of(&self, slot: usize) -> Option<&'p str> {
+    pub(super) fn name_of(&self, slot: usize) -> Option<&'p str> {
         let frame = self.frames.iter().rfind(|frame| frame.base <= slot)?;
         frame.locals.names.get(slot - frame.base).copied().filter(|_| frame.locals.is_users)
     }
@@ -351,6 +351,13 @@ impl<'p> Translator<'p, '_> {
                 "`{name}` is outside the function, and cannot be assigned; return its new value"
             ));
         };
+        if slot < self.cursor.first_own
+            && !matches!(self.variables[slot], Variable::Bound(Value::Run(_)))
+        {
+            return self.refuse(format_args!(
+                "a recursion cannot assign `{name}` here; give it a value first, in a function around the recursive one"
+            ));
+        }
         if let (Value::Run(val), Some(_)) = (&value, self.cursor.module) {
             self.values.call(*val, name);
         }

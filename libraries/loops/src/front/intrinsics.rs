@@ -57,6 +57,7 @@ impl<'p> Translator<'p, '_> {
                 self.floors.insert(code, 0);
                 code
             }
+            ("is_constant", [value]) => self.truth_value(self.known(value).is_some()),
             ("is_character", [value]) => self.truth_value(self.type_of(value) == Some(Type::Char)),
             ("is_list", [value]) => {
                 self.truth_value(matches!(self.type_of(value), Some(Type::List(_))))

@@ -5,10 +5,10 @@ use ruff_python_ast::{Comprehension, Expr};
 use super::locals::Locals;
 use super::{Flow, Stop, Translator, Value};
 use crate::build::Build;
-use crate::error::{RESIZED, UNEVEN};
+use crate::error::{RESIZED, SHIFTED, UNEVEN};
 use crate::ir::{End, Val};
 use crate::op::{Comparison, Op, Plain};
-use crate::{Class, Type, Uses};
+use crate::{Class, Flavor, Type, Uses};
 
 /// A longer tuple is put in a list to be run over.
 const MOST_PICKED: usize = 16;
@@ -25,8 +25,10 @@ enum Source<'p> {
     Parts(Vec<Value<'p>>),
     /// A list, an array or a text.
     Items(Val),
-    /// With the number of keys at first.
-    Entries(Val, Option<usize>, Val),
+    /// With its [size](Translator::size_of) at first.
+    Deque(Val, [Val; 2]),
+    /// With the field that is read, and the same.
+    Entries(Val, Option<usize>, [Val; 2]),
     Zip(Vec<Source<'p>>, bool),
     Enumerate(Box<Source<'p>>, Val),
     /// With the last position at first.
@@ -35,6 +37,10 @@ enum Source<'p> {
 
 impl<'p, 'f> Translator<'p, 'f> {
     pub(super) fn for_each(&mut self, iterable: Value<'p>, visit: Visit<'_, 'p, 'f>) -> Flow<()> {
+        let iterable = match iterable {
+            Value::Columns(rows) => self.prelude("_columns", vec![Value::Run(rows)])?,
+            other => other,
+        };
         let consumer = self.cursor;
         let mut visit = |this: &mut Self, item| {
             let producer = std::mem::replace(&mut this.cursor, consumer);
@@ -148,7 +154,7 @@ impl<'p, 'f> Translator<'p, 'f> {
     fn classes_of(&self, source: &Source<'p>) -> Vec<Class> {
         match source {
             Source::Range { .. } | Source::Parts(_) => Vec::new(),
-            &Source::Items(val) | &Source::Entries(val, ..) => self
+            &Source::Items(val) | &Source::Deque(val, _) | &Source::Entries(val, ..) => self
                 .ty(val)
                 .class()
                 .filter(|_| self.ty(val).array().is_none())
@@ -178,9 +184,9 @@ impl<'p, 'f> Translator<'p, 'f> {
                 Source::Reversed(inner.into(), self.plain(Plain::Sub, count, one))
             }
             Value::View(dict, field) if is_outermost || !self.has_gaps(dict) => {
-                Source::Entries(dict, field, self.length(dict, 0))
+                Source::Entries(dict, field, self.size_of(dict))
             }
-            Value::View(..) | Value::Generator(_) | Value::Zip(..) => {
+            Value::View(..) | Value::Generator(_) | Value::Zip(..) | Value::Columns(_) => {
                 Source::Items(self.sequence(iterable)?)
             }
             _ => {
@@ -190,9 +196,12 @@ impl<'p, 'f> Translator<'p, 'f> {
                     (_, Some(parts)) => {
                         let items =
                             parts.iter().map(|part| self.run(part)).collect::<Flow<Vec<_>>>()?;
-                        Source::Items(self.new_list(crate::Flavor::List, &items)?)
+                        Source::Items(self.new_list(Flavor::List, &items)?)
                     }
                     (Type::Char, _) => Source::Parts(vec![Value::Run(val)]),
+                    (ty, _) if self.flavor_of(&ty) == Some(Flavor::Deque) => {
+                        Source::Deque(val, self.size_of(val))
+                    }
                     (Type::Str | Type::List(_) | Type::Array(_), _) => Source::Items(val),
                     (Type::Dict(_), _) => {
                         return self.source(Value::View(val, Some(0)), is_outermost);
@@ -206,19 +215,29 @@ impl<'p, 'f> Translator<'p, 'f> {
         })
     }
 
+    /// What must not change while a deque or a dictionary is run over: its length and its shifts.
+    fn size_of(&mut self, container: Val) -> [Val; 2] {
+        [self.length(container, 0), self.emit(Op::Shifts, &[container], Type::INT)]
+    }
+
     /// `now` is the next position of a loop that may have resized the source.
     fn count(&mut self, source: &Source<'p>, now: Option<Val>) -> Val {
         match *source {
             Source::Range { count, .. } => count,
             Source::Parts(ref parts) => self.int(parts.len() as i64),
             Source::Items(val) => self.length(val, 0),
-            Source::Entries(dict, _, keys) => {
+            Source::Deque(val, at_first) | Source::Entries(val, _, at_first) => {
                 if now.is_some() {
-                    let len = self.length(dict, 0);
-                    let is_same = self.compare(Comparison::Eq, len, keys);
-                    self.check(is_same, &RESIZED);
+                    let pairs = self.size_of(val).into_iter().zip(at_first);
+                    for ((own, first), fault) in pairs.zip([&RESIZED, &SHIFTED]) {
+                        let is_same = self.compare(Comparison::Eq, own, first);
+                        self.check(is_same, fault);
+                    }
                 }
-                self.emit(Op::Span, &[dict], Type::INT)
+                match source {
+                    Source::Deque(..) => at_first[0],
+                    _ => self.emit(Op::Span, &[val], Type::INT),
+                }
             }
             Source::Zip(ref parts, _) => {
                 let counts: Vec<_> = parts.iter().map(|part| self.count(part, now)).collect();
@@ -254,7 +273,7 @@ impl<'p, 'f> Translator<'p, 'f> {
             Source::Items(array) if self.ty(array).array().is_some_and(|it| it.rank > 1) => {
                 self.row(array, 0, position)
             }
-            Source::Items(val) => self.element(val, position)?,
+            Source::Items(val) | Source::Deque(val, _) => self.element(val, position)?,
             Source::Entries(dict, field, _) => {
                 let entry = self.element(dict, position)?;
                 field.map_or(entry, |field| self.field(entry, field))
@@ -303,6 +322,7 @@ impl<'p, 'f> Translator<'p, 'f> {
                     .and_then(|it| self.run(&it));
             }
             Value::View(dict, _) => *dict,
+            Value::Bundle(parts) => return Ok(self.int(parts.len() as i64)),
             _ => self.present(value)?,
         };
         match self.ty(val) {

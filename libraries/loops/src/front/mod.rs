@@ -8,6 +8,7 @@ mod builtins;
 mod calls;
 mod expressions;
 mod flow;
+mod formatting;
 mod intrinsics;
 mod iteration;
 mod locals;
@@ -97,6 +98,8 @@ struct Cursor {
     on_continue: Option<Label>,
     /// None in the function that the host calls.
     on_return: Option<Label>,
+    /// The variables before this one are outside the recursive function that it is in.
+    first_own: usize,
 }
 
 struct Translator<'p, 'f> {

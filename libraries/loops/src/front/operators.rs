@@ -36,6 +36,10 @@ pub const COMPARISONS: [(CmpOp, Comparison, &str); 6] = [
     (CmpOp::GtE, Comparison::Ge, "ge"),
 ];
 
+fn function_named(name: &str) -> Value<'static> {
+    Value::Builtin(format!("operator.{name}").into())
+}
+
 fn fold(op: Operator, a: i128, b: i128) -> Option<i128> {
     let count = u32::try_from(b).ok();
     match op {
@@ -111,10 +115,9 @@ impl<'p> Translator<'p, '_> {
         let both = vec![Value::Run(a), Value::Run(b)];
         match (self.ty(a), self.ty(b)) {
             (Type::Number(left), Type::Number(right)) => self.arithmetic(op, [a, b], [left, right]),
-            (Type::Array(_), _) | (_, Type::Array(_)) => self.prelude(
-                "_elementwise",
-                [vec![Value::Builtin(format!("operator.{name}").into())], both].concat(),
-            ),
+            (Type::Array(_), _) | (_, Type::Array(_)) => {
+                self.prelude("_elementwise", [vec![function_named(name)], both].concat())
+            }
             (Type::Tuple(_), Type::Tuple(_)) if op == Operator::Add => {
                 let parts = both.iter().flat_map(|it| self.parts(it)).flatten().collect();
                 self.pack(parts)
@@ -195,8 +198,7 @@ impl<'p> Translator<'p, '_> {
         };
         let val = self.present(&left)?;
         if self.ty(val).array().is_some() {
-            let new = self.operate(syntax, Value::Run(val), right)?;
-            self.prelude("_write_back", vec![Value::Run(val), new])?;
+            self.prelude("_update_array", vec![function_named(name), Value::Run(val), right])?;
         } else if let Some(method) = self.method(val, &format!("_i{name}")) {
             self.call(method, vec![Value::Run(val), right], Vec::new())?;
         } else {
@@ -220,8 +222,8 @@ impl<'p> Translator<'p, '_> {
 
     pub(super) fn signed(&mut self, op: Unary, operand: Value<'p>) -> Flow<Value<'p>> {
         if matches!(self.type_of(&operand), Some(Type::Array(_))) {
-            let name = format!("operator.{op:?}").to_lowercase();
-            return self.prelude("_each", vec![Value::Builtin(name.into()), operand]);
+            let function = function_named(&format!("{op:?}").to_lowercase());
+            return self.prelude("_each", vec![function, operand]);
         }
         let val = self.number(&operand)?;
         let kinds = self.ty(val).kinds().into_iter().flat_map(Kinds::iter);
@@ -245,10 +247,7 @@ impl<'p> Translator<'p, '_> {
         if let (Some((.., name)), true) =
             (known, types.iter().any(|ty| matches!(ty, Some(Type::Array(_)))))
         {
-            return self.prelude(
-                "_elementwise",
-                vec![Value::Builtin(format!("operator.{name}").into()), left, right],
-            );
+            return self.prelude("_elementwise", vec![function_named(name), left, right]);
         }
         let holds = self.comparison(op, left.clone(), right.clone())?;
         if let (Some(_), [Some(Type::Number(a)), Some(Type::Number(b))]) = (known, types) {
@@ -366,6 +365,15 @@ impl<'p> Translator<'p, '_> {
                 self.prelude(&format!("_set_{name}"), vec![Value::Run(a), Value::Run(b)])?;
             return self.truth(&holds);
         }
+        let flavors = [&left, &right].map(|ty| self.flavor_of(ty));
+        if [&left, &right].iter().all(|ty| self.families(ty).contains(&"dict"))
+            && (flavors[0] != flavors[1] || flavors[0] == Some(Flavor::Counter))
+            && !comparison.is_ordering()
+        {
+            let equal = self.prelude("_equal_tables", vec![Value::Run(a), Value::Run(b)])?;
+            let equal = self.truth(&equal)?;
+            return Ok(if comparison == Comparison::Eq { equal } else { self.not(equal) });
+        }
         let is_bare = |ty: &Type| matches!(ty, Type::Number(_)) || ty.is_text();
         let both = match self.facts.classes.join(&left, &right) {
             Ok(both) => both,
@@ -382,9 +390,8 @@ impl<'p> Translator<'p, '_> {
         };
         for class in self.facts.classes.reached_from(&both) {
             if matches!(self.facts.classes.flavor(class), Flavor::Array | Flavor::Counter) {
-                return self.refuse(
-                    "arrays and Counters cannot be compared whole here; compare their elements",
-                );
+                return self
+                    .refuse("arrays and Counters cannot be compared so; compare their elements");
             }
             self.facts.classes.mark(class, Uses::SEARCHED);
         }

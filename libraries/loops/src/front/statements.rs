@@ -148,6 +148,11 @@ impl<'p> Translator<'p, '_> {
             value = Value::Run(self.present(&value)?);
         }
         let starred = targets.iter().position(Expr::is_starred_expr);
+        if let (&Value::Columns(rows), None) = (&value, starred) {
+            // Each column may have a type of its own.
+            let args = vec![Value::Run(rows), self.integer(targets.len() as i128)];
+            value = self.prelude("_unzipped", args)?;
+        }
         let items = match self.parts(&value).filter(|_| starred.is_none()) {
             Some(parts) if parts.len() != targets.len() => return self.fail(&UNPACKING),
             Some(parts) => parts,

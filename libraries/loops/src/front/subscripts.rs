@@ -4,7 +4,7 @@ use ruff_python_ast::{self as ast, Expr};
 
 use super::{Flow, Stop, Translator, Value};
 use crate::build::Build;
-use crate::error::INDEX;
+use crate::error::{INDEX, SLICED_DEQUE};
 use crate::ir::{End, Val};
 use crate::op::{Comparison, Op};
 use crate::{Class, Factory, Flavor, Type, Uses};
@@ -50,6 +50,13 @@ impl<'p> Translator<'p, '_> {
             keys.extend(parts.unwrap_or(vec![value]).into_iter().map(Key::Value));
         }
         self.at(syntax)?;
+        let flavor = self.type_of(&container).and_then(|ty| self.flavor_of(&ty));
+        // The prelude's own slices of a deque serve its methods.
+        if let (Some(Flavor::Deque), [Key::Slice(_)], Some(_)) =
+            (flavor, &keys[..], self.cursor.module)
+        {
+            return self.fail(&SLICED_DEQUE);
+        }
         Ok((container, keys))
     }
 

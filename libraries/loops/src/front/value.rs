@@ -21,6 +21,8 @@ pub enum Value<'p> {
     Range([Val; 3]),
     /// With whether it is strict.
     Zip(Vec<Value<'p>>, bool),
+    /// `zip(*rows)`, with the list of the rows.
+    Columns(Val),
     Enumerate(Box<Value<'p>>, Val),
     Reversed(Box<Value<'p>>),
     /// The keys, the values or, with no field, the items of a dictionary.
@@ -73,8 +75,19 @@ impl Value<'_> {
     pub fn is_iterator(&self) -> bool {
         matches!(
             self,
-            Value::Zip(..) | Value::Enumerate(..) | Value::Reversed(_) | Value::Generator(_)
+            Value::Zip(..)
+                | Value::Columns(_)
+                | Value::Enumerate(..)
+                | Value::Reversed(_)
+                | Value::Generator(_)
         )
+    }
+
+    fn has_function(&self) -> bool {
+        match self {
+            Value::Bundle(parts) => parts.iter().any(Value::has_function),
+            _ => matches!(self, Value::Function(_) | Value::Builtin(_) | Value::Method(..)),
+        }
     }
 
     /// Whether it needs no value of the program, and no frame.
@@ -175,10 +188,17 @@ impl<'p> Translator<'p, '_> {
             Value::Run(val) if self.ty(*val) == Type::Never => Err(Stop::Ended(End::Unreachable)),
             Value::Run(val) => Ok(*val),
             Value::Huge(_) => self.fail(&OVERFLOW),
-            other => self.refuse(format_args!(
-                "{} cannot be stored, returned or chosen at run time. Put its items in `list(...)`, or use it where it is made",
-                self.describe(other)
-            )),
+            other => {
+                let advice = match other {
+                    _ if other.has_function() => "Store a number for it, and call it under an `if`",
+                    Value::Module(..) | Value::Exception(..) => "Name it where it is used",
+                    _ => "Put its items in `list(...)`, or use it where it is made",
+                };
+                self.refuse(format_args!(
+                    "{} cannot be stored, returned or chosen at run time. {advice}",
+                    self.describe(other)
+                ))
+            }
         }
     }
 

@@ -11,7 +11,11 @@ def _flat(array):
     """Its elements in order, which are only read."""
     if array.ndim == 1:
         return array
-    return _reshape(array if _is_dense(array) else array.copy(), array.size)
+    return _reshape(array if _is_always_dense(array) else array.copy(), array.size)
+
+
+def _is_always_dense(array):
+    return _is_constant(_is_dense(array))
 
 
 def array_astype(array, dtype):
@@ -25,7 +29,7 @@ def array_flatten(array):
 
 
 def array_reshape(array, *shape):
-    if not _is_dense(array):
+    if not _is_always_dense(array):
         _refuse("only an array in C order is reshaped here; reshape its `copy()`")
     extents = _extents(shape)
     known = math.prod(extent for extent in extents if extent != -1)
@@ -43,7 +47,7 @@ def _replacing(extents, inferred):
 
 
 def array_ravel(array):
-    return array.reshape(array.size)
+    return _reshape(array, array.size) if _is_dense(array) else array.flatten()
 
 
 def array_transpose(array):
@@ -73,25 +77,53 @@ def _broadcast_into(array, source):
         _refuse("this has more axes than its target; index it first")
     else:
         values = numpy_asarray(source, array.dtype)
-        if values.shape == array.shape:
-            _assign(array, values)
-        elif values.size == 1:
+        if values.size == 1:
             _fill(array, _flat(values)[0])
         else:
-            _reject_shapes(array, values)
+            _check_shape(array, values)
+            _assign(array, values)
 
 
-def _reject_shapes(a, b):
-    for one, other in zip(a.shape, b.shape):
-        if one != other and one != 1 and other != 1:
-            raise ValueError("the arrays could not be broadcast together")
-    raise LimitError("an axis of length 1 is not broadcast here; write a loop")
+def _check_shape(array, operand):
+    """The operand must have the array's last axes."""
+    if operand.shape != array.shape[array.ndim - operand.ndim :]:
+        for own, other in zip(array.shape[::-1], operand.shape[::-1]):
+            if own != other and own != 1 and other != 1:
+                raise ValueError("the arrays could not be broadcast together")
+        raise LimitError("an axis of length 1 is not broadcast here; write a loop")
 
 
-def _write_back(array, result):
-    if _is_float(_cast(0, result.dtype)) and not _is_float(_cast(0, array.dtype)):
+def _category(number):
+    """NumPy casts a result only within its category, or to a later one."""
+    if isinstance(number, numpy.integer):
+        return 1 if _is_unsigned(number) else 2
+    return 3 if _is_float(number) else 0
+
+
+def _is_unsigned(number):
+    return isinstance(number, (numpy.uint8, numpy.uint16, numpy.uint32, numpy.uint64))
+
+
+def _update_array(function, array, operand):
+    """`array += operand` and the like."""
+    if _rank_within(operand) > array.ndim:
+        _refuse("this has more axes than its target; index it first")
+    one, is_number = _cast(1, array.dtype), _rank_within(operand) == 0
+    source = _present(operand) if is_number else numpy_asarray(operand)
+    if _category(function(one, source if is_number else _cast(1, source.dtype))) > _category(one):
         raise TypeError("cannot cast the result to the array's type")
-    _broadcast_into(array, result)
+    if not is_number:
+        _check_shape(array, source)
+    _update_elements(function, array, source.copy() if _may_overlap(array, source) else source)
+
+
+def _update_elements(function, array, source):
+    for number in range(len(array)):
+        part = source[number] if _rank_within(source) == array.ndim else source
+        if array.ndim == 1:
+            array[number] = _cast(function(array[number], part), array.dtype)
+        else:
+            _update_elements(function, array[number], part)
 
 
 def _each(function, array):
@@ -107,18 +139,38 @@ def _tabulate(shape, element_at):
     return array
 
 
+def _reader(operand, like):
+    """A function from the number of an element of `like` to the operand's element there."""
+    if _rank_within(operand) == 0:
+        return lambda number: operand
+    array = numpy_asarray(operand)
+    if array.ndim != like.ndim:
+        _refuse("arrays with different numbers of axes are not combined here; loop over the rows")
+    _check_shape(like, array)
+    flat = _flat(array)
+    return lambda number: flat[number]
+
+
 def _elementwise(function, a, b):
-    if _rank_within(b) == 0:
-        return _each(lambda x: function(x, b), a)
     if _rank_within(a) == 0:
         return _each(lambda y: function(a, y), b)
-    left, right = numpy_asarray(a), numpy_asarray(b)
-    if left.ndim != right.ndim:
-        _refuse("arrays with different numbers of axes are not combined here; loop over the rows")
-    if left.shape != right.shape:
-        _reject_shapes(left, right)
-    xs, ys = _flat(left), _flat(right)
-    return _tabulate(left.shape, lambda number: function(xs[number], ys[number]))
+    left = numpy_asarray(a)
+    xs, y_at = _flat(left), _reader(b, left)
+    return _tabulate(left.shape, lambda number: function(xs[number], y_at(number)))
+
+
+def numpy_where(condition, x, y):
+    if _rank_within(condition) == 0:
+        _refuse("the condition of `where` must be an array here; write `x if condition else y`")
+    mask = numpy_asarray(condition)
+    flags = _flat(mask)
+    x_at = _reader(x, mask)
+    y_at = _reader(y, mask)
+    return _tabulate(mask.shape, lambda number: _chosen(flags[number], x_at(number), y_at(number)))
+
+
+def _chosen(holds, x, y):
+    return _cast(x, _common_dtype(x, y)) if holds else _cast(y, _common_dtype(x, y))
 
 
 def _sum_type(array):
@@ -127,11 +179,7 @@ def _sum_type(array):
         _refuse("NumPy sums float32 in an order of its own; write a loop, or use float64")
     if _is_float(zero):
         return float
-    return (
-        numpy.uint64
-        if isinstance(zero, (numpy.uint8, numpy.uint16, numpy.uint32, numpy.uint64))
-        else int
-    )
+    return numpy.uint64 if _is_unsigned(zero) else int
 
 
 def array_sum(array):
@@ -191,3 +239,9 @@ def numpy_dot(a, b):
 
 def array_dot(a, b):
     return numpy_dot(a, b)
+
+
+def numpy_linalg_norm(x):
+    array = numpy_asarray(x)
+    _sum_type(array)
+    return numpy.sqrt(sum((float(it) * float(it) for it in _flat(array)), numpy.float64(0)))

@@ -1,4 +1,4 @@
-"""Dictionaries and Counters."""
+"""Dictionaries."""
 
 
 def py_dict(pairs=()):
@@ -74,29 +74,22 @@ def dict_copy(table):
     return copy
 
 
-def collections_Counter(iterable=()):
-    counts = _new("Counter")
-    counter_update(counts, iterable)
-    return counts
+def dict__or(table, other):
+    has_factory = isinstance(table, collections.defaultdict)
+    merged = _new(
+        other if isinstance(other, collections.defaultdict) and not has_factory else table
+    )
+    dict_update(merged, table)
+    dict_update(merged, other)
+    return merged
 
 
-def counter_update(counts, iterable):
-    if isinstance(iterable, dict):
-        for key, count in iterable.items():
-            counts[key] = count + counts[key] if key in counts else count
-    else:
-        for key in iterable:
-            counts[key] += 1
+def dict__ior(table, pairs):
+    dict_update(table, pairs)
 
 
-def counter__delete(counts, key):
-    _discard(counts, key)
-
-
-def counter_total(counts):
-    return sum(counts.values())
-
-
-def counter_most_common(counts, n=None):
-    ranked = sorted(counts.items(), key=lambda item: item[1], reverse=True)
-    return ranked if n is None else ranked[: max(n, 0)]
+def _equal_tables(a, b):
+    """For dictionaries of two types, and for Counters, in which a missing key counts as 0."""
+    if isinstance(a, collections.Counter) and isinstance(b, collections.Counter):
+        return all(a[key] == b[key] for key in a) and all(a[key] == b[key] for key in b)
+    return len(a) == len(b) and all(key in b and b[key] == value for key, value in a.items())

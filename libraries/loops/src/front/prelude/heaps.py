@@ -51,3 +51,21 @@ def heapq_nsmallest(n, iterable, key=None):
 
 def heapq_nlargest(n, iterable, key=None):
     return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
+
+
+def heapq_merge(*iterables, key=None, reverse=False):
+    def is_before(a, b):
+        first, second = (a, b) if key is None else (key(a), key(b))
+        return second < first if reverse else first < second
+
+    return iter(_fold(lambda merged, it: _merged(merged, list(it), is_before), [], iterables))
+
+
+def _merged(earlier, later, is_before):
+    merged, taken = [], 0
+    for item in earlier:
+        while taken < len(later) and is_before(later[taken], item):
+            merged.append(later[taken])
+            taken += 1
+        merged.append(item)
+    return merged + later[taken:]

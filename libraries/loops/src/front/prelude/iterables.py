@@ -40,6 +40,19 @@ def _among(iterable, wanted):
     return False
 
 
+def _is_fixed(items):
+    return isinstance(items, tuple) and not _is_list(items)
+
+
+def _fold(step, state, items):
+    """A tuple of a fixed length needs no loop, and no one type."""
+    if _is_fixed(items):
+        return state if len(items) == 0 else _fold(step, step(state, items[0]), items[1:])
+    for item in items:
+        state = step(state, item)
+    return state
+
+
 def py_sum(iterable, start=0):
     total = start
     for term in iterable:
@@ -103,6 +116,31 @@ def py_map(function, iterable, other=None):
 
 def py_filter(function, iterable):
     return (item for item in iterable if (item if function is None else function(item)))
+
+
+def _rows(iterables):
+    """The arguments of `zip(*iterables)`, as things that can be indexed."""
+    return [it if isinstance(it, (list, tuple, numpy.ndarray)) else list(it) for it in iterables]
+
+
+def _width(rows):
+    return min((len(row) for row in rows), default=0)
+
+
+def _columns(rows):
+    return (tuple(row[place] for row in rows) for place in range(_width(rows)))
+
+
+def _unzipped(rows, count):
+    if _width(rows) != count:
+        raise ValueError("the number of columns is not that of the names")
+    return _first_columns(rows, count)
+
+
+def _first_columns(rows, count):
+    if count == 0:
+        return ()
+    return (*_first_columns(rows, count - 1), tuple(row[count - 1] for row in rows))
 
 
 def py_sorted(iterable, *, key=None, reverse=False):

@@ -51,20 +51,67 @@ def math_fmod(x, y):
     return math._fmod(x, y)
 
 
+def _square_and_error(x):
+    """Halves of 26 bits have exact products."""
+    spread = x * 134217729.0
+    high = spread - (spread - x)
+    low = x - high
+    return x * x, high * high - x * x + 2.0 * high * low + low * low
+
+
+def _add_square(total, error, x, scale):
+    square, lost = _square_and_error(_as_float(x) * scale)
+    new = total + square
+    return new, error + (lost + (min(total, square) - (new - max(total, square))))
+
+
+def _length(coordinates):
+    """In twice the precision, since CPython rounds once. Each call of the argument gives them."""
+    largest = _fold(lambda most, x: max(most, math.fabs(x)), 0.0, coordinates())
+    if largest == 1e999:
+        return largest
+    # Powers of two, which keep the squares and their errors within the range of floats.
+    scale = 2.409919865102884e-181 if largest > 1e120 else 1.0
+    scale = 4.149515568880993e180 if largest < 1e-120 else scale
+    total, error = _fold(lambda sums, x: _add_square(*sums, x, scale), (0.0, 0.0), coordinates())
+    root = math.sqrt(total)
+    if root == 0:
+        return root
+    square, lost = _square_and_error(root)
+    return (root + (total - square - lost + error) / (2.0 * root)) / scale
+
+
 def math_hypot(*coordinates):
-    if len(coordinates) == 2:
-        return math._hypot(coordinates[0], coordinates[1])
-    length = 0.0
-    for coordinate in coordinates:
-        length = math._hypot(length, coordinate)
-    return length
+    return _length(lambda: coordinates)
 
 
 def math_dist(p, q):
-    length = 0.0
-    for a, b in zip(p, q, strict=True):
-        length = math._hypot(length, float(a) - float(b))
-    return length
+    return _length(lambda: (_as_float(a) - _as_float(b) for a, b in zip(p, q, strict=True)))
+
+
+def math_fsum(iterable):
+    terms = [0.0]
+    terms.extend(_as_float(term) for term in iterable)
+    return _exact_sum(terms)
+
+
+def math_modf(x):
+    whole = math._floor(math.fabs(x))
+    fraction = 0.0 if math_isinf(x) else math.fabs(x) - whole
+    return math.copysign(fraction, x), math.copysign(whole, x)
+
+
+def math_frexp(x):
+    if x == 0 or not math_isfinite(x):
+        return _as_float(x), 0
+    # The logarithm is rounded, so this may be one too small.
+    power = round(math.log2(math.fabs(x)))
+    fraction = _as_float(x) * 2.0 ** -(power // 2) * 2.0 ** (power // 2 - power)
+    return (fraction, power) if abs(fraction) < 1 else (fraction / 2, power + 1)
+
+
+def math_lgamma(x):
+    _refuse("CPython's `lgamma` has last digits of its own; pass a table of its values")
 
 
 def math_radians(x):

@@ -16,9 +16,10 @@ use rustc_hash::FxHashMap;
 
 use super::Body;
 
-const FILES: [&str; 13] = [
+const FILES: [&str; 14] = [
     include_str!("arrays.py"),
     include_str!("bisect.py"),
+    include_str!("counters.py"),
     include_str!("dicts.py"),
     include_str!("heaps.py"),
     include_str!("iterables.py"),

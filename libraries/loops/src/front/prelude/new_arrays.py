@@ -1,22 +1,26 @@
 """NumPy's functions that make arrays."""
 
 
-def numpy_empty(shape, dtype=float):
-    return _new_array(shape, dtype)
+def numpy_empty(shape, dtype=float, order="C"):
+    if order == "C":
+        return _new_array(shape, dtype)
+    if order == "F":
+        return _new_array(_extents(shape)[::-1], dtype).T
+    raise LimitError("the order must be 'C' or 'F'")
 
 
-def numpy_full(shape, fill_value, dtype=None):
-    array = _new_array(shape, _dtype_within(fill_value) if dtype is None else dtype)
+def numpy_full(shape, fill_value, dtype=None, order="C"):
+    array = numpy_empty(shape, _dtype_within(fill_value) if dtype is None else dtype, order)
     _broadcast_into(array, _cast(fill_value, array.dtype) if _is_float(fill_value) else fill_value)
     return array
 
 
-def numpy_zeros(shape, dtype=float):
-    return numpy_full(shape, 0, dtype)
+def numpy_zeros(shape, dtype=float, order="C"):
+    return numpy_full(shape, 0, dtype, order)
 
 
-def numpy_ones(shape, dtype=float):
-    return numpy_full(shape, 1, dtype)
+def numpy_ones(shape, dtype=float, order="C"):
+    return numpy_full(shape, 1, dtype, order)
 
 
 def numpy_empty_like(prototype, dtype=None):
@@ -59,14 +63,17 @@ def numpy_arange(start, stop=None, step=1, dtype=None):
     return array
 
 
-def numpy_linspace(start, stop, num=50, endpoint=True):
+def numpy_linspace(start, stop, num=50, endpoint=True, *, dtype=None):
     array = numpy_empty(num)
     step = (float(stop) - float(start)) / max(num - bool(endpoint), 1)
     for number in range(num):
         array[number] = number * step + float(start)
     if endpoint and num > 1:
         array[-1] = stop
-    return array
+    if dtype is None:
+        return array
+    is_whole = isinstance(_cast(0, dtype), numpy.integer)
+    return (numpy_floor(array) if is_whole else array).astype(dtype)
 
 
 def _shape_within(data):
@@ -89,10 +96,23 @@ def _copy_within(array, data):
             _copy_within(array[number], part)
 
 
+def _has_float(data):
+    if _rank_within(data) == 0:
+        return isinstance(data, float)
+    return any(_has_float(part) for part in data)
+
+
 def numpy_array(object, dtype=None):
     if isinstance(object, numpy.ndarray):
         return array_astype(object, object.dtype if dtype is None else dtype)
+    if isinstance(object, range) and _is_constant(len(object)) and len(object) == 0:
+        return numpy_array([], dtype)
     data = list(object) if isinstance(object, range) else object
+    if dtype is None and _mixes_floats(data):
+        array = numpy_array(data, float)
+        if array.size > 0 and not _has_float(data):
+            raise LimitError("these numbers may be floats, but none is; give the array a `dtype`")
+        return array
     array = _new_array(_shape_within(data), _dtype_within(data) if dtype is None else dtype)
     _copy_within(array, data)
     return array

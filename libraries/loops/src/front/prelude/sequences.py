@@ -20,7 +20,9 @@ def py_tuple(iterable=()):
     return _filled("tuple", iterable)
 
 
-def collections_deque(iterable=()):
+def collections_deque(iterable=(), maxlen=None):
+    if maxlen is not None:
+        _refuse("a deque has no `maxlen` here; use one without, and `popleft` when it is full")
     return _filled("deque", iterable)
 
 
@@ -44,8 +46,14 @@ def sequence_index(items, wanted, start=None, stop=None):
     raise ValueError("the value is not in the sequence")
 
 
+def _flavor(items):
+    return "tuple" if isinstance(items, tuple) else "list" if isinstance(items, list) else "deque"
+
+
 def sequence__add(items, other):
-    whole = _filled("tuple" if isinstance(items, tuple) else "list", items)
+    if _flavor(items) != _flavor(other):
+        raise TypeError("only sequences of one type can be joined")
+    whole = _filled(_flavor(items), items)
     list_extend(whole, other)
     return whole
 
@@ -71,7 +79,7 @@ def list__iadd(items, iterable):
 
 
 def list__imul(items, times):
-    items[:] = items * times
+    _splice(items, 0, len(items), items * times)
 
 
 def list_insert(items, index, item):
@@ -126,7 +134,13 @@ def list_reverse(items):
 
 
 def list_sort(items, *, key=None, reverse=False):
+    if not isinstance(items, list):
+        raise AttributeError("only a list can be sorted in place")
     _sort(items, items if key is None else [key(item) for item in items], bool(reverse))
+
+
+def deque_pop(items):
+    return list_pop(items)
 
 
 def deque_popleft(items):
@@ -135,3 +149,18 @@ def deque_popleft(items):
 
 def deque_appendleft(items, item):
     _insert(items, 0, item)
+
+
+def deque_extendleft(items, iterable):
+    for item in list(iterable):
+        _insert(items, 0, item)
+
+
+def deque_rotate(items, n=1):
+    right = _index(n) % max(len(items), 1)
+    if 2 * right <= len(items):
+        for _ in range(right):
+            items.appendleft(items.pop())
+    else:
+        for _ in range(len(items) - right):
+            items.append(items.popleft())

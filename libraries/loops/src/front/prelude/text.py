@@ -213,6 +213,11 @@ def str_rjust(text, width, fill=" "):
     return chr(ord(fill)) * (width - len(text)) + text
 
 
+def str_center(text, width, fill=" "):
+    """An odd fill goes to the left if the width is odd."""
+    return text.rjust(len(text) + (width - len(text) + width % 2) // 2, fill).ljust(width, fill)
+
+
 def str_zfill(text, width):
     signs = int(text.startswith(("+", "-")))
     return text[:signs] + "0" * (width - len(text)) + text[signs:]
@@ -236,6 +241,10 @@ def str_capitalize(text):
 
 def str_swapcase(text):
     return _recase(text, "s")
+
+
+def str_casefold(text):
+    return _fold_case(text)
 
 
 def _is(text, kind, if_ascii):
@@ -262,6 +271,10 @@ def str_isdigit(text):
 
 def str_isdecimal(text):
     return _is(text, "c", lambda c: _between(c, "0", "9"))
+
+
+def str_isnumeric(text):
+    return _is(text, "m", lambda c: _between(c, "0", "9"))
 
 
 def str_isalnum(text):

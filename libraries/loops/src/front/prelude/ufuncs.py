@@ -40,8 +40,9 @@ def numpy_isfinite(x):
 def _either(beats, a, b):
     if isinstance(a, numpy.ndarray) or isinstance(b, numpy.ndarray):
         return _elementwise(lambda x, y: _either(beats, x, y), a, b)
-    kind = _dtype_within(a * b)
-    return _cast(a, kind) if beats(a, b) or a != a else _cast(b, kind)
+    kind = _common_dtype(a, b)
+    x, y = kind(a), kind(b)
+    return x if beats(x, y) or x != x else y
 
 
 def numpy_minimum(a, b):
@@ -50,3 +51,13 @@ def numpy_minimum(a, b):
 
 def numpy_maximum(a, b):
     return _either(operator.gt, a, b)
+
+
+def numpy_clip(a, a_min, a_max):
+    if a_max is None:
+        return numpy_maximum(a, a if a_min is None else a_min)
+    return numpy_minimum(a if a_min is None else numpy_maximum(a, a_min), a_max)
+
+
+def array_clip(array, min=None, max=None):
+    return numpy_clip(array, min, max)
