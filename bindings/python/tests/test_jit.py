@@ -506,7 +506,10 @@ def test_refusals_show_the_line_before_anything_runs(line, tmp_path):
         ("return np.where(xs[0], 1, 2)", "write `x if condition else y`"),
         ("return str(xs[0]).format(1)", "use an f-string"),
         ("return '{x}'.format(1)", "use an f-string"),
+        ("return '{!r}'.format(1)", "use `{x}`"),
         ("return f(*xs)", "write a loop"),
+        ("return np.ones((2, 2)).sum(axis=0)", "write a loop"),
+        ("return np.ones(2).flags", "use it outside"),
     ],
 )
 def test_a_refusal_says_what_to_write(line, advice, tmp_path):

@@ -257,7 +257,7 @@ impl<'p> Translator<'p, '_> {
                     let val = self.present(value)?;
                     let Some((kinds, rank)) = self.numbers_within(&self.ty(val)) else {
                         return self.refuse(format_args!(
-                            "an array cannot be made of {}",
+                            "an array cannot be made of {}; give it numbers, in lists or tuples",
                             self.describe(value)
                         ));
                     };

@@ -264,7 +264,8 @@ impl<'p> Translator<'p, '_> {
             .iter()
             .map(|class| if let Value::Builtin(name) = class { Some(&**name) } else { None });
         let Some(names) = names.collect::<Option<Vec<_>>>() else {
-            return self.refuse("`isinstance` takes only built-in types here");
+            return self
+                .refuse("`isinstance` takes only built-in types here; test for others outside");
         };
         let Value::Run(val) = *value else {
             return Ok(self.truth_value(names.contains(&if let Value::Huge(_) = value {

@@ -122,15 +122,10 @@ impl<'p> Translator<'p, '_> {
             Value::Builtin(name) => self.builtin(&name, args, keywords),
             Value::Method(receiver, name) => {
                 let val = self.run(&receiver)?;
-                if name == "format" && self.ty(val).is_text() {
+                if name == "format" {
                     return self.filled_in(&receiver, &args, &keywords);
                 }
-                let Some(method) = self.method(val, name).filter(|_| !name.starts_with('_')) else {
-                    return self.refuse(format_args!(
-                        "`.{name}` of {} is not compiled; write it as a loop, or call it outside",
-                        self.describe(&receiver)
-                    ));
-                };
+                let method = self.method(val, name).expect("reading the attribute has found it");
                 args.insert(0, *receiver);
                 self.call(method, args, keywords)
             }
@@ -185,13 +180,15 @@ impl<'p> Translator<'p, '_> {
             };
             bound.push((name, value));
         }
-        match (args.next(), keywords.first()) {
-            (None, None) => Ok(bound),
-            (_, Some((name, _))) => {
-                self.refuse(format_args!("`{title}` does not take `{name}=` here"))
-            }
-            _ => self.refuse(format_args!("`{title}` does not take so many arguments here")),
-        }
+        let extra = match (args.next(), keywords.first()) {
+            (None, None) => return Ok(bound),
+            (_, Some((STARRED, _))) => return self.refuse(UNKNOWN_COUNT),
+            (_, Some((name, _))) => format!("`{name}=`"),
+            _ => "so many arguments".into(),
+        };
+        let advice =
+            if closure.module.is_some() { "" } else { "; write a loop, or call it outside" };
+        self.refuse(format_args!("`{title}` does not take {extra} here{advice}"))
     }
 
     fn default(

@@ -262,8 +262,18 @@ impl<'p> Translator<'p, '_> {
             Value::Builtin(path) => return Ok(Value::Builtin(format!("{path}.{name}").into())),
             _ => self.present_or(&base, &NONE_ATTRIBUTE)?,
         };
-        let property = self.ty(val).array().and_then(|array| self.array_property(val, array, name));
-        property.unwrap_or(Ok(Value::Method(Value::Run(val).into(), name)))
+        let ty = self.ty(val);
+        if let Some(property) = ty.array().and_then(|it| self.array_property(val, it, name)) {
+            return property;
+        }
+        let is_format = name == "format" && ty.is_text();
+        if !is_format && (name.starts_with('_') || self.method(val, name).is_none()) {
+            return self.refuse(format_args!(
+                "`.{name}` of {} is not compiled; write it as a loop, or use it outside",
+                self.show(&ty)
+            ));
+        }
+        Ok(Value::Method(Value::Run(val).into(), name))
     }
 
     pub(super) fn truth(&mut self, value: &Value<'p>) -> Flow<Val> {

@@ -82,6 +82,9 @@ impl<'p> Translator<'p, '_> {
                 return self.refuse("a brace in this text has no partner; write it twice");
             };
             let (name, spec) = field.split_once(':').unwrap_or((field, ""));
+            if name.contains('!') {
+                return self.refuse(UNKNOWN_FORMAT);
+            }
             let value = if name.is_empty() {
                 unnamed += 1;
                 args.get(unnamed - 1)

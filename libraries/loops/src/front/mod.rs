@@ -238,7 +238,7 @@ impl<'p, 'f> Translator<'p, 'f> {
         }
         if self.values.count() > MOST_VALUES {
             return self.refuse(format_args!(
-                "with its calls written out, the function has over {MOST_VALUES} operations"
+                "with its calls written out, the function has over {MOST_VALUES} operations; split it, and compile the parts"
             ));
         }
         Ok(())
