@@ -1,7 +1,7 @@
 """Ranges, and the functions that take any iterable."""
 
 
-def _range_length(start, stop, step):
+def _range_length(start: int, stop: int, step: int) -> int:
     if step == 1:
         return max(stop - start, 0)
     if step > 0:
@@ -9,18 +9,18 @@ def _range_length(start, stop, step):
     return max((start - stop - 1) // -step + 1, 0)
 
 
-def _in_range(x, start, stop, step):
+def _in_range(x: int, start: int, stop: int, step: int) -> bool:
     if step > 0:
         return start <= x < stop and (x - start) % step == 0
     return stop < x <= start and (x - start) % step == 0
 
 
-def _within(bound, length, least, most):
+def _within(bound: int, length: int, least: int, most: int) -> int:
     bound = _index(bound)
     return max(bound + length, least) if bound < 0 else min(bound, most)
 
 
-def _bounds(start, stop, step, length):
+def _bounds(start: int | None, stop: int | None, step: int | None, length: int) -> tuple:
     step = 1 if step is None else _index(step)
     if step == 0:
         raise ValueError("slice step cannot be zero")
@@ -33,18 +33,18 @@ def _bounds(start, stop, step, length):
     return first, step, _range_length(first, end, step)
 
 
-def _among(iterable, wanted):
+def _among(iterable: Iterable, wanted: Any) -> bool:
     for item in iterable:
         if item == wanted:
             return True
     return False
 
 
-def _is_fixed(items):
+def _is_fixed(items: Iterable) -> bool:
     return isinstance(items, tuple) and not _is_list(items)
 
 
-def _fold(step, state, items):
+def _fold(step: Callable, state: Any, items: Iterable) -> Any:
     """A tuple of a fixed length needs no loop, and no one type."""
     if _is_fixed(items):
         return state if len(items) == 0 else _fold(step, step(state, items[0]), items[1:])
@@ -53,28 +53,28 @@ def _fold(step, state, items):
     return state
 
 
-def py_sum(iterable, start=0):
+def py_sum(iterable: Iterable, start: Any = 0) -> Any:
     total = start
     for term in iterable:
         total = total + term
     return total
 
 
-def py_any(iterable):
+def py_any(iterable: Iterable) -> bool:
     for item in iterable:
         if item:
             return True
     return False
 
 
-def py_all(iterable):
+def py_all(iterable: Iterable) -> bool:
     for item in iterable:
         if not item:
             return False
     return True
 
 
-def _extreme(beats, iterable, key, default):
+def _extreme(beats: Callable, iterable: Iterable, key: Callable | None, default: Any) -> Any:
     best = best_rank = None
     for item in iterable:
         rank = _present(item if key is None else key(item))
@@ -88,15 +88,15 @@ def _extreme(beats, iterable, key, default):
 
 
 # No default can be a range, so that stands for none.
-def py_min(iterable, *, key=None, default=range(0)):
+def py_min(iterable: Iterable, *, key: Callable | None = None, default: Any = range(0)) -> Any:
     return _extreme(operator.lt, iterable, key, default)
 
 
-def py_max(iterable, *, key=None, default=range(0)):
+def py_max(iterable: Iterable, *, key: Callable | None = None, default: Any = range(0)) -> Any:
     return _extreme(operator.gt, iterable, key, default)
 
 
-def py_next(iterator, default=range(0)):
+def py_next(iterator: Iterator, default: Any = range(0)) -> Any:
     for item in iterator:
         return item
     if isinstance(default, range):
@@ -104,50 +104,50 @@ def py_next(iterator, default=range(0)):
     return default
 
 
-def py_iter(iterable):
+def py_iter(iterable: Iterable) -> Iterator:
     return (item for item in iterable)
 
 
-def py_map(function, iterable, other=None):
+def py_map(function: Callable, iterable: Iterable, other: Iterable | None = None) -> Iterator:
     if other is None:
         return (function(item) for item in iterable)
     return (function(a, b) for a, b in zip(iterable, other))
 
 
-def py_filter(function, iterable):
+def py_filter(function: Callable | None, iterable: Iterable) -> Iterator:
     return (item for item in iterable if (item if function is None else function(item)))
 
 
-def _rows(iterables):
+def _rows(iterables: Iterable) -> list:
     """The arguments of `zip(*iterables)`, as things that can be indexed."""
     return [it if isinstance(it, (list, tuple, numpy.ndarray)) else list(it) for it in iterables]
 
 
-def _width(rows):
+def _width(rows: list) -> int:
     return min((len(row) for row in rows), default=0)
 
 
-def _columns(rows):
+def _columns(rows: list) -> Iterator:
     return (tuple(row[place] for row in rows) for place in range(_width(rows)))
 
 
-def _unzipped(rows, count):
+def _unzipped(rows: list, count: int) -> tuple:
     if _width(rows) != count:
         raise ValueError("the number of columns is not that of the names")
     return _first_columns(rows, count)
 
 
-def _first_columns(rows, count):
+def _first_columns(rows: list, count: int) -> tuple:
     if count == 0:
         return ()
     return (*_first_columns(rows, count - 1), tuple(row[count - 1] for row in rows))
 
 
-def py_sorted(iterable, *, key=None, reverse=False):
+def py_sorted(iterable: Iterable, *, key: Callable | None = None, reverse: bool = False) -> list:
     items = list(iterable)
     items.sort(key=key, reverse=reverse)
     return items
 
 
-def operator_itemgetter(key):
+def operator_itemgetter(key: Any) -> Callable:
     return lambda container: container[key]

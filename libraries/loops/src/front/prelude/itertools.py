@@ -1,7 +1,7 @@
 """The module `itertools`."""
 
 
-def itertools_product(*iterables, repeat=1):
+def itertools_product(*iterables: Iterable, repeat: int = 1) -> Iterator:
     """Its tuples have a fixed length if the arguments tell it."""
     if repeat < 0:
         raise ValueError("repeat argument cannot be negative")
@@ -13,14 +13,14 @@ def itertools_product(*iterables, repeat=1):
     return (_product_at(pools, number) for number in range(count))
 
 
-def _product(pools, length):
+def _product(pools: Sequence, length: int) -> Iterator:
     if length == 0:
         return iter(((),))
     last = pools[(length - 1) % len(pools)]
     return ((*picks, item) for picks in _product(pools, length - 1) for item in last)
 
 
-def _product_at(pools, number):
+def _product_at(pools: Sequence, number: int) -> tuple:
     picks = []
     for pool in reversed(pools):
         number, place = divmod(number, len(pool))
@@ -28,7 +28,7 @@ def _product_at(pools, number):
     return tuple(reversed(picks))
 
 
-def itertools_combinations(iterable, r):
+def itertools_combinations(iterable: Iterable, r: int) -> Iterator:
     """Its tuples have a fixed length if `r` is a constant."""
     if r < 0:
         raise ValueError("r must be non-negative")
@@ -41,13 +41,13 @@ def itertools_combinations(iterable, r):
     return (chosen for _, chosen in choices)
 
 
-def _choices(items, count, left):
+def _choices(items: Sequence, count: int, left: int) -> Iterable:
     if count == 0:
         return ((0, ()),)
     return _longer_choices(_choices(items, count - 1, left + 1), items, left)
 
 
-def _longer_choices(choices, items, left):
+def _longer_choices(choices: Iterable, items: Sequence, left: int) -> Iterator:
     """A choice comes after the place of its next item. Room stays for `left` more."""
     return (
         (place + 1, chosen + (items[place],))
@@ -56,6 +56,6 @@ def _longer_choices(choices, items, left):
     )
 
 
-def itertools_pairwise(iterable):
+def itertools_pairwise(iterable: Iterable) -> Iterator:
     items = list(iterable)
     return zip(items, items[1:])

@@ -7,7 +7,7 @@
 //! | `_bounds` | a helper. One without a `def` is in `intrinsics.rs`, `arrays.rs` or `runtime/text` |
 //!
 //! The files share one namespace, and import nothing. A test of a type or of a constant is decided
-//! in translation, and the other branch is never read.
+//! in translation, and the other branch is never read. Annotations are only for the reader.
 
 use std::sync::{LazyLock, OnceLock};
 

@@ -1,27 +1,27 @@
 """Conversions, powers, rounding, and the methods of numbers."""
 
 
-def py_int(x=0, base=None):
+def py_int(x: Number | str = 0, base: int | None = None) -> int:
     x = _present(x)
     if isinstance(x, str):
         return _parse_int(x, 10 if base is None else base)
     return _as_int(x)
 
 
-def py_float(x=0.0):
+def py_float(x: Number | str = 0.0) -> float:
     x = _present(x)
     return _parse_float(x) if isinstance(x, str) else _as_float(x)
 
 
-def py_bool():
+def py_bool() -> bool:
     return False
 
 
-def _is_float(x):
+def _is_float(x: Number) -> bool:
     return isinstance(x, (float, numpy.floating))
 
 
-def _power(base, exponent):
+def _power(base: Number, exponent: Number) -> Number:
     if _is_float(base) or _is_float(exponent):
         return _float_power(base, exponent)
     power = (base - base) * (exponent - exponent) + 1
@@ -39,15 +39,15 @@ def _power(base, exponent):
     return power
 
 
-def py_pow(base, exp, mod=None):
+def py_pow(base: Number, exp: Number, mod: int | None = None) -> Number:
     return base**exp if mod is None else _modular_power(base, exp, mod)
 
 
-def py_divmod(a, b):
+def py_divmod(a: Number, b: Number) -> tuple:
     return a // b, a % b
 
 
-def py_round(number, ndigits=None):
+def py_round(number: Number, ndigits: int | None = None) -> Number:
     if ndigits is None:
         return int(math._rint(number)) if _is_float(number) else int(number)
     if isinstance(number, numpy.floating):
@@ -63,33 +63,33 @@ def py_round(number, ndigits=None):
     return (units + (2 * rest + units % 2 > unit)) * unit
 
 
-def _lesser(best, other):
+def _lesser(best: Any, other: Any) -> Any:
     return other if other < best else best
 
 
-def _greater(best, other):
+def _greater(best: Any, other: Any) -> Any:
     return other if other > best else best
 
 
-def number_bit_length(n):
+def number_bit_length(n: int) -> int:
     length, rest = 0, abs(_index(n))
     while rest > 0:
         length, rest = length + 1, rest >> 1
     return length
 
 
-def number_bit_count(n):
+def number_bit_count(n: int) -> int:
     count, rest = 0, abs(_index(n))
     while rest > 0:
         count, rest = count + 1, rest & (rest - 1)
     return count
 
 
-def number_is_integer(x):
+def number_is_integer(x: Number) -> bool:
     return not _is_float(x) or (math_isfinite(x) and math._floor(x) == float(x))
 
 
-def number_item(x):
+def number_item(x: Number) -> Number:
     if _is_float(x):
         return float(x)
     return bool(x) if isinstance(x, numpy.bool) else int(x)

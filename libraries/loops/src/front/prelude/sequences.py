@@ -1,7 +1,7 @@
 """Lists, tuples and deques."""
 
 
-def _filled(flavor, iterable):
+def _filled(flavor: str, iterable: Iterable) -> Sequence:
     if _is_list(iterable):
         return _copy(iterable, flavor)
     items = _new(flavor)
@@ -10,27 +10,27 @@ def _filled(flavor, iterable):
     return items
 
 
-def py_list(iterable=()):
+def py_list(iterable: Iterable = ()) -> list:
     return _filled("list", iterable)
 
 
-def py_tuple(iterable=()):
+def py_tuple(iterable: Iterable = ()) -> tuple:
     if isinstance(iterable, tuple):
         return iterable
     return _filled("tuple", iterable)
 
 
-def collections_deque(iterable=(), maxlen=None):
+def collections_deque(iterable: Iterable = (), maxlen: int | None = None) -> deque:
     if maxlen is not None:
         _refuse("a deque has no `maxlen` here; use one without, and `popleft` when it is full")
     return _filled("deque", iterable)
 
 
-def _middle(items, start, stop):
+def _middle(items: Sequence, start: int, stop: int | None) -> list:
     return list(items[start:stop])
 
 
-def sequence_count(items, wanted):
+def sequence_count(items: Sequence, wanted: Any) -> int:
     count = 0
     for item in items:
         if item == wanted:
@@ -38,7 +38,9 @@ def sequence_count(items, wanted):
     return count
 
 
-def sequence_index(items, wanted, start=None, stop=None):
+def sequence_index(
+    items: Sequence, wanted: Any, start: int | None = None, stop: int | None = None
+) -> int:
     first, _, count = _bounds(start, stop, None, len(items))
     for position in range(first, first + count):
         if items[position] == wanted:
@@ -46,11 +48,11 @@ def sequence_index(items, wanted, start=None, stop=None):
     raise ValueError("the value is not in the sequence")
 
 
-def _flavor(items):
+def _flavor(items: Sequence) -> str:
     return "tuple" if isinstance(items, tuple) else "list" if isinstance(items, list) else "deque"
 
 
-def sequence__add(items, other):
+def sequence__add(items: Sequence, other: Sequence) -> Sequence:
     if _flavor(items) != _flavor(other):
         raise TypeError("only sequences of one type can be joined")
     whole = _filled(_flavor(items), items)
@@ -58,15 +60,15 @@ def sequence__add(items, other):
     return whole
 
 
-def sequence__mul(items, times):
+def sequence__mul(items: Sequence, times: int) -> Sequence:
     return _repeat(items, times)
 
 
-def list_append(items, item):
+def list_append(items: list, item: Any) -> None:
     _append(items, item)
 
 
-def list_extend(items, iterable):
+def list_extend(items: list, iterable: Iterable) -> None:
     if _is_list(iterable):
         _extend(items, iterable)
     else:
@@ -74,29 +76,29 @@ def list_extend(items, iterable):
             _append(items, item)
 
 
-def list__iadd(items, iterable):
+def list__iadd(items: list, iterable: Iterable) -> None:
     list_extend(items, iterable)
 
 
-def list__imul(items, times):
+def list__imul(items: list, times: int) -> None:
     _splice(items, 0, len(items), items * times)
 
 
-def list_insert(items, index, item):
+def list_insert(items: list, index: int, item: Any) -> None:
     _insert(items, _within(index, len(items), 0, len(items)), item)
 
 
-def list_pop(items, index=-1):
+def list_pop(items: list, index: int = -1) -> Any:
     item = items[index]
     _remove(items, _index(index + len(items) if index < 0 else index), 1)
     return item
 
 
-def list__delete(items, index):
+def list__delete(items: list, index: int) -> None:
     list_pop(items, index)
 
 
-def list__delete_slice(items, start, stop, step):
+def list__delete_slice(items: list, start: int | None, stop: int | None, step: int | None) -> None:
     first, step, count = _bounds(start, stop, step, len(items))
     if step == 1:
         _remove(items, first, count)
@@ -105,7 +107,9 @@ def list__delete_slice(items, start, stop, step):
         items[:] = [item for at, item in enumerate(items) if not _in_range(at, first, end, step)]
 
 
-def _set_slice(items, start, stop, step, iterable):
+def _set_slice(
+    items: list, start: int | None, stop: int | None, step: int | None, iterable: Iterable
+) -> None:
     new = iterable if _is_list(iterable) and step is None else list(iterable)
     first, step, count = _bounds(start, stop, step, len(items))
     if step == 1:
@@ -117,46 +121,46 @@ def _set_slice(items, start, stop, step, iterable):
             items[first + number * step] = new[number]
 
 
-def list_remove(items, wanted):
+def list_remove(items: list, wanted: Any) -> None:
     _remove(items, sequence_index(items, wanted), 1)
 
 
-def list_clear(items):
+def list_clear(items: list) -> None:
     _remove(items, 0, len(items))
 
 
-def list_copy(items):
+def list_copy(items: list) -> Sequence:
     return items[:]
 
 
-def list_reverse(items):
+def list_reverse(items: list) -> None:
     _splice(items, 0, len(items), items[::-1])
 
 
-def list_sort(items, *, key=None, reverse=False):
+def list_sort(items: list, *, key: Callable | None = None, reverse: bool = False) -> None:
     if not isinstance(items, list):
         raise AttributeError("only a list can be sorted in place")
     _sort(items, items if key is None else [key(item) for item in items], bool(reverse))
 
 
-def deque_pop(items):
+def deque_pop(items: deque) -> Any:
     return list_pop(items)
 
 
-def deque_popleft(items):
+def deque_popleft(items: deque) -> Any:
     return list_pop(items, 0)
 
 
-def deque_appendleft(items, item):
+def deque_appendleft(items: deque, item: Any) -> None:
     _insert(items, 0, item)
 
 
-def deque_extendleft(items, iterable):
+def deque_extendleft(items: deque, iterable: Iterable) -> None:
     for item in list(iterable):
         _insert(items, 0, item)
 
 
-def deque_rotate(items, n=1):
+def deque_rotate(items: deque, n: int = 1) -> None:
     right = _index(n) % max(len(items), 1)
     if 2 * right <= len(items):
         for _ in range(right):
