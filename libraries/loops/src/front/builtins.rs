@@ -3,7 +3,7 @@
 use weld::Scalar;
 use weld_array::DType;
 
-use super::calls::Keywords;
+use super::calls::{Keywords, STARRED};
 use super::operators::{COMPARISONS, OPERATORS};
 use super::{Flow, Translator, Value};
 use crate::build::Build;
@@ -86,6 +86,10 @@ impl<'p> Translator<'p, '_> {
         match (name, &args[..], &keywords[..]) {
             ("range", [_] | [_, _] | [_, _, _], []) => self.range(&args),
             ("zip", _, []) => Ok(Value::Zip(args, false)),
+            ("zip", [], [(STARRED, rows)]) => {
+                let rows = self.prelude("_rows", vec![rows.clone()])?;
+                self.run(&rows).map(Value::Columns)
+            }
             ("zip", _, [("strict", strict)]) if self.known(strict).is_some() => {
                 let is_strict = self.known(strict).is_some_and(Constant::is_true);
                 Ok(Value::Zip(args, is_strict))
@@ -260,13 +264,16 @@ impl<'p> Translator<'p, '_> {
             .iter()
             .map(|class| if let Value::Builtin(name) = class { Some(&**name) } else { None });
         let Some(names) = names.collect::<Option<Vec<_>>>() else {
-            return self.refuse("`isinstance` takes only built-in types here");
+            return self
+                .refuse("`isinstance` takes only built-in types here; test for others outside");
         };
         let Value::Run(val) = *value else {
             return Ok(self.truth_value(names.contains(&if let Value::Huge(_) = value {
                 "int"
             } else if let Value::Range(_) = value {
                 "range"
+            } else if let Value::Bundle(_) = value {
+                "tuple"
             } else {
                 ""
             })));

@@ -1,6 +1,6 @@
 //! From Python's syntax to a typed, sequential program.
 //!
-//! Calls are inlined, and most built-in functions are Python too (`prelude.py`). What a pass learns
+//! Calls are inlined, and most built-in functions are Python too (`prelude/`). What a pass learns
 //! late, such as that a list also holds floats, is a *fact*. Passes repeat until they learn nothing.
 
 mod arrays;
@@ -8,18 +8,18 @@ mod builtins;
 mod calls;
 mod expressions;
 mod flow;
+mod formatting;
 mod intrinsics;
 mod iteration;
 mod locals;
 mod operators;
+mod prelude;
 mod statements;
 mod subscripts;
 mod value;
 
 use std::rc::Rc;
-use std::sync::LazyLock;
 
-use ruff_python_ast as ast;
 use ruff_text_size::Ranged;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,11 +31,6 @@ use self::value::Value;
 use crate::build::Build;
 use crate::ir::{Block, End, Func, Label, Place, Stmt, Val, Values};
 use crate::{Class, Classes, Conflict, Error, Flavor, Program, Type};
-
-static PRELUDE: LazyLock<Vec<ast::Stmt>> = LazyLock::new(|| {
-    let parsed = ruff_python_parser::parse_module(include_str!("prelude.py"));
-    parsed.expect("the prelude is valid").into_syntax().body.into_iter().collect()
-});
 
 /// The values of a program with its calls inlined.
 const MOST_VALUES: usize = 200_000;
@@ -103,6 +98,8 @@ struct Cursor {
     on_continue: Option<Label>,
     /// None in the function that the host calls.
     on_return: Option<Label>,
+    /// The variables before this one are outside the recursive function that it is in.
+    first_own: usize,
 }
 
 struct Translator<'p, 'f> {
@@ -241,7 +238,7 @@ impl<'p, 'f> Translator<'p, 'f> {
         }
         if self.values.count() > MOST_VALUES {
             return self.refuse(format_args!(
-                "with its calls written out, the function has over {MOST_VALUES} operations"
+                "with its calls written out, the function has over {MOST_VALUES} operations; split it, and compile the parts"
             ));
         }
         Ok(())
