@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 import os
 import textwrap
 import warnings
@@ -518,13 +519,31 @@ def test_a_refusal_says_what_to_write(line, advice, tmp_path):
     assert line in str(caught.value) and advice in str(caught.value)
 
 
-def test_an_assert_that_pytest_has_rewritten_is_refused():
+def test_an_assert_that_pytest_has_rewritten_is_compiled():
     @weld.jit
     def checked(n):
-        assert n > 0
+        assert n > 0 and math.isqrt(n) < 9, "out of range"
+        return n
 
-    with pytest.raises(weld.UnsupportedError, match=r"pytest.*raise.*\n.*py:\d+: assert n > 0"):
-        checked(1)
+    assert checked(1) == 1
+    with pytest.raises(AssertionError, match="out of range"):
+        checked(0)
+
+
+def test_only_a_pass_over_containers_may_go_back_to_cpython():
+    def invert(ids):
+        return {number: name for name, number in ids.items()}
+
+    def steps(ids, n):
+        return sum(len(ids) for _ in range(n))
+
+    ids = {f"item{k}": k for k in range(5000)}
+    weld.configure(min_elements=None)
+    jitted = weld.jit(invert)
+    assert all(jitted(ids) == invert(ids) for _ in range(9))
+    jitted, before = weld.jit(steps), weld.stats()["runs"]
+    assert all(jitted(ids, 3) == steps(ids, 3) for _ in range(9))
+    assert weld.stats()["runs"] - before == 9
 
 
 def test_a_recursion_cannot_assign_what_it_does_not_capture(tmp_path):

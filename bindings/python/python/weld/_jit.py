@@ -9,11 +9,9 @@ import dis
 import functools
 import heapq
 import itertools
-import linecache
 import math
 import operator
 import os
-import re
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, Self, TypeVar
@@ -123,28 +121,11 @@ def definition_of(
         return "is a generator or a coroutine: make it return a list"
     if _source.is_standard(function):
         return "is a function of the standard library that is not compiled: call it outside"
-    names = set(_global_names(code))
-    if "@pytest_ar" in names:
-        return (
-            "has an `assert` that pytest has rewritten: write `if not ...: raise AssertionError`,"
-            f" or move it out of the test's module\n    {_first_assert(code)}"
-        )
     try:
         text, line = _source.text_of(code, function.__globals__)
     except LookupError as error:
         return f"cannot be compiled, since {error}: define it in a file, and import that as it is"
-    return text, code.co_filename, line, list(names)
-
-
-def _first_assert(code: types.CodeType) -> str:
-    """Its place and its line."""
-    lines = enumerate(linecache.getlines(code.co_filename), 1)
-    found = (
-        f"{code.co_filename}:{number}: {line.strip()}"
-        for number, line in lines
-        if number >= code.co_firstlineno and re.search(r"(^|[:;])\s*assert\b", line)
-    )
-    return next(found, code.co_filename)
+    return text, code.co_filename, line, list(set(_global_names(code)))
 
 
 def _global_names(code: types.CodeType) -> Iterator[str]:

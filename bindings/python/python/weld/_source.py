@@ -8,6 +8,7 @@ import __future__
 
 import ast
 import contextlib
+import copy
 import functools
 import gc
 import linecache
@@ -153,7 +154,7 @@ def _definition(
     for node in definitions.get((code.co_name, code.co_firstlineno), []):
         # Calls through a module's name compile differently, but a notebook's imports do not count.
         for names in (imported, []):
-            if _compiled(node, code, names) == code:
+            if _compiled(node, code, names, _has_pytest_asserts(code)) == code:
                 return lines, node, names
     raise LookupError("its source is not that of the code that is running")
 
@@ -194,7 +195,14 @@ def _class_around(code: types.CodeType) -> str:
     return next((name for name, is_function in _scopes_around(code) if not is_function), "")
 
 
-def _compiled(node: _rewrite.Function, code: types.CodeType, imported: list[str]) -> types.CodeType:
+def _has_pytest_asserts(code: types.CodeType) -> bool:
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return "@pytest_ar" in code.co_names or any(map(_has_pytest_asserts, inner))
+
+
+def _compiled(
+    node: _rewrite.Function, code: types.CodeType, imported: list[str], as_pytest: bool = False
+) -> types.CodeType:
     """The code of `node` itself, within scopes like those around `code`."""
     statement: ast.stmt = ast.Expr(node) if isinstance(node, ast.Lambda) else node
     variables = ", ".join(name for name in code.co_freevars if name != "__class__")
@@ -211,6 +219,9 @@ def _compiled(node: _rewrite.Function, code: types.CodeType, imported: list[str]
         statement = scope
     module = ast.parse("\n".join(f"import {name}" for name in imported))
     module.body.append(ast.copy_location(statement, node))
+    if as_pytest:
+        module = copy.deepcopy(module)
+        sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(module, b"")
     flags = code.co_flags & __future__.annotations.compiler_flag
     compiled: types.CodeType = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
     depth = len(scopes) + is_hidden + 1 + bool(getattr(node, "type_params", None))

@@ -8,6 +8,7 @@ pub fn is_proportional(func: &Func) -> bool {
     let has_array = |val: &Val| func.values.ty(*val).any(&|ty| ty.array().is_some());
     let is_bounded = |stmt: &&Stmt| match stmt.op {
         Op::While | Op::Call(_) | Op::NewArray => false,
+        Op::For if func.values.int(stmt.args[1]) == Some(0) => true,
         Op::For => {
             measured(stmt.args[1], &definitions).is_some()
                 && has_own_inner_loops(&stmt.inside().block)
