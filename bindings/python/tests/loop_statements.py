@@ -79,7 +79,20 @@ class Statements(Sources):
     def fold(self):
         return self.one_of(self.total, self.total, self.extreme, self.best_with_place, self.append)
 
+    def pairs(self):
+        """A reduction for each earlier or later row."""
+        other, column, total = self.fresh("j"), self.fresh("k"), self.fresh("t")
+        index, rows, values = self.scope.index, self.inputs.rows(), self.inputs.sequence(INT)
+        bounds = self.pick(index, f"{index} + 1", f"{index}, {rows}", f"{index} + 1, {rows}")
+        term = f"{values}[{index}] % 7 * {column} {self.pick('-', '//')} ({other} - {index})"
+        with self.inside(self.scope):
+            self.learn(Value(total, INT), Value(other, INT))
+            inner = [f"{total} = 0", f"for {column} in range(3): {total} += {term}", *self.fold()]
+        return [f"for {other} in range({bounds}):", *indented(inner)]
+
     def nest(self):
+        if self.scope.index and self.scope.depth == 1 and self.chance(0.1):
+            return self.pairs()
         if self.chance(0.45):
             return self.private_state()
         return self.loop([self.update] * self.pick(1, 1, 2))

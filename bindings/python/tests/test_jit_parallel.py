@@ -5,6 +5,7 @@ The operator is written `¦`.
 """
 
 import textwrap
+from random import Random
 
 import numpy as np
 import pytest
@@ -63,6 +64,12 @@ PARALLEL = {
         "m = xs.reshape(-1, 3)|for row in m: row /= 2",
         "for i in range(1, len(xs)):| if xs[i - 1] > 0: out[i] = 1| xs[i - 1] = 7",
         "m = [[0] * 2] * 900|for i in range(900): m[i][0] = i|return m",
+    ],
+    "vectorized": [
+        f"m, r = xs.reshape(-1, 30), out[:2500].reshape(50, 50)|for a in range(3, 50):"
+        f"| for b in range({bounds}):|  t = 0.0|  for k in range(30): t += {term}|  r[a, b] = t"
+        for bounds in ["a, 50", "a + 1, 40", "a", "2, a + 1"]
+        for term in ["m[a, k] * m[b, k]", "m[a, k] * m[b - a + 50, k] + 8 // (a - b or 1)"]
     ],
     "a vecmerger": [
         f"{KEYED} out[k] += x",
@@ -130,6 +137,7 @@ SEQUENTIAL = [
     ("`m`", f"m = n = 0|{EACH}| if x > m: m, n = x, n + 1|return n"),
     ("`out`", f"{EACH} out[i] = out[i - 1] + x"),
     ("`out`", f"{KEYED} out[k] += out[0] % 3 + 1"),
+    ("`xs`", "for i in range(len(xs) - 1, 0, -1): xs[i] = xs[i] - xs[i - 1]"),
     ("`r`", f"r = [0.0]|{EACH} r.append(r[-1] + x)|return r"),
     ("`d`", f"d = {{}}|{KEYED} d.setdefault(w, len(d))|return d"),
     ("`n`", "t, n = 0, 27|while n != 1:| t += 1| n = 3 * n + 1 if n % 2 else n // 2|return t"),
@@ -189,6 +197,8 @@ def test_sequential(variable, lines, tmp_path):
         "s, i = 0, 2**63 - 9|while i <= 2**63 - 2: s, i = s + 1, i + 1|return s, i",
         "i = 0|while i < len(ks):| if i < 9: ks.append(i)| i += 1|return i",
         f"d = {{}}|{KEYED}| n = d.get(w)| d[w] = 5| d[w] = 1 if n is None else n + 1|return d",
+        "for i in range(len(xs) - 1, 0, -1 - ks[0] // 9): xs[i] = xs[i] - xs[i - 1]",
+        "for i in range(len(xs) - 1, 0, -1 - ks[0] // 9): ks[i - 1] = ks[i] // 2 + i",
         f"s = 2**53|{EACH} s += 0.0 if i == 2999 else 1|return s",
     ],
 )
@@ -212,3 +222,30 @@ def test_a_round_after_the_exit_may_be_endless(run_python):
         signal.alarm(5)
         print(f([*range(1, 100_000), 0]))"""
     assert run_python(textwrap.dedent(script)) == "309\n"
+
+
+def affine_loop(random):
+    """Reads and writes at linear indices. Each number is in the text or comes from `ks`."""
+
+    def number(*choices):
+        value = random.choice(choices)
+        return f"({value})" if random.random() < 0.6 else f"({value} + ks[0] // 9)"
+
+    scale, has_inner = number(-3, -2, -1, 0, 1, 1, 2, 3), random.random() < 0.4
+    rounds = random.choice(["0, 400", f"400, 0, {number(-1, -2)}", f"-90, 400, {number(1, 3)}"])
+
+    def index():
+        own = scale if random.random() < 0.8 else number(-1, 1, 2)
+        inner = random.choice([" + j", " - j", ""]) if has_inner else ""
+        return f"{random.choice(['', '', '1500 + '])}i * {own}{inner} + {number(-1, 0, 0, 1, 2)}"
+
+    name = random.choice(["xs", "out"])
+    lines = [f"{name}[{index()}] {random.choice(['=', '+='])} {name}[{index()}] // 2 + i"]
+    lines += [f"{name}[{index()}] = i"] * (random.random() < 0.3)
+    inner = f"| for j in range({number(2, 3, 4)}):" if has_inner else ""
+    return f"for i in range({rounds}):{inner}" + "".join(f"|  {line}" for line in lines)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_linear_indices_keep_the_result(seed, tmp_path):
+    checked_loop(affine_loop(Random(seed)), tmp_path)

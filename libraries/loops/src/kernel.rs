@@ -202,7 +202,7 @@ impl<'a> Run<'a> {
     pub unsafe fn finish(&mut self, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Ending<'a> {
         RUNS.fetch_add(1, Relaxed);
         self.task.lead = Some(Lead { team: self.team, on_interrupt: should_stop });
-        self.task.heap.settle();
+        self.task.heap.settle(!self.kernel.inputs.has_changes());
         let (kernel, inputs, at) = (self.kernel, self.inputs(), self.task.outcome);
         let calls = if kernel.is_recursive { self.task.calls_left as usize } else { 0 };
         let stack = calls.saturating_mul(STACK_PER_CALL).min(MOST_STACK);

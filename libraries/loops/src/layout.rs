@@ -106,6 +106,15 @@ impl Packer {
 }
 
 impl Layout {
+    /// Whether the program may write to a list or a dictionary that a value leads to.
+    pub fn has_changes(&self) -> bool {
+        match &self.form {
+            Form::List(of) | Form::Dict(of) => of.is_changed || of.element.has_changes(),
+            Form::Optional(_, inner) => inner.has_changes(),
+            _ => self.fields().iter().any(|field| field.1.has_changes()),
+        }
+    }
+
     pub(crate) fn of(ty: &Type, classes: &Classes) -> Arc<Layout> {
         let mut packer = Packer { align: 1, ..Packer::default() };
         let container = |class| Container {

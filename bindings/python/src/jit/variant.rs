@@ -6,9 +6,7 @@ use std::time::{Duration, Instant};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use weld::ForkSafeMutex;
-use weld_loops::{
-    CallClass, Class, Ending, Form, Joinable, Kernel, Layout, LoopReport, Rivalry, Run, Team,
-};
+use weld_loops::{CallClass, Class, Ending, Joinable, Kernel, LoopReport, Rivalry, Run, Team};
 
 use super::exceptions::{located, of_compiler, of_operation, of_statement};
 use super::export::Exporter;
@@ -35,7 +33,7 @@ impl Variant {
         let py = call.py();
         let Surveyed { program, guards, exceptions, mixes_access } = survey(call, history)?;
         let kernel = py.detach(|| Kernel::compile(&program)).map_err(|it| of_compiler(py, it))?;
-        let terms = Terms { changes_containers: has_changes(kernel.inputs()), mixes_access };
+        let terms = Terms { changes_containers: kernel.inputs().has_changes(), mixes_access };
         let (overlapping, rivalry) = (Vec::new(), ForkSafeMutex::new(Rivalry::default()));
         let variant = Variant { kernel, guards, terms, overlapping, exceptions, rivalry };
         // The program may have united more classes, so only an import can name those that overlap.
@@ -189,14 +187,5 @@ impl Signals {
             }
             self.raised.get().is_some()
         })
-    }
-}
-
-/// Whether the program may write to a container that a value leads to.
-fn has_changes(layout: &Layout) -> bool {
-    match &layout.form {
-        Form::List(of) | Form::Dict(of) => of.is_changed || has_changes(&of.element),
-        Form::Optional(_, inner) => has_changes(inner),
-        _ => layout.fields().iter().any(|field| has_changes(&field.1)),
     }
 }

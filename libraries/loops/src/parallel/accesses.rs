@@ -272,7 +272,8 @@ impl<'a> Accesses<'a> {
                 let width = [[a, b], [b, a]]
                     .into_iter()
                     .find(|it| self.is_distinct(it[0], writer) && self.is_invariant(it[1]))?[1];
-                (writer.ty(val) == Type::INT && writer.ty(width) == Type::INT)
+                let is_wide = writer.values.int(width).is_none_or(|width| width > 0);
+                (is_wide && writer.ty(val) == Type::INT && writer.ty(width) == Type::INT)
                     .then_some([val, width])
             }
             (Plain::Add, [a, b]) => self.block_of(a, writer).or_else(|| self.block_of(b, writer)),

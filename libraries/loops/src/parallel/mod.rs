@@ -19,6 +19,7 @@ mod scores;
 mod split;
 mod states;
 mod targets;
+mod triangles;
 mod updates;
 mod vector;
 

@@ -350,6 +350,8 @@ fn secure(mut stmt: Stmt, claims: &[Claim], writer: &mut Writer) {
     }
     for [start, width] in claims.iter().filter_map(|claim| claim.block) {
         let offset = writer.plain(Plain::Sub, position, start);
+        let zero = writer.int(0);
+        let width = writer.plain(Plain::Max, width, zero);
         writer.position(offset, width, false);
     }
 }

@@ -4,6 +4,7 @@
 use super::piece::{Piece, loop_in};
 use super::scores::Scores;
 use super::states::Promotion;
+use super::triangles;
 use crate::build::{Build, Writer};
 use crate::error::IRREGULAR;
 use crate::ir::{Block, End, Place, Renaming, Stmt, Val, ValSet};
@@ -19,6 +20,9 @@ pub fn for_weld(piece: &Piece, writer: &mut Writer) -> Option<Block> {
         .map(|target| target.root)
         .collect();
     tidy(&mut body, &roots, writer);
+    let at = loop_in(&body)?;
+    let before = triangles::fill_out(&mut body.stmts[at], writer);
+    body.stmts.splice(at..at, before.into_iter().flatten());
     let at = loop_in(&body)?;
     roots.iter().try_for_each(|&root| store_once(&mut body, at, root, writer))?;
     promote_all(&mut body, writer);

@@ -51,6 +51,8 @@ pub struct Heap {
     pub credit: isize,
     supplies: [[Supply; SIZES]; 2],
     chunks: Vec<Chunk>,
+    /// Those that are never freed, and lead to no others.
+    frozen: Vec<Chunk>,
     allowance: Allowance,
     size: usize,
     /// The bytes past which a piece gives up.
@@ -75,6 +77,7 @@ impl Heap {
             credit,
             supplies: [[NO_SUPPLY; SIZES]; 2],
             chunks: Vec::new(),
+            frozen: Vec::new(),
             allowance,
             size: 0,
             most: usize::MAX,
@@ -155,9 +158,14 @@ impl Heap {
         *other = Heap::new(other.allowance.clone());
     }
 
-    /// Counts all that is allocated so far as alive, which puts off the next collection.
-    pub fn settle(&mut self) {
+    /// Counts all that is allocated so far as alive, which puts off the next collection. If none of
+    /// it is written to again, collections need not even read it.
+    pub fn settle(&mut self, stays_unchanged: bool) {
         self.credit = self.size.max(LEAST_BETWEEN_COLLECTIONS) as isize;
+        if stays_unchanged && self.size > LEAST_BETWEEN_COLLECTIONS {
+            self.frozen.append(&mut self.chunks);
+            (self.supplies, self.size) = ([[NO_SUPPLY; SIZES]; 2], 0);
+        }
     }
 
     /// Its bytes, in use or not.
@@ -228,7 +236,19 @@ impl Heap {
     fn mark(&self, mut pending: Vec<usize>, marks: &mut [Vec<bool>]) -> usize {
         let (Some(first), Some(last)) = (self.chunks.first(), self.chunks.last()) else { return 0 };
         let addresses = first.block.addresses().start..last.block.addresses().end;
-        let mut alive = 0;
+        let (mut alive, mut gap) = (0, 0..0);
+        // Borrowed text may lie between the chunks, and then mostly where the last did.
+        let mut is_own = |&&address: &&usize| {
+            if !addresses.contains(&address) || gap.contains(&address) {
+                return false;
+            }
+            let next = self.chunks.partition_point(|chunk| chunk.block.addresses().end <= address);
+            let start = self.chunks[next].block.start().addr();
+            if address < start {
+                gap = self.chunks[next - 1].block.addresses().end..start;
+            }
+            address >= start
+        };
         while let Some(address) = pending.pop() {
             let Some((number, cell)) = self.find(address) else { continue };
             let chunk = &self.chunks[number];
@@ -240,7 +260,7 @@ impl Heap {
                         let start = chunk.block.start().add(cell * chunk.cell);
                         std::slice::from_raw_parts(start.cast::<usize>(), chunk.cell / 8)
                     };
-                    pending.extend(words.iter().filter(|word| addresses.contains(word)));
+                    pending.extend(words.iter().filter(&mut is_own));
                 }
             }
         }
