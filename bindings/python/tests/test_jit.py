@@ -530,6 +530,16 @@ def test_an_assert_that_pytest_has_rewritten_is_compiled():
         checked(0)
 
 
+def test_an_empty_array_is_one_object():
+    @weld.jit
+    def arrays(n):
+        first = np.zeros(n)
+        return first, first, np.zeros(n)
+
+    first, same, other = arrays(0)
+    assert first is same and first is not other
+
+
 def test_only_a_pass_over_containers_may_go_back_to_cpython():
     def invert(ids):
         return {number: name for name, number in ids.items()}

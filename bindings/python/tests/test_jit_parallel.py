@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from test_jit import assert_agrees, load
 
+import weld
+
 COUNT = 3000
 
 
@@ -21,10 +23,13 @@ def arguments():
     return random.integers(-40, 40, COUNT) / 4, keys, [f"é{k}" for k in keys], np.zeros(COUNT)
 
 
-def checked_loop(lines, folder):
+def function_of(lines, folder):
     body = "".join(f"    {line}\n" for line in lines.split("|"))
-    plain = load(f"def f(xs, ks, ws, out):\n{body}".replace("¦", "|"), folder)
-    return assert_agrees(plain, arguments).explain(*arguments()).loops[0]
+    return load(f"def f(xs, ks, ws, out):\n{body}".replace("¦", "|"), folder)
+
+
+def checked_loop(lines, folder):
+    return assert_agrees(function_of(lines, folder), arguments).explain(*arguments()).loops[0]
 
 
 EACH, KEYED = "for i, x in enumerate(xs):", "for k, w, x in zip(ks, ws, xs):"
@@ -199,6 +204,7 @@ def test_sequential(variable, lines, tmp_path):
         f"d = {{}}|{KEYED}| n = d.get(w)| d[w] = 5| d[w] = 1 if n is None else n + 1|return d",
         "for i in range(len(xs) - 1, 0, -1 - ks[0] // 9): xs[i] = xs[i] - xs[i - 1]",
         "for i in range(len(xs) - 1, 0, -1 - ks[0] // 9): ks[i - 1] = ks[i] // 2 + i",
+        f"{EACH} out[i] = (i + (-2 <= np.float32(x) < 6.5)) * 0.3 + np.float32(x)",
         f"s = 2**53|{EACH} s += 0.0 if i == 2999 else 1|return s",
     ],
 )
@@ -222,6 +228,24 @@ def test_a_round_after_the_exit_may_be_endless(run_python):
         signal.alarm(5)
         print(f([*range(1, 100_000), 0]))"""
     assert run_python(textwrap.dedent(script)) == "309\n"
+
+
+@pytest.mark.parametrize(
+    ("lines", "written"),
+    [
+        (f"s = 1|{EACH}| out[i] = 1| s *= 2 if i % 40 == 0 else 1", 62 * 40 + 1),
+        (f"s = 2**63 - 1000|{EACH}| out[i] = 1| s += 1", 1000),
+        (f"s = 0|{EACH}| out[i] = 1| s += 2**52", 2048),
+        (f"h = [2**63 - 1000]|{EACH}| out[i] = 1| h[i // 9000] += 1", 1000),
+        (f"d = {{}}|{EACH}| out[i] = 1| d[0] = d.get(0, 0) + 2**52", 2048),
+    ],
+)
+def test_an_overflow_leaves_the_writes_before_it(lines, written, tmp_path):
+    weld.configure(min_elements=0)
+    args = arguments()
+    with pytest.raises(OverflowError):
+        weld.jit(function_of(lines, tmp_path))(*args)
+    assert args[-1].tolist() == [1] * written + [0] * (COUNT - written)
 
 
 def affine_loop(random):

@@ -108,11 +108,12 @@ pub struct ArrayMaker<'a, 'py> {
     /// In the order that [`overlaps`] leaves.
     given: &'a [Given<'py>],
     kept: FxHashMap<*mut u8, Kept<'py>>,
+    empties: FxHashMap<(*mut u8, Scalar, Dims<usize>), Object<'py>>,
 }
 
 impl<'a, 'py> ArrayMaker<'a, 'py> {
     pub fn new(py: Python<'py>, run: &'a Run<'a>, given: &'a [Given<'py>]) -> Self {
-        ArrayMaker { py, run, given, kept: FxHashMap::default() }
+        ArrayMaker { py, run, given, kept: FxHashMap::default(), empties: FxHashMap::default() }
     }
 
     /// # Safety
@@ -131,7 +132,12 @@ impl<'a, 'py> ArrayMaker<'a, 'py> {
             return Ok(same.object.clone());
         }
         if span.is_empty() {
-            return empty_array(self.py, ty.scalar.into(), array.shape);
+            let new = empty_array(self.py, ty.scalar.into(), array.shape)?;
+            return Ok(self
+                .empties
+                .entry((array.data, ty.scalar, layout.shape))
+                .or_insert(new)
+                .clone());
         }
         let Some((cell, size, block)) = self.run.allocation_at(array.data) else {
             let whole = earlier.clone().find(|it| end <= it.extent.end);

@@ -82,17 +82,23 @@ impl<'p> Translator<'p, '_> {
                 |this| this.expression(&it.body),
                 |this| this.expression(&it.orelse),
             )?,
-            Expr::Compare(it) => match (&it.ops[..], &it.comparators[..]) {
-                (&[op], [right]) => {
-                    let (left, right) = (self.expression(&it.left)?, self.compared(op, right)?);
-                    self.comparison_value(op, left, right)?
+            Expr::Compare(it) => self.valued_scope(|this, decided| {
+                let (mut left, mut holds) = (this.expression(&it.left)?, None);
+                for (&op, right) in it.ops.iter().zip(&it.comparators) {
+                    if let Some(earlier) = holds {
+                        this.scope(|this, undecided| {
+                            let goes_on = this.truth(&earlier)?;
+                            this.leave_if(goes_on, undecided)?;
+                            this.jump_with(decided, Some(earlier))
+                        })?;
+                    }
+                    let right = this.compared(op, right)?;
+                    this.at(expr)?;
+                    holds = Some(this.comparison_value(op, left, right.clone())?);
+                    left = right;
                 }
-                _ => self.choose(
-                    |this, other| this.leave_when(expr, false, other),
-                    |this| Ok(Value::Run(this.truth_value(true))),
-                    |this| Ok(Value::Run(this.truth_value(false))),
-                )?,
-            },
+                Ok(holds.expect("it has an operator"))
+            })?,
             Expr::Tuple(it) => {
                 let parts = self.spread(&it.elts)?;
                 self.pack(parts)?

@@ -13,7 +13,7 @@ use super::cost::Amount;
 use super::estimates::Estimates;
 use super::roles::Role;
 use super::targets::list_of;
-use super::{Divider, Nesting, Plan, grouping};
+use super::{Divider, Nesting, Plan, grouping, overflow};
 use crate::build::{Build, Writer};
 use crate::ir::{Block, End, Func, Stmt, Val};
 use crate::op::{Comparison, Op, Plain};
@@ -138,6 +138,10 @@ impl Divider<'_> {
         {
             let are_apart = writer.emit(Op::Apart, &[&[root], &others[..]].concat(), Type::BOOL);
             may_start = writer.select(may_start, are_apart, may_start);
+        }
+        if piece.is_seen(writer) {
+            let has_room = overflow::has_room(writer, piece, state);
+            may_start = writer.select(may_start, has_room, may_start);
         }
         writer.when(may_start, alone, |writer| {
             let (mut is_ready, one) = (writer.truth_value(true), writer.int(1));

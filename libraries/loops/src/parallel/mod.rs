@@ -11,6 +11,7 @@ mod cost;
 mod dividing;
 mod estimates;
 mod grouping;
+mod overflow;
 mod piece;
 mod regular;
 mod report;

@@ -7,7 +7,7 @@ use super::roles::{self, Claim, Role};
 use super::scores::{self, Scores};
 use super::states::Promotion;
 use super::targets::{self, Target};
-use super::{Obstacle, Surroundings, grouping, regular, updates};
+use super::{Obstacle, Surroundings, grouping, overflow, regular, updates};
 use crate::build::{Build, Writer};
 use crate::error::IRREGULAR;
 use crate::ir::{Block, End, Renaming, Stmt, Val};
@@ -88,13 +88,19 @@ impl Piece {
                 let scores = scores::factor_out(&piece.body.stmts, &mut stmt);
                 Promotion::of(&stmt, &scores, writer).or(Err(obstacle))
             })?;
-        let before = std::mem::take(&mut piece.body.stmts);
+        let (before, is_seen) = (std::mem::take(&mut piece.body.stmts), piece.is_seen(writer));
         piece.body = writer.block(|writer| {
             writer.stmts = before;
             promotion.apply(&mut stmt, writer);
             writer.stmts.push(stmt);
-            let mut partial: Vec<_> =
-                promotion.all.iter().flat_map(|it| it.close(writer, &piece.header)).collect();
+            let mut partial = Vec::new();
+            for promoted in &promotion.all {
+                let [was_merged, value] = promoted.close(writer, &piece.header);
+                if is_seen {
+                    overflow::bound_partial(writer, promoted.builder, value);
+                }
+                partial.extend([was_merged, value]);
+            }
             partial
                 .extend(piece.targets.iter().filter(|it| !it.is_in_place()).map(|it| it.private));
             End::Return(writer.tuple(&partial))
@@ -206,6 +212,7 @@ impl Piece {
 
         let (openings, ()) =
             writer.aside(|writer| targets.iter_mut().for_each(|target| target.open(writer)));
+        let is_seen = targets.iter().any(|target| is_given(target.root, writer));
         let mut paths: FxHashMap<_, _> = FxHashMap::default();
         for touch in &accesses.touches {
             let target = targets.iter().find(|it| it.root == touch.root && !it.is_in_place());
@@ -218,7 +225,14 @@ impl Piece {
         writer.rewrite(
             &mut self.body.stmts[at].inside_mut().block,
             &mut |writer, stmt| match paths.get(&(stmt.op.clone(), stmt.args.clone())) {
-                Some((target, path)) => target.redirect(writer, &stmt, path),
+                Some((target, path)) => {
+                    if is_seen && matches!(stmt.op, Op::Accumulate(_)) {
+                        let is_keyed = matches!(target.role, Role::Keyed(..));
+                        let term = stmt.args[if is_keyed { 2 } else { stmt.args.len() - 1 }];
+                        overflow::bound_term(writer, target, term);
+                    }
+                    target.redirect(writer, &stmt, path)
+                }
                 None => secure(stmt, &claims, writer),
             },
         );
@@ -230,12 +244,12 @@ impl Piece {
     /// Whether a store that was made too early could be seen. After a read of what the loop writes,
     /// the round need not even make it again.
     fn must_undo(&self, root: Val, reads: bool, writer: &Writer) -> bool {
-        let is_given = writer
-            .classes
-            .reached_from(&writer.ty(root))
-            .iter()
-            .any(|&class| writer.classes.is(class, Uses::GIVEN));
-        self.has_exit || reads || is_given
+        self.has_exit || reads || is_given(root, writer)
+    }
+
+    /// Whether the caller can see what it writes, even after an exception.
+    pub fn is_seen(&self, writer: &Writer) -> bool {
+        self.targets.iter().any(|target| is_given(target.root, writer))
     }
 
     /// Skips the rounds whose key is another piece's.
@@ -332,6 +346,11 @@ impl Piece {
         });
         body
     }
+}
+
+fn is_given(root: Val, writer: &Writer) -> bool {
+    let reached = writer.classes.reached_from(&writer.ty(root));
+    reached.iter().any(|&class| writer.classes.is(class, Uses::GIVEN))
 }
 
 /// Adds a statement, with the checks that make a claimed index its round's own.
