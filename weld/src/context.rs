@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use weld_data::fork;
-use weld_runtime::{Budget, Crew, Grain, Heap, prepare_blocks};
+use weld_runtime::{Budget, Crew, Grain, Heap, Order, prepare_blocks};
 
 use crate::{Error, ErrorKind};
 
@@ -91,9 +91,10 @@ impl Context {
         self.canceller.clone()
     }
 
-    /// Calls `work` with each number below `count`, on the threads that a run would have.
+    /// Calls `work` with each number below `count`, on the threads that a run would have. Each
+    /// thread starts on the same numbers every time.
     pub fn share(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        Crew::new(self.threads).share(count, work);
+        Crew::new(self.threads).share_in(Order::ByBlock, count, work);
     }
 
     /// Tells the bytes of each large result of the next evaluation. If that has to compile, an idle

@@ -186,8 +186,8 @@ impl<'a> Run<'a> {
     /// # Safety
     /// [`Run::new_dict`] gave it for `of`, and its entries are written, with distinct keys.
     pub unsafe fn index(&mut self, of: &Container, dict: *mut Dict) -> Result<(), Raised> {
-        // SAFETY: passed on from the caller.
         if of.is_searched {
+            // SAFETY: passed on from the caller.
             unsafe { (*dict).build_index(&mut self.task.heap, &of.element) }
         } else {
             Ok(())

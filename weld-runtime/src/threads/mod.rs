@@ -8,7 +8,7 @@ mod split;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use crew::Crew;
+pub use crew::{Crew, Order};
 pub use parallel::{LoopCall, run_loop};
 
 /// A share that panics fails its whole run, so what it leaves behind a lock is never used.

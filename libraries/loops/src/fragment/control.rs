@@ -3,13 +3,16 @@
 //! A block gives a struct: the number of the label that it jumps to if there are several, the values
 //! for each of those labels, and the builders that it merges into.
 
-use weld::Scalar;
+use weld::{Isa, Scalar};
 
 use super::builders::Handle;
 use super::{Name, Text};
 use crate::ir::{Block, End, Label, Stmt, Val};
 use crate::numbers::{Logic, Target};
 use crate::op::Op;
+
+/// Writes one side of a branch.
+type Side<'s, 'a> = &'s mut dyn FnMut(&mut Text<'a>) -> Option<String>;
 
 /// A loop that is open.
 pub struct Round<'a> {
@@ -108,11 +111,7 @@ impl<'a> Text<'a> {
         Some(format!("(\n{}{value})", std::mem::replace(&mut self.code, outer)))
     }
 
-    fn branch(
-        &mut self,
-        condition: String,
-        sides: [&mut dyn FnMut(&mut Self) -> Option<String>; 2],
-    ) -> Option<String> {
+    fn branch(&mut self, condition: String, sides: [Side<'_, 'a>; 2]) -> Option<String> {
         self.conditions += 1;
         let [then, otherwise] = sides.map(|side| self.enclosed(side));
         self.conditions -= 1;
@@ -172,7 +171,7 @@ impl<'a> Text<'a> {
         jumps: &Jumps,
         number: usize,
         yields: &Yields,
-        follow: &mut dyn FnMut(&mut Self) -> Option<String>,
+        follow: Side<'_, 'a>,
     ) -> Option<String> {
         let (label, leaves) = &jumps.passed[number];
         let mut own = |this: &mut Self| {
@@ -210,13 +209,14 @@ impl<'a> Text<'a> {
                     arg != region.params[0] && region.block.definitions().of(arg).is_some()
                 })
         };
-        if !is_for
-            && (self.rounds.is_empty()
-                || stmt.op == Op::While && region.block.all().iter().any(reads))
-        {
+        let state = self.all_of(&stmt.args[stmt.bounds()..])?;
+        // So are those of checked integers alone, where the CPU has few instructions for them.
+        let is_clumsy = !Isa::host().vector_unit().converts_words
+            && !state.iter().any(|&leaf| self.scalar(leaf).is_float());
+        let is_slow = || is_clumsy || region.block.all().iter().any(reads);
+        if !is_for && (self.rounds.is_empty() || stmt.op == Op::While && is_slow()) {
             return None;
         }
-        let state = self.all_of(&stmt.args[stmt.bounds()..])?;
         let first = self.give(yields, Some((region.label, &state)));
         let (from, to) = (
             bounds.first().map_or("0L".into(), |&it| self.show(it)),

@@ -66,7 +66,15 @@ impl Target for Text<'_> {
             return [value, self.truth(false)];
         }
         let [x, y, z] = [a, b, value].map(|name| self.show(name));
+        // Without AVX-512, integers become floats one lane at a time.
+        let scaled = [(a, &y), (b, &x)]
+            .into_iter()
+            .find_map(|(own, other)| Some((self.known_integer(own).filter(|&it| it > 0)?, other)));
         let test = match op {
+            Arith::Mul if let Some((factor, other)) = scaled => {
+                let most = i128::from(i64::MAX) / factor;
+                format!("({other} > {most}L) | ({other} < -{most}L)")
+            }
             Arith::Add => format!("(({x} ^ {z}) & ({y} ^ {z})) < 0L"),
             Arith::Sub => format!("(({x} ^ {y}) & ({x} ^ {z})) < 0L"),
             _ => format!("abs(f64({x}) * f64({y})) > {SAFE_PRODUCT:e}"),

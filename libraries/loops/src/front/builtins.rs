@@ -76,8 +76,8 @@ impl<'p> Translator<'p, '_> {
         keywords: Keywords<'p>,
     ) -> Flow<Value<'p>> {
         let (module, function) = name.rsplit_once('.').unwrap_or(("py", name));
-        if name.starts_with('_') {
-            return self.intrinsic(&name[1..], &args);
+        if let Some(name) = name.strip_prefix('_') {
+            return self.intrinsic(name, &args);
         }
         let operator = function.trim_end_matches('_');
         let math = MATH

@@ -154,7 +154,7 @@ impl<'p> Translator<'p, '_> {
         } else {
             self.run(container)?
         };
-        let item = match (self.ty(val), &keys[..]) {
+        let item = match (self.ty(val), keys) {
             (Type::Array(_), _) => return self.array_item(val, keys),
             (Type::Char, _) => {
                 return self
@@ -219,7 +219,10 @@ impl<'p> Translator<'p, '_> {
                 Ok(())
             }
             (Some(Flavor::List), _, [Key::Slice(slice)]) => self
-                .prelude("_set_slice", [&[container.clone()], &slice[..], &[item]].concat())
+                .prelude(
+                    "_set_slice",
+                    [std::slice::from_ref(container), &slice[..], &[item]].concat(),
+                )
                 .map(drop),
             (
                 Some(Flavor::Dict | Flavor::Counter | Flavor::DefaultDict(_)),

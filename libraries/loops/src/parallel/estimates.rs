@@ -6,14 +6,27 @@ use super::piece::loop_in;
 use super::roles::Role;
 use crate::Type;
 use crate::build::{Build, Writer};
-use crate::ir::{Block, Stmt};
-use crate::op::{Builder, Op, Update};
+use crate::ir::{Block, Definitions, Stmt, Val};
+use crate::op::{Builder, Op, Operator, Plain, Update};
 
 /// How many times as fast a piece is expected to be, as machine code on all cores and as Weld's.
 const SPEEDUPS: [f64; 2] = [2.0, 5.0];
 
 fn round_of(body: &Block) -> &Block {
     loop_in(body).map_or(body, |at| &body.stmts[at].inside().block)
+}
+
+/// Whether it is the index of a loop, plus or minus something else.
+fn follows_index(position: Val, definitions: &Definitions<'_>, depth: usize) -> bool {
+    let follows = |&operand: &Val| depth > 0 && follows_index(operand, definitions, depth - 1);
+    definitions.of(position).is_some_and(|stmt| match stmt.op {
+        Op::For => stmt.inside().params[0] == position,
+        Op::Position { .. } => follows(&stmt.args[0]),
+        Op::Binary(Operator::Add | Operator::Sub) | Op::Plain(Plain::Add | Plain::Sub) => {
+            stmt.args.iter().any(follows)
+        }
+        _ => false,
+    })
 }
 
 /// In nanoseconds, but for the bytes written.
@@ -50,6 +63,9 @@ impl Estimates {
         };
         let undoes =
             plan.fragment.is_none() && native.all().iter().any(|stmt| stmt.op == Op::Remember);
+        let definitions = piece.body.definitions();
+        let is_consecutive =
+            |store: &Stmt| follows_index(store.args[store.args.len() - 2], &definitions, 6);
         let extra = estimator.total(round, writer, &|stmt, writer| match (role(stmt), &stmt.op) {
             (Some(Role::Logged(_)), _) => 1.0,
             (Some(Role::Appended), _) => 0.3,
@@ -58,6 +74,8 @@ impl Estimates {
             }
             (Some(Role::Keyed(Update::Collect, _)), _) => 2.0,
             (_, Op::Store) if undoes => 1.5,
+            // Weld's results are copied to their places, and with gaps that goes one by one.
+            (_, Op::Store) if plan.fragment.is_some() && !is_consecutive(stmt) => 1.5,
             (_, Op::Append) if plan.rest.is_some() => 2.0,
             _ => 0.0,
         });

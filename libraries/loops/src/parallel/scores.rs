@@ -39,7 +39,7 @@ impl Score {
 
 /// Rewrites such comparisons of the state of `nest`, which comes after `before`.
 pub fn factor_out(before: &[Stmt], nest: &mut Stmt) -> Scores {
-    let whole = Block { stmts: [before, &[nest.clone()]].concat(), ..Block::default() };
+    let whole = Block { stmts: [before, std::slice::from_ref(nest)].concat(), ..Block::default() };
     let (definitions, mut scores) = (whole.definitions(), Scores::default());
     let matcher = Matcher { definitions: &definitions, all: whole.all(), states: nest.targets() };
     let mut operands = FxHashMap::default();

@@ -10,6 +10,8 @@ use crate::numbers::typing;
 use crate::op::{Comparison, Op, Operator, Plain, Update};
 use crate::{Constant, Flavor, Type, Uses};
 
+type Visit<'a> = &'a dyn Fn(&mut Writer, Val, Val, &[Val]);
+
 /// A container from before the loop.
 pub struct Target {
     pub root: Val,
@@ -50,18 +52,13 @@ impl Target {
     }
 
     /// Calls `visit` with each element of a table: its number, its container and its positions.
-    fn cells(
-        &self,
-        writer: &mut Writer,
-        shape: &[Val],
-        visit: &dyn Fn(&mut Writer, Val, Val, &[Val]),
-    ) {
+    fn cells(&self, writer: &mut Writer, shape: &[Val], visit: Visit<'_>) {
         fn along(
             writer: &mut Writer,
             shape: &[Val],
             (number, container): (Val, Val),
             positions: &[Val],
-            visit: &dyn Fn(&mut Writer, Val, Val, &[Val]),
+            visit: Visit<'_>,
         ) {
             let Some((&extent, rest)) = shape.split_first() else {
                 return visit(writer, number, container, positions);

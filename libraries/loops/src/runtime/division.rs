@@ -1,10 +1,11 @@
 //! Runs the rounds of a loop in pieces, on all threads.
 //!
-//! Pieces are begun in order. One *counts* once all before it have ended well. The stores of any other
+//! Pieces are begun about in order. One *counts* once all before it have ended well. The stores of any other
 //! are undone, or were never made. How rounds are cut depends on their number and estimated cost alone.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
 use weld::Context;
 use weld::native::{self, with_large_stack};
@@ -14,6 +15,7 @@ use super::lists::List;
 use super::routine::{Output, Passed};
 use super::task::Task;
 use super::team::{COMPILES, PARALLEL_LOOPS, Sent, Team};
+use super::turns::Turns;
 use super::undo::UndoLog;
 use super::vectorized::{Staged, Variant, Vectorized};
 use crate::fragment::Fragment;
@@ -32,6 +34,8 @@ const ROUNDS_PER_SETUP: f64 = 16.0;
 const PIECE_BYTES: f64 = (192 << 10) as f64;
 /// From this many nanoseconds for each byte that it gives, Weld runs a whole loop by itself.
 const HEAVY: f64 = 4.0;
+/// A thread waits for earlier pieces up to this many times as long as its own took.
+const PATIENCE: u32 = 3;
 const MOST_PIECES: usize = 1024;
 /// Rounds that are dealt by key can only be undone together.
 const MOST_DEALT: usize = 1 << 18;
@@ -124,7 +128,7 @@ struct Job<'a> {
     inputs: Sent,
     partials: Sent,
     calls_left: i64,
-    next: AtomicUsize,
+    turns: Turns,
     /// The first piece that gave up, or the number of pieces.
     stop: AtomicUsize,
     /// Otherwise the pieces may only have stopped for want of room.
@@ -183,7 +187,11 @@ pub fn divide(task: &mut Task, division: *mut u8, request: *mut u8) -> Result<Pr
         inputs: Sent(inputs),
         partials: Sent(list.data),
         calls_left: task.calls_left,
-        next: AtomicUsize::new(0),
+        turns: Turns::new(if weld.is_some() && !division.habits.has_exit {
+            cut.threads
+        } else {
+            1
+        }),
         stop: AtomicUsize::new(cut.pieces),
         has_given_up: AtomicBool::new(false),
         left: Mutex::default(),
@@ -326,8 +334,8 @@ impl Pending {
     /// # Safety
     /// The piece has ended, and no other uses the elements that it writes.
     unsafe fn settle(self, counts: bool, threads: Option<&Context>) {
-        // SAFETY: passed on from the caller.
         match (self, counts) {
+            // SAFETY: passed on from the caller.
             (Pending::Undo(log), false) => unsafe { log.undo() },
             // SAFETY: as above.
             (Pending::Store(staged), true) => unsafe { staged.store(threads) },
@@ -340,7 +348,7 @@ impl Job<'_> {
     /// The pieces before this one count.
     fn frontier(&self) -> usize {
         // In this order, since a piece that gives up lowers `stop` before it ceases to run.
-        let begun = self.next.load(SeqCst);
+        let begun = self.turns.first_left();
         let running = self.running.iter().map(|piece| piece.load(SeqCst)).fold(begun, usize::min);
         if self.division.habits.is_dealt { 0 } else { running.min(self.stop.load(SeqCst)) }
     }
@@ -365,12 +373,13 @@ impl Job<'_> {
         .to_vec();
         let mut pending = Vec::new();
         loop {
-            self.running[thread].store(self.next.load(SeqCst), SeqCst);
-            let number = self.next.fetch_add(1, SeqCst);
+            self.running[thread].store(self.turns.first_left(), SeqCst);
+            let Some(number) = self.turns.take(thread, self.stop.load(SeqCst)) else { break };
             self.running[thread].store(number, SeqCst);
             if number >= self.stop.load(SeqCst) {
-                break;
+                continue;
             }
+            let start = Instant::now();
             let first = if self.division.habits.is_dealt { 0 } else { number * self.cut.per_piece };
             let ends = [first, self.cut.rounds.min(first.saturating_add(self.cut.per_piece))];
             inputs[..2]
@@ -390,12 +399,21 @@ impl Job<'_> {
                     .zip(&cancellers[1..])
                     .filter(|it| (number + 1..usize::MAX).contains(&it.0.load(SeqCst)));
                 later.for_each(|(_, canceller)| canceller.cancel());
-                break;
+                // An earlier piece may still be left.
+                continue;
             }
             if hoards && task.heap.size() > HOARD && !self.division.habits.is_dealt {
-                self.stop.fetch_min(self.next.load(SeqCst), SeqCst);
+                self.stop.fetch_min(self.turns.first_left(), SeqCst);
             }
-            self.running[thread].store(self.next.load(SeqCst), SeqCst);
+            self.running[thread].store(self.turns.first_left(), SeqCst);
+            // A thread that stayed ahead would never get to use its memory again.
+            let patience = Instant::now() + PATIENCE * start.elapsed();
+            let waits = self.turns.are_fixed() && !pending.is_empty();
+            let others = || self.running.iter().enumerate().filter(|it| it.0 != thread);
+            let is_ahead = || waits && others().any(|it| it.1.load(SeqCst) < number);
+            while is_ahead() && Instant::now() < patience {
+                std::hint::spin_loop();
+            }
             let frontier = self.frontier();
             for (_, left) in pending.extract_if(.., |it| it.0 < frontier) {
                 // SAFETY: the piece counts, and other rounds do not use its elements.

@@ -11,6 +11,7 @@ mod routine;
 mod task;
 mod team;
 mod text;
+mod turns;
 mod undo;
 mod vectorized;
 

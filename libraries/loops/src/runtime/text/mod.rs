@@ -67,10 +67,10 @@ impl Text {
     }
 
     pub(crate) fn as_bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: text that is not empty points to its bytes. Zeros stand in for no text.
         if self.bytes == 0 {
             &[]
         } else {
+            // SAFETY: text that is not empty points to its bytes. Zeros stand in for no text.
             unsafe { std::slice::from_raw_parts(self.data, self.bytes) }
         }
     }
