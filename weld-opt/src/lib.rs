@@ -8,7 +8,7 @@ pub use passes::{
     optimize_observed, specialize,
 };
 
-pub use passes::{Carried, Given, Lineage};
+pub use passes::{Carried, Factor, Given, Lineage, Parted, part};
 
 pub mod kernel;
 mod lower;

@@ -82,7 +82,8 @@ impl Grain {
         self.long_from
     }
 
-    pub(crate) fn cache_bytes(&self) -> usize {
+    /// The size of a core's own cache.
+    pub fn cache_bytes(&self) -> usize {
         self.cache_bytes.unwrap_or_else(cpu::cache_bytes)
     }
 
@@ -163,6 +164,12 @@ impl Heap {
     /// An empty heap with the same settings and the same canceller.
     pub fn sibling(&self) -> Heap {
         Heap { canceller: self.canceller.clone(), ..Heap::new(self.settings.clone()) }
+    }
+
+    /// An empty heap for one of the threads that work for this one. It counts against the same limit.
+    pub fn for_one_thread(&self) -> Heap {
+        let settings = Settings { threads: 1, ..self.settings.clone() };
+        Heap { settings, results: Arena::new(self.budget()), ..self.sibling() }
     }
 
     pub fn settings(&self) -> &Settings {

@@ -1,6 +1,7 @@
 //! Why a compilation or a run failed.
 
 use std::fmt;
+use std::sync::Arc;
 
 use weld_data::{Fault, Type};
 use weld_ir::{CompileError, Location, Param, Source, Span};
@@ -40,6 +41,10 @@ pub enum ErrorKind {
     DivisionByZero,
     /// A call of [`Canceller::cancel`](crate::Canceller::cancel).
     Cancelled,
+    /// An [annotated function](crate::split) has failed.
+    Call,
+    /// Such a function, or a call of it, does not keep to its annotation.
+    Annotation,
 }
 
 impl ErrorKind {
@@ -59,6 +64,8 @@ impl ErrorKind {
             ErrorKind::Assertion => 12,
             ErrorKind::DivisionByZero => 14,
             ErrorKind::Cancelled => 15,
+            ErrorKind::Call => 16,
+            ErrorKind::Annotation => 17,
         }
     }
 
@@ -117,12 +124,27 @@ struct Details {
     fault: Option<Fault>,
     /// The location, and the whole report that shows it.
     place: Option<(Location, String)>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     /// An error with no place in a program, for layers built on this crate.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
-        Error(Box::new(Details { kind, message: message.to_string(), fault: None, place: None }))
+        let message = message.to_string();
+        Error(Box::new(Details { kind, message, fault: None, place: None, source: None }))
+    }
+
+    /// What a host's code has failed with. An error of Weld's stays as it is.
+    pub(crate) fn of_host(
+        kind: ErrorKind,
+        context: String,
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    ) -> Error {
+        cause.downcast().map(|own| *own).unwrap_or_else(|cause| {
+            let mut error = Error::new(kind, format_args!("{context}: {cause}"));
+            error.0.source = Some(cause.into());
+            error
+        })
     }
 
     /// The class of the error.
@@ -223,4 +245,9 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    /// What an annotated function or a split type has failed with.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

@@ -24,6 +24,7 @@
 //! | To | Use |
 //! |---|---|
 //! | fuse the work of several libraries | [`Lazy`], [`builders`]; without Rust types [`Object`], [`Fragment`] |
+//! | pipeline functions that Weld cannot compile | [`split`] |
 //! | read and write Arrow arrays | [`arrow`] |
 //! | run on Rust types | [`Module::run`], [`Data`] |
 //! | run on types known only at run time | [`Module::run_dynamic`], [`Input`], [`View`] |

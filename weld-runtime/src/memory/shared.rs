@@ -26,6 +26,12 @@ pub struct Reach {
     pub elsewhere: Vec<Range<usize>>,
 }
 
+impl From<Block> for Blocks {
+    fn from(block: Block) -> Blocks {
+        Blocks(vec![Arc::new(block)])
+    }
+}
+
 impl Blocks {
     pub(super) fn new(in_order: impl Iterator<Item = Block>) -> Blocks {
         Blocks(in_order.map(Arc::new).collect())

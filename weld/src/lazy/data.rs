@@ -1,7 +1,9 @@
 //! The objects that are data from the start.
 
+use std::any::Any;
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 
 use weld_data::{Scalar, Type, Value};
 use weld_ir::Source;
@@ -58,6 +60,21 @@ impl<'a> Object<'a> {
         // SAFETY: a scalar is the low bytes of its bits, and they are copied.
         unsafe { Object::from_raw(literal.scalar().into(), bits.as_ptr(), ()) }
             .expect("a literal is valid")
+    }
+
+    /// A value that only [annotated functions](crate::split) can look into.
+    pub fn from_host(value: impl Any + Send + Sync) -> Object<'static> {
+        Evaluated::of_host(Arc::new(value)).into()
+    }
+
+    /// The type that fragments see in such a value: `{bool}`, which says nothing of it.
+    pub fn host_type() -> Type {
+        Type::structure([Type::from(Scalar::Bool)])
+    }
+
+    /// What [`Object::from_host`] was given, if this has such a value and it is a `T`.
+    pub fn as_host<T: Any>(&self) -> Option<&T> {
+        self.value()?.host()?.downcast_ref()
     }
 
     /// A copy of `value`. Fails unless it has type `ty`.

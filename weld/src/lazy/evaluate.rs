@@ -1,83 +1,138 @@
 //! Runs the programs of a schedule, and gives each result its memory.
 
+use std::sync::Arc;
+
 use weld_data::{Fault, Type};
 use weld_runtime::Heap;
 
 use super::Evaluated;
 use super::cache::{self, Key};
 use super::object::Node;
-use super::program::Program;
-use super::schedule::{Schedule, Stage};
+use super::program::{Program, Structure};
+use super::schedule::Schedule;
+use super::split::{self, Phase, Stop};
 use super::stats::Event;
 use super::value::Memory;
 use crate::guard::{on_stack_for, without_panics};
 use crate::input::Room;
 use crate::variants::Known;
-use crate::{Context, Error, View};
+use crate::{Context, Error, ErrorKind, View};
 
-type Value = Evaluated<'static>;
+pub type Value = Evaluated<'static>;
 
 /// Gives every root a value, or none. Whoever holds the roots keeps their borrowed data alive.
 pub fn evaluate(roots: &[&Node], context: &Context) -> Result<(), Error> {
-    let schedule = Schedule::of(roots);
-    let values = without_panics(|| compute(&schedule, context))?;
+    let mut schedule = Schedule::of(roots);
+    let values = without_panics(|| {
+        let in_use = context.begin_run()?;
+        in_use.canceller().reset();
+        let mut heap = in_use.sibling();
+        let outcome = match compute(&mut schedule, true, context, &mut heap) {
+            Err(Stop::Unfit(error)) => {
+                log::debug!("the calls run one by one: {error}");
+                compute(&mut schedule, false, context, &mut heap)
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|(Stop::Unfit(error) | Stop::Failed(error))| error)
+    })?;
     for (root, &slot) in roots.iter().zip(&schedule.roots) {
         root.complete(values[slot].as_ref().expect("a root's value is kept"));
     }
     Ok(())
 }
 
-/// The values of the roots, by their slots.
-fn compute(schedule: &Schedule, context: &Context) -> Result<Vec<Option<Value>>, Error> {
-    let in_use = context.begin_run()?;
-    in_use.canceller().reset();
-    let mut heap = in_use.sibling();
+/// The values of the roots, by their slots. Without `pipes`, no value passes in pieces.
+fn compute(
+    schedule: &mut Schedule,
+    pipes: bool,
+    context: &Context,
+    heap: &mut Heap,
+) -> Result<Vec<Option<Value>>, Stop> {
     let mut values: Vec<_> =
         schedule.slots.iter().map(|slot| slot.state.value().cloned()).collect();
-    for stage in schedule.stages() {
-        let last = *stage.steps.last().expect("a program has a step");
-        let input = |&slot: &usize| {
-            let is_read_later = schedule.slots[slot].last_use > last;
-            let value = if is_read_later { values[slot].clone() } else { values[slot].take() };
-            value.expect("an input comes before its readers")
+    for phase in split::phases(schedule, pipes) {
+        let mut inputs = |slots: &[usize], end: usize| -> Vec<_> {
+            let input = |&slot: &usize| {
+                let is_read_later = schedule.slots[slot].last_use > end;
+                let value = if is_read_later { values[slot].clone() } else { values[slot].take() };
+                value.expect("an input comes before its readers")
+            };
+            slots.iter().map(input).collect()
         };
-        let inputs: Vec<_> = stage.inputs.iter().map(input).collect();
-        for (&slot, value) in stage.outputs.iter().zip(run(&stage, &inputs, context, &mut heap)?) {
-            values[slot] = Some(value);
+        match phase {
+            Phase::Program(stage) => {
+                let results =
+                    run(&stage.structure, &inputs(&stage.inputs, stage.end), context, heap)?;
+                stage
+                    .outputs
+                    .iter()
+                    .zip(results)
+                    .for_each(|(&slot, value)| values[slot] = Some(value));
+            }
+            Phase::Pipeline(stage) => {
+                for (slot, value) in
+                    split::run(&stage, &inputs(&stage.inputs, stage.end), context, heap)?
+                {
+                    let (merged, wanted) = (value.ty(), schedule.slots[slot].ty);
+                    if merged != wanted {
+                        let flaw = format_args!(
+                            "a split type has merged a value of type {merged}, not {wanted}"
+                        );
+                        return Err(Error::new(ErrorKind::Annotation, flaw).into());
+                    }
+                    values[slot] = Some(value);
+                }
+            }
         }
     }
     Ok(values)
 }
 
-fn run(
-    stage: &Stage,
+/// Finds the program for these inputs, and runs it.
+pub fn run(
+    structure: &Arc<Structure>,
     inputs: &[Value],
     context: &Context,
     heap: &mut Heap,
 ) -> Result<Vec<Value>, Error> {
-    let find = |known| cache::program(Key { structure: stage.structure.clone(), known }, context);
+    let find = |known| cache::program(Key { structure: structure.clone(), known }, context);
     let mut program = find(Known::new())?;
-
-    let mut arguments = Room::new(program.arguments.size());
-    for (input, (ty, offset)) in inputs.iter().zip(program.arguments.fields()) {
-        // SAFETY: the input is a value of the field's type, and so of its size.
-        unsafe { input.as_ptr().copy_to(arguments.start_mut().add(offset), ty.size()) };
-    }
     // SAFETY: these are the program's arguments.
-    let known =
-        program.dimensions.as_ref().map(|all| unsafe { all.known(arguments.start(), heap) });
+    let known = (program.dimensions.as_ref())
+        .map(|all| unsafe { all.known(arguments(&program, inputs).start(), heap) });
     if let Some(known) = known.filter(|known| !known.is_empty()) {
         program = find(known)?;
     }
     if heap.canceller().is_cancelled() {
         return Err(Fault::Cancelled.into());
     }
-
     Event::Run.count();
+    execute(&program, structure, inputs, heap)
+}
+
+fn arguments(program: &Program, inputs: &[Value]) -> Room {
+    let mut arguments = Room::new(program.arguments.size());
+    assert_eq!(inputs.len(), program.arguments.fields().len());
+    for (input, (ty, offset)) in inputs.iter().zip(program.arguments.fields()) {
+        assert_eq!(input.ty(), ty);
+        // SAFETY: the input is a value of the field's type, and so of its size.
+        unsafe { input.as_ptr().copy_to(arguments.start_mut().add(offset), ty.size()) };
+    }
+    arguments
+}
+
+pub fn execute(
+    program: &Program,
+    structure: &Structure,
+    inputs: &[Value],
+    heap: &mut Heap,
+) -> Result<Vec<Value>, Error> {
+    let arguments = arguments(program, inputs);
     // SAFETY: the inputs keep alive what the arguments point to, and the results take over from them.
     unsafe {
-        let result = program.compiled.run(heap, &*stage.structure, arguments.start())?;
-        split(&program, result, inputs, heap)
+        let result = program.compiled.run(heap, structure, arguments.start())?;
+        fields(program, result, inputs, heap)
     }
 }
 
@@ -85,7 +140,7 @@ fn run(
 ///
 /// # Safety
 /// `result` is that of a run of `program` in `heap` on `inputs`.
-unsafe fn split(
+unsafe fn fields(
     program: &Program,
     result: *const u8,
     inputs: &[Value],

@@ -7,8 +7,9 @@ use weld_ir::Source;
 
 use super::Fragment;
 use super::object::Node;
-use super::program::Operand;
+use super::program::{Operand, Structure};
 use super::schedule::{Schedule, Stage};
+use super::split::{Phase, PipelineExplanation, explain_pipeline, phases};
 use crate::guard::on_large_stack;
 use crate::text::Joined;
 use crate::{Error, Explanation, pipeline};
@@ -29,8 +30,10 @@ use crate::{Error, Explanation, pipeline};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GraphExplanation {
-    /// The programs in the order in which they run: one, unless the graph is huge or has no work.
+    /// The programs in the order in which they run: one, unless the graph is huge, has no work or has calls.
     pub programs: Vec<ProgramExplanation>,
+    /// The stages between them that run in pieces, since they call [annotated functions](crate::split).
+    pub pipelines: Vec<PipelineExplanation>,
 }
 
 /// One program of an evaluation.
@@ -62,8 +65,20 @@ pub struct StepExplanation {
 }
 
 pub(super) fn explain(roots: &[&Node]) -> Result<GraphExplanation, Error> {
-    let stages = Schedule::of(roots).stages();
-    on_large_stack(|| Ok(GraphExplanation { programs: stages.iter().map(explain_stage).collect() }))
+    let mut schedule = Schedule::of(roots);
+    let phases = phases(&mut schedule, true);
+    on_large_stack(|| {
+        let (mut programs, mut pipelines) = (Vec::new(), Vec::new());
+        for phase in &phases {
+            match phase {
+                Phase::Program(stage) => programs.push(explain_stage(stage)),
+                Phase::Pipeline(it) => {
+                    pipelines.push(explain_pipeline(&schedule, it, programs.len()))
+                }
+            }
+        }
+        Ok(GraphExplanation { programs, pipelines })
+    })
 }
 
 fn explain_stage(stage: &Stage) -> ProgramExplanation {
@@ -80,31 +95,40 @@ fn explain_stage(stage: &Stage) -> ProgramExplanation {
             ty: checked.func.result,
             is_result: stage.outputs.binary_search(slot).is_ok(),
         });
-    let steps: Vec<_> = steps.collect();
-    let sources: Vec<_> =
-        steps.iter().map(|step| Source::new(&step.label(), step.fragment.code())).collect();
     ProgramExplanation {
         inputs: stage.inputs.iter().map(|slot| slot + 1).zip(structure.inputs.clone()).collect(),
-        fusion: pipeline::explain_checked(structure.link(), &Joined::new(&sources)),
-        steps,
+        fusion: fusion_of(structure, &stage.steps),
+        steps: steps.collect(),
     }
 }
 
-impl StepExplanation {
-    fn label(&self) -> String {
-        let name = self.fragment.name().map(|name| format!(" {name}"));
-        format!("#{}{}", self.node, name.unwrap_or_default())
-    }
+/// Needs a large stack.
+pub(super) fn fusion_of(structure: &Structure, slots: &[usize]) -> Explanation {
+    let fragments = structure.steps.iter().map(|checked| &checked.instance.fragment);
+    let source = |(it, slot): (&Fragment, &usize)| Source::new(&label_of(slot + 1, it), it.code());
+    let sources: Vec<_> = fragments.zip(slots).map(source).collect();
+    pipeline::explain_checked(structure.link(), &Joined::new(&sources))
+}
+
+pub(super) fn label_of(node: usize, fragment: &Fragment) -> String {
+    let name = fragment.name().map(|name| format!(" {name}"));
+    format!("#{node}{}", name.unwrap_or_default())
 }
 
 /// Several lines, each ended by a newline.
 impl fmt::Display for GraphExplanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.programs[..] {
-            [] => writeln!(f, "nothing to compute"),
-            [only] => only.fmt(f),
-            all => (1..).zip(all).try_for_each(|(number, program)| {
-                write!(f, "program {number} of {}\n{program}", all.len())
+        let mut stages: Vec<(&dyn fmt::Display, _)> =
+            self.programs.iter().map(|it| (it as _, "\n")).collect();
+        for pipeline in self.pipelines.iter().rev() {
+            stages.insert(pipeline.programs_before, (pipeline, ": "));
+        }
+        let noun = if self.pipelines.is_empty() { "program" } else { "stage" };
+        match (&stages[..], noun) {
+            ([], _) => writeln!(f, "nothing to compute"),
+            ([(only, _)], "program") => only.fmt(f),
+            (all, _) => (1..).zip(all).try_for_each(|(number, (stage, gap))| {
+                write!(f, "{noun} {number} of {}{gap}{stage}", all.len())
             }),
         }
     }
@@ -119,7 +143,13 @@ impl fmt::Display for ProgramExplanation {
         for step in &self.steps {
             let args: Vec<_> = step.args.iter().map(|arg| format!("#{arg}")).collect();
             let note = if step.is_result { ", stored as a result" } else { "" };
-            writeln!(f, "{}({}): {}{note}", step.label(), args.join(", "), step.ty)?;
+            writeln!(
+                f,
+                "{}({}): {}{note}",
+                label_of(step.node, &step.fragment),
+                args.join(", "),
+                step.ty
+            )?;
             step.fragment.code().lines().try_for_each(|line| writeln!(f, "  {line}"))?;
         }
         self.fusion.fmt(f)

@@ -4,13 +4,14 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::mem;
 use std::sync::Arc;
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use weld_data::Type;
 use weld_data::fork::{Lazy, Mutex};
 use weld_ir::{Func, Op, Region, Source};
-use weld_opt::Lineage;
+use weld_opt::{Factor, Lineage};
 
 use super::Object;
+use super::object::Task;
 use super::stats::Event;
 use crate::Error;
 use crate::cudf::{Addresses, CFunctions};
@@ -86,7 +87,8 @@ impl Fragment {
     ) -> Result<Object<'a>, Error> {
         let args: Vec<_> = args.into_iter().cloned().collect();
         let types = args.iter().map(Object::ty).collect();
-        Ok(Object::pending(Checked::of(Instance { fragment: self.clone(), types })?, args))
+        let checked = Checked::of(Instance { fragment: self.clone(), types })?;
+        Ok(Object::with_task(checked.func.result, Task::Fragment(checked), args))
     }
 
     /// Checks it for arguments of these types.
@@ -141,7 +143,25 @@ pub(super) struct Checked {
     written: Addresses,
     /// About how many statements it adds to a program.
     pub size: usize,
+    /// If it is a part of the fragment: which, and the arguments that come in pieces.
+    pub part: Option<(Part, Vec<bool>)>,
+    parts: Mutex<FxHashMap<Vec<bool>, Option<Arc<Parts>>>>,
     hash: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+pub(super) enum Part {
+    Piece,
+    Ending,
+}
+
+/// A fragment as it runs in pieces. See [`weld_opt::Parted`].
+pub(super) struct Parts {
+    pub piece: Arc<Checked>,
+    pub ending: Option<Arc<Checked>>,
+    pub is_even: bool,
+    pub length: Option<Vec<Factor>>,
+    pub needs_place: bool,
 }
 
 impl Checked {
@@ -181,7 +201,41 @@ impl Checked {
             c_functions,
             written,
             size,
+            part: None,
+            parts: Mutex::new(FxHashMap::default()),
         })
+    }
+
+    /// Nothing if it cannot run in pieces, with those of the arguments that are marked.
+    pub fn parts(&self, is_piped: &[bool]) -> Option<Arc<Parts>> {
+        if let Some(known) = self.parts.lock().get(is_piped) {
+            return known.clone();
+        }
+        let part = |func: Func, part: Part| {
+            debug_assert_eq!(weld_ir::verify(&func).map_err(|error| error.to_string()), Ok(()));
+            Arc::new(Checked {
+                instance: self.instance.clone(),
+                source: self.instance.fragment.source(),
+                lineage: Lineage::of(&func),
+                func,
+                c_functions: self.c_functions.clone(),
+                written: self.written.clone(),
+                part: Some((part, is_piped.to_vec())),
+                parts: Mutex::new(FxHashMap::default()),
+                ..*self
+            })
+        };
+        let parts = on_large_stack(|| {
+            Ok(weld_opt::part(&self.func, is_piped).map(|parted| {
+                let weld_opt::Parted { piece, ending, is_even, length, needs_place } = parted;
+                let (piece, ending) =
+                    (part(piece, Part::Piece), ending.map(|it| part(it, Part::Ending)));
+                Arc::new(Parts { piece, ending, is_even, length, needs_place })
+            }))
+        });
+        // It can always run whole, and that reports a lack of memory.
+        let parts = parts.inspect_err(|error| debug_assert!(false, "{error}")).ok()?;
+        self.parts.lock().entry(is_piped.to_vec()).or_insert(parts).clone()
     }
 }
 
@@ -202,8 +256,8 @@ fn name_by_address(region: &mut Region, written: &Addresses, renamed: &mut Addre
 impl PartialEq for Checked {
     fn eq(&self, other: &Checked) -> bool {
         let (own, others) = (&self.instance, &other.instance);
-        (&own.fragment.code, &own.types, &self.c_functions)
-            == (&others.fragment.code, &others.types, &other.c_functions)
+        (&own.fragment.code, &own.types, &self.c_functions, &self.part)
+            == (&others.fragment.code, &others.types, &other.c_functions, &other.part)
     }
 }
 

@@ -7,6 +7,7 @@
 //! | a program is found in the cache, or linked and compiled | `cache.rs`, `program.rs` |
 //! | the cache on disk keeps it for other processes | `saved.rs`, `disk.rs` |
 //! | it runs, and each result takes the memory that it reaches | `evaluate.rs`, `value.rs`, `loan.rs` |
+//! | calls of annotated functions run in pieces, with the fragments around them | `split/` |
 //! | an export asks where a vector's elements come from | `origin.rs` |
 
 mod cache;
@@ -18,9 +19,11 @@ mod fragment;
 mod loan;
 mod object;
 mod origin;
+mod parts;
 mod program;
 mod saved;
 mod schedule;
+pub mod split;
 mod stats;
 mod value;
 

@@ -9,6 +9,7 @@ use weld_data::fork::Mutex;
 
 use super::fragment::Checked;
 use super::origin::Note;
+use super::split::Call;
 use super::{Evaluated, Fragment, GraphExplanation, evaluate, explain};
 use crate::{Context, Error};
 
@@ -50,9 +51,24 @@ pub(super) struct Node {
 
 /// How to compute a node.
 pub(super) struct Work {
-    pub fragment: Arc<Checked>,
+    pub task: Task,
     pub args: Vec<Arc<Node>>,
     pub note: Option<Note>,
+}
+
+#[derive(Clone)]
+pub(super) enum Task {
+    Fragment(Arc<Checked>),
+    /// Its node never gets a value.
+    Call(Arc<Call>),
+    /// One output of the call that is its only argument.
+    Output(usize),
+}
+
+impl Work {
+    pub fn fragment(&self) -> Option<&Arc<Checked>> {
+        if let Task::Fragment(checked) = &self.task { Some(checked) } else { None }
+    }
 }
 
 pub(super) enum State {
@@ -72,20 +88,19 @@ impl<'a> Object<'a> {
         Fragment::new(code).apply(args)
     }
 
-    pub(super) fn pending(fragment: Arc<Checked>, args: Vec<Object<'a>>) -> Object<'a> {
+    pub(super) fn with_task(ty: Type, task: Task, args: Vec<Object<'a>>) -> Object<'a> {
         let args = args.into_iter().map(|arg| arg.node).collect();
-        Object::with_work(Work { fragment, args, note: None })
+        Object::with_work(ty, Work { task, args, note: None })
     }
 
     /// The same pending vector, as the [`Object::origin`] of those that are copies of it.
     pub(crate) fn with_note(self, note: Note) -> Object<'a> {
         let State::Pending(work) = self.node.state() else { return self };
-        let (fragment, args) = (work.fragment.clone(), work.args.clone());
-        Object::with_work(Work { fragment, args, note: Some(note) })
+        let (task, args) = (work.task.clone(), work.args.clone());
+        Object::with_work(self.ty(), Work { task, args, note: Some(note) })
     }
 
-    fn with_work(work: Work) -> Object<'a> {
-        let ty = work.fragment.func.result;
+    fn with_work(ty: Type, work: Work) -> Object<'a> {
         Object::of(Node { ty, value: OnceLock::new(), work: Mutex::new(Some(Arc::new(work))) })
     }
 

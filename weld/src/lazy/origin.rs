@@ -49,7 +49,7 @@ impl Origin {
         loop {
             let state = node.state();
             let work = state.work().filter(|work| work.note.is_none());
-            let carried = work.and_then(|work| work.fragment.lineage.carried(vector, leaf));
+            let carried = work.and_then(|work| work.fragment()?.lineage.carried(vector, leaf));
             let Some((work, carried)) = work.zip(carried) else {
                 return Origin { node, state, vector, leaves: leaf..leaf + 1, slices };
             };
@@ -83,7 +83,7 @@ impl<'a> Object<'a> {
     pub(crate) fn unsliced(&self) -> Object<'a> {
         let mut whole = self.clone();
         while let State::Pending(work) = whole.node.state()
-            && let Some(carried) = work.fragment.lineage.only_slices()
+            && let Some(carried) = work.fragment().and_then(|it| it.lineage.only_slices())
             && let (sliced, _) = argument(&work, carried.vector)
             && sliced.ty == whole.ty()
             && slices_of(&work, carried).is_some()
@@ -99,8 +99,8 @@ impl<'a> Object<'a> {
     pub(crate) fn may_write_its_rows(&self) -> bool {
         let row = self.ty().element().expect("it is a vector");
         let slots = Schedule::of(&[&Origin::of(&self.node, 0).node]).slots;
-        let mut works = slots.iter().filter_map(|slot| slot.state.work());
-        works.any(|work| work.fragment.lineage.makes_rows_of(row))
+        let mut works = slots.iter().filter_map(|slot| slot.state.work()?.fragment());
+        works.any(|it| it.lineage.makes_rows_of(row))
     }
 }
 

@@ -23,7 +23,8 @@ pub fn build() -> Result<&'static [u8]> {
 
 /// All that the machine code depends on. Code is generated for a level of x86-64, not for a model.
 fn describe(Key { structure, known }: &Key) -> Result<Vec<u8>> {
-    let texts: Vec<_> = structure.steps.iter().map(|step| step.source.text()).collect();
+    let texts: Vec<_> =
+        structure.steps.iter().map(|step| (step.source.text(), &step.part)).collect();
     let graph = (&structure.inputs, texts, &structure.operands, &structure.outputs);
     Ok(postcard::to_stdvec(&(build()?, Isa::host() as u8, graph, known))?)
 }

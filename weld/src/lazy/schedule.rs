@@ -7,12 +7,13 @@ use rustc_hash::FxHashMap;
 use weld_data::{Type, fork};
 
 use super::Evaluated;
+use super::fragment::Checked;
 use super::object::{Node, State, Work};
 use super::program::{Operand, Structure};
 
 /// The total size of a program's fragments: about a thousand maps. Fusion ends a loop before
 /// that anyway. Beyond it compile time would keep growing, while the pieces of a chain repeat.
-const LARGEST_PROGRAM: usize = 8192;
+pub const LARGEST_PROGRAM: usize = 8192;
 
 /// A snapshot of a graph, which other threads may go on evaluating. Each node has a *slot*, and
 /// comes after its arguments.
@@ -20,13 +21,16 @@ pub struct Schedule {
     pub slots: Vec<Slot>,
     /// The slot of each node that is asked for.
     pub roots: Vec<usize>,
+    pub has_calls: bool,
 }
 
 pub struct Slot {
     pub ty: Type,
     pub state: State,
-    args: Vec<usize>,
-    /// The last slot that reads it, or `usize::MAX` for a root.
+    pub args: Vec<usize>,
+    /// Its place in the order in which the nodes are computed.
+    pub time: usize,
+    /// The time of its last reader, or `usize::MAX` for a root.
     pub last_use: usize,
 }
 
@@ -37,6 +41,8 @@ pub struct Stage {
     pub inputs: Vec<usize>,
     pub steps: Vec<usize>,
     pub outputs: Vec<usize>,
+    /// The time of its last step.
+    pub end: usize,
 }
 
 impl Schedule {
@@ -55,7 +61,7 @@ impl Schedule {
                     let number = slots.len();
                     args.iter().for_each(|&arg| slots[arg].last_use = number);
                     numbers.insert(node, number);
-                    slots.push(Slot { ty, state, args, last_use: number });
+                    slots.push(Slot { ty, state, args, time: number, last_use: number });
                     continue;
                 };
                 match numbers.get(&Arc::as_ptr(next)) {
@@ -69,30 +75,49 @@ impl Schedule {
         }
         let roots: Vec<usize> = roots.iter().map(|&root| numbers[&ptr::from_ref(root)]).collect();
         roots.iter().for_each(|&root| slots[root].last_use = usize::MAX);
-        Schedule { slots, roots }
+        let has_calls =
+            slots.iter().filter_map(|slot| slot.state.work()).any(|it| it.fragment().is_none());
+        Schedule { slots, roots, has_calls }
     }
 
-    /// The programs, in the order in which they run.
-    pub fn stages(&self) -> Vec<Stage> {
-        let (mut stages, mut steps, mut size) = (Vec::new(), Vec::new(), 0);
-        for (number, slot) in self.slots.iter().enumerate() {
-            let Some(work) = slot.state.work() else { continue };
-            if size + work.fragment.size > LARGEST_PROGRAM && !steps.is_empty() {
-                stages.push(self.stage(std::mem::take(&mut steps)));
-                size = 0;
+    /// Has the nodes with work computed in this order, and not in that of their slots.
+    pub fn run_in_order(&mut self, steps: impl Iterator<Item = usize>) {
+        for (time, step) in steps.enumerate() {
+            self.slots[step].time = time;
+            for at in 0..self.slots[step].args.len() {
+                let arg = self.slots[step].args[at];
+                self.slots[arg].last_use = time;
             }
-            steps.push(number);
-            size += work.fragment.size;
         }
-        stages.extend((!steps.is_empty()).then(|| self.stage(steps)));
-        stages
+        self.roots.iter().for_each(|&root| self.slots[root].last_use = usize::MAX);
+    }
+
+    /// The programs for some fragments that run one after the other.
+    pub fn programs(&self, mut steps: &[usize]) -> impl Iterator<Item = Stage> {
+        std::iter::from_fn(move || {
+            let mut size = 0;
+            let fitting = steps.iter().take_while(|&&step| {
+                size += self.fragment(step).size;
+                size <= LARGEST_PROGRAM
+            });
+            let count = fitting.count().max(1);
+            Some(self.stage(steps.split_off(..count)?.to_vec()))
+        })
+    }
+
+    fn fragment(&self, step: usize) -> &Arc<Checked> {
+        self.slots[step]
+            .state
+            .work()
+            .and_then(Work::fragment)
+            .expect("a program's step is a fragment")
     }
 
     fn stage(&self, steps: Vec<usize>) -> Stage {
         let mut structure = Structure::default();
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         let mut operands = FxHashMap::with_capacity_and_hasher(steps.len(), Default::default());
-        let last = *steps.last().expect("a program has a step");
+        let end = self.slots[*steps.last().expect("a program has a step")].time;
         for (step, &number) in steps.iter().enumerate() {
             let slot = &self.slots[number];
             for &arg in &slot.args {
@@ -102,14 +127,14 @@ impl Schedule {
                     Operand::Input(inputs.len() - 1)
                 }));
             }
-            structure.steps.push(slot.state.work().expect("a step has work").fragment.clone());
+            structure.steps.push(self.fragment(number).clone());
             operands.insert(number, Operand::Step(step));
-            if slot.last_use > last {
+            if slot.last_use > end {
                 structure.outputs.push(step);
                 outputs.push(number);
             }
         }
-        Stage { structure: Arc::new(structure), inputs, steps, outputs }
+        Stage { structure: Arc::new(structure), inputs, steps, outputs, end }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Values that keep alive the memory that they point to.
 
+use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -10,9 +11,9 @@ use weld_runtime::{Blocks, Reach};
 
 use super::loan::Loan;
 use crate::input::Room;
-use crate::{Error, Output, View};
+use crate::{Error, Object, Output, View};
 
-/// The value of an [`Object`](crate::Object). It belongs to no context. Cloning shares it, and
+/// The value of an [`Object`]. It belongs to no context. Cloning shares it, and
 /// each clone keeps its memory alive, apart from what it borrows for `'a`.
 ///
 /// ```
@@ -38,10 +39,11 @@ struct Stored {
     ty: Type,
     bytes: Room,
     memory: Memory,
+    host: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// What values point into. It names no other value, so one never pins a chain of earlier ones.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Memory {
     pub blocks: Blocks,
     pub loans: Vec<Arc<Loan>>,
@@ -56,7 +58,30 @@ impl<'a> Evaluated<'a> {
     pub(super) unsafe fn new(ty: Type, at: *const u8, memory: Memory) -> Evaluated<'a> {
         // SAFETY: passed on from the caller.
         let bytes = unsafe { Room::copy_of(at, ty.size()) };
-        Evaluated { stored: Arc::new(Stored { ty, bytes, memory }), data: PhantomData }
+        Evaluated { stored: Arc::new(Stored { ty, bytes, memory, host: None }), data: PhantomData }
+    }
+
+    /// What a result borrows from it is kept alive by a loan, as for any memory of the host's.
+    pub(super) fn of_host(host: Arc<dyn Any + Send + Sync>) -> Evaluated<'a> {
+        let memory =
+            Memory { loans: vec![Loan::new(None, Box::new(host.clone()))], ..Memory::default() };
+        // SAFETY: it copies the one byte.
+        let bytes = unsafe { Room::copy_of(&0, 1) };
+        let stored = Stored { ty: Object::host_type(), bytes, memory, host: Some(host) };
+        Evaluated { stored: Arc::new(stored), data: PhantomData }
+    }
+
+    pub(super) fn host(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.stored.host.as_deref()
+    }
+
+    pub(super) fn memory(&self) -> &Memory {
+        &self.stored.memory
+    }
+
+    /// Whether nothing else can read it, or what it points to.
+    pub(super) fn is_unique(&self) -> bool {
+        Arc::strong_count(&self.stored) == 1 && self.is_sole_owner()
     }
 
     /// For a node, whose handles carry the lifetime.
