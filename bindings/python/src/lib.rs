@@ -8,6 +8,7 @@
 //! | work that is put off, and whether Weld or the library then does it | `deferred/` |
 //! | `weld.fuse`: what a rewritten function calls | `capture/` |
 //! | `weld.jit`: plain functions, as kernels of `weld-loops` | `jit/` |
+//! | `weld.splittable`: functions that run in pieces | `split/` |
 //! | `weld.array`, `weld.frame` and `weld.fragment` | `lazy/` |
 //! | `weld.compile` | `compile.rs` |
 //! | Python's values, to and from Weld's | `values/` |
@@ -24,6 +25,7 @@ mod operations;
 mod pandas;
 mod run;
 mod settings;
+mod split;
 mod values;
 
 use pyo3::prelude::*;
@@ -40,10 +42,12 @@ mod _native {
     #[pymodule_export]
     use crate::lazy::{
         Lazy, LazyTable, Params, Term, apply, assign, compute_all, defer, evaluate, explain,
-        follow, fragment, index, is_pure, operate,
+        follow, fragment, index, is_pure, operate, split,
     };
     #[pymodule_export]
     use crate::settings::{configure, stats};
+    #[pymodule_export]
+    use crate::split::{check_pieces, is_compiled, is_compiled_ufunc};
 }
 
 /// A function or a value from the package's Python modules, imported when it is first needed.

@@ -39,6 +39,11 @@ pub fn run<T: Send, E: Send>(
     }
 }
 
+/// For when Python's code has raised within a run. Its handler may be why, so the run is not repeated.
+pub fn forget_interrupt() {
+    WAS_INTERRUPTED.store(false, SeqCst);
+}
+
 /// Gives objects their values, as one program.
 pub fn evaluate<'o>(
     py: Python<'_>,

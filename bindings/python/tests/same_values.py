@@ -21,7 +21,7 @@ class Comparison:
         self.tolerance = tolerance
         # For each side, the place where each mutable object was first met.
         self.places = ({}, {})
-        self.arrays = []
+        self.arrays, self.views = [], {}
 
     def assert_same(self, got, want, place):
         with within(place):
@@ -46,6 +46,12 @@ class Comparison:
 
     def assert_same_identity(self, got, want, place):
         ours, theirs = self.places
+        if isinstance(want, np.ndarray) and want.size and not place.startswith("result"):
+            # To Weld, inputs that view exactly the same elements are one array.
+            strides = tuple(
+                it for it, size in zip(want.strides, want.shape, strict=True) if size > 1
+            )
+            place = self.views.setdefault((want.ctypes.data, want.shape, strides), place)
         assert_equal(ours.setdefault(id(got), place), theirs.setdefault(id(want), place), "is")
 
     def assert_same_float(self, got, want):

@@ -166,7 +166,9 @@ impl Array {
 
     /// What the operation that made it demands of its data.
     pub fn check(&self) -> Option<Check> {
-        self.node.work()?.demand.as_ref().map(|demand| demand.check)
+        let work = self.node.work()?;
+        let is_called = matches!(work.op, Op::Output(_));
+        work.demand.as_ref().map(|demand| demand.check).or(is_called.then_some(Check::Foreign))
     }
 
     pub(crate) fn closed(&self) -> Result<&Array> {

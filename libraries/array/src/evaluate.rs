@@ -48,7 +48,8 @@ impl Plan {
         context.expect_results(sizes.filter(|&bytes| bytes >= LARGE_BYTES));
         Object::evaluate_all_in(self.objects(), context)?;
         for (node, vector) in self.nodes.iter().zip(&self.lowered.roots) {
-            let is_own = vector.value().is_some_and(|value| value.is_sole_owner());
+            let is_own =
+                node.is_opaque() || vector.value().is_some_and(|value| value.is_sole_owner());
             node.complete(if is_own { vector.clone() } else { copy_of(node, vector) });
         }
         Ok(())
@@ -99,7 +100,8 @@ impl Array {
 
     /// The same array, with its true length if it was open and is evaluated.
     pub fn settled(&self) -> Array {
-        let Some(vector) = self.node.value.get().filter(|_| self.is_open()) else {
+        let Some(vector) = self.node.value.get().filter(|_| self.is_open() && !self.is_opaque())
+        else {
             return self.clone();
         };
         let (len, mut shape) = (raw_parts(vector).1, self.layout.shape.clone());

@@ -25,6 +25,7 @@
 mod applying;
 mod array;
 mod assigning;
+mod calls;
 mod counting;
 mod creation;
 mod dtype;
@@ -50,6 +51,7 @@ mod writing;
 pub use weld::{Literal, Scalar};
 
 pub use self::array::{Array, Element};
+pub use self::calls::Output;
 pub use self::counting::Distinct;
 pub use self::dtype::{DType, Operand, TimeUnit, promote};
 pub use self::error::{Check, Error, Result};

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
+use weld::split::Function;
 use weld::{ForkSafeMutex, Literal, Object, Scalar};
 
 use crate::{Array, Check, Dims};
@@ -68,6 +69,10 @@ pub enum Op {
     Object(Object<'static>),
     /// The same, but its object is made when a plan needs it.
     Later(Arc<dyn Fn() -> crate::Result<Object<'static>> + Send + Sync>),
+    /// An annotated function of the whole nodes of its arguments. It never gets a value.
+    Call(Arc<Function>),
+    /// One output of the call that is its argument.
+    Output(usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,6 +142,11 @@ impl Node {
         work.demand = Some(demand);
         let work = ForkSafeMutex::new(Some(Arc::new(work)));
         Arc::new(Node { work, value: OnceLock::new(), ..**self })
+    }
+
+    /// Whether it stands for a host's value, and has no elements.
+    pub fn is_opaque(&self) -> bool {
+        self.is_open && self.len == 1
     }
 
     /// It has work until it has a value.

@@ -8,29 +8,43 @@
 array([5.])
 
 `weld.jit` does the same for plain loops, and runs in parallel those that can be.
+`weld.splittable` pipelines functions that Weld cannot compile.
 """
 
+from weld import split
 from weld._compile import Program, compile
-from weld._errors import CompileError, Error, NotFusedWarning, RunError, UnsupportedError
+from weld._errors import (
+    AnnotationError,
+    CompileError,
+    Error,
+    NotFusedWarning,
+    RunError,
+    UnsupportedError,
+)
 from weld._frame import LazyFrame, LazySeries, concat, frame
 from weld._fuse import FusedFunction, fuse
 from weld._graph import LazyValue, evaluate, explain, fragment
 from weld._jit import JitFunction, jit
 from weld._lazy import LazyArray, array
 from weld._settings import configure, stats
+from weld._split.lazy import LazyObject, lazy
+from weld._split.splittable import SplittableFunction, splittable
 
 __all__ = [
+    "AnnotationError",
     "CompileError",
     "Error",
     "FusedFunction",
     "JitFunction",
     "LazyArray",
     "LazyFrame",
+    "LazyObject",
     "LazySeries",
     "LazyValue",
     "NotFusedWarning",
     "Program",
     "RunError",
+    "SplittableFunction",
     "UnsupportedError",
     "array",
     "compile",
@@ -42,5 +56,8 @@ __all__ = [
     "frame",
     "fuse",
     "jit",
+    "lazy",
+    "split",
+    "splittable",
     "stats",
 ]

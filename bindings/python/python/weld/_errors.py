@@ -28,6 +28,10 @@ class DivisionError(RunError, ZeroDivisionError):
     """A program has divided an integer by zero."""
 
 
+class AnnotationError(Error, ValueError):
+    """A `weld.splittable` function does not give in pieces what its annotation says."""
+
+
 class UnsupportedError(Error, TypeError):
     """Weld cannot take a value of this kind, or `weld.jit` cannot compile this code."""
 
@@ -37,6 +41,7 @@ class NotFusedWarning(UserWarning):
 
 
 _BY_KIND: dict[str, type[Exception]] = {
+    "Annotation": AnnotationError,
     "Compile": CompileError,
     "Configuration": ValueError,
     "DivisionByZero": DivisionError,
@@ -52,3 +57,7 @@ _BY_KIND: dict[str, type[Exception]] = {
 def exception(kind: str, report: str) -> Exception:
     """The exception for one of the engine's kinds of error."""
     return _BY_KIND.get(kind, RunError)(report)
+
+
+def broken(name: str, flaw: str) -> AnnotationError:
+    return AnnotationError(f"the annotation of `{name}` does not hold: {flaw}")

@@ -457,6 +457,8 @@ def _follow(start: LazyTable, links: list[Link], accessor: LazyAccessor | None =
     label = args[0] if args and name == "__setitem__" else None
     label = label[-1] if accessor is not None and type(label) is tuple and label else label
     is_compiled = accessor is None or accessor._is_compiled
+    if start._native.opaque() and (found := _in_pieces(start, links)):
+        return found[0]
     match _native.follow(start._native, each(_native_of, links)) if is_compiled else None:
         case "unfinished", kind:
             return LazyAccessor(start, links, kind)
@@ -465,6 +467,8 @@ def _follow(start: LazyTable, links: list[Link], accessor: LazyAccessor | None =
             return None
         case "result", result:
             return _lazy(result)
+    if found := _in_pieces(start, links):
+        return found[0]
     _compute((start, links))
     table, is_pure = start.to_pandas(), _native.is_pure(name, keywords)
     if name in ("__len__", "eval", "query"):
@@ -480,6 +484,18 @@ def _follow(start: LazyTable, links: list[Link], accessor: LazyAccessor | None =
         if result is table:
             return start
     return each(_lazy, result) if type(result) is tuple else _lazy(result)
+
+
+def _in_pieces(start: LazyTable, links: list[Link]) -> tuple[Any] | None:
+    """In a tuple of one, the result of links that go through text row by row."""
+    from weld._split import ready  # noqa: PLC0415
+
+    match links, start._native.opaque():
+        case [("str", None, _)], opaque if opaque and ready.is_text(opaque.held()):
+            return (LazyAccessor(start, links, pandas().Series.str),)
+        case [("str", None, _), (name, tuple(args), keywords)], _:
+            return ready.deferred(ready.text_method(name), (start, *args), keywords)
+    return None
 
 
 def _operate(name: str, *args: Any, is_in_place: bool = False) -> Any:
@@ -501,6 +517,15 @@ def _apply(function: Any, args: Any, keywords: dict[str, Any], changed: Any = ()
     def as_array(arg: Any) -> Any:
         return arg.to_numpy() if isinstance(arg, LazyTable) else arg
 
+    if (
+        type(function) is np.ufunc
+        and "out" not in keywords
+        and not _native.is_compiled_ufunc(function)
+    ):
+        from weld._split import ready  # noqa: PLC0415
+
+        if found := ready.deferred(ready.ready_made(function), args, keywords):
+            return found[0]
     match _native.apply(function, each(_native_of, args), each(_native_of, keywords)):
         case "result", result:
             return _lazy(result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from weld import _native
 from weld._frame import LazyTable
 from weld._lazy import LazyArray, each, leaves
 from weld._report import Report
+from weld._split.lazy import LazyObject
 
 
 class LazyValue:
@@ -70,7 +72,7 @@ def plain(value: LazyArray | LazyValue) -> Any:
 def _natives(nest: Any) -> tuple[list[_native.Lazy], list[_native.Term], list[_native.LazyTable]]:
     values = leaves(nest)
     return (
-        [value._native for value in values if isinstance(value, LazyArray)],
+        [value._native for value in values if isinstance(value, LazyArray | LazyObject)],
         [value._native for value in values if isinstance(value, LazyValue)],
         [value._native for value in values if isinstance(value, LazyTable)],
     )
@@ -87,6 +89,8 @@ def evaluate(*values: Any) -> Any:
     def result(value: Any) -> Any:
         if isinstance(value, LazyArray):
             return next(arrays)
+        if isinstance(value, LazyObject):
+            return copy.copy(next(arrays))
         if isinstance(value, LazyTable):
             return value.to_pandas()
         return next(others) if isinstance(value, LazyValue) else value

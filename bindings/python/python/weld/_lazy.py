@@ -91,7 +91,7 @@ class LazyArray(NDArrayOperatorsMixin):
         if name in _VIEW_ATTRIBUTES:
             return self._view(operator.attrgetter(name))
         if not callable(member):
-            return _in_numpy(operator.attrgetter(name), (self,), {})
+            return in_numpy(operator.attrgetter(name), (self,), {})
 
         def method(receiver: Any, /, *args: Any, **keywords: Any) -> Any:
             return getattr(receiver, name)(*args, **keywords)
@@ -107,13 +107,13 @@ class LazyArray(NDArrayOperatorsMixin):
         if not any(isinstance(part, LazyArray | np.ndarray | list) for part in parts):
             return self._view(operator.getitem, key)
         result = _native.index(self, key)
-        return _in_numpy(operator.getitem, (self, key), {}) if result is None else result
+        return in_numpy(operator.getitem, (self, key), {}) if result is None else result
 
     def __setitem__(self, key: Any, value: Any) -> None:
         is_whole = key is ... or (isinstance(key, slice) and key == slice(None) and self.ndim)
         is_array = isinstance(key, LazyArray | np.ndarray)
         if not ((is_whole or is_array) and _native.assign(self, key, value)):
-            _in_numpy(operator.setitem, (self, key, value), {}, changed=[self])
+            in_numpy(operator.setitem, (self, key, value), {}, changed=[self])
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
@@ -173,7 +173,7 @@ class LazyArray(NDArrayOperatorsMixin):
         """A call on the array, which needs no elements if it gives a view."""
         whole = self._native.stand_in()
         view = self._native.view(whole, function(whole, *args, **keywords))
-        return LazyArray(view) if view else _in_numpy(function, (self, *args), keywords)
+        return LazyArray(view) if view else in_numpy(function, (self, *args), keywords)
 
 
 def _is_lazy_table(value: Any) -> bool:
@@ -198,17 +198,28 @@ def _call(known_as: Any, function: Any, args: Any, keywords: Any, changes_first:
             return args[0]._view(function, *args[1:], **keywords)
         case "measure" if is_on_lazy:
             return function(args[0]._native.stand_in(), *args[1:], **keywords)
+        case "split" if found := _in_pieces(function, args, keywords):
+            return found[0]
     changed = _lazies_in(args[:1] if changes_first else keywords.get("out"))
     try:
-        return _in_numpy(function, args, keywords, changed)
+        return in_numpy(function, args, keywords, changed)
     except ValueError as error:
         if not _READ_ONLY.search(str(error)):
             raise
     # Any argument may ask for a write, such as an `out` by position or `overwrite_input`.
-    return _in_numpy(function, args, keywords, _lazies_in((args, keywords)))
+    return in_numpy(function, args, keywords, _lazies_in((args, keywords)))
 
 
-def _in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArray] = ()) -> Any:
+def _in_pieces(ufunc: Any, args: Any, keywords: dict[str, Any]) -> tuple[Any] | None:
+    from weld._split import ready  # noqa: PLC0415
+
+    # NumPy has put them in a tuple.
+    outputs, keywords = keywords.get("out", ()), {**keywords}
+    keywords.pop("out", None)
+    return ready.deferred(ready.ready_made(ufunc), (*args, *outputs), keywords)
+
+
+def in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArray] = ()) -> Any:
     """Has NumPy make a call on the values of its lazy arguments. Arrays that it gives are lazy."""
     _native.compute_all([lazy._native for lazy in _lazies_in((args, keywords))])
     # Each argument by its identity, with what NumPy gets for it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import linecache
 import os
 from collections import Counter
@@ -44,7 +45,23 @@ def _paragraph(kind: str, steps: list[tuple[str, Place]], details: Any) -> tuple
     )
     if kind == "fallback":
         return f"fallback: {details}", lines
-    return f"fused: {_counted(len(steps), 'operation')} in {_counted(details[0], 'loop')}", lines
+    loops, _, stages = details
+    parts = [_counted(loops, "loop")] * bool(loops or not stages)
+    parts += [f"{_counted(len(stages), 'stage')} of pieces"] * bool(stages)
+    lines += "".join(_stage(*stage) for stage in stages)
+    return f"fused: {_counted(len(steps), 'operation')} in {' and '.join(parts)}", lines
+
+
+def _stage(steps: list[str | None], serial_because: str | None, ends: list[str]) -> str:
+    """A step that is compiled has no name."""
+    names = [
+        name or "compiled"
+        for name, same in itertools.groupby(steps)
+        for _ in (same if name else [0])
+    ]
+    threads = f" on one thread, for `{serial_because}`" if serial_because else ""
+    reasons = dict.fromkeys(end.partition(", since ")[2] for end in ends)
+    return f"\n  stage{threads}: {', '.join(names)}\n    ends, since {'; '.join(reasons)}"
 
 
 def _line(place: Place) -> str:

@@ -69,7 +69,7 @@ def call_method(cls: type) -> types.FunctionType | None:
 def rewritten_code(function: types.FunctionType, is_fused: bool) -> types.CodeType | None:
     """The code to run in a function's place, unless it is a library's or cannot be rewritten."""
     code = function.__code__
-    if not is_fused and not _is_users(function):
+    if not is_fused and not is_users(function):
         return None
     if code.co_flags & SUSPENDS:
         reason = "it is a generator or a coroutine"
@@ -123,11 +123,22 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _is_users(function: types.FunctionType) -> bool:
+def is_users(function: types.FunctionType) -> bool:
     package, path = package_of(function), function.__code__.co_filename
     if package == "weld" or is_standard(function):
         return False
-    return package in fusing_packages or not ("site-packages" in path or "dist-packages" in path)
+    return package in fusing_packages or not _is_installed(path)
+
+
+def is_users_module(module: types.ModuleType) -> bool:
+    package, path = module.__name__.partition(".")[0], str(getattr(module, "__file__", ""))
+    if package == "weld" or package in sys.stdlib_module_names:
+        return False
+    return package in fusing_packages or not _is_installed(path)
+
+
+def _is_installed(path: str) -> bool:
+    return "site-packages" in path or "dist-packages" in path
 
 
 def is_standard(function: types.FunctionType) -> bool:

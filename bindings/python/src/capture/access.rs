@@ -2,7 +2,7 @@
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyModule, PyString, PyType};
+use pyo3::types::{PyDict, PyFunction, PyList, PyModule, PyString, PyType};
 
 use super::dispatch::Dispatcher;
 use super::expose::is_container;
@@ -25,6 +25,9 @@ impl Dispatcher {
         let view = self.session(|session| {
             match (NdArray::of(object), &*name.to_cow()?) {
                 _ if session.is_empty() => {}
+                _ if session.opaque_step_of(object).is_some() && !is_method(object, name)? => {
+                    session.flush(object.py())?
+                }
                 (Some(_), "T" | "mT" | "real") => {
                     return session.view(object, || object.getattr(name)).map(Some);
                 }
@@ -165,6 +168,11 @@ impl Session {
         };
         deferred.map_or_else(|| self.before_writing(&target).map(|()| false), |()| Ok(true))
     }
+}
+
+/// Whether its class has a plain function of this name.
+pub(super) fn is_method(object: &Object<'_>, name: &Bound<'_, PyString>) -> PyResult<bool> {
+    Ok(object.get_type().getattr_opt(name)?.is_some_and(|it| it.is_instance_of::<PyFunction>()))
 }
 
 fn is_own_attribute(object: &Object<'_>, name: &Bound<'_, PyString>) -> bool {

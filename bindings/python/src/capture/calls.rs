@@ -10,6 +10,7 @@ use super::expose::is_container;
 use super::fused::{Callee, callee_of};
 use super::loops::arrays_read_by;
 use super::session::{Entry, Session, with_session};
+use super::splits::Annotation;
 use crate::from_python;
 use crate::jit::is_jitted;
 use crate::numpy::{NdArray, is_scalar};
@@ -70,14 +71,42 @@ impl Dispatcher {
                 .filter(|callee| with_session(|session| session.entry.admits(callee.code)))
             {
                 Some(callee) => return self.call_rewritten(callee, args, keywords),
-                None => self
-                    .session(|session| session.before_foreign(function, &all, keywords))
-                    .map(|()| None)?,
+                None => return self.call_foreign(function, all, args, keywords),
             },
         };
         // `ndarray.resize` counts the references to its array.
         drop(all);
         result.map_or_else(|| function.call(args, keywords), Ok)
+    }
+
+    /// It is neither compiled nor rewritten.
+    fn call_foreign<'py>(
+        &self,
+        function: &Object<'py>,
+        all: SmallVec<[Object<'py>; 4]>,
+        args: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        let (annotation, mut plain) = (Annotation::of(function)?, function.clone());
+        let deferred = self.session(|session| {
+            match annotation {
+                Some(Annotation::Pure) => {
+                    return session
+                        .settle(args.py(), session.survey(&all, keywords))
+                        .map(|()| None);
+                }
+                Some(Annotation::Splittable(it)) => {
+                    match session.call_splittable(&it, args, keywords)? {
+                        Ok(result) => return Ok(Some(result)),
+                        Err(other) => plain = other,
+                    }
+                }
+                None => {}
+            }
+            session.before_foreign(function, &all, keywords).map(|()| None)
+        })?;
+        drop(all);
+        deferred.map_or_else(|| plain.call(args, keywords), Ok)
     }
 
     /// The callee joins this graph.
@@ -89,6 +118,7 @@ impl Dispatcher {
     ) -> PyResult<Object<'py>> {
         let was_guarded = self.session(|session| {
             session.entry.callees.push(callee.code);
+            session.entry.has_cells |= callee.has_cells;
             std::mem::replace(&mut session.entry.is_guarded, session.is_guarded)
         });
         let result = callee.call(args, keywords);

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use weld_frame::Label;
 
+use super::access::is_method;
 use super::dispatch::Dispatcher;
 use super::record_pandas::Work;
 use super::session::Session;
@@ -74,7 +75,14 @@ impl Session {
     }
 
     fn len_of<'py>(&mut self, table: &Object<'py>) -> PyResult<usize> {
-        let Some(step) = self.tables.pending_step_of(table) else { return table.len() };
+        let Some(step) = self.tables.pending_step_of(table) else {
+            let opaque = self.opaque_step_of(table).is_some();
+            return if opaque {
+                self.before_measuring(table).and_then(|()| table.len())
+            } else {
+                table.len()
+            };
+        };
         match step.table().expect("it is one").shape.frame.known_len() {
             Some(len) => Ok(len),
             None => self
@@ -113,9 +121,7 @@ impl Dispatcher {
         let (py, Some(class)) = (object.py(), Pandas::class_of(object)) else { return Ok(None) };
         let text = name.to_cow()?;
         let member = object.get_type().getattr_opt(name)?;
-        if member.as_ref().is_some_and(|it| {
-            from_python!(py, "types", "FunctionType").is_ok_and(|ty| it.get_type().is(ty))
-        }) {
+        if is_method(object, name)? {
             return object.getattr(name).map(Some);
         }
         let is_own = || {

@@ -93,6 +93,7 @@ impl Session {
                 if step.array().is_open() { step.array().known_size() } else { view.size() }
             });
             size.into_iter().for_each(|size| survey.count(size));
+            survey.is_foreign |= step.array().is_opaque() && Pandas::class_of(object).is_none();
             survey.deferred.push(step.clone());
         } else if let Some(array) = NdArray::of(object) {
             survey.count(array.size());

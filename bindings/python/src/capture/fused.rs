@@ -101,6 +101,7 @@ impl Fused {
             _ => return (function.call(args, keywords), entry),
         };
         let owners = all_of(args, keywords).filter_map(|arg| NdArray::of(&arg)?.foreign_owner());
+        entry.has_cells = callee.has_cells;
         entry.lenders = owners.map(Bound::unbind).collect();
         let outer = with_session(|session| std::mem::replace(&mut session.entry, entry));
         let result = callee.call(args, keywords);
@@ -130,6 +131,8 @@ pub struct Callee<'py> {
     keywords: Option<Bound<'py, PyDict>>,
     /// The address of its original code.
     pub code: usize,
+    /// Whether it shares variables with the functions within it.
+    pub has_cells: bool,
 }
 
 impl<'py> Callee<'py> {
@@ -224,5 +227,7 @@ fn rewritten<'py>(function: &Object<'py>, is_fused: bool) -> PyResult<Option<Cal
     let [globals, defaults, closure, keyword_defaults] = names.map(|name| function.getattr(name));
     let new = function.get_type().call1((code, globals?, py.None(), defaults?, closure?))?;
     new.setattr(names[3], keyword_defaults?)?;
-    Ok(Some(Callee { function: new, args: Vec::new(), keywords: None, code: key & !1 }))
+    let has_cells =
+        new.getattr(intern!(py, "__code__"))?.getattr(intern!(py, "co_cellvars"))?.is_truthy()?;
+    Ok(Some(Callee { function: new, args: Vec::new(), keywords: None, code: key & !1, has_cells }))
 }

@@ -7,7 +7,7 @@
 //! | whether a call is captured at all | `fused.rs`, `profile.rs` |
 //! | what rewritten code calls | `dispatch.rs`, `calls.rs`, `access.rs`, `loops.rs`, `dispatch_pandas.rs` |
 //! | what is pending, and how it ends | `session.rs`, `tables.rs` |
-//! | how operations become pending | `record.rs`, `record_pandas.rs` |
+//! | how operations become pending | `record.rs`, `record_pandas.rs`, `jitted.rs`, `splits.rs` |
 //! | what must end before NumPy or Python may look at an object | `expose.rs` |
 
 mod access;
@@ -22,6 +22,7 @@ mod profile;
 mod record;
 mod record_pandas;
 mod session;
+mod splits;
 mod tables;
 
 pub use self::dispatch::Dispatcher;

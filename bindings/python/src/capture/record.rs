@@ -12,6 +12,7 @@ use crate::deferred::{Arg, Site, Step, Value};
 use crate::from_python;
 use crate::numpy::{NdArray, to_numpy_or_scalar};
 use crate::operations::{Deferral, Found, Operation, Refusal, Request, Sink, Source, refuse};
+use crate::split::value_of;
 
 /// Without a loop to cut it at, work is ended at this weight.
 const MOST_WEIGHT: u32 = 1024;
@@ -19,7 +20,7 @@ const MOST_WEIGHT: u32 = 1024;
 /// Reads the operands of one operation.
 pub struct Reader<'a> {
     pub session: &'a mut Session,
-    has_pending: bool,
+    pub(super) has_pending: bool,
     /// Whether memory is involved that could be unmapped before the next flush.
     is_urgent: bool,
 }
@@ -27,6 +28,9 @@ pub struct Reader<'a> {
 impl<'py> Source<'py> for Reader<'_> {
     fn find(&mut self, object: &Bound<'py, PyAny>) -> Deferral<Option<Found>> {
         let pending = match (self.session.value_of(object), NdArray::of(object)) {
+            (Some(value), _) if value.array.is_opaque() => {
+                return Err(Refusal::NeedsSteps(vec![value.step]));
+            }
             (Some(value), _) => value,
             (None, None) => return Ok(None),
             (None, Some(array)) => {
@@ -119,13 +123,19 @@ impl<'py> Sink<'py> for Reader<'_> {
 
     /// A placeholder, unless the step has run.
     fn result(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Bound<'py, PyAny>> {
-        if step.array().rank() == 0 && step.array().dtype() == Scalar::Bool.into() {
+        if let Some(blank) = self.session.new_blank(py, &step)? {
+            return Ok(blank);
+        }
+        if step.array().is_opaque()
+            || step.array().rank() == 0 && step.array().dtype() == Scalar::Bool.into()
+        {
             self.session.force(py, vec![step.clone()]).map_err(Refusal::Failed)?;
         }
         if !step.is_evaluated() {
             return Ok(self.session.new_placeholder(py, step)?);
         }
-        let result = to_numpy_or_scalar(py, step.array())?;
+        let result =
+            value_of(py, step.array()).map_or_else(|| to_numpy_or_scalar(py, step.array()), Ok)?;
         NdArray::of(&result).into_iter().for_each(|array| self.session.note_read(array.extent()));
         Ok(result)
     }

@@ -56,6 +56,9 @@ impl Reader<'_> {
         if !Pandas::class_of(object).is_some_and(Class::is_table) {
             return Ok(None);
         }
+        if let Some(step) = self.session.opaque_step_of(object) {
+            return Err(Refusal::NeedsSteps(vec![step.clone()]));
+        }
         // Code may hold `attrs` and change it, at no point where work is ended.
         let attrs = object.getattr(intern!(object.py(), "__dict__"))?.get_item("_attrs");
         if attrs.is_ok_and(|attrs| attrs.is_truthy().unwrap_or(true)) {
@@ -143,6 +146,11 @@ impl Session {
         if !self.writes.is_empty() || self.is_heavy() {
             self.flush(py)?;
         }
+        if let Work::Chain(chain) = work
+            && let Some(result) = self.follow_opaque(py, chain)?
+        {
+            return Ok(Some(result));
+        }
         let (objects, least) = (work.objects(py), self.min_elements());
         let (mut survey, mut reason) = (self.survey(&objects, None), None);
         let mut attempts = (survey.is_pending() || survey.largest >= least).then(Attempts::default);
@@ -178,6 +186,11 @@ impl Session {
             survey = self.survey(&objects, None);
         }
         drop(survey);
+        if let (Work::Chain(chain), Some(_)) = (work, &reason)
+            && let Some(result) = self.split_text(py, chain)?
+        {
+            return Ok(Some(result));
+        }
         self.before_pandas(py, work.name(), &objects, reason.as_deref()).map(|()| None)
     }
 

@@ -13,8 +13,10 @@ use super::profile::{Idleness, Tally};
 use super::tables::Tables;
 use crate::deferred::{Account, Batch, Failure, Outlook, Repeats, Site, Step, Value};
 use crate::errors::array_error;
+use crate::from_python;
 use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
 use crate::settings::{context, count_fallback, min_elements};
+use crate::split::value_of;
 
 /// With more ranges than this, all memory counts as being read.
 const MOST_READS: usize = 256;
@@ -69,6 +71,8 @@ pub struct Entry {
     /// `with`.
     pub callees: Vec<usize>,
     pub is_guarded: bool,
+    /// Whether any of those functions has shared a variable with a closure.
+    pub has_cells: bool,
     /// Whether an evaluation has been interrupted, and none has ended since.
     pub is_interrupted: bool,
     /// The events, if the call is being explained.
@@ -145,6 +149,29 @@ impl Session {
             Deferred { object: object.clone().unbind(), step, views: Vec::new() },
         );
         Ok(object)
+    }
+
+    /// The step that an object without contents waits for, if an annotated function gives it.
+    pub fn opaque_step_of(&self, object: &Bound<'_, PyAny>) -> Option<&Arc<Step>> {
+        self.step_of(object).filter(|step| step.array().is_opaque())
+    }
+
+    /// Such an object, if the step is pending and gives one of a class that can have them.
+    pub fn new_blank<'py>(
+        &mut self,
+        py: Python<'py>,
+        step: &Arc<Step>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        if !step.array().is_opaque() || step.is_evaluated() {
+            return Ok(None);
+        }
+        let blank = from_python!(py, "weld._split.blanks", "blank")?.call1((step.sample(py),))?;
+        if blank.is_none() {
+            return Ok(None);
+        }
+        let (object, step) = (blank.clone().unbind(), step.clone());
+        self.deferred.insert(address(&blank), Deferred { object, step, views: Vec::new() });
+        Ok(Some(blank))
     }
 
     /// `view` points into the memory of `of`, which may be a placeholder or a view of one.
@@ -299,6 +326,10 @@ impl Session {
             self.deferred.extract_if(|_, deferred| deferred.step.is_evaluated()).collect();
         for (_, deferred) in done {
             let object = deferred.object.bind(py);
+            if let Some(value) = value_of(py, deferred.step.array()) {
+                from_python!(py, "weld._split.blanks", "fill")?.call1((object, value))?;
+                continue;
+            }
             let old = NdArray::of(object).map(|root| (root, root.origin().addr()));
             fill(object, &deferred.value(object).array)?;
             let Some((root, old)) = old else { continue };
@@ -342,7 +373,9 @@ impl Session {
         Account { explanations, error }: &Account,
     ) -> PyResult<()> {
         let programs = || explanations.iter().flat_map(|explanation| &explanation.programs);
-        let has_news = programs().next().is_some() || error.is_some();
+        let pipelines = || explanations.iter().flat_map(|explanation| &explanation.pipelines);
+        let has_news =
+            programs().next().is_some() || pipelines().next().is_some() || error.is_some();
         let Some(report) = self.entry.report.as_ref().filter(|_| has_news) else {
             return Ok(());
         };
@@ -357,7 +390,13 @@ impl Session {
         }
         let loops = programs().map(|program| program.fusion.loops.len()).sum::<usize>();
         let text = explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
-        report.bind(py).append(("program", steps, (loops, text)))
+        let stage = |stage: &weld::split::PipelineExplanation| {
+            let steps =
+                stage.steps.iter().map(|step| (!step.is_compiled).then(|| step.name.clone()));
+            (steps.collect::<Vec<_>>(), stage.serial_because.clone(), stage.ends.clone())
+        };
+        let stages: Vec<_> = pipelines().map(stage).collect();
+        report.bind(py).append(("program", steps, (loops, text, stages)))
     }
 }
 

@@ -12,6 +12,7 @@ mod tables;
 use std::sync::Arc;
 use std::time::Instant;
 
+use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::prelude::*;
 use rustc_hash::FxHashSet;
 use weld::{ErrorKind, GraphExplanation, Object};
@@ -23,6 +24,7 @@ pub use self::step::{Arg, Product, Recipe, Site, Step, Value};
 use crate::errors::to_python;
 use crate::run::run;
 use crate::settings::{context, count_fallback};
+use crate::split::Raised;
 
 /// What `explain` learns of an evaluation.
 #[derive(Default)]
@@ -43,6 +45,20 @@ impl From<PyErr> for Failure {
     fn from(error: PyErr) -> Failure {
         Failure { error, step: None }
     }
+}
+
+impl Failure {
+    /// What an annotated function has raised, unless a replay is to raise it in its turn.
+    fn raised(py: Python<'_>, error: &weld::Error) -> Option<Failure> {
+        let Raised { error, step, .. } = Raised::within(error)?;
+        let step = if is_of_data(py, error) { Some((*step)?) } else { None };
+        Some(Failure { error: error.clone_ref(py), step })
+    }
+}
+
+/// Whether the plain function would raise it too.
+fn is_of_data(py: Python<'_>, error: &PyErr) -> bool {
+    error.is_instance_of::<PyException>(py) && !error.is_instance_of::<PyMemoryError>(py)
 }
 
 /// Steps that have no value yet, in the order in which they were deferred.
@@ -143,6 +159,9 @@ impl Batch {
                 }
                 Err(Error::Weld(error)) if error.kind() == ErrorKind::OutOfMemory => {
                     return Err(to_python(py, error).into());
+                }
+                Err(Error::Weld(error)) if let Some(failure) = Failure::raised(py, &error) => {
+                    return Err(failure);
                 }
                 // NumPy has a result for such data, and will likely get more of it.
                 Err(Error::Failed(Check::NoTies | Check::Ascending)) => {

@@ -1,23 +1,24 @@
 //! Has NumPy or pandas compute a step.
 
-use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use super::{Arg, Failure, Recipe, Step};
+use super::{Arg, Failure, Recipe, Step, is_of_data};
 use crate::errors::array_error;
 use crate::from_python;
 use crate::numpy::{NdArray, descr_of, to_numpy, to_numpy_or_scalar};
 use crate::run::run;
 use crate::settings::context;
+use crate::split::value_of;
 
 /// Its operands have their values.
 pub fn replay(py: Python<'_>, step: &Step) -> Result<(), Failure> {
     let Some(recipe) = step.recipe().filter(|_| !step.is_evaluated()) else { return Ok(()) };
     if let Err(error) = compute(py, step, &recipe) {
-        let is_of_data =
-            error.is_instance_of::<PyException>(py) && !error.is_instance_of::<PyMemoryError>(py);
-        let at_site = step.site.as_ref().filter(|_| is_of_data).and_then(|site| {
+        let is_of_data = is_of_data(py, &error);
+        // An annotated function's own frames say more than the line of its call.
+        let has_frames = recipe.function.is_none() && error.traceback(py).is_some();
+        let at_site = step.site.as_ref().filter(|_| is_of_data && !has_frames).and_then(|site| {
             let raise = from_python!(py, "weld._replay", "raise_at").ok()?;
             raise.call1((error.clone_ref(py).into_value(py), &site.code, site.line)).err()
         });
@@ -87,6 +88,7 @@ fn to_dict<'py>(py: Python<'py>, items: &[(Py<PyAny>, Arg)]) -> PyResult<Bound<'
 fn to_object<'py>(py: Python<'py>, arg: &Arg) -> PyResult<Bound<'py, PyAny>> {
     match arg {
         Arg::Object(object) => Ok(object.bind(py).clone()),
+        Arg::Value(value) if let Some(object) = value_of(py, &value.array) => Ok(object),
         Arg::Value(value) if value.is_scalar => to_numpy_or_scalar(py, &value.array),
         Arg::Value(value) => to_numpy(py, &value.array),
         Arg::Table(step) => Ok(step.table().and_then(|it| it.object(py)).expect("it is evaluated")),

@@ -26,6 +26,8 @@ pub struct Step {
     /// For lazy arrays: whether an evaluation has computed it, stored or not.
     pub was_computed: AtomicBool,
     recipe: ForkSafeMutex<Option<Arc<Recipe>>>,
+    /// A few of its rows, for annotated functions to try.
+    sample: ForkSafeMutex<Option<Py<PyAny>>>,
 }
 
 /// What a step gives.
@@ -101,6 +103,7 @@ impl Step {
             is_lent,
             was_computed,
             recipe,
+            sample: ForkSafeMutex::new(None),
         }
     }
 
@@ -139,6 +142,15 @@ impl Step {
     pub fn forget_recipe(&self) {
         let recipe = self.recipe.lock().take();
         drop(recipe);
+    }
+
+    pub fn sample<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
+        self.sample.lock().as_ref().map(|sample| sample.bind(py).clone())
+    }
+
+    pub fn set_sample(&self, sample: Bound<'_, PyAny>) {
+        let old = self.sample.lock().replace(sample.unbind());
+        drop(old);
     }
 
     pub fn needs_weld(&self) -> bool {

@@ -12,6 +12,7 @@ use super::evaluation::compute;
 use crate::deferred::{Step, Value};
 use crate::errors::{array_error, unsupported};
 use crate::numpy::{NdArray, descr_of, placeholder, to_numpy};
+use crate::split::{object_of, value_of};
 use crate::values::proper_booleans;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -169,6 +170,24 @@ impl Lazy {
     /// Computes it for good, and gives its memory, which must not be changed.
     fn peek<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         elements(py, &self.computed(py)?.array)
+    }
+
+    /// One that stands for a value which no one changes from now on.
+    #[staticmethod]
+    fn of_host(value: Object<'_>) -> Lazy {
+        let step = Step::new("object", Array::opaque(object_of(value.clone())), None);
+        step.set_sample(value);
+        Lazy::result(Arc::new(step), 0)
+    }
+
+    /// If it stands for a host's value: computes it for good, and gives that, which must not be changed.
+    pub(super) fn host<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        Ok(value_of(py, &self.computed(py)?.array).expect("it is opaque"))
+    }
+
+    /// What is known of such a value before that.
+    fn held<'py>(&self, py: Python<'py>) -> Option<Object<'py>> {
+        self.step().sample(py)
     }
 
     /// An array of its type and layout, whose elements mean nothing.

@@ -14,6 +14,7 @@ use crate::from_python;
 use crate::numpy::to_numpy_or_scalar;
 use crate::pandas::Table;
 use crate::settings::min_elements;
+use crate::split::value_of;
 use crate::values::{Wanted, check_depth};
 
 /// A longer chain of steps is computed, which bounds its memory and its compilation.
@@ -65,7 +66,10 @@ pub(super) fn bounded(py: Python<'_>, step: Step, depth: u32) -> PyResult<Arc<St
 }
 
 fn pending_steps(tables: &[Bound<'_, LazyTable>]) -> impl Iterator<Item = Arc<Step>> {
-    tables.iter().filter_map(|table| Some(table.get().pending()?.0))
+    tables.iter().filter_map(|table| {
+        let opaque = || Some(table.get().opaque(table.py())?.get().step());
+        table.get().pending().map(|it| it.0).or_else(opaque)
+    })
 }
 
 /// Computes arrays and frames for good, as one program.
@@ -82,7 +86,9 @@ pub fn compute_all(
 /// A step that gives an array's elements memory of their own.
 fn copy_of(lazy: &Bound<'_, Lazy>) -> PyResult<Arc<Step>> {
     let (py, mut value) = (lazy.py(), lazy.get().value());
-    if value.array.rank() > 1 {
+    if value.array.is_opaque() {
+        return Ok(value.step);
+    } else if value.array.rank() > 1 {
         value = lazy.get().closed(py)?;
     }
     let array = value.array.copy_in_order(&value.array.layout().order());
@@ -94,7 +100,8 @@ fn copy_of(lazy: &Bound<'_, Lazy>) -> PyResult<Arc<Step>> {
 
 /// A step that has the same frame as another, which stays pending when this is evaluated.
 fn twin_of(py: Python<'_>, step: Arc<Step>) -> PyResult<Arc<Step>> {
-    let table = Table::new(step.table().expect("it is one").shape.clone(), None);
+    let Some(table) = step.table() else { return Ok(step) };
+    let table = Table::new(table.shape.clone(), None);
     let function = Some(from_python!(py, "copy", "copy")?.clone().unbind());
     let recipe = Recipe { function, args: vec![Arg::Table(step)], keywords: Vec::new() };
     Ok(Arc::new(Step::of("copy", Product::Table(table.into()), Some(recipe))))
@@ -139,8 +146,11 @@ pub fn evaluate<'py>(
             Err(error) => return Err(array_error(py, error)),
         }
     }
+    let result = |step: &Arc<Step>| {
+        value_of(py, step.array()).map_or_else(|| to_numpy_or_scalar(py, step.array()), Ok)
+    };
     Ok((
-        copies.iter().map(|step| to_numpy_or_scalar(py, step.array())).collect::<PyResult<_>>()?,
+        copies.iter().map(result).collect::<PyResult<_>>()?,
         wanted.into_iter().map(|wanted| wanted.into_python(py)).collect::<PyResult<_>>()?,
     ))
 }

@@ -11,6 +11,6 @@ mod table_steps;
 pub use self::array::Lazy;
 pub use self::evaluation::{compute_all, evaluate, explain};
 pub use self::fragments::{Params, Term, fragment};
-pub use self::steps::{assign, defer, index};
+pub use self::steps::{assign, defer, index, split};
 pub use self::table::LazyTable;
 pub use self::table_steps::{apply, follow, is_pure, operate};

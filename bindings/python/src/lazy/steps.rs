@@ -16,6 +16,7 @@ use crate::operations::{
     indexed, refuse,
 };
 use crate::settings::count_fallback;
+use crate::split::Splitter;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -75,7 +76,10 @@ impl<'py> Sink<'py> for Reader {
     }
 
     fn result(&mut self, py: Python<'py>, step: Arc<Step>) -> Deferral<Object<'py>> {
-        let class = from_python!(py, "weld._lazy", "LazyArray")?;
+        let class = match step.array().is_opaque() {
+            true => from_python!(py, "weld._split.lazy", "result")?,
+            false => from_python!(py, "weld._lazy", "LazyArray")?,
+        };
         Ok(class.call1((Lazy::result(step, self.depth),))?)
     }
 
@@ -99,6 +103,25 @@ impl<'py> Sink<'py> for Reader {
         lazy_in(target).expect("it is a target").get().replace(step, self.depth + 1);
         Ok(())
     }
+}
+
+/// What is no array comes as its native part.
+impl<'py> Splitter<'py> for Reader {
+    fn opaque(&mut self, object: &Object<'py>) -> Option<Arc<Step>> {
+        let lazy = object.cast::<Lazy>().ok()?.get();
+        self.depth = self.depth.max(lazy.depth());
+        Some(lazy.step())
+    }
+
+    fn is_worthwhile(&self, _: Python<'py>, _: usize) -> Deferral<()> {
+        Ok(())
+    }
+}
+
+/// In a tuple of one, what the call of an annotated function returns.
+#[pyfunction]
+pub fn split<'py>(call: &Object<'py>) -> PyResult<Option<(Object<'py>,)>> {
+    Ok(attempt(call.py(), |reader| crate::split::defer(reader, call))?.map(|result| (result,)))
 }
 
 fn attempt<T>(
@@ -145,6 +168,7 @@ pub fn defer<'py>(
         Some((Known::View | Known::Reshape, _)) => return word("view"),
         Some((Known::Measure, _)) => return word("measure"),
         Some((Known::Pure, _)) => return Ok(None),
+        None if function.get_type().is(&catalog.ufunc_type) => return word("split"),
         _ => {
             count_fallback();
             return Ok(None);

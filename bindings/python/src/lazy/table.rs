@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use weld::ForkSafeMutex;
 
+use super::Lazy;
 use super::evaluation::compute;
 use crate::deferred::{Product, Step};
 use crate::from_python;
@@ -16,6 +17,8 @@ type Object<'py> = Bound<'py, PyAny>;
 enum Contents {
     /// With the longest chain of pending steps behind it.
     Pending(Arc<Step>, u32),
+    /// An annotated function gives it, so it has no columns to compile with.
+    Opaque(Py<Lazy>),
     /// pandas' object, and its step once an operation has read it.
     Stored(Py<PyAny>, Option<Arc<Step>>),
 }
@@ -81,14 +84,34 @@ impl LazyTable {
         Ok(LazyTable { contents, is_series })
     }
 
+    #[staticmethod]
+    fn of_opaque(lazy: Py<Lazy>, is_series: bool) -> LazyTable {
+        LazyTable { contents: ForkSafeMutex::new(Contents::Opaque(lazy)), is_series }
+    }
+
+    /// What it was made of, until it has been read.
+    pub(super) fn opaque(&self, py: Python<'_>) -> Option<Py<Lazy>> {
+        if let Contents::Opaque(lazy) = &*self.contents.lock() {
+            Some(lazy.clone_ref(py))
+        } else {
+            None
+        }
+    }
+
     /// Computes it for good, and gives pandas' object, which must not be changed.
     pub(super) fn value<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        let step = match &*self.contents.lock() {
+        let maker = match &*self.contents.lock() {
             Contents::Stored(object, _) => return Ok(object.bind(py).clone()),
-            Contents::Pending(step, _) => step.clone(),
+            Contents::Pending(step, _) => Ok(step.clone()),
+            Contents::Opaque(lazy) => Err(lazy.clone_ref(py)),
         };
-        compute(py, vec![step.clone()])?;
-        let object = step.table().and_then(|table| table.object(py)).expect("it is evaluated");
+        let object = match maker {
+            Ok(step) => {
+                compute(py, vec![step.clone()])?;
+                step.table().and_then(|table| table.object(py)).expect("it is evaluated")
+            }
+            Err(lazy) => lazy.get().host(py)?,
+        };
         freeze(&object)?;
         self.replace(Contents::Stored(object.clone().unbind(), None));
         Ok(object)

@@ -65,6 +65,14 @@ impl<'a, 'py> NdArray<'a, 'py> {
         self.fields().flags & NPY_ARRAY_WRITEABLE != 0
     }
 
+    /// Whether its aligned memory can be reached only through the one reference that the caller has.
+    pub fn is_private(self) -> bool {
+        let flags = NPY_ARRAY_OWNDATA | NPY_ARRAY_ALIGNED;
+        // SAFETY: the array is alive, and the thread is attached.
+        self.fields().flags & flags == flags
+            && unsafe { pyo3::ffi::Py_REFCNT(self.0.as_ptr()) == 1 }
+    }
+
     pub fn is_contiguous(self) -> bool {
         self.0.is_c_contiguous()
     }

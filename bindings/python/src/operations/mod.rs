@@ -101,7 +101,7 @@ fn assigned_value(call: &mut Call<'_, '_>, to: DType) -> Deferral<Operand> {
 }
 
 /// The same as `assignment`, for a value that has been read.
-fn assigned(py: Python<'_>, target: &Array, value: Operand, arg: Arg) -> Deferral<Step> {
+pub fn assigned(py: Python<'_>, target: &Array, value: Operand, arg: Arg) -> Deferral<Step> {
     let (dtype, layout) = (target.dtype(), target.layout());
     check_assignable(&value, dtype)?;
     if target.is_open() {

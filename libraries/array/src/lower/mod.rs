@@ -47,6 +47,8 @@ pub fn lower(roots: &[Arc<Node>], unused: &[Arc<Node>]) -> Result<Lowered> {
     }
     let vector = |item: usize| writer.texts.object(writer.vector(item));
     let checks = schedule.checks.iter().map(|&(check, item)| asserting(check, vector(item)));
+    let called = |&item: &usize| Ok(writer.written[item].outputs[0].clone());
+    let checks = checks.chain(schedule.unused_calls.iter().map(called));
     Ok(Lowered {
         roots: schedule.roots.iter().map(|&item| vector(item).clone()).collect(),
         checks: checks.collect::<Result<_>>()?,
@@ -71,6 +73,8 @@ struct Written {
     vector: Option<ObjectId>,
     /// Its element at each use.
     names: SmallVec<[Name; 1]>,
+    /// Those of a call.
+    outputs: Vec<Object<'static>>,
 }
 
 impl Writer<'_> {
@@ -85,17 +89,29 @@ impl Writer<'_> {
             None => self.input(node),
             Some((_, Op::Object(object))) => self.texts.add(object.clone()),
             Some((_, Op::Later(make))) => self.texts.add(make()?),
+            Some((_, Op::Call(function))) => {
+                let args = item.args.iter().map(|&arg| self.texts.object(self.vector(arg)));
+                return Ok(Written { outputs: function.call(args)?, ..Written::default() });
+            }
+            Some((_, &Op::Output(at))) => {
+                self.texts.add(self.written[item.args[0]].outputs[at].clone())
+            }
             Some((work, _)) if item.is_stored => self.kernel(item, work)?,
-            Some((work, _)) => return Ok(Written { vector: None, names: self.inline(item, work) }),
+            Some((work, _)) => {
+                return Ok(Written { names: self.inline(item, work), ..Written::default() });
+            }
         };
         let len = (!node.is_open).then_some(node.len);
         let names =
             item.uses.iter().map(|used| self.texts.read(used.kernel, vector, len, &used.access));
-        Ok(Written { vector: Some(vector), names: names.collect() })
+        Ok(Written { vector: Some(vector), names: names.collect(), outputs: Vec::new() })
     }
 
     fn input(&mut self, node: &Node) -> ObjectId {
         let vector = node.value.get().expect("a node without work has a value");
+        if node.is_opaque() {
+            return self.texts.add(vector.clone());
+        }
         let (start, len) = raw_parts(vector);
         *self
             .inputs

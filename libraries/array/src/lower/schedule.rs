@@ -27,6 +27,8 @@ pub struct Schedule {
     pub roots: Vec<usize>,
     /// The items that must be true.
     pub checks: Vec<(Check, usize)>,
+    /// The calls that are made only in case they fail.
+    pub unused_calls: Vec<usize>,
     pub kernels: Vec<Kernel>,
     pub loops: Vec<Loop>,
 }
@@ -79,6 +81,7 @@ impl Schedule {
             items: Vec::new(),
             roots: Vec::new(),
             checks: Vec::new(),
+            unused_calls: Vec::new(),
             kernels: Vec::new(),
             loops: Vec::new(),
         };
@@ -129,6 +132,11 @@ impl Schedule {
     }
 
     fn place(&mut self, number: usize) {
+        let item = &mut self.items[number];
+        if !item.is_stored && item.work.as_ref().is_some_and(|it| matches!(it.op, Op::Call(_))) {
+            item.is_stored = true;
+            self.unused_calls.push(number);
+        }
         let item = &self.items[number];
         if !item.is_stored && item.uses.is_empty() {
             return;
@@ -148,6 +156,10 @@ impl Schedule {
         else {
             return;
         };
+        if let Op::Call(_) | Op::Output(_) = work.op {
+            let args = self.items[number].args.clone();
+            return args.into_iter().for_each(|arg| self.items[arg].is_stored = true);
+        }
         let Some(inline) = inline else { return self.store(number, &work) };
         for (at, indices) in inline.into_iter().enumerate() {
             let used = &self.items[number].uses[at];

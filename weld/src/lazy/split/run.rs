@@ -365,7 +365,7 @@ impl Run<'_> {
 }
 
 fn rows_in(ty: &dyn SplitType, piece: &Evaluated<'static>) -> Result<usize, Error> {
-    Ok(of_type(ty, ty.measure(&piece.clone().into()))?.rows)
+    of_type(ty, ty.count(&piece.clone().into()))
 }
 
 fn check_piece(

@@ -75,6 +75,11 @@ pub trait SplitType: Any + Send + Sync {
     /// The size of a value.
     fn measure(&self, value: &Object<'_>) -> Outcome<Extent>;
 
+    /// The rows of a piece, if that is quicker than to measure it.
+    fn count(&self, piece: &Object<'_>) -> Outcome<usize> {
+        Ok(self.measure(piece)?.rows)
+    }
+
     /// The piece that has these rows of a value.
     fn split<'a>(&self, value: &Object<'a>, rows: Range<usize>) -> Outcome<Object<'a>>;
 

@@ -1,0 +1,1 @@
+"""Split annotations: matching calls with them, and splitting Python's objects."""
