@@ -87,5 +87,9 @@ struct Manual;
 struct ArrowManual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/split.md")]
+struct SplitManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/lazy.md")]
 struct GraphManual;

@@ -178,7 +178,7 @@ COMPILED = {
     ],
 }
 FALLING_BACK = [
-    "df.text.str.contains('a.*e')",
+    "df.text.str.partition('a')",
     "df.zoned.dt.hour",
     "t = df.arrow_f8 * 0; t.value_counts(), t.nunique(), t.isin([0.0]), t.groupby(t).size()",
     "df.arrow_moment - df.moment",

@@ -313,7 +313,7 @@ def test_a_function_reads_its_variables_as_they_were_at_the_call(deferring):
     apply = weld.splittable(lambda x, function: function(x))
 
     def rebinding(x):
-        global OFFSET  # noqa: PLW0603
+        global OFFSET
         step = 0
         by_cell = weld.splittable(lambda x: x * step)
         for step in range(1, 4):

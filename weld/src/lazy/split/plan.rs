@@ -217,7 +217,9 @@ impl Planner<'_> {
 
     fn fragment(&self, slot: usize, floor: usize) -> Placement {
         let mut own = self.earliest(slot, floor, |_, flow| match &flow.ty {
-            Some(ty) if !Axis::is_consecutive(&**ty) => Err(Reason::NeedsWhole),
+            Some(ty) if !Axis::is_consecutive(&**ty) => {
+                Err(Reason::Mismatch { given: ty.name(), wanted: "array".into() })
+            }
             _ => Ok(()),
         });
         if own.is_piped.contains(&true) {

@@ -26,7 +26,7 @@ _TEXT_METHODS = frozenset(
     isupper len ljust lower lstrip match normalize pad removeprefix removesuffix repeat replace
     rfind rjust rsplit rstrip slice slice_replace split startswith strip swapcase title translate
     upper wrap zfill
-    """.split()  # noqa: SIM905
+    """.split()
 )
 _SETTINGS = (type(None), bool, int, float, complex, str, np.generic, np.dtype, type)
 

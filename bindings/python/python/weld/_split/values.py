@@ -138,7 +138,7 @@ def _between_arrays(whole: Any, merged: Any) -> str | None:
         return f"it is {merged.dtype} {merged.shape}, and not {whole.dtype} {whole.shape}"
     if whole.dtype.kind == "O":
         return difference(whole.tolist(), merged.tolist())
-    is_same = (whole == merged) | ((whole != whole) & (merged != merged))  # noqa: PLR0124
+    is_same = (whole == merged) | ((whole != whole) & (merged != merged))
     if whole.dtype.kind in "fc":
         largest = np.abs(whole[np.isfinite(whole)]).max(initial=0)
         tolerance = largest * _TOLERANCES[np.finfo(whole.dtype).bits < 64]
