@@ -17,6 +17,7 @@ typedef struct WeldModule *weld_module_t;      /* a compiled program */
 typedef struct WeldContext *weld_context_t;    /* owns the memory that runs allocate */
 typedef struct WeldValue *weld_value_t;        /* a pointer to data, with its context if any */
 typedef struct WeldObject *weld_object_t;      /* a lazy value */
+typedef struct WeldFunction *weld_function_t;  /* a C function with its split annotation */
 typedef struct WeldRuntimeContext *weld_run_t; /* an arena of the host's own */
 
 /* What weld_error_code and weld_runst_get_errno give. */
@@ -36,7 +37,9 @@ enum {
     WELD_ASSERTION_ERROR = 12,
     WELD_ERRNO_MAX = 13, /* never raised */
     WELD_DIVISION_BY_ZERO = 14,
-    WELD_CANCELLED = 15
+    WELD_CANCELLED = 15,
+    WELD_CALL_ERROR = 16,
+    WELD_ANNOTATION_ERROR = 17
 };
 
 /* What weld_set_log_level takes. */
@@ -123,6 +126,53 @@ weld_object_t weld_object_from_arrow(struct ArrowArray *array, const struct Arro
 void weld_object_to_arrow(weld_object_t object, weld_context_t context,
                           const struct ArrowSchema *layout, struct ArrowArray *array,
                           struct ArrowSchema *schema, weld_error_t err);
+
+/* Annotated functions: C code that runs on pieces of its arguments, on all threads, in one pass
+ * with other such calls and with fragments. Any thread may use any function. */
+/* A vec[T], and a batch, as a body sees them. */
+typedef struct {
+    void *data;
+    int64_t length;
+} weld_vec_t;
+typedef struct {
+    struct ArrowArray *array;
+    struct ArrowSchema *schema;
+} weld_batch_t;
+/* args points to a piece of each argument, and then to room for each result. Gives NULL, or on
+ * failure a message, which is copied at once. */
+typedef const char *(*weld_body_t)(void *const *args, void *user);
+/* One way to split a kind of value of the host's. split and merge give a new value, or NULL. */
+typedef struct {
+    const char *kind, *name; /* as in "picture: host(KIND) as NAME" */
+    void (*measure)(const void *value, int64_t *rows, int64_t *row_bytes);
+    void *(*split)(const void *value, int64_t start, int64_t end); /* may point into value */
+    void *(*merge)(const void *const *pieces, size_t count);       /* outlives the pieces */
+    int (*equal)(const void *a, const void *b);                    /* only for the checker */
+    void (*release)(void *value); /* for what split, merge and bodies give */
+} weld_split_type_t;
+/* The annotation is such as "scale(n: i32 as size, by: f64, mut x: vec[f64] as array)". */
+weld_function_t weld_function_new(const char *annotation, weld_body_t body, weld_error_t err);
+/* The same, with a pointer for the body, and split types, which are copied. Calls release(user)
+ * once, on any thread, when nothing needs the function any more. A failed call has done that. */
+weld_function_t weld_function_new_with(const char *annotation, weld_body_t body, void *user,
+                                       void (*release)(void *), const weld_split_type_t *types,
+                                       size_t count, weld_error_t err);
+/* Gives the one output: the result, or the new version of the mut argument. Nothing runs. */
+weld_object_t weld_function_call(weld_function_t function, const weld_object_t *args, size_t count,
+                                 weld_error_t err);
+/* Writes the new version of each mut argument and then each result, or on failure NULLs. */
+void weld_function_call_all(weld_function_t function, const weld_object_t *args, size_t count,
+                            weld_object_t *outputs, size_t output_count, weld_error_t err);
+/* Fails if random pieces of these arguments give other outputs than the whole, in any round. */
+void weld_function_check(weld_function_t function, const weld_object_t *args, size_t count,
+                         uint64_t rounds, weld_context_t context, weld_error_t err);
+void weld_function_free(weld_function_t function);
+/* A value for a parameter of type host(KIND). release may be NULL, and is called as for data. */
+weld_object_t weld_object_host(const char *kind, void *value, void (*release)(void *),
+                               weld_error_t err);
+/* A record batch for a parameter of type batch. Takes over the array, even if it fails. */
+weld_object_t weld_object_batch(struct ArrowArray *array, const struct ArrowSchema *schema,
+                                weld_error_t err);
 
 /* The caches of objects' programs, which belong to the process. */
 /* Applies the weld.cache keys of conf. Those that it lacks return to their defaults. */

@@ -5,8 +5,9 @@ use std::mem::{self, MaybeUninit};
 use std::panic::{self, AssertUnwindSafe};
 
 use arrow_array::ffi::{self, FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
 use weld::arrow::schema::Field;
-use weld::{Context, Error, ErrorKind, arrow};
+use weld::{Context, Error, ErrorKind, Object, arrow};
 
 use crate::context::WeldContext;
 use crate::error::{WeldError, null};
@@ -28,6 +29,39 @@ fn field(schema: &FFI_ArrowSchema) -> Result<Field, Error> {
     converting("schema", || Field::try_from(schema))
 }
 
+/// Takes over the array, even if it fails.
+///
+/// # Safety
+/// The schema describes the array.
+pub unsafe fn import(
+    array: Option<&mut FFI_ArrowArray>,
+    schema: Option<&FFI_ArrowSchema>,
+) -> Result<(ArrayRef, Field), Error> {
+    let array = mem::replace(array.ok_or_else(|| null("the array"))?, FFI_ArrowArray::empty());
+    array.release().ok_or_else(|| null("the array's `release`"))?;
+    let field = field(schema.ok_or_else(|| null("the schema"))?)?;
+    let array = converting("array", || {
+        // Arrow's C++ library lets an empty array have no offsets, and arrow-rs does not.
+        if array.is_empty() {
+            return Ok(arrow_array::new_empty_array(field.data_type()));
+        }
+        // SAFETY: passed on from the caller.
+        let data = unsafe { ffi::from_ffi_and_data_type(array, field.data_type().clone()) };
+        data.map(arrow_array::make_array)
+    })?;
+    Ok((array, field))
+}
+
+fn export(array: &dyn Array, field: &Field) -> Result<(FFI_ArrowArray, FFI_ArrowSchema), Error> {
+    let schema = converting("schema", || FFI_ArrowSchema::try_from(field))?;
+    Ok((FFI_ArrowArray::new(&with_one_offset(&array.to_data())), schema))
+}
+
+pub fn export_batch(batch: &RecordBatch) -> Result<(FFI_ArrowArray, FFI_ArrowSchema), Error> {
+    let rows = StructArray::from(batch.clone());
+    export(&rows, &Field::new("", rows.data_type().clone(), false))
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn weld_object_from_arrow(
     array: Option<&mut FFI_ArrowArray>,
@@ -36,18 +70,8 @@ unsafe extern "C" fn weld_object_from_arrow(
     error: &mut WeldError,
 ) -> Option<Box<WeldObject>> {
     WeldObject::record(error, || {
-        let array = mem::replace(array.ok_or_else(|| null("the array"))?, FFI_ArrowArray::empty());
-        array.release().ok_or_else(|| null("the array's `release`"))?;
-        let field = field(schema.ok_or_else(|| null("the schema"))?)?;
-        let array = converting("array", || {
-            // Arrow's C++ library lets an empty array have no offsets, and arrow-rs does not.
-            if array.is_empty() {
-                return Ok(arrow_array::new_empty_array(field.data_type()));
-            }
-            // SAFETY: the host passes an array that its schema describes.
-            let data = unsafe { ffi::from_ffi_and_data_type(array, field.data_type().clone()) };
-            data.map(arrow_array::make_array)
-        })?;
+        // SAFETY: the host passes an array that its schema describes.
+        let (array, field) = unsafe { import(array, schema) }?;
         if reads_nulls == 0 { arrow::import(&array) } else { arrow::import_as(&array, &field) }
     })
 }
@@ -63,16 +87,22 @@ extern "C" fn weld_object_to_arrow(
 ) {
     let array = array.map(|room| room.write(FFI_ArrowArray::empty()));
     let schema = schema.map(|room| room.write(FFI_ArrowSchema::empty()));
-    let export = || {
+    let fill = || {
         let (array, schema) = array.zip(schema).ok_or_else(|| null("the array or the schema"))?;
         let object = &handle.ok_or_else(|| null("the object"))?.object;
-        let field = layout.map_or_else(|| arrow::field_of(object.ty()), field)?;
         let default = Context::new();
         let context = context.map_or(&default, WeldContext::context);
-        let data = arrow::export_all([(object, &field)], context)?[0].to_data();
-        *schema = converting("schema", || FFI_ArrowSchema::try_from(&field))?;
-        *array = FFI_ArrowArray::new(&with_one_offset(&data));
+        if object.ty() == Object::host_type() {
+            object.evaluate_in(context)?;
+        }
+        (*array, *schema) = match object.as_host() {
+            Some(batch) => export_batch(batch)?,
+            None => {
+                let field = layout.map_or_else(|| arrow::field_of(object.ty()), field)?;
+                export(&arrow::export_all([(object, &field)], context)?[0], &field)?
+            }
+        };
         Ok(())
     };
-    error.record(export());
+    error.record(fill());
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use weld::{Canceller, Context, Evaluated};
+use weld::{Canceller, Context, Evaluated, Object};
 
 use crate::conf::WeldConf;
 use crate::process;
 use crate::settings::Configured;
+use crate::split::HostValue;
 
 /// One reference to a context.
 #[derive(Clone)]
@@ -40,7 +41,10 @@ pub enum Owner {
 
 impl WeldValue {
     pub fn evaluated(value: &Evaluated<'static>) -> Box<WeldValue> {
-        Box::new(WeldValue { data: value.as_ptr(), owner: Owner::Graph { _value: value.clone() } })
+        let object = (value.ty() == Object::host_type()).then(|| Object::from(value.clone()));
+        let host = object.as_ref().and_then(HostValue::of);
+        let data = host.map_or(value.as_ptr(), |host| (&raw const host.pointer).cast());
+        Box::new(WeldValue { data, owner: Owner::Graph { _value: value.clone() } })
     }
 }
 

@@ -15,4 +15,5 @@ mod module;
 mod object;
 mod process;
 mod settings;
+mod split;
 mod validity;

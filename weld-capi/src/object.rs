@@ -18,7 +18,7 @@ pub struct WeldObject {
 }
 
 /// An array of handles, as the host passes it.
-type Handles<'h> = *const Option<&'h WeldObject>;
+pub type Handles<'h> = *const Option<&'h WeldObject>;
 
 impl WeldObject {
     /// A new handle, unless the call has failed.
@@ -30,15 +30,24 @@ impl WeldObject {
         error.record(call()).map(WeldObject::new)
     }
 
-    fn new(object: Object<'static>) -> Box<WeldObject> {
+    pub fn new(object: Object<'static>) -> Box<WeldObject> {
         Box::new(WeldObject { object, ty: OnceBox::new() })
     }
 }
 
 /// The host's claim to its buffers, which ends when this is dropped.
-struct Release {
+pub struct Release {
     function: unsafe extern "C" fn(*mut c_void),
     owner: *mut c_void,
+}
+
+impl Release {
+    pub fn new(
+        function: Option<unsafe extern "C" fn(*mut c_void)>,
+        owner: *mut c_void,
+    ) -> Option<Release> {
+        function.map(|function| Release { function, owner })
+    }
 }
 
 // SAFETY: the ABI lets any thread call the function, and nothing else is done with it.
@@ -57,7 +66,7 @@ impl Drop for Release {
 ///
 /// # Safety
 /// `handles` is null, or points to `count` handles.
-unsafe fn objects<'h>(
+pub unsafe fn objects<'h>(
     handles: Handles<'h>,
     count: usize,
     noun: &str,
@@ -104,7 +113,7 @@ unsafe extern "C" fn weld_object_data_owned(
     owner: *mut c_void,
     error: &mut WeldError,
 ) -> Option<Box<WeldObject>> {
-    let release = release.map(|function| Release { function, owner });
+    let release = Release::new(release, owner);
     // SAFETY: the host passes a string, and the ABI asks of it what `from_raw` asks of its caller.
     WeldObject::record(error, || unsafe {
         let ty = weld::parse_type(utf8(ty, "the type", ErrorKind::Compile)?)?;
