@@ -34,12 +34,12 @@ int64_t evaluate_long(weld_object_t object) {
     return number;
 }
 
-static weld_object_t numbers(int64_t length) {
+weld_object_t numbers(int64_t length) {
     longs xs = count_up(length);
     return data("vec[i64]", &xs);
 }
 
-static weld_object_t number(int64_t value) { return data("i64", &value); }
+weld_object_t number(int64_t value) { return data("i64", &value); }
 
 void case_object_data_is_copied_and_buffers_are_borrowed(void) {
     struct pair {

@@ -11,6 +11,9 @@
     (check_failure() == (code) && strstr(weld_error_message(last_error()), words))
 
 weld_object_t data(const char *type, const void *value);
+/* 0, 1, 2, ... as a vec[i64], and an i64. */
+weld_object_t numbers(int64_t length);
+weld_object_t number(int64_t value);
 weld_object_t apply(const char *code, const weld_object_t *args, size_t count);
 /* Both free the object's handle. */
 weld_value_t evaluate(weld_object_t object);

@@ -145,6 +145,12 @@ with_each_host! {
     arrow_text_without_rows_needs_no_buffers arrow_slices_leave_in_their_own_buffers
     arrow_lists_leave_in_their_own_buffers arrow_computed_text_points_into_its_source
     arrow_text_must_be_utf8_to_leave
+    calls_and_fragments_share_a_stage a_call_gives_several_outputs matrices_split_along_any_axis
+    generic_calls_follow_their_arguments reductions_start_from_the_identity unknown_lengths halos
+    serial_calls_stay_on_one_thread a_function_lives_as_long_as_its_calls
+    the_checker_finds_a_wrong_annotation a_body_fails a_body_breaks_its_annotation
+    annotations_are_refused calls_are_refused
+    host_values_pipeline host_values_are_refused batches_pipeline batches_are_refused
 }
 
 // The longest cases.
@@ -194,7 +200,7 @@ fn the_library_exports_what_the_header_and_the_manual_declare() {
     let (symbols, _) = succeed(nm.arg(LIBRARIES.join("libweld.so")));
     assert_eq!(symbols.lines().collect::<BTreeSet<_>>(), functions_in(HEADER));
     assert_eq!(functions_in(MANUAL), functions_in(HEADER));
-    assert_eq!(functions_in(HEADER).len(), 49);
+    assert_eq!(functions_in(HEADER).len(), 57);
 }
 
 #[test]
