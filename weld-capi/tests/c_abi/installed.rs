@@ -61,6 +61,17 @@ fn two_c_libraries_fuse_however_they_are_linked() {
 }
 
 #[test]
+fn calls_of_openblas_share_a_stage_with_a_fragment() {
+    let output = example("blas");
+    assert!(output.starts_with("the annotations hold\nstage 1 of 2: in pieces"), "{output}");
+    let (stage, _) = output.split_once("stage 2").unwrap();
+    let steps = ["dgemv(", "clip(", "dscal(", "dgemv_t(", "dasum(", "ddot("];
+    assert!(steps.iter().all(|step| stage.contains(step)), "{output}");
+    let figures = "gradient -0.2993 -0.3572 -0.4184 -0.4428, mean error 0.8176, mean square 0.7344";
+    assert_eq!(output.lines().last(), Some(figures));
+}
+
+#[test]
 fn the_cpp_host_runs() {
     let output = example("cpp");
     assert!(
