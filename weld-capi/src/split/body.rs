@@ -6,7 +6,7 @@ use std::ptr;
 
 use arrow_array::RecordBatch;
 use weld::split::{Number, Outcome, Pieces, SplitType};
-use weld::{MergeOp, Object, Type, ViewKind};
+use weld::{Evaluated, Literal, MergeOp, Object, Type, ViewKind};
 
 use super::annotation::{Annotation, Outlet, Sort, Way};
 use super::batch::WeldBatch;
@@ -100,11 +100,16 @@ impl<'p> Call<'_, 'p> {
         unsafe { self.pieces.raw(position) }
     }
 
-    fn length_of(&self, position: usize) -> Outcome<usize> {
-        let value = self.object(position).evaluate()?;
+    fn value(&self, position: usize) -> &'p Evaluated<'p> {
+        // SAFETY: as in `object`.
+        unsafe { self.pieces.raw_value(position) }
+    }
+
+    fn length_of(&self, position: usize) -> usize {
+        let value = self.value(position);
         assert!(value.ty().element().is_some());
         // SAFETY: it is a vector.
-        Ok(unsafe { value.as_ptr().cast::<Vector>().read() }.length as usize)
+        unsafe { value.as_ptr().cast::<Vector>().read() }.length as usize
     }
 
     fn number(&self, number: Number) -> Outcome<usize> {
@@ -112,7 +117,7 @@ impl<'p> Call<'_, 'p> {
             Number::Fixed(number) => return Ok(number),
             Number::Argument(position) => position,
         };
-        let ViewKind::Scalar(given) = self.object(position).evaluate()?.view().kind() else {
+        let ViewKind::Scalar(given) = self.value(position).view().kind() else {
             unreachable!("a length names an integer");
         };
         let count = given.as_integer().and_then(|it| it.try_into().ok());
@@ -133,7 +138,7 @@ impl<'p> Call<'_, 'p> {
         Ok(match &param.way {
             Way::Host(ty) => ty.measure(self.object(position))?.rows,
             Way::Batches => self.batch(position)?.num_rows(),
-            way => self.length_of(position)? / self.width(way)?,
+            way => self.length_of(position) / self.width(way)?,
         })
     }
 
@@ -143,18 +148,18 @@ impl<'p> Call<'_, 'p> {
     }
 
     fn argument(&self, position: usize) -> Outcome<Slot<'p>> {
-        let (param, object) = (&self.annotation.params[position], self.object(position));
+        let param = &self.annotation.params[position];
         let flawed = |flaw| self.broken(format_args!("{} {flaw}", self.annotation.label(position)));
         if let Way::Whole(Some(length)) = param.way {
-            let (found, wanted) = (self.length_of(position)?, self.number(length)?);
+            let (found, wanted) = (self.length_of(position), self.number(length)?);
             if found != wanted {
                 return Err(flawed(format!("has {found} elements, not {wanted}")));
             }
         }
         Ok(match &param.sort {
-            Sort::Weld(_) => Slot::Value(object.evaluate()?.as_ptr()),
+            Sort::Weld(_) => Slot::Value(self.value(position).as_ptr()),
             Sort::Host(kind) => {
-                Slot::Host(HostValue::of_kind(object, kind).map_err(flawed)?.pointer)
+                Slot::Host(HostValue::of_kind(self.object(position), kind).map_err(flawed)?.pointer)
             }
             Sort::Batch => Slot::Batch(WeldBatch::of(self.batch(position)?)?),
         })
@@ -207,8 +212,8 @@ impl<'p> Call<'_, 'p> {
             (Slot::Batch(mut batch), _) => unsafe { batch.take() }
                 .map_err(|error| flawed(&format_args!("is no batch: {}", error.message()))),
             (Slot::Number(bits), _) => {
-                // SAFETY: the number is in the low bytes, and any bits make one.
-                Ok(unsafe { Object::from_raw(ty, (&raw const bits).cast(), ()) }?)
+                let scalar = ty.as_scalar().expect("a number is reduced");
+                Ok(Object::from_literal(Literal::from_bits(scalar, bits)))
             }
             (Slot::Vector(given, room, object), _) => {
                 let least = if result.growth.is_some() { 0 } else { room.length };

@@ -56,10 +56,7 @@ impl<'a> Object<'a> {
 
     /// A scalar whose type is known only at run time.
     pub fn from_literal(literal: Literal) -> Object<'static> {
-        let bits = literal.bits().to_le_bytes();
-        // SAFETY: a scalar is the low bytes of its bits, and they are copied.
-        unsafe { Object::from_raw(literal.scalar().into(), bits.as_ptr(), ()) }
-            .expect("a literal is valid")
+        Evaluated::of_literal(literal).into()
     }
 
     /// A value that only [annotated functions](crate::split) can look into.

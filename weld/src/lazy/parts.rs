@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weld_data::Type;
+use weld_data::{Literal, Type};
 use weld_runtime::{Block, Budget};
 
 use super::Evaluated;
@@ -41,6 +41,12 @@ impl Vector {
 }
 
 impl<'a> Evaluated<'a> {
+    pub(super) fn of_literal(literal: Literal) -> Evaluated<'a> {
+        let bits = literal.bits().to_le_bytes();
+        // SAFETY: a scalar is the low bytes of its bits, and they are copied.
+        unsafe { Evaluated::new(literal.scalar().into(), bits.as_ptr(), Memory::default()) }
+    }
+
     pub(super) fn as_vector(&self) -> Option<Vector> {
         let element = self.ty().element()?;
         // SAFETY: a vector is its address and its length.

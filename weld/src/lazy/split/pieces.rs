@@ -1,6 +1,6 @@
 //! What an annotated function is given.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use weld_data::Type;
@@ -10,7 +10,9 @@ use crate::{Data, Error, ErrorKind, Evaluated, Object, Output};
 
 /// The arguments for one piece. They are counted from 0.
 pub struct Pieces<'p> {
-    pub(super) args: &'p [Object<'p>],
+    pub(super) args: &'p [Evaluated<'p>],
+    /// The same as objects. Each is made on demand, since that takes as long as a short call.
+    pub(super) objects: &'p [OnceCell<Object<'p>>],
     /// For each that is changed, whether it has been handed out.
     pub(super) changed: Vec<Option<Cell<bool>>>,
     pub(super) budget: &'p Arc<Budget>,
@@ -29,7 +31,8 @@ impl<'p> Pieces<'p> {
     /// One that the function only reads. It has its value.
     pub fn object(&self, position: usize) -> Result<&'p Object<'p>, Error> {
         match self.changed.get(position) {
-            Some(None) => Ok(&self.args[position]),
+            // SAFETY: it is not changed.
+            Some(None) => Ok(unsafe { self.raw(position) }),
             Some(_) => Err(misuse(position, "is changed, so use `get_mut`")),
             None => Err(misuse(position, "does not exist")),
         }
@@ -45,7 +48,7 @@ impl<'p> Pieces<'p> {
         let Some(Some(was_taken)) = self.changed.get(position) else {
             return Err(misuse(position, "is not declared to be changed"));
         };
-        let value = self.args[position].evaluate()?;
+        let value = &self.args[position];
         let vector = value.as_vector().expect("only vectors are changed");
         Error::check_output("an element", vector.element, &T::SHAPE)?;
         if was_taken.replace(true) {
@@ -61,6 +64,14 @@ impl<'p> Pieces<'p> {
     /// One that is changed may be written through its address while the call lasts. Nothing else reads
     /// it meanwhile, and no result is made of it.
     pub unsafe fn raw(&self, position: usize) -> &'p Object<'p> {
+        self.objects[position].get_or_init(|| self.args[position].clone().into())
+    }
+
+    /// The same as a value, which is quicker.
+    ///
+    /// # Safety
+    /// As for [`Pieces::raw`].
+    pub unsafe fn raw_value(&self, position: usize) -> &'p Evaluated<'p> {
         &self.args[position]
     }
 

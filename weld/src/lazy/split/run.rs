@@ -1,6 +1,6 @@
 //! Sends the pieces of a stage through its steps.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,6 +12,7 @@ use super::annotation::Manner;
 use super::function::broken;
 use super::results::Results;
 use super::stage::{Action, Kernel, Pipeline, Source, Step};
+use super::vectors::Axis;
 use super::{Call, Extent, Outcome, Pieces, SplitType, cutting};
 use crate::guard::without_panics;
 use crate::lazy::cache::{self, Key};
@@ -231,7 +232,12 @@ impl Run<'_> {
         if let Some(piece) = pieces[lane].as_ref().filter(|piece| piece.rows == *rows) {
             return Ok(piece.value.clone());
         }
-        let value = value_of(of_type(ty, ty.split(whole, rows.clone()))?)?;
+        let value = match Axis::of(ty).filter(|axis| axis.outer == 1) {
+            Some(Axis { inner, .. }) => {
+                whole.evaluate()?.slice(rows.start * inner..rows.end * inner)
+            }
+            None => value_of(of_type(ty, ty.split(whole, rows.clone()))?)?,
+        };
         Ok(pieces[lane].insert(Piece { rows: rows.clone(), value }).value.clone())
     }
 
@@ -333,16 +339,13 @@ impl Run<'_> {
                     format_args!("its size is {given}, and the split arguments have {wanted}");
                 return Err(Stop::Unfit(broken(&call.name, flaw)));
             };
-            *size = value_of(Object::from_literal(Literal::number(
-                given.scalar(),
-                (rows * per_row) as i64,
-            )))?;
+            *size = Value::of_literal(Literal::number(given.scalar(), (rows * per_row) as i64));
         }
 
-        let objects: Vec<_> = args.iter().cloned().map(Object::from).collect();
+        let objects = vec![OnceCell::new(); args.len()];
         let changed =
             (0..args.len()).map(|at| call.changed.contains(&at).then(Cell::default)).collect();
-        let pieces = Pieces { args: &objects, changed, budget: heap.budget() };
+        let pieces = Pieces { args: &args, objects: &objects, changed, budget: heap.budget() };
         let failed =
             |cause| Error::of_host(ErrorKind::Call, format!("`{}` failed", call.name), cause);
         let results = (call.body)(&pieces).map_err(failed)?;
@@ -365,7 +368,10 @@ impl Run<'_> {
 }
 
 fn rows_in(ty: &dyn SplitType, piece: &Evaluated<'static>) -> Result<usize, Error> {
-    Ok(of_type(ty, ty.measure(&piece.clone().into()))?.rows)
+    match Axis::of(ty).zip(piece.as_vector()) {
+        Some((axis, vector)) => of_type(ty, axis.rows_of(vector)),
+        None => Ok(of_type(ty, ty.measure(&piece.clone().into()))?.rows),
+    }
 }
 
 fn check_piece(

@@ -30,7 +30,7 @@ impl Axis {
         Axis::of(ty).is_some_and(|axis| axis.outer == 1)
     }
 
-    fn rows_of(self, vector: Vector) -> Outcome<usize> {
+    pub fn rows_of(self, vector: Vector) -> Outcome<usize> {
         let (len, width) = (vector.len, self.outer.saturating_mul(self.inner));
         match len % width {
             0 => Ok(len / width),
