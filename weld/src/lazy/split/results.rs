@@ -1,19 +1,22 @@
 //! The values that a stage keeps. A vector of known length is written into place, piece by piece.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use weld_data::Type;
 use weld_runtime::Budget;
 
 use super::run::{Stop, of_type, value_of};
 use super::stage::{Lane, Pipeline};
-use super::vectors::Axis;
+use super::vectors::{Axis, Partials};
 use crate::lazy::evaluate::Value;
 use crate::{Error, Evaluated, Object};
 
 pub struct Results<'a> {
     lanes: &'a [Lane],
     rows: usize,
+    edges: &'a [usize],
     budget: Arc<Budget>,
     sinks: Vec<Sink>,
 }
@@ -21,6 +24,8 @@ pub struct Results<'a> {
 enum Sink {
     /// It is made for the first piece that comes, which tells the width of a row.
     InPlace(OnceLock<Result<Value, Error>>),
+    /// The vector of a reduction's numbers, with one for each piece.
+    Numbers(OnceLock<Result<Value, Error>>),
     /// Each with its first row, and whether it has none.
     Pieces(Mutex<Vec<(usize, bool, Value)>>),
 }
@@ -29,18 +34,23 @@ impl<'a> Results<'a> {
     pub fn new(
         pipeline: &'a Pipeline,
         rows: usize,
-        pieces: usize,
+        edges: &'a [usize],
         budget: &Arc<Budget>,
     ) -> Results<'a> {
         let sink = |lane: &Lane| {
             let is_flat = lane.piece_type.element().is_some_and(|element| element.is_flat());
-            match lane.is_even && is_flat && pieces > 1 && axis_of(lane).is_some() {
+            let is_number = lane.piece_type.as_scalar().is_some()
+                && lane.ty.as_deref().is_some_and(|ty| (ty as &dyn Any).is::<Partials>());
+            // After an unknown length, some pieces may not come.
+            let all_come = || pipeline.steps[lane.last_step].is_even;
+            match lane.is_even && is_flat && edges.len() > 2 && axis_of(lane).is_some() {
                 true => Sink::InPlace(OnceLock::new()),
+                false if is_number && all_come() => Sink::Numbers(OnceLock::new()),
                 false => Sink::Pieces(Mutex::default()),
             }
         };
         let (lanes, budget) = (&pipeline.lanes, budget.clone());
-        Results { lanes, rows, budget, sinks: lanes.iter().map(sink).collect() }
+        Results { lanes, rows, edges, budget, sinks: lanes.iter().map(sink).collect() }
     }
 
     /// No other piece has these rows.
@@ -53,6 +63,7 @@ impl<'a> Results<'a> {
     ) -> Result<(), Stop> {
         let whole = match &self.sinks[lane] {
             Sink::InPlace(whole) => whole,
+            Sink::Numbers(all) => return Ok(self.keep_number(all, rows, &piece)?),
             Sink::Pieces(all) => {
                 all.lock()
                     .unwrap_or_else(PoisonError::into_inner)
@@ -78,11 +89,32 @@ impl<'a> Results<'a> {
         Ok(())
     }
 
+    fn keep_number(
+        &self,
+        all: &OnceLock<Result<Value, Error>>,
+        rows: &Range<usize>,
+        number: &Value,
+    ) -> Result<(), Error> {
+        let (ty, starts) = (number.ty(), &self.edges[..self.edges.len() - 1]);
+        let at = starts.binary_search(&rows.start).expect("a piece starts at an edge");
+        // SAFETY: it is given out only if all pieces have filled it. Each writes its own element, and
+        // their types were checked.
+        unsafe {
+            let new = || Evaluated::new_vector(&self.budget, Type::vec(ty), starts.len(), &[]);
+            let all = all.get_or_init(|| new().map(|it| it.0)).as_ref().map_err(Error::clone)?;
+            let to = all.as_vector().expect("it is one").data.add(at * ty.size());
+            number.as_ptr().copy_to_nonoverlapping(to, ty.size());
+        }
+        Ok(())
+    }
+
     /// The value of each lane that is kept.
     pub fn merge(self) -> Result<Vec<Option<Value>>, Stop> {
         let merged = |(lane, sink): (&Lane, Sink)| match sink {
             _ if !lane.is_kept => Ok(None),
-            Sink::InPlace(whole) => Ok(Some(whole.into_inner().expect("each piece was kept")?)),
+            Sink::InPlace(whole) | Sink::Numbers(whole) => {
+                Ok(Some(whole.into_inner().expect("each piece was kept")?))
+            }
             Sink::Pieces(all) => {
                 let mut all = all.into_inner().unwrap_or_else(PoisonError::into_inner);
                 all.sort_unstable_by_key(|it| (it.1, it.0));

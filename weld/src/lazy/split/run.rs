@@ -101,7 +101,7 @@ pub fn run(
     let is_serial = pipeline.calls().any(|call| !call.is_thread_safe)
         || calls_host && !heap.settings().parallel_host_calls;
     let threads = if is_serial { 1 } else { heap.crew().threads().min(count) };
-    let results = Results::new(pipeline, rows, count, heap.budget());
+    let results = Results::new(pipeline, rows, &edges, heap.budget());
     let run = Run { pipeline, inputs, prepared, programs, rows, results };
     Event::Run.count();
     run.all_pieces(&edges, threads, heap)?;
@@ -148,10 +148,16 @@ impl Run<'_> {
         let heaps: Vec<_> = (0..threads).map(|_| Mutex::new(heap.for_one_thread())).collect();
         heap.crew().share(threads, &|thread| {
             let mut heap = heaps[thread].lock().unwrap_or_else(PoisonError::into_inner);
+            // Threads that share a number would fight over its count of references.
+            let own = |input: &Value| match input.ty().as_scalar().map(|_| input.view().kind()) {
+                Some(ViewKind::Scalar(number)) if thread > 0 => Value::of_literal(number),
+                _ => input.clone(),
+            };
+            let inputs: Vec<_> = self.inputs.iter().map(own).collect();
             while let Some(&[low, high]) =
                 edges.get(next.fetch_add(1, Relaxed)..).and_then(<[_]>::first_chunk)
             {
-                let outcome = without_panics(|| Ok(self.one_piece(low..high, &mut heap)));
+                let outcome = without_panics(|| Ok(self.one_piece(low..high, &inputs, &mut heap)));
                 if let Err(stop) = outcome.unwrap_or_else(|panic| Err(panic.into())) {
                     next.store(edges.len(), Relaxed);
                     stops.lock().unwrap_or_else(PoisonError::into_inner).push((low, stop));
@@ -169,7 +175,7 @@ impl Run<'_> {
         rows.start.saturating_sub(margin)..rows.end.saturating_add(margin).min(self.rows)
     }
 
-    fn one_piece(&self, own: Range<usize>, heap: &mut Heap) -> Result<(), Stop> {
+    fn one_piece(&self, own: Range<usize>, inputs: &[Value], heap: &mut Heap) -> Result<(), Stop> {
         // A piece of unknown length that has no rows is missing, and nothing is called for it.
         let mut pieces: Vec<Option<Piece>> = vec![None; self.pipeline.lanes.len()];
         for (number, step) in self.pipeline.steps.iter().enumerate() {
@@ -178,7 +184,7 @@ impl Run<'_> {
             }
             let rows = self.around(&own, step.margin.saturating_add(step.halo()));
             let argument = |source: &Source| match *source {
-                Source::Input(input) => Ok(Some(self.inputs[input].clone())),
+                Source::Input(input) => Ok(Some(inputs[input].clone())),
                 Source::Lane(lane) if step.is_even => {
                     self.rows_of(lane, &rows, &mut pieces).map(Some)
                 }
