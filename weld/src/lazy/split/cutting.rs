@@ -16,6 +16,11 @@ const FEWEST_PIECES: usize = 16;
 /// A piece takes several times as long as a call's overhead if it has this many bytes for each
 /// nanosecond of that.
 const BYTES_PER_OVERHEAD: u128 = 64;
+/// A piece of a long input outgrows the cache until it has this many bytes for each nanosecond of all
+/// its calls' overhead. At 50 bytes a nanosecond, that is then a tenth of the time to read it.
+const AMPLE_BYTES_PER_OVERHEAD: u128 = 512;
+/// But only up to a core's share of the next cache, which is seldom less than this.
+const MOST_AMPLE_BYTES: u128 = 2 << 20;
 /// A piece has this many times the rows of its halo on one side, which then add 4% to its work.
 const ROWS_PER_HALO: usize = 48;
 /// A few pieces come in multiples of this, to keep two or four threads busy to the end.
@@ -137,7 +142,9 @@ fn rows_in_piece(pipeline: &Pipeline, rows: usize, row_bytes: usize, cache_bytes
     let repaying = (overhead.as_nanos() * BYTES_PER_OVERHEAD / row_bytes as u128).min(rows as u128);
     let halo = pipeline.steps.iter().map(|step| step.margin.saturating_add(step.halo())).max();
     let hiding = halo.unwrap_or(0).saturating_mul(ROWS_PER_HALO).min(rows / ROUND_COUNT);
-    let fitting = (cache_bytes / row_bytes).min(rows.div_ceil(FEWEST_PIECES));
+    let overheads: u128 = pipeline.calls().map(|call| call.overhead.as_nanos()).sum();
+    let ample = (overheads * AMPLE_BYTES_PER_OVERHEAD).min(MOST_AMPLE_BYTES) as usize;
+    let fitting = (cache_bytes.max(ample) / row_bytes).min(rows.div_ceil(FEWEST_PIECES));
     let mut count = rows.div_ceil(fitting.max(repaying as usize).max(hiding).max(1));
     if count > ROUND_COUNT {
         count -= count % ROUND_COUNT;
