@@ -24,7 +24,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights bench-loops figures clean
+.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights bench-loops bench-blas figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -99,6 +99,13 @@ bench-flights: bench-setup
 
 bench-loops: bench-setup
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/loops $(ARGS)
+
+bench-blas:
+	@scripts/setup $(LLVM) --blas
+	cargo build --release -p weld-capi -p weld-python $(CARGO_FLAGS)
+	$(CC) -O2 -Wall -Wextra -Iweld-capi/include -Iexamples/blas bench/blas/main.c -o target/release/bench-blas \
+		-Ltarget/release -Wl,-rpath,'$$ORIGIN' -lweld $$(pkg-config --cflags --libs openblas) -lm
+	target/release/bench-blas $(ARGS)
 
 $(TPCH)/orders.parquet:
 	@scripts/setup $(LLVM) --python $(TPCHGEN)
