@@ -135,7 +135,7 @@ int main(int count, char **arguments) {
         measure(CASES[i].chain, rows > 1 ? rows : CASES[i].rows);
         measured++;
     }
-    if (!measured) fprintf(stderr, "the chains are gram, runge_kutta, conjugate and least_squares\n");
+    if (!measured) fputs("the chains: gram, runge_kutta, conjugate, least_squares\n", stderr);
 
     lazy_close();
     weld_context_free(context);

@@ -181,11 +181,17 @@ BODY(tens) {
 #define TENS(growth)                                                                               \
     function("tens(v: vec[i64] as array, times: i64) -> vec[i64] as unknown" growth " array", tens)
 
+BODY(length) { return LONG(1) = LENGTH(0), NULL; }
+
 void case_unknown_lengths(void) {
     weld_object_t once = CALL(TENS(""), numbers(MANY), number(1));
     CHECK(sum_of(CALL(TENS("(times)"), once, number(12))) == 120 * triangle(MANY / 10));
     weld_object_t odd = APPLY("|v| map(v, |e| e * 2L + 1L)", numbers(MANY));
     CHECK(evaluate_long(APPLY("|v| len(v)", CALL(TENS(""), odd, number(1)))) == 0);
+    /* Most pieces are empty here, and so never reach the reduction. */
+    weld_object_t few = APPLY("|v| map(v, |e| if(e == 70L || e == 200000L, e, 1L))", numbers(MANY));
+    weld_function_t count = function("count(v: vec[i64] as array) -> i64 as reduce(+)", length);
+    CHECK(evaluate_long(CALL(count, CALL(TENS(""), few, number(1)))) == 2);
     CHECK(HOLDS(TENS("(2)"), numbers(100), number(2)));
 }
 
@@ -193,7 +199,8 @@ BODY(lag) {
     for (int64_t i = 0; i < LENGTH(0); i++) LONGS(2)[i] = i < LONG(1) ? 0 : LONGS(0)[i - LONG(1)];
     return NULL;
 }
-#define LAG(options) function("lag(v: vec[i64] as array, by: i64) -> vec[i64] as array" options, lag)
+#define LAG(options)                                                                               \
+    function("lag(v: vec[i64] as array, by: i64) -> vec[i64] as array" options, lag)
 
 void case_halos(void) {
     weld_object_t lagged = CALL(LAG(" with halo(by), overhead(0)"), numbers(MANY), number(4));
@@ -236,6 +243,7 @@ void case_a_function_lives_as_long_as_its_calls(void) {
     weld_object_t negated = CALL(f, numbers(4));
     CHECK(releases == 0 && sum_of(negated) == -6 && releases == 1);
     CHECK(!weld_function_new_with("(", negate, &releases, count_release, NULL, 0, last_error()));
-    CHECK(!weld_function_new_with(annotation, NULL, &releases, count_release, NULL, 0, last_error()));
+    CHECK(!weld_function_new_with(annotation, NULL, &releases, count_release, NULL, 0,
+                                  last_error()));
     CHECK(releases == 3);
 }

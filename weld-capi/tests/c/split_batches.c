@@ -65,7 +65,8 @@ BODY(column) {
 
 void case_batches_pipeline(void) {
     weld_object_t kept = CALL(EVENS(evens), ids(200000));
-    weld_object_t v = CALL(function("id(t: batch as rows) -> vec[i64] as array", column), KEEP(kept));
+    weld_function_t id = function("id(t: batch as rows) -> vec[i64] as array", column);
+    weld_object_t v = CALL(id, KEEP(kept));
     CHECK(explains(v, "as Arrow batch"));
     CHECK(evaluate_long(APPLY("|v| sum(v)", v)) == 100000L * 99999);
 

@@ -134,8 +134,7 @@ void case_calls_are_refused(void) {
     CHECK(fails(CALL(COPY, NULL), 1, "argument 1 of 1 is NULL"));
     CHECK(fails(CALL(NULL, number(1)), 1, "the function is NULL"));
     CHECK(!HOLDS(NULL, number(1)) && FAILED(1, "the function is NULL"));
-    weld_function_t huge =
-        function("f(v: vec[i64] as array) -> vec[i64] as unknown(9999999999999999999) array", never);
+    weld_function_t huge = function(V ") -> vec[i64] as unknown(9999999999999999999) array", never);
     CHECK(fails(CALL(huge, numbers(3)), WELD_OUT_OF_MEMORY, ""));
 
     weld_function_t f = COPY;

@@ -186,7 +186,7 @@ fn logging_follows_the_level() {
 fn functions_in(text: &str) -> BTreeSet<&str> {
     let before_parentheses = text.split_inclusive('(').filter_map(|part| part.strip_suffix('('));
     let names = before_parentheses.filter_map(|part| part.rsplit([' ', '*']).next());
-    names.filter(|name| name.starts_with("weld_")).collect()
+    names.filter(|name| name.starts_with("weld_") && !name.ends_with(')')).collect()
 }
 
 const HEADER: &str = include_str!("../../include/weld.h");
