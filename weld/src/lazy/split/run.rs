@@ -1,6 +1,6 @@
 //! Sends the pieces of a stage through its steps.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,6 +12,7 @@ use super::annotation::Manner;
 use super::function::broken;
 use super::results::Results;
 use super::stage::{Action, Kernel, Pipeline, Source, Step};
+use super::vectors::Axis;
 use super::{Call, Extent, Outcome, Pieces, SplitType, cutting};
 use crate::guard::without_panics;
 use crate::lazy::cache::{self, Key};
@@ -100,7 +101,7 @@ pub fn run(
     let is_serial = pipeline.calls().any(|call| !call.is_thread_safe)
         || calls_host && !heap.settings().parallel_host_calls;
     let threads = if is_serial { 1 } else { heap.crew().threads().min(count) };
-    let results = Results::new(pipeline, rows, count, heap.budget());
+    let results = Results::new(pipeline, rows, &edges, heap.budget());
     let run = Run { pipeline, inputs, prepared, programs, rows, results };
     Event::Run.count();
     run.all_pieces(&edges, threads, heap)?;
@@ -147,10 +148,16 @@ impl Run<'_> {
         let heaps: Vec<_> = (0..threads).map(|_| Mutex::new(heap.for_one_thread())).collect();
         heap.crew().share(threads, &|thread| {
             let mut heap = heaps[thread].lock().unwrap_or_else(PoisonError::into_inner);
+            // Threads that share a number would fight over its count of references.
+            let own = |input: &Value| match input.ty().as_scalar().map(|_| input.view().kind()) {
+                Some(ViewKind::Scalar(number)) if thread > 0 => Value::of_literal(number),
+                _ => input.clone(),
+            };
+            let inputs: Vec<_> = self.inputs.iter().map(own).collect();
             while let Some(&[low, high]) =
                 edges.get(next.fetch_add(1, Relaxed)..).and_then(<[_]>::first_chunk)
             {
-                let outcome = without_panics(|| Ok(self.one_piece(low..high, &mut heap)));
+                let outcome = without_panics(|| Ok(self.one_piece(low..high, &inputs, &mut heap)));
                 if let Err(stop) = outcome.unwrap_or_else(|panic| Err(panic.into())) {
                     next.store(edges.len(), Relaxed);
                     stops.lock().unwrap_or_else(PoisonError::into_inner).push((low, stop));
@@ -168,7 +175,7 @@ impl Run<'_> {
         rows.start.saturating_sub(margin)..rows.end.saturating_add(margin).min(self.rows)
     }
 
-    fn one_piece(&self, own: Range<usize>, heap: &mut Heap) -> Result<(), Stop> {
+    fn one_piece(&self, own: Range<usize>, inputs: &[Value], heap: &mut Heap) -> Result<(), Stop> {
         // A piece of unknown length that has no rows is missing, and nothing is called for it.
         let mut pieces: Vec<Option<Piece>> = vec![None; self.pipeline.lanes.len()];
         for (number, step) in self.pipeline.steps.iter().enumerate() {
@@ -177,7 +184,7 @@ impl Run<'_> {
             }
             let rows = self.around(&own, step.margin.saturating_add(step.halo()));
             let argument = |source: &Source| match *source {
-                Source::Input(input) => Ok(Some(self.inputs[input].clone())),
+                Source::Input(input) => Ok(Some(inputs[input].clone())),
                 Source::Lane(lane) if step.is_even => {
                     self.rows_of(lane, &rows, &mut pieces).map(Some)
                 }
@@ -231,7 +238,12 @@ impl Run<'_> {
         if let Some(piece) = pieces[lane].as_ref().filter(|piece| piece.rows == *rows) {
             return Ok(piece.value.clone());
         }
-        let value = value_of(of_type(ty, ty.split(whole, rows.clone()))?)?;
+        let value = match Axis::of(ty).filter(|axis| axis.outer == 1) {
+            Some(Axis { inner, .. }) => {
+                whole.evaluate()?.slice(rows.start * inner..rows.end * inner)
+            }
+            None => value_of(of_type(ty, ty.split(whole, rows.clone()))?)?,
+        };
         Ok(pieces[lane].insert(Piece { rows: rows.clone(), value }).value.clone())
     }
 
@@ -333,16 +345,13 @@ impl Run<'_> {
                     format_args!("its size is {given}, and the split arguments have {wanted}");
                 return Err(Stop::Unfit(broken(&call.name, flaw)));
             };
-            *size = value_of(Object::from_literal(Literal::number(
-                given.scalar(),
-                (rows * per_row) as i64,
-            )))?;
+            *size = Value::of_literal(Literal::number(given.scalar(), (rows * per_row) as i64));
         }
 
-        let objects: Vec<_> = args.iter().cloned().map(Object::from).collect();
+        let objects = vec![OnceCell::new(); args.len()];
         let changed =
             (0..args.len()).map(|at| call.changed.contains(&at).then(Cell::default)).collect();
-        let pieces = Pieces { args: &objects, changed, budget: heap.budget() };
+        let pieces = Pieces { args: &args, objects: &objects, changed, budget: heap.budget() };
         let failed =
             |cause| Error::of_host(ErrorKind::Call, format!("`{}` failed", call.name), cause);
         let results = (call.body)(&pieces).map_err(failed)?;
@@ -365,7 +374,10 @@ impl Run<'_> {
 }
 
 fn rows_in(ty: &dyn SplitType, piece: &Evaluated<'static>) -> Result<usize, Error> {
-    of_type(ty, ty.count(&piece.clone().into()))
+    match Axis::of(ty).zip(piece.as_vector()) {
+        Some((axis, vector)) => of_type(ty, axis.rows_of(vector)),
+        None => of_type(ty, ty.count(&piece.clone().into())),
+    }
 }
 
 fn check_piece(
