@@ -36,7 +36,8 @@ def arithmetic(x: Any, y: Any) -> Any:
     """Twelve cheap calls."""
     length = sqrt(add(multiply(x, x), multiply(y, y)))
     gap = absolute(subtract(x, y))
-    return maximum(subtract(multiply(add(divide(gap, length), 1.0), 0.5), 0.6), 0.0)
+    score = subtract(multiply(add(divide(gap, length), 1.0), 0.5), 0.6)
+    return multiply(maximum(score, 0.0), x)
 
 
 def in_place(x: Any, y: Any) -> Any:
@@ -45,7 +46,8 @@ def in_place(x: Any, y: Any) -> Any:
     sqrt(add(a, b, out=a), out=a)
     absolute(subtract(x, y, out=b), out=b)
     add(divide(b, a, out=a), 1.0, out=a)
-    return maximum(subtract(multiply(a, 0.5, out=a), 0.6, out=a), 0.0, out=a)
+    subtract(multiply(a, 0.5, out=a), 0.6, out=a)
+    return multiply(maximum(a, 0.0, out=a), x, out=a)
 
 
 def haversine(x: Any, y: Any) -> Any:
@@ -78,7 +80,12 @@ def neighbours(plane: Any) -> Any:
 
 
 def tidy(names: Any) -> Any:
-    return names.str.replace(r"\W+", " ", regex=True).str.title().str.pad(24)
+    return names.str.replace("[ ,.-]+", " ", regex=True).str.title().str.pad(24)
+
+
+def tokens(names: Any) -> Any:
+    """pandas does this in Python, with the GIL."""
+    return names.str.split()
 
 
 @weld.splittable(takes=split.by_key("key"))
@@ -134,6 +141,7 @@ PROGRAMS = {
         *(Program(it, _two, 16_000_000) for it in (arithmetic, in_place, haversine, mixed, bessel)),
         Program(neighbours, _plane, 4_000_000),
         Program(tidy, _names, 1_000_000),
+        Program(tokens, _names, 300_000),
         Program(grouped, _keyed, 8_000_000),
         Program(retouch, _image, 24_000_000),
     ]

@@ -22,5 +22,5 @@ mod transpose;
 pub use heap::{Canceller, Failure, Grain, Heap, Settings};
 pub use marshal::{dict_entries, read_value};
 pub use memory::{Block, Blocks, Budget, Reach, prepare_blocks};
-pub use raw::read_scalar;
+pub use raw::{read_scalar, stream};
 pub use threads::{Crew, Order};

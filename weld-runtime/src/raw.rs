@@ -84,7 +84,10 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
-/// As [`copy`], but the target does not go through the caches.
+/// A copy whose target does not go through the caches.
+///
+/// # Safety
+/// Both ranges are valid, and do not overlap.
 pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
     let head = to.align_offset(CACHE_LINE).min(bytes);

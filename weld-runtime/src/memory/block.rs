@@ -131,6 +131,11 @@ pub fn prepare_blocks(sizes: &[usize], budget: &Arc<Budget>, stop: &AtomicBool) 
     }
 }
 
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: any thread may ask.
+    unsafe { libc::pthread_self() }
+}
+
 /// With the default limit of 80%, a full pool still leaves the process some memory.
 fn pool_room() -> usize {
     MOST_POOL_BYTES.min(usable_memory().unwrap_or(usize::MAX) / 12) / HUGE_PAGE * HUGE_PAGE
@@ -153,6 +158,8 @@ struct Allocation {
     layout: Layout,
     /// The unused bytes at the start.
     skipped: usize,
+    /// The thread that has freed it, in whose cache it may still be.
+    last_user: libc::pthread_t,
 }
 
 // SAFETY: an allocation is the one owner of its memory.
@@ -179,7 +186,7 @@ impl Allocation {
                 libc::madvise(rest, layout.size() - filled, libc::MADV_NOHUGEPAGE);
             }
         }
-        Some(Allocation { memory, layout, skipped })
+        Some(Allocation { memory, layout, skipped, last_user: 0 })
     }
 
     fn start(&self) -> *mut u8 {
@@ -191,7 +198,7 @@ impl Allocation {
     }
 
     /// The smallest pooled allocation that holds `size` and wastes little, since no budget
-    /// counts the waste.
+    /// counts the waste. This thread's own come first.
     fn pooled(size: usize) -> Option<Allocation> {
         if size < POOLED_FROM {
             return None;
@@ -201,11 +208,12 @@ impl Allocation {
         let rounding = if size >= HUGE_PAGE { HUGE_PAGE } else { 0 };
         let fitting =
             sizes.filter(|&(_, held)| held >= size && held - size <= rounding.max(size / 8));
-        let (index, _) = fitting.min_by_key(|&(_, held)| held)?;
+        let own = this_thread();
+        let (index, _) = fitting.min_by_key(|&(at, held)| (pool[at].last_user != own, held))?;
         Some(pool.remove(index))
     }
 
-    fn retire(self) {
+    fn retire(mut self) {
         if self.layout.size() < POOLED_FROM {
             return;
         }
@@ -214,6 +222,7 @@ impl Allocation {
             return;
         }
         let Ok(mut pool) = POOL.try_lock() else { return };
+        self.last_user = this_thread();
         pool.push(self);
         let resident = |allocation: &Allocation| allocation.layout.size().min(room);
         let mut held: usize = pool.iter().map(resident).sum();

@@ -32,8 +32,8 @@ pub struct Tally {
     spared: f32,
     /// Whether it has compiled something, and so says nothing of the next call's time.
     is_cold: bool,
-    /// Whether it has deferred a function that the user wants in pieces, whatever the times.
-    pub is_asked_for: bool,
+    /// Whether it has run calls on huge arrays in pieces, which it is to do whatever the times.
+    pub saves_memory: bool,
     /// After how many more calls something will be worth compiling.
     soonest: Option<u32>,
 }
@@ -139,7 +139,7 @@ impl Profile {
         let has_lost = record.plain_time.is_some_and(|plain| plain < record.captured_time);
         record.losses = if has_lost && !tally.is_cold { record.losses + 1 } else { 0 };
         record.plain_calls_left = match tally.soonest {
-            _ if tally.is_cold || tally.is_asked_for || tally.spared > CLEAR_GAIN * time => 0,
+            _ if tally.is_cold || tally.saves_memory || tally.spared > CLEAR_GAIN * time => 0,
             _ if tally.spared > 0.0 && record.plain_time.is_none() => LEAST_TIMINGS,
             _ if tally.spared > 0.0 && record.losses < LEAST_TIMINGS => 0,
             Some(calls) => calls.min(PAUSES[1]),

@@ -18,6 +18,9 @@ use crate::split::{Splitter, defer};
 
 type Object<'py> = Bound<'py, PyAny>;
 
+/// From this many elements on, the temporaries of plain calls are too large to try those.
+const HUGE: usize = 1 << 20;
+
 impl<'py> Splitter<'py> for Reader<'_> {
     fn opaque(&mut self, object: &Object<'py>) -> Option<Arc<Step>> {
         let step = self.session.opaque_step_of(object).cloned();
@@ -64,6 +67,7 @@ impl Session {
         if survey.arrays > 0 && survey.largest < self.min_elements() && !survey.is_pending() {
             return Ok(Err(splittable.clone()));
         }
+        let is_huge = survey.largest >= HUGE;
         drop(survey);
         let call = splittable.call_method1("_call", (args, keywords))?;
         let (reached, others): (Vec<_>, Vec<Object<'py>>) =
@@ -75,7 +79,7 @@ impl Session {
         else {
             return call.call_method0("plain").map(Err);
         };
-        self.entry.tally.is_asked_for |= !call.getattr("is_ready_made")?.is_truthy()?;
+        self.entry.tally.saves_memory |= is_huge;
         if is_unknown && self.entry.has_cells {
             self.force(py, Vec::new())?;
         }

@@ -29,8 +29,8 @@ use crate::operations::{Catalog, Deferral, Found, Refusal, Sink, assigned, fits}
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// About the nanoseconds that a function which is not compiled takes for an element.
-const COST: f32 = 25.0;
+/// The nanoseconds for an element: the least that any function takes, and about what a special one does.
+const COSTS: [f32; 2] = [1.0, 25.0];
 
 /// A sink that can also put off what is no array.
 pub trait Splitter<'py>: Sink<'py> {
@@ -169,7 +169,7 @@ pub fn defer<'py>(sink: &mut impl Splitter<'py>, call: &Object<'py>) -> Deferral
         let args = operands.iter().map(|it| it.arg(py)).collect();
         let recipe = Recipe { function: function.map(Bound::unbind), args, keywords: Vec::new() };
         let mut step = Step::new(annotated.name(), array, Some(recipe));
-        step.cost = COST * size as f32;
+        step.cost = COSTS[usize::from(annotated.whole.is_some())] * size as f32;
         step.set_sample(port.value.clone());
         let mut step = sink.admit(py, step, size)?;
         let Some(target) = targets.get(number) else {

@@ -19,8 +19,8 @@ const BYTES_PER_OVERHEAD: u128 = 64;
 /// A piece of a long input outgrows the cache until it has this many bytes for each nanosecond of all
 /// its calls' overhead. At 50 bytes a nanosecond, that is then a tenth of the time to read it.
 const AMPLE_BYTES_PER_OVERHEAD: u128 = 512;
-/// But only up to a core's share of the next cache, which is seldom less than this.
-const MOST_AMPLE_BYTES: u128 = 2 << 20;
+/// But only up to about a core's share of the next cache.
+const MOST_AMPLE_BYTES: u128 = 4 << 20;
 /// A piece has this many times the rows of its halo on one side, which then add 4% to its work.
 const ROWS_PER_HALO: usize = 48;
 /// A few pieces come in multiples of this, to keep two or four threads busy to the end.

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use weld_data::{Fault, Literal};
@@ -104,6 +104,7 @@ pub fn run(
     let results = Results::new(pipeline, rows, &edges, heap.budget());
     let run = Run { pipeline, inputs, prepared, programs, rows, results };
     Event::Run.count();
+    keep_freed_memory();
     run.all_pieces(&edges, threads, heap)?;
 
     let mut values = run.results.merge()?;
@@ -122,6 +123,15 @@ pub fn run(
         .zip(values)
         .filter_map(|(lane, value)| Some((lane.slot, value?)))
         .collect())
+}
+
+/// glibc gives freed memory back to the system once that is twice the largest mapping that it has freed,
+/// so a function's buffers would fault in anew for each piece. This frees a larger one, untouched.
+fn keep_freed_memory() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if !IS_DONE.swap(true, Relaxed) {
+        _ = std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(16 << 20);
+    }
 }
 
 fn common_rows(

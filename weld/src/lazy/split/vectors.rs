@@ -11,6 +11,10 @@ use super::{Extent, Outcome, SplitType};
 use crate::lazy::parts::Vector;
 use crate::{Evaluated, Object};
 
+/// A vector of this many bytes leaves the caches before it is read again, so long runs bypass them.
+const STREAMED_FROM: usize = 24 << 20;
+const SHORTEST_STREAM: usize = 4 << 10;
+
 /// A vector as `outer` blocks of rows, each row of `inner` elements.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Axis {
@@ -67,14 +71,13 @@ impl Axis {
         let size = from.element.size();
         let [source, target] = [from, to].map(|vector| vector.len / self.outer * size);
         let row = self.inner * size;
+        let streams = to.len * size >= STREAMED_FROM && rows.len() * row >= SHORTEST_STREAM;
+        let copy = if streams { weld_runtime::stream } else { std::ptr::copy_nonoverlapping };
         for block in (0..self.outer).filter(|_| !rows.is_empty()) {
             // SAFETY: passed on from the caller.
             unsafe {
                 let start = from.data.add(block * source + rows.start * row);
-                start.copy_to_nonoverlapping(
-                    to.data.add(block * target + first * row),
-                    rows.len() * row,
-                );
+                copy(start, to.data.add(block * target + first * row), rows.len() * row);
             }
         }
     }

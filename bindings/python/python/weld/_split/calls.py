@@ -39,7 +39,7 @@ class Call:
         keywords: Mapping[str, Any],
     ) -> None:
         self._annotation, self._function = annotation, function
-        self.name, self.is_ready_made = annotation.name, annotation.is_ready_made
+        self.name = annotation.name
         self.values = [*args, *keywords.values()]
         self._names = [*keywords]
         self._parameters: list[Parameter] = [*range(len(args)), *keywords]

@@ -12,15 +12,17 @@ from numpy.typing import NDArray
 from weld._owning import pandas
 from weld._split import types, values
 
-# A prime, so that keys with a common factor still spread.
-_BUCKETS = 251
+# A row's bucket is one byte of a hash.
+_BUCKETS = 256
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HASHED_AT_ONCE = 1 << 15
+# Each piece reads the buckets of all rows, so it takes many buckets even if it outgrows the cache.
+_MOST_BUCKET_BYTES = 128 << 10
 
 
 class _Dealt(NamedTuple):
     frame: Any
-    # The rows, bucket by bucket, and where each bucket starts among them.
-    order: NDArray[np.intp]
-    starts: NDArray[np.intp]
+    buckets: NDArray[np.uint8]
 
 
 class ByKey(types.SplitType):
@@ -37,23 +39,22 @@ class ByKey(types.SplitType):
         self.keys = keys
 
     def prepare(self, value: Any) -> _Dealt:
-        mixed = np.zeros(len(value), np.int32)
+        mixed = np.zeros(len(value), np.uint8)
         for key in self.keys:
             is_column = value.ndim == 2 and key in value.columns
             column = value[key] if is_column else value.index.get_level_values(key)
-            mixed = (mixed * 31 + _buckets(column)) % _BUCKETS
-        buckets = mixed.astype(np.uint8)
-        starts = np.cumulative_sum(np.bincount(buckets, minlength=_BUCKETS), include_initial=True)
-        return _Dealt(value, np.argsort(buckets, kind="stable"), starts)
+            mixed = mixed * np.uint8(31) + _buckets(column)
+        return _Dealt(value, mixed)
 
     def length(self, value: _Dealt) -> int:
         return _BUCKETS
 
     def row_bytes(self, value: _Dealt) -> int:
-        return values.row_bytes(value.frame, 0) * len(value.frame) // _BUCKETS
+        size = values.row_bytes(value.frame, 0) * len(value.frame)
+        return min(size // _BUCKETS, _MOST_BUCKET_BYTES)
 
     def split(self, value: _Dealt, start: int, stop: int) -> Any:
-        piece = value.frame.take(np.sort(value.order[value.starts[start] : value.starts[stop]]))
+        piece = value.frame.take(np.flatnonzero(value.buckets - np.uint8(start) < stop - start))
         # So that a range in a result shows that its rows were numbered anew.
         if isinstance(piece.index, pandas().RangeIndex):
             piece.index = pandas().Index(piece.index.to_numpy(), name=piece.index.name)
@@ -79,17 +80,25 @@ def _is_numbered(index: Any) -> bool:
     return is_range and index.name is None and (index.start, index.step) == (0, 1)
 
 
-def _buckets(column: Any) -> NDArray[np.int32]:
+def _buckets(column: Any) -> NDArray[np.uint8]:
     """Equal keys get the same whatever their types, so that the sides of a join agree."""
     if column.dtype.kind in "biuf":
-        return _of_numbers(column.to_numpy(np.float64, na_value=np.nan))
+        is_plain = isinstance(column.dtype, np.dtype)
+        return _of_numbers(
+            column.to_numpy() if is_plain else column.to_numpy("f8", na_value=np.nan)
+        )
     codes, distinct = pandas().factorize(column)
     # Such a hash is exact as a float. A missing key has the code -1.
     stand_ins = [it if isinstance(it, numbers.Real) else hash(it) % 2**32 for it in distinct]
-    return _of_numbers(np.array([*stand_ins, np.nan], np.float64)).take(np.asarray(codes, np.intp))
+    return _of_numbers(np.array([*stand_ins, np.nan], "f8")).take(np.asarray(codes, np.intp))
 
 
-def _of_numbers(floats: NDArray[np.float64]) -> NDArray[np.int32]:
-    # The sum makes one of the two zeros.
-    bits: NDArray[np.uint64] = np.where(np.isnan(floats), 0.0, floats + 0.0).view(np.uint64)
-    return (bits % np.uint64(_BUCKETS)).astype(np.int32)
+def _of_numbers(keys: NDArray[Any]) -> NDArray[np.uint8]:
+    buckets = np.empty(len(keys), np.uint8)
+    for start in range(0, len(keys), _HASHED_AT_ONCE):
+        # The sum makes one of the two zeros.
+        floats = np.add(keys[start : start + _HASHED_AT_ONCE], 0.0, dtype="f8")
+        floats[np.isnan(floats)] = 0.0
+        bits = floats.view(np.uint64)
+        buckets[start : start + _HASHED_AT_ONCE] = (bits ^ (bits >> 32)) * _ODD >> 56
+    return buckets
