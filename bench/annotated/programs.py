@@ -83,11 +83,6 @@ def tidy(names: Any) -> Any:
     return names.str.replace("[ ,.-]+", " ", regex=True).str.title().str.pad(24)
 
 
-def tokens(names: Any) -> Any:
-    """pandas does this in Python, with the GIL."""
-    return names.str.split()
-
-
 @weld.splittable(takes=split.by_key("key"))
 def quartiles(frame: Any) -> Any:
     return frame.groupby("key").value.quantile(0.25)
@@ -141,7 +136,6 @@ PROGRAMS = {
         *(Program(it, _two, 16_000_000) for it in (arithmetic, in_place, haversine, mixed, bessel)),
         Program(neighbours, _plane, 4_000_000),
         Program(tidy, _names, 1_000_000),
-        Program(tokens, _names, 300_000),
         Program(grouped, _keyed, 8_000_000),
         Program(retouch, _image, 24_000_000),
     ]

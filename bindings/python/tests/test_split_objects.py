@@ -232,14 +232,13 @@ def test_a_ufunc_of_pythons_is_called_once_for_each_element():
 
 TEXT_ARGUMENTS = {
     (): """capitalize casefold isalnum isalpha isascii isdecimal isdigit islower isnumeric isspace
-        istitle isupper len lower lstrip rsplit rstrip split strip swapcase title upper""",
+        istitle isupper len lower lstrip rstrip strip swapcase title upper""",
     (1,): "__getitem__ get repeat slice slice_replace",
     (9,): "center ljust pad rjust wrap zfill",
-    ("([a-o])",): "count extract findall fullmatch match",
+    ("([a-o])",): "count extract fullmatch match",
     ("n",): "contains endswith find removeprefix removesuffix rfind startswith",
     ("n", "m"): "replace",
     ("NFD",): "normalize",
-    ("utf-8",): "encode",
 }
 
 

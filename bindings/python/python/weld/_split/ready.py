@@ -18,14 +18,14 @@ from weld._split.splittable import SplittableFunction
 from weld._split.types import broadcast, elements, rows
 from weld._split.values import Held, is_vector, sample_in, shape_of
 
-# Those of `Series.str` for which the type of a merged result is that of the whole.
+# Those of `Series.str` whose merged result has the type of the whole. Pieces only slow down those
+# that make an object for each row, such as `split`.
 _TEXT_METHODS = frozenset(
     """
-    __getitem__ capitalize casefold center contains count encode endswith extract find findall
-    fullmatch get isalnum isalpha isascii isdecimal isdigit islower isnumeric isspace istitle
-    isupper len ljust lower lstrip match normalize pad removeprefix removesuffix repeat replace
-    rfind rjust rsplit rstrip slice slice_replace split startswith strip swapcase title translate
-    upper wrap zfill
+    __getitem__ capitalize casefold center contains count endswith extract find fullmatch get
+    isalnum isalpha isascii isdecimal isdigit islower isnumeric isspace istitle isupper len ljust
+    lower lstrip match normalize pad removeprefix removesuffix repeat replace rfind rjust rstrip
+    slice slice_replace startswith strip swapcase title translate upper wrap zfill
     """.split()
 )
 _SETTINGS = (type(None), bool, int, float, complex, str, np.generic, np.dtype, type)
@@ -129,7 +129,7 @@ def text_method(name: str) -> SplittableFunction[..., Any] | None:
         return getattr(series.str, name)(*args, **keywords)
 
     method.__name__ = f"str.{name}"
-    annotation = Annotation(method, rule=functools.partial(_of_text, name), is_ready_made=True)
+    annotation = Annotation(method, rule=_of_text, is_ready_made=True)
     return SplittableFunction(method, annotation) if name in _TEXT_METHODS else None
 
 
@@ -142,15 +142,11 @@ def is_text(value: Any) -> bool:
     return is_arrows and bool(pandas().api.types.is_string_dtype(series.dtype))
 
 
-def _of_text(name: str, values: list[Any], parameters: list[Parameter]) -> Splits | None:
+def _of_text(values: list[Any], _: list[Parameter]) -> Splits | None:
     def is_setting(value: Any) -> bool:
         is_pattern = type(value).__module__ == "re"
         return isinstance(value, _SETTINGS) or type(value) in (slice, tuple, dict) or is_pattern
 
-    # The longest text decides how many columns a split has.
-    is_expanded = (
-        name.endswith("split") and "expand" in parameters and values[parameters.index("expand")]
-    )
-    if not is_text(values[0]) or is_expanded or not all(map(is_setting, values[1:])):
+    if not is_text(values[0]) or not all(map(is_setting, values[1:])):
         return None
     return Splits([rows] + [broadcast] * (len(values) - 1))
