@@ -9,6 +9,7 @@ import traceback
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import weld
 from weld import split
@@ -433,3 +434,65 @@ except KeyboardInterrupt:
     print(len(calls))
 """
     assert int(run_python(script)) < 10
+
+
+@pytest.mark.parametrize("first", [np.ones(1), np.zeros(ROWS)])
+def test_a_sample_that_shows_nothing_does_not_pass_for_a_check(first):
+    with pytest.raises(weld.AnnotationError):
+        weld.splittable(lambda x: x - x.mean())(weld.array(first))
+
+
+@pytest.mark.parametrize(
+    ("function", "harmless", "wrong"),
+    [
+        (np.sort, np.int64(1), np.int64(0)),
+        (ndimage.maximum_filter, (1, 3), (3, 3)),
+        (lambda m, function: function(m), np.round, np.flipud),
+        (lambda m, sigma: ndimage.gaussian_filter1d(m, sigma, axis=0), 0.01, 3.0),
+    ],
+)
+def test_any_other_setting_is_checked_anew(function, harmless, wrong):
+    annotated, m = weld.splittable(function), weld.array(numbers(9000, 5))
+    annotated(m, harmless)
+    with pytest.raises(weld.AnnotationError):
+        annotated(m, wrong)
+
+
+def test_a_variable_is_a_setting_too():
+    ordered, m = weld.splittable(lambda m: np.sort(m, axis)), weld.array(numbers(9000, 5))
+    axis = 1
+    ordered(m)
+    axis = 0
+    with pytest.raises(weld.AnnotationError):
+        ordered(m)
+
+
+def test_a_lazy_call_keeps_the_arrays_and_containers_that_it_reads():
+    weights, settings, results = np.zeros(1), {}, []
+    scaled = weld.splittable(lambda x: x * weights + settings["offset"])
+    for step in range(3):
+        weights[:] = settings["offset"] = step
+        results.append(scaled(weld.array(np.ones(9000))))
+    assert [it[0] for it in weld.evaluate(results)] == [0, 2, 4]
+
+
+def test_a_function_may_take_a_lock_that_its_caller_holds(run_python):
+    script = """
+import threading, numpy as np, weld
+lock = threading.RLock()
+@weld.splittable
+def guarded(x):
+    with lock:
+        return x + 1
+@weld.fuse
+def outer(x):
+    with lock:
+        return guarded(x)
+print(outer(np.zeros(4_000_000)).sum())
+"""
+    assert float(run_python(script)) == 4e6
+
+
+def test_a_subclass_of_ndarray_is_computed_whole():
+    mask = weld.splittable(lambda x: np.ma.masked_less(x, 0.5))
+    assert weld.fuse(lambda x: mask(x))(numbers()).count() == (numbers() >= 0.5).sum()

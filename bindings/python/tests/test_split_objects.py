@@ -103,6 +103,64 @@ def test_keys_of_any_type_share_a_piece(key):
         assert_same(weld.evaluate(sizes(weld.frame(df))), sizes(df))
 
 
+KEYED = {
+    "a transform of repeated labels": lambda df: df.groupby("shop").price.cumsum(),
+    "a filter of groups": lambda df: df.groupby("shop").filter(lambda it: len(it) > 12),
+    "numbered groups": lambda df: df.groupby("shop", as_index=False).price.max(),
+    "sorted rows": lambda df: df.sort_values(["shop", "price"], kind="stable"),
+    "finer groups": lambda df: df.groupby(["name", "shop"]).price.max(),
+}
+
+
+@pytest.mark.parametrize("form", KEYED)
+def test_rows_by_key_come_in_the_order_of_the_plain_call(form):
+    weld.configure(min_elements=0)
+    df = orders(12_000).sample(frac=1, random_state=0)
+    df.index = df.index // 3 if "repeated" in form else df.index
+    annotated = weld.splittable(KEYED[form], takes=by_shop)
+    assert_same(weld.evaluate(annotated(weld.frame(df))), KEYED[form](df))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda df: df.groupby("shop", sort=False).price.sum(),
+        lambda df: df.groupby("shop", as_index=False).price.max().query("price > 99"),
+        lambda df: df.merge(orders(900).drop_duplicates("shop"), on="shop", how="left"),
+        lambda df: df.groupby("shop").price.max().to_numpy(),
+    ],
+)
+def test_an_order_that_cannot_be_restored_is_refused_unless_any_will_do(function):
+    with pytest.raises(weld.AnnotationError):
+        weld.evaluate(weld.splittable(function, takes=by_shop)(weld.frame(orders())))
+    if not isinstance(want := function(orders()), np.ndarray):
+        loose = weld.splittable(function, takes=split.by_key("shop", any_order=True))
+        assert len(weld.evaluate(loose(weld.frame(orders())))) == len(want)
+
+
+@pytest.mark.parametrize("function", [lambda s: s.astype("category"), pd.get_dummies])
+def test_pieces_of_another_type_or_other_columns_are_an_error(function):
+    names = pd.Series(["a", "b"] * 200_000)
+    names[300_001] = "rare"
+    with pytest.raises(weld.AnnotationError, match="for a sample and for a piece"):
+        weld.evaluate(
+            weld.splittable(function, takes=split.rows, gives=split.rows)(weld.frame(names))
+        )
+
+
+@pytest.mark.parametrize(
+    ("function", "offset", "scale"),
+    [
+        (pd.Series.cummax, 1.7e9, 1e4),
+        (lambda s: s - s.mean(), 0, 1e-10),
+        (pd.Series.duplicated, 0, 1),
+    ],
+)
+def test_the_checker_is_as_strict_on_a_series(function, offset, scale):
+    with pytest.raises(weld.AnnotationError):
+        weld.splittable(function)(weld.frame(pd.Series(offset + scale * numbers())))
+
+
 def test_a_write_after_the_call_does_not_reach_it(deferring):
     def later(df):
         first = taxed(df, 1.0)
@@ -221,6 +279,9 @@ def test_a_ufunc_takes_a_series(deferring):
 def test_scipys_errstate_is_heeded():
     with special.errstate(singular="raise"), pytest.raises(special.SpecialFunctionError):
         weld.fuse(lambda x: special.gammaln(x))(np.arange(3_000_000.0)[::-1].copy())
+    own = weld.splittable(lambda x: special.gammaln(x))
+    with special.errstate(singular="raise"), pytest.raises(special.SpecialFunctionError):
+        own(weld.array(np.arange(3_000_000.0)[::-1]))
 
 
 def test_a_ufunc_of_pythons_is_called_once_for_each_element():

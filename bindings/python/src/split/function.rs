@@ -57,7 +57,8 @@ impl<'py> Annotated<'py> {
         let results: Vec<_> = self.results.iter().map(Port::form).collect();
         let call = move |py: Python<'_>, pieces: &Pieces<'_>| {
             let piece = |(at, form): (usize, &Form)| {
-                // SAFETY: only a changed piece is writable, and a result that views it is copied.
+                // SAFETY: only a changed piece is writable. Whatever views it afterwards holds its
+                // value, so the next change is made to a copy.
                 form.to_python(py, unsafe { pieces.raw(at) }, at < changed)
             };
             let args = inputs.iter().enumerate().map(piece).collect::<PyResult<Vec<_>>>()?;

@@ -7,6 +7,8 @@ If either gives nothing, it computes the arguments and tries again, and then mak
 from __future__ import annotations
 
 import functools
+import sys
+import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -17,7 +19,9 @@ from weld._errors import broken
 from weld._owning import is_table
 from weld._split import samples
 from weld._split.annotations import Annotation, Parameter
+from weld._split.checking import setting_of
 from weld._split.freezing import Freezer
+from weld._split.keys import ByKey
 from weld._split.matching import Matching
 from weld._split.ports import Annotated
 from weld._split.rehearsal import Arguments, Rehearsal
@@ -26,8 +30,7 @@ from weld._split.values import Held, is_image, read_only, sample_in, shape_of
 # How often pieces are drawn: at a first call, and by `check`.
 _TRIALS = 2, 8
 _MOST_KINDS = 256
-# A number up to this may be an axis or a window, and so makes another kind of call.
-_LARGEST_SETTING = 1024
+_LOCK = type(threading.RLock())
 
 
 class Call:
@@ -48,12 +51,12 @@ class Call:
         self.changed: Sequence[int] = ()
         # The first arguments, if a method has them bound.
         self.bound: tuple[Any, ...] = ()
-        self._frozen, self._has_failed = function, False
+        self._frozen, self._has_failed, self._freezer = function, False, Freezer()
 
-    def freeze(self) -> tuple[list[Any], list[Any]]:
+    def freeze(self, copies: bool = False) -> tuple[list[Any], list[Any]]:
         """Gives the objects that it may reach, and the arguments that the engine cannot read."""
-        freezer, others = Freezer(), []
-        self._frozen = freezer.freeze(self._function)
+        freezer, others = Freezer(copies), []
+        self._frozen, self._freezer = freezer.freeze(self._function), freezer
         for at, value in enumerate(self.values):
             if type(value) is np.ndarray or isinstance(value, np.generic):
                 others += [] if _native.is_compiled(value.dtype) else [value]
@@ -66,7 +69,7 @@ class Call:
     def match(self, described: list[Any]) -> tuple[int, list[Any], list[int]] | None:
         """Gives its size, the axis and the rows of each wanted sample, and what it changes."""
         splits = self._annotation.splits(described, self._parameters, self.lazies)
-        if splits is None:
+        if splits is None or _reports_errors():
             return None
         self.changed, identities = splits.changed, list(map(id, self.values))
         firsts = list(map(identities.index, identities))
@@ -74,7 +77,7 @@ class Call:
             return None
         self._matching, self._kind = matching, self._kind_of(described, matching)
         is_new = self._kind is not None and self._kind not in self._annotation.tried
-        self._count = matching.sample_rows(is_new and self._annotation.relies_on_default)
+        self._count = matching.sample_rows(is_new and self._is_checked)
         wanted = [
             (it.axis or 0, self._count) if it.is_sampled_natively else None
             for it in matching.inputs
@@ -82,19 +85,25 @@ class Call:
         changed = [it.position for it in matching.inputs if it.is_changed]
         return matching.size, [at if at is None else wanted[at] for at in matching.places], changed
 
+    @property
+    def _is_checked(self) -> bool:
+        """The order of rows that are split by key is inferred, which is a default too."""
+        is_keyed = any(isinstance(it.ty, ByKey) for it in self._matching.inputs)
+        return self._annotation.relies_on_default or is_keyed
+
     def _kind_of(self, described: list[Any], matching: Matching) -> tuple[Any, ...] | None:
         """Calls of one kind are checked once, and those of a library's function never."""
 
-        def kind(value: Any, place: int | None) -> Any:
+        def kind(value: Any, given: Any, place: int | None) -> Any:
             if place is not None:
                 return len(shape_of(value) or ()), type(sample_in(value))
-            is_small = type(value) in (bool, int) and abs(value) <= _LARGEST_SETTING
-            is_setting = value is None or type(value) is str or is_small
-            return value if is_setting else getattr(value, "__code__", type(value))
+            is_pending = type(value) is Held
+            return value.shape if is_pending else setting_of(given)
 
         if self._annotation.rule:
             return None
-        return *self._names, *map(kind, described, matching.places)
+        own = map(kind, described, self.values, matching.places)
+        return *self._names, *own, *map(setting_of, self._freezer.settings)
 
     def rehearse(self, given: list[Any], whole: list[Any] | None = None) -> Annotated | None:
         """If there are the `whole` arguments, the checker runs on those."""
@@ -112,13 +121,18 @@ class Call:
         is_new = self._kind is not None and self._kind not in annotation.tried
         if is_new:
             rehearsal.refuse_writes()
-        if (annotated := rehearsal.annotated()) is None:
+        # The caller may hold such a lock, and only its own thread can take that again.
+        has_lock = any(type(it) is _LOCK for it in self._freezer.reached)
+        annotated = rehearsal.annotated(
+            [*self._freezer.reached, *self._freezer.tables], not has_lock
+        )
+        if annotated is None:
             return None
         if whole:
             inputs = [whole[it.position] for it in self._matching.inputs]
             rehearsal.check(annotated, inputs, _TRIALS[1])
-        elif is_new and annotation.relies_on_default:
-            rehearsal.check(annotated, rehearsal.samples, _TRIALS[0])
+        elif is_new and self._is_checked:
+            rehearsal.check_on_samples(annotated, _TRIALS[0])
         if len(annotation.tried) >= _MOST_KINDS:
             annotation.tried.clear()
         annotation.tried.add(self._kind)
@@ -157,3 +171,10 @@ class Call:
         ]
         if not matched or not self.rehearse(given, self.values):
             raise broken(self.name, "it cannot run in pieces on these arguments")
+
+
+def _reports_errors() -> bool:
+    """Whether SciPy's `errstate` asks for errors. It holds for one thread."""
+    special = sys.modules.get("scipy.special")
+    wishes = special.geterr().items() if hasattr(special, "geterr") and special else ()
+    return any(action != "ignore" for name, action in wishes if name != "memory")

@@ -115,7 +115,7 @@ def _call_of(
     operands = {id(it): it for it in own.values}
     operands = {key: _operand(it) for key, it in operands.items()}
     own.values = [operands[id(it)] for it in own.values]
-    own.freeze()
+    own.freeze(copies=True)
     return own
 
 

@@ -11,6 +11,7 @@ from weld import _native
 from weld._errors import broken
 from weld._owning import is_table
 from weld._replay import Parts
+from weld._split.keys import ByKey
 from weld._split.matching import Input, Matching
 from weld._split.types import Axis, Reduction, Split, SplitType, UnknownLength, elements, rows
 from weld._split.values import Held, Shape, shape_of
@@ -58,6 +59,12 @@ def result_port(
         return Port("merged", split, dtype, result.shape, None, np.array(result))
 
     manner, ty = _way(split, result, first, sample)
+    if isinstance(first.ty, ByKey) and not (isinstance(ty, ByKey) or first.ty.any_order):
+        advice = "if none is needed, use by_key(..., any_order=True)"
+        raise broken(name, f"only a frame or a series can be put in order again; {advice}")
+    # A subclass may hold more than its elements.
+    if isinstance(result, np.ndarray) and not is_array and isinstance(ty, Axis):
+        return None
     if not isinstance(ty, Axis):
         shape = shape_of(result)
         return Port(manner, ty, None, (), None, Held(shape and (None, *shape[1:]), result))
@@ -72,6 +79,9 @@ def result_port(
     wanted = sample.size if is_flat else first.ty.length(sample) if manner == "rows" else None
     if wanted is not None and shape[axis] != wanted:
         advice = "for a filter, use gives=weld.split.unknown_length()"
+        if None in matching.places or len(matching.inputs) > 1:
+            positions = " and ".join(str(it.position + 1) for it in matching.inputs)
+            advice += f", and `takes` if it must not split argument {positions}"
         raise broken(name, f"it gave {shape[axis]} rows for a piece of {wanted}; {advice}")
     if is_flat and dtype is not None and len(shape) == 1:
         return Port("elements", None, dtype, first.value.shape, 0, result.reshape(sample.shape))

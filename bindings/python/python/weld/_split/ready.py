@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 import types
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -86,7 +85,7 @@ def _is_element_wise(ufunc: np.ufunc) -> bool:
 def _of_ufunc(ufunc: np.ufunc, values: list[Any], parameters: list[Parameter]) -> Splits | None:
     operands = {at: it for at, it in enumerate(values) if not isinstance(it, _SETTINGS)}
     shapes = {at: shape for at, it in operands.items() if (shape := shape_of(it))}
-    if not shapes or not all(map(_is_operand, operands.values())) or _reports_errors(ufunc):
+    if not shapes or not all(map(_is_operand, operands.values())):
         return None
     if len(shapes) > 1 and any(is_table(sample_in(it)) for it in operands.values()):
         return None
@@ -113,14 +112,6 @@ def _is_operand(value: Any) -> bool:
         return sample.ndim == 1 and isinstance(sample.dtype, np.dtype) and sample.dtype != object
     is_array = type(sample) is np.ndarray and not sample.dtype.hasobject
     return is_array and (type(value) is Held or sample.ndim < 2 or sample.flags.c_contiguous)
-
-
-def _reports_errors(ufunc: np.ufunc) -> bool:
-    """SciPy's `errstate` holds for one thread."""
-    special = sys.modules.get("scipy.special")
-    if special is None or getattr(np, ufunc.__name__, None) is ufunc:
-        return False
-    return any(it != "ignore" for name, it in special.geterr().items() if name != "memory")
 
 
 @functools.cache

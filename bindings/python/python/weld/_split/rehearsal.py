@@ -13,8 +13,9 @@ from weld import _native
 from weld._errors import AnnotationError, broken
 from weld._owning import is_table
 from weld._replay import Parts
-from weld._split import values
+from weld._split import checking, tables, values
 from weld._split.annotations import Annotation
+from weld._split.keys import ByKey, Part
 from weld._split.matching import Input, Matching
 from weld._split.ports import Annotated, Port, input_port, result_port
 from weld._split.types import Axis, Reduction, Split, rows
@@ -23,6 +24,9 @@ from weld._split.types import Axis, Reduction, Split, rows
 _OVERHEADS = 8_000, 30_000
 # What each byte of a broadcast array or of a reduction adds to that, up to a bound.
 _NANOSECONDS_PER_BYTE, _MOST_ADDED = 0.125, 1_000_000
+# What a column of a piece adds, and a row of a table that is looked up, whose index each call makes
+# anew. An item of Python's takes several times as long.
+_COLUMN_TIME, _ROW_TIME, _ROWS_PER_ITEM = 10_000, 10, 16
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class Rehearsal:
                 flaw = f"it writes to argument {position + 1}, which `changes` does not name"
                 raise broken(self._annotation.name, flaw)
 
-    def annotated(self) -> Annotated | None:
+    def annotated(self, reached: list[Any], is_thread_safe: bool) -> Annotated | None:
         annotation, inputs = self._annotation, self._matching.inputs
         ports = list(map(input_port, inputs, self._own))
         changed = [
@@ -125,25 +129,34 @@ class Rehearsal:
         are_vectors = all(port.dtype is not None for port in (*ports, *results))
         return Annotated(
             annotation.name,
-            self._on_pieces(),
+            self._on_pieces(results),
             self._on_whole() if annotation.is_ready_made and are_vectors and not changed else None,
             [(it.position, port) for it, port in zip(inputs, ports, strict=True)],
             changed,
             results,
             max(halo, self._matching.halo),
-            annotation.is_thread_safe,
-            _OVERHEADS[not are_vectors] + self._added_overhead(results),
+            annotation.is_thread_safe and is_thread_safe,
+            _OVERHEADS[not are_vectors] + self._added_overhead(results, reached),
         )
 
     def check(self, annotated: Annotated, inputs: list[Any], trials: int) -> None:
         with np.errstate(all="ignore"):
-            quiet = annotated._replace(on_pieces=self._on_pieces())
+            quiet = annotated._replace(on_pieces=self._on_pieces(annotated.results))
         try:
             _native.check_pieces(quiet, inputs, trials)
         except AnnotationError:
             raise
         except Exception as error:
             raise broken(annotated.name, f"it fails on a piece with {error!r}") from error
+
+    def check_on_samples(self, annotated: Annotated, trials: int) -> None:
+        self.check(annotated, self.samples, trials)
+        try:
+            self.check(annotated, checking.varied(self._matching.inputs, self.samples), trials)
+        except AnnotationError as error:
+            # The function may well refuse such data.
+            if error.__cause__ is None:
+                raise
 
     def _gives(self) -> Sequence[Split | None]:
         gives, count = self._annotation.gives, len(self.parts)
@@ -153,16 +166,27 @@ class Rehearsal:
             raise broken(self._annotation.name, f"it returns {count} results, not {len(gives)}")
         return gives
 
-    def _on_pieces(self) -> Callable[..., list[Any]]:
+    def _on_pieces(self, results: list[Port]) -> Callable[..., list[Any]]:
         """It sees the context variables of now, among them NumPy's `errstate`."""
         apply, function, context = self._arguments.apply, self._function, contextvars.copy_context()
         kept, is_tuple = [at for at, it in enumerate(self.parts) if it is ...], bool(self.container)
+        name, is_keyed = (
+            self._annotation.name,
+            any(isinstance(it.ty, ByKey) for it in self._matching.inputs),
+        )
 
         def on_pieces(*pieces: Any) -> list[Any]:
             result = context.copy().run(apply, function, pieces)
             return [result[at] for at in kept] if is_tuple else [result] * len(kept)
 
-        return on_pieces
+        def on_objects(*pieces: Any) -> list[Any]:
+            given = on_pieces(*(it.table if type(it) is Part else it for it in pieces))
+            source = next((it for it in pieces if type(it) is Part), Part(None, None))
+            return [
+                _finished(name, port, it, source) for port, it in zip(results, given, strict=True)
+            ]
+
+        return on_objects if is_keyed or any(it.dtype is None for it in results) else on_pieces
 
     def _on_whole(self) -> Parts:
         """For when the library is faster than to compile what is around the call."""
@@ -175,11 +199,37 @@ class Rehearsal:
 
         return Parts(on_whole)
 
-    def _added_overhead(self, results: list[Port]) -> int:
-        """A piece must also repay reading what is broadcast, and keeping a reduction's part."""
+    def _added_overhead(self, results: list[Port], reached: list[Any]) -> int:
+        """A piece must also repay what is done for each column, reading what all pieces share, and
+        keeping a reduction's part."""
         reduced = [values.sample_in(it.value) for it in results if isinstance(it.ty, Reduction)]
-        size = sum(it.nbytes for it in (*self._arguments.whole, *reduced) if type(it) is np.ndarray)
-        return min(int(size * _NANOSECONDS_PER_BYTE), _MOST_ADDED)
+        shared = [*self._arguments.whole, *reached, *reduced]
+        size = sum(it.nbytes for it in shared if type(it) is np.ndarray)
+        items = sum(
+            len(it) * (1 if is_table(it) else _ROWS_PER_ITEM)
+            for it in shared
+            if is_table(it) or type(it) in (dict, list, set)
+        )
+        columns = sum(
+            it.shape[1]
+            for it, own in zip(self.samples, self._matching.inputs, strict=True)
+            if is_table(it) and it.ndim == 2 and own.ty == rows
+        )
+        return (
+            min(int(size * _NANOSECONDS_PER_BYTE), _MOST_ADDED)
+            + items * _ROW_TIME
+            + columns * _COLUMN_TIME
+        )
+
+
+def _finished(name: str, port: Port, piece: Any, source: Part) -> Any:
+    """The piece of a result as its split type takes it."""
+    if isinstance(port.ty, ByKey):
+        return source.with_result(piece) if source.table is not None else Part(piece, None)
+    sample = values.sample_in(port.value)
+    if port.ty == rows and is_table(sample) and (flaw := tables.misfit(sample, piece, 0)):
+        raise broken(name, f"for a sample and for a piece it gave {flaw}")
+    return piece
 
 
 def _loaded(value: Any) -> Any:

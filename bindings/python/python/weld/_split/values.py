@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from weld._errors import AnnotationError
 from weld._owning import is_table, pandas
+from weld._split import tables
 
 # About the bytes of an item of a list, and of a value in a frame.
 _ITEM_BYTES, _CELL_BYTES = 256, 16
@@ -88,6 +90,10 @@ def joined(pieces: Sequence[Any], axis: int) -> Any:
     if len(pieces) == 1:
         return first.copy() if type(first) is np.ndarray and not first.flags.owndata else first
     if is_table(first):
+        first = next((it for it in pieces if len(it)), first)
+        for piece in pieces:
+            if flaw := tables.misfit(first, piece, axis):
+                raise AnnotationError(f"the pieces of a result cannot be merged: they have {flaw}")
         return pandas().concat(pieces, axis=axis)
     if is_image(first):
         return _joined_images(pieces, axis)
@@ -130,7 +136,14 @@ def difference(whole: Any, merged: Any) -> str | None:
     # An object that is equal only to itself can be told by its attributes.
     if whole is not merged and all("__eq__" not in vars(it) for it in type(whole).__mro__[:-1]):
         return difference(getattr(whole, "__dict__", None), getattr(merged, "__dict__", None))
-    return None if whole is merged or whole == merged else f"it has {merged!r} for {whole!r}"
+    return (
+        None if whole is merged or _are_equal(whole, merged) else f"it has {merged!r} for {whole!r}"
+    )
+
+
+def _are_equal(a: Any, b: Any) -> bool:
+    answer = a == b
+    return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
 def _between_arrays(whole: Any, merged: Any) -> str | None:
@@ -149,10 +162,8 @@ def _between_arrays(whole: Any, merged: Any) -> str | None:
 
 
 def _between_tables(whole: Any, merged: Any) -> str | None:
-    testing = pandas().testing
-    compare = testing.assert_frame_equal if whole.ndim == 2 else testing.assert_series_equal
-    try:
-        compare(merged, whole, check_freq=False, atol=_TOLERANCES[0], rtol=_TOLERANCES[1])
-    except AssertionError as error:
-        return str(error).strip().partition("\n")[0]
+    parts = tables.columns_of(merged)
+    for name, own in tables.columns_of(whole).items():
+        if found := _between_arrays(own, parts[name]):
+            return f"in {name}, {found}"
     return None
