@@ -10,10 +10,12 @@
 //! | `weld.jit`: plain functions, as kernels of `weld-loops` | `jit/` |
 //! | `weld.splittable`: functions that run in pieces | `split/` |
 //! | `weld.array`, `weld.frame` and `weld.fragment` | `lazy/` |
+//! | `weld.bootstrap` | `bootstrap.rs` |
 //! | `weld.compile` | `compile.rs` |
 //! | Python's values, to and from Weld's | `values/` |
-//! | settings, counts, errors and runs | `settings.rs`, `errors.rs`, `run.rs` |
+//! | settings, counts, errors and runs | `settings.rs`, `errors.rs`, `run.rs`, `threads.rs` |
 
+mod bootstrap;
 mod capture;
 mod compile;
 mod deferred;
@@ -26,6 +28,7 @@ mod pandas;
 mod run;
 mod settings;
 mod split;
+mod threads;
 mod values;
 
 use pyo3::prelude::*;
@@ -33,6 +36,8 @@ use pyo3::prelude::*;
 // Deferred work relies on the GIL to keep reference counts and arrays still.
 #[pymodule(gil_used = true)]
 mod _native {
+    #[pymodule_export]
+    use crate::bootstrap::Resampling;
     #[pymodule_export]
     use crate::capture::{Dispatcher, Fused};
     #[pymodule_export]
@@ -45,7 +50,7 @@ mod _native {
         follow, fragment, index, is_pure, operate, split,
     };
     #[pymodule_export]
-    use crate::settings::{configure, stats};
+    use crate::settings::{configure, stats, steadily};
     #[pymodule_export]
     use crate::split::{check_pieces, is_compiled, is_compiled_ufunc};
 }

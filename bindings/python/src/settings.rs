@@ -1,5 +1,6 @@
 //! What holds for the whole process.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -18,6 +19,8 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 static MEMORY_LIMIT: AtomicUsize = AtomicUsize::new(0);
 static FALLBACKS: AtomicU64 = AtomicU64::new(0);
 
+thread_local!(static IS_STEADY: Cell<bool> = const { Cell::new(false) });
+
 pub fn min_elements() -> usize {
     MIN_ELEMENTS.load(Relaxed)
 }
@@ -25,7 +28,28 @@ pub fn min_elements() -> usize {
 pub fn settings() -> Settings {
     let [threads, memory_limit] = [&THREADS, &MEMORY_LIMIT]
         .map(|setting| Some(setting.load(Relaxed)).filter(|&value| value > 0));
-    Settings { threads, memory_limit, ..Settings::default() }
+    Settings {
+        threads: if is_steady() { Some(1) } else { threads },
+        memory_limit,
+        ..Settings::default()
+    }
+}
+
+pub fn is_steady() -> bool {
+    IS_STEADY.get()
+}
+
+/// Makes a call whose last bits follow neither from timings nor from the number of threads: it has one
+/// thread, and all that it defers is compiled.
+#[pyfunction]
+pub fn steadily<'py>(
+    function: Bound<'py, PyAny>,
+    argument: Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let was_steady = IS_STEADY.replace(true);
+    let result = function.call1((argument,));
+    IS_STEADY.set(was_steady);
+    result
 }
 
 pub fn context() -> Context {

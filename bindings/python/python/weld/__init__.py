@@ -11,7 +11,8 @@ array([5.])
 `weld.splittable` pipelines functions that Weld cannot compile.
 """
 
-from weld import split
+from weld import split, weighted
+from weld._bootstrap.result import BootstrapResult, bootstrap
 from weld._compile import Program, compile
 from weld._errors import (
     AnnotationError,
@@ -32,6 +33,7 @@ from weld._split.splittable import SplittableFunction, splittable
 
 __all__ = [
     "AnnotationError",
+    "BootstrapResult",
     "CompileError",
     "Error",
     "FusedFunction",
@@ -47,6 +49,7 @@ __all__ = [
     "SplittableFunction",
     "UnsupportedError",
     "array",
+    "bootstrap",
     "compile",
     "concat",
     "configure",
@@ -60,4 +63,5 @@ __all__ = [
     "split",
     "splittable",
     "stats",
+    "weighted",
 ]

@@ -14,7 +14,7 @@ use super::session::{Entry, is_session_free, with_session};
 use crate::deferred::Repeats;
 use crate::from_python;
 use crate::numpy::NdArray;
-use crate::settings::min_elements;
+use crate::settings::{is_steady, min_elements};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -46,7 +46,7 @@ impl Fused {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
         let class = Class::of(all_of(args, keywords));
-        let repeats = if min_elements() == 0 {
+        let repeats = if min_elements() == 0 || is_steady() {
             Some(Repeats::default())
         } else {
             self.profile.lock().captures(class)

@@ -220,7 +220,7 @@ impl Session {
         let (batch, explains) =
             (Batch::new(operands.to_vec(), Vec::new()), self.entry.report.is_some());
         let (outlook, account) =
-            batch.answer(py, question, self.entry.repeats, self.min_elements() == 0, explains)?;
+            batch.answer(py, question, self.entry.repeats, self.compiles_all(), explains)?;
         self.note(outlook, 0);
         self.report(py, [("decide", None)].into_iter(), &account)?;
         Ok(matches!(outlook, crate::deferred::Outlook::Compiled { .. }))

@@ -15,7 +15,7 @@ use crate::deferred::{Account, Batch, Failure, Outlook, Repeats, Site, Step, Val
 use crate::errors::array_error;
 use crate::from_python;
 use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
-use crate::settings::{context, count_fallback, min_elements};
+use crate::settings::{context, count_fallback, is_steady, min_elements};
 use crate::split::value_of;
 
 /// With more ranges than this, all memory counts as being read.
@@ -114,6 +114,10 @@ impl Session {
 
     pub fn min_elements(&self) -> usize {
         if self.entry.report.is_some() { 0 } else { min_elements() }
+    }
+
+    pub fn compiles_all(&self) -> bool {
+        self.min_elements() == 0 || is_steady()
     }
 
     fn owner(&self, object: &Bound<'_, PyAny>) -> Option<&Deferred> {
@@ -296,7 +300,7 @@ impl Session {
             let explains = self.entry.report.is_some();
             let (reported, mut account) =
                 (explains.then(|| batch.steps.clone()), Account::default());
-            let (repeats, compiles_all) = (self.entry.repeats, self.min_elements() == 0);
+            let (repeats, compiles_all) = (self.entry.repeats, self.compiles_all());
             let outcome =
                 batch.evaluate(py, repeats, compiles_all, explains.then_some(&mut account));
             let named = reported.iter().flatten().map(|step| (step.name, step.site.as_ref()));

@@ -1,18 +1,18 @@
 //! Python's objects and code on the engine's threads.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
 
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::{ffi, intern};
 use weld::Object;
 use weld::split::{Extent, Outcome, SplitType};
 use weld_array::Array;
 
 use super::ports::Form;
 use crate::run::forget_interrupt;
+use crate::threads::attach;
 
 /// An exception from an annotated function or a split type, on its way through the engine.
 #[derive(Debug)]
@@ -39,16 +39,7 @@ impl std::error::Error for Raised {}
 
 /// Runs Python's code for a step.
 pub fn attached<T>(step: Option<u64>, work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Outcome<T> {
-    thread_local!(static HAS_STATE: Cell<bool> = const { Cell::new(false) });
-    // SAFETY: the interpreter runs, since it waits for this evaluation. A thread that has no state
-    // gets one that is never released, and so is not made anew for each piece.
-    unsafe {
-        if !HAS_STATE.replace(true) && ffi::PyGILState_GetThisThreadState().is_null() {
-            ffi::PyGILState_Ensure();
-            ffi::PyEval_SaveThread();
-        }
-    }
-    Python::attach(|py| {
+    attach(|py| {
         work(py).map_err(|error| {
             forget_interrupt();
             Raised { text: error.to_string(), error, step }.into()
