@@ -48,8 +48,9 @@ impl Statistic for Hosted {
 #[pyclass(frozen, module = "weld._native")]
 pub struct Resampling(Design);
 
-/// The values of all resamples, the standard error, and the two margins of the interval.
-type Outcome = (Vec<f64>, Vec<f64>, [Vec<f64>; 2]);
+/// The values of all resamples, the standard error, the two margins of the interval, and a subsample
+/// that is worth a check.
+type Outcome = (Vec<f64>, Vec<f64>, [Vec<f64>; 2], Option<usize>);
 
 #[pymethods]
 impl Resampling {
@@ -75,10 +76,12 @@ impl Resampling {
         &self,
         py: Python<'_>,
         statistic: Py<PyAny>,
+        subsample: usize,
         most_rows: usize,
     ) -> PyResult<Option<String>> {
         let hosted = Hosted { statistic, turn: None };
-        Ok(py.detach(|| self.0.check(&hosted, most_rows))?.map(|misuse| misuse.to_string()))
+        let misuse = py.detach(|| self.0.check(&hosted, subsample, most_rows))?;
+        Ok(misuse.map(|it| it.to_string()))
     }
 
     fn run(
@@ -91,6 +94,7 @@ impl Resampling {
         let hosted = Hosted { statistic, turn: (!is_thread_safe).then(Mutex::default) };
         let replicates = py.detach(|| self.0.run(&hosted, &context()))?;
         let (error, margins) = (replicates.standard_error(), replicates.margins(level));
-        Ok((replicates.values, error, margins))
+        let suspect = replicates.suspect();
+        Ok((replicates.values, error, margins, suspect))
     }
 }

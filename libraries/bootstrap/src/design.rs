@@ -6,8 +6,8 @@ use twox_hash::XxHash3_128;
 const USUAL_GAMMA: f64 = 0.7;
 /// Smaller subsamples often lack a rare event, and so understate its error.
 const USUAL_FEWEST_ROWS: usize = 20_000;
-/// A subsample with more than one row in this many is drawn in a pass over all rows.
-const DENSE: usize = 16;
+/// A subsample with more than one row in this many is marked in a bit for each row, and not sorted.
+const DENSE: usize = 512;
 
 /// All that a result depends on, besides the data and the statistic.
 #[derive(Clone, Copy, Debug)]
@@ -54,12 +54,10 @@ impl Design {
     /// The rows of a subsample, in order. Each set of distinct rows is as likely as any other.
     pub fn rows_of(&self, subsample: usize) -> Vec<usize> {
         let (mut rng, wanted) = (self.rng(Purpose::Rows, subsample, 0), self.subsample_rows);
-        let mut rows = Vec::with_capacity(wanted);
         if wanted > self.rows / DENSE {
-            for row in 0..self.rows {
-                rows.extend((rng.usize(..self.rows - row) < wanted - rows.len()).then_some(row));
-            }
+            return marked_rows(self.rows, wanted, rng);
         }
+        let mut rows = Vec::with_capacity(wanted);
         while rows.len() < wanted {
             rows.resize_with(wanted, || rng.usize(..self.rows));
             rows.sort();
@@ -67,4 +65,22 @@ impl Design {
         }
         rows
     }
+}
+
+/// Floyd's method, which needs one draw for each row that is wanted.
+fn marked_rows(among: usize, wanted: usize, mut rng: Rng) -> Vec<usize> {
+    let mut marks = vec![0u64; among.div_ceil(64)];
+    for last in among - wanted..among {
+        let drawn = rng.usize(..=last);
+        let row = if marks[drawn / 64] >> (drawn % 64) & 1 == 0 { drawn } else { last };
+        marks[row / 64] |= 1 << (row % 64);
+    }
+    let mut rows = Vec::with_capacity(wanted);
+    for (word, mut bits) in marks.into_iter().enumerate() {
+        while bits != 0 {
+            rows.push(word * 64 + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
+    }
+    rows
 }

@@ -47,6 +47,17 @@ impl Replicates {
         (0..self.components).map(mean).collect()
     }
 
+    /// A subsample that differs from the first in a component that no weights have changed.
+    ///
+    /// It may have a rare event that the first lacks, so it is worth a check of its own.
+    pub fn suspect(&self) -> Option<usize> {
+        let errors = self.standard_error();
+        let differs = |own: &[f64]| {
+            (0..self.components).any(|it| errors[it] == 0.0 && own[it] != self.centres[it])
+        };
+        self.centres.chunks(self.components.max(1)).position(differs)
+    }
+
     /// What to add to the estimate for the two ends of a confidence interval.
     ///
     /// They are quantiles of all resamples' deviations from their own subsample. A single subsample has

@@ -98,7 +98,11 @@ impl AliasTable {
 /// Weights that add up to `total`, and are as even as whole numbers can be. Over all `turns` each row
 /// gets the same, to within one in `turns`.
 pub fn even(total: usize, rows: usize, turn: usize, turns: usize) -> Vec<i64> {
-    let [total, rows, turn, turns] = [total, rows, turn, turns].map(|it| it as u128);
-    let before = |row: u128| (row * total + rows * turn / turns) / rows;
-    (0..rows).map(|row| (before(row + 1) - before(row)) as i64).collect()
+    let (whole, rest, mut owed) = ((total / rows) as i64, total % rows, rows * turn / turns);
+    let weight = |_| {
+        let is_due = owed + rest >= rows;
+        owed = owed + rest - usize::from(is_due) * rows;
+        whole + i64::from(is_due)
+    };
+    (0..rows).map(weight).collect()
 }

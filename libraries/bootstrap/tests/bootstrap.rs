@@ -68,7 +68,8 @@ fn weights_are_exactly_multinomial() {
 
 #[test]
 fn each_set_of_rows_is_as_likely_as_any_other() {
-    for (rows, subsample_rows, sets) in [(6, 3, 20.0), (40, 2, 780.0), (5, 5, 1.0)] {
+    for (rows, subsample_rows, sets) in [(6, 3, 20.0), (40, 2, 780.0), (5, 5, 1.0), (600, 1, 600.0)]
+    {
         let design = Design { subsample_rows, ..Design::new(rows, 3) };
         let chance = |rows: &Vec<usize>| {
             assert!(rows.len() == subsample_rows && rows.is_sorted_by(|a, b| a < b));
@@ -124,7 +125,7 @@ fn an_error_ends_the_run() {
 #[test]
 fn the_check_tells_a_misuse_of_the_weights() {
     let check = |statistic: fn(&[f64], &[i64]) -> Result<f64, String>| {
-        Design::new(5000, 0).check(&Of(uniform(5000), statistic), 1000).unwrap()
+        Design::new(5000, 0).check(&Of(uniform(5000), statistic), 0, 1000).unwrap()
     };
     assert_eq!(check(total), None);
     assert_eq!(
@@ -133,4 +134,18 @@ fn the_check_tells_a_misuse_of_the_weights() {
     );
     assert!(check(|x, _| Ok(x.iter().sum::<f64>() / x.len() as f64)).is_some());
     assert!(check(|x, weights| Ok(total(x, weights)? / x.len() as f64)).is_some());
+    assert!(check(|x, _| Ok(x.iter().copied().fold(0.0, f64::max))).is_some());
+}
+
+#[test]
+fn a_rare_event_that_no_weight_changes_is_suspect() {
+    let design = Design { subsample_rows: 100, ..Design::new(1000, 2) };
+    let event =
+        (0..25).flat_map(|it| design.rows_of(it)).find(|it| !design.rows_of(0).contains(it));
+    let data: Vec<_> = (0..1000).map(|row| f64::from(Some(row) == event)).collect();
+    let unweighted = Of(data.clone(), |x: &[f64], _: &[i64]| Ok(x.iter().sum()));
+    assert_eq!(design.check(&unweighted, 0, 100), Ok(None));
+    let suspect = design.run(&unweighted, &Context::new()).unwrap().suspect().unwrap();
+    assert!(design.check(&unweighted, suspect, 100).unwrap().is_some());
+    assert_eq!(design.run(&Of(data, total), &Context::new()).unwrap().suspect(), None);
 }

@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from weld._bootstrap.data import is_pandas, is_sparse
+
 __all__ = ["mean", "quantile", "regression"]
 
 Weights = NDArray[np.int64]
 OnWeights = Callable[[Weights], Any]
+
+# A variance below this part of what it was computed from is only rounding.
+_ROUNDING = 1e-13
 
 
 class Prepared:
@@ -24,17 +29,29 @@ class Prepared:
     def __call__(self, sample: Any, weights: ArrayLike) -> Any:
         return self.on(sample)(np.asarray(weights))
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        name: str = getattr(self.on, "__name__", "")
+        return name if globals().get(name) is self else (Prepared, (self.on,))
+
 
 def _by_columns(sample: Any) -> NDArray[np.float64]:
-    """Its rows lie along the last axis."""
-    dense = sample.toarray() if hasattr(sample, "toarray") else sample
-    return np.ascontiguousarray(np.moveaxis(np.asarray(dense, np.float64), 0, -1))
+    """Its rows lie along the last axis. What is missing is NaN."""
+    if type(sample) is tuple and any(np.ndim(part) for part in sample[:1]):
+        return np.vstack(list(map(_by_columns, sample)))
+    if is_pandas(sample):
+        kinds = {it.kind for it in (sample.dtypes if sample.ndim > 1 else [sample.dtype])}
+        sample = sample.to_numpy(np.float64, na_value=np.nan) if kinds <= set("biuf") else sample
+    array = np.asanyarray(sample.toarray() if is_sparse(sample) else sample)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"this statistic takes real numbers, not values of type {array.dtype}")
+    filled = np.ma.filled(array.astype(np.float64, copy=False), np.nan)
+    return np.ascontiguousarray(np.moveaxis(np.asarray(filled), 0, -1))
 
 
 @Prepared
 def mean(sample: Any) -> OnWeights:
     """The mean of the values, or of each column."""
-    if hasattr(sample, "toarray"):
+    if is_sparse(sample):
         return lambda weights: weights @ sample / weights.sum()
     columns = _by_columns(sample)
 
@@ -65,7 +82,8 @@ def _quantiles(fractions: NDArray[np.float64], sample: Any) -> OnWeights:
             values[np.searchsorted(ends, at, "right")]
             for at in (places.astype(np.int64), np.ceil(places).astype(np.int64), ends[-1] - 1)
         )
-        between = np.where(below == above, below, below + (above - below) * (places % 1))
+        with np.errstate(invalid="ignore"):
+            between = np.where(below == above, below, below + (above - below) * (places % 1))
         return np.where(np.isnan(last), np.nan, between)
 
     def on_weights(weights: Weights) -> Any:
@@ -81,21 +99,29 @@ def regression(sample: Any) -> OnWeights:
 
     The sample is a pair of features and targets, or one table with the targets last.
     """
-    parts = [_by_columns(part) for part in (sample if type(sample) is tuple else [sample])]
-    columns = np.vstack(parts)
-    if len(columns) < 2:
+    columns = np.atleast_2d(_by_columns(sample))
+    if len(columns) < 2 or columns.ndim > 2:
         raise ValueError("a regression needs a column of features, and one of targets")
-    # With columns around 0 and of one size, the normal equations lose few digits.
-    centres, sizes = columns.mean(axis=1), columns.std(axis=1)
-    sizes[sizes == 0] = 1
-    scaled = np.vstack([np.ones(columns.shape[1]), (columns - centres[:, None]) / sizes[:, None]])
+    if not np.isfinite(columns).all():
+        return lambda _: np.full(len(columns), np.nan)
+    # With columns around 0, their products lose few digits.
+    centres = columns.mean(axis=1)
+    shifted = columns - centres[:, None]
 
     def on_weights(weights: Weights) -> Any:
-        products = (scaled[:-1] * weights.astype(np.float64)) @ scaled.T
-        if not np.isfinite(products).all():
-            return np.full(len(columns), np.nan)
-        solution = np.linalg.lstsq(products[:, :-1], products[:, -1])[0] * sizes[-1]
-        slopes = solution[1:] / sizes[:-1]
-        return np.append(centres[-1] + solution[0] - slopes @ centres[:-1], slopes)
+        counts = weights.astype(np.float64)
+        total = counts.sum()
+        means, moments = shifted @ counts / total, (shifted[:-1] * counts) @ shifted.T / total
+        slopes = _slopes(moments - means[:-1, None] * means, moments.diagonal())
+        means += centres
+        return np.append(means[-1] - slopes @ means[:-1], slopes)
 
     return on_weights
+
+
+def _slopes(covariances: NDArray[np.float64], squares: NDArray[np.float64]) -> Any:
+    """The last column is the target's. A constant feature gets 0, and equal ones share a slope."""
+    variances = covariances.diagonal()
+    scales = np.where(variances > _ROUNDING * squares, variances, np.inf) ** -0.5
+    correlations = covariances[:, :-1] * scales * scales[:, None]
+    return np.linalg.lstsq(correlations, covariances[:, -1] * scales, _ROUNDING)[0] * scales

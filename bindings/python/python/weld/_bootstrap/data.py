@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import sys
 from typing import Any
@@ -12,13 +13,16 @@ from numpy.typing import NDArray
 from weld._frame import LazyTable
 from weld._graph import evaluate
 from weld._lazy import LazyArray
-from weld._owning import is_table
-from weld._split.values import read_only
 
 
-def _is_sparse(value: Any) -> bool:
+def is_sparse(value: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(value))
+
+
+def is_pandas(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
 
 class Data:
@@ -31,32 +35,54 @@ class Data:
         if len(counts) > 1:
             raise ValueError(f"the parts of the data have {counts[0]} and {counts[-1]} rows")
         self.rows: int = counts[0]
-        if not self.rows:
-            raise ValueError("the data has no rows")
+        if self.rows < 2:
+            raise ValueError(f"the data must have at least 2 rows, not {self.rows}")
 
     @property
     def width(self) -> float:
         """The mean number of values in a row."""
-        sizes = (it.nnz if _is_sparse(it) else math.prod(it.shape) for it in self._parts)
+        sizes = (it.nnz if is_sparse(it) else math.prod(it.shape) for it in self._parts)
         return float(sum(sizes) / self.rows)
 
     def whole(self) -> Any:
-        return self._joined([read_only(part) for part in self._parts])
+        return self._joined(self._parts)
 
     def take(self, rows: NDArray[np.int64]) -> Any:
-        return self._joined(
-            [it.take(rows) if is_table(it) else read_only(it[rows]) for it in self._parts]
-        )
+        return self._joined([it.take(rows) if is_pandas(it) else it[rows] for it in self._parts])
 
     def _joined(self, parts: list[Any]) -> Any:
-        return tuple(parts) if self._is_tuple else parts[0]
+        return tuple(map(_read_only, parts)) if self._is_tuple else _read_only(parts[0])
+
+
+def lent(sample: Any) -> Any:
+    """What a statistic does to this does not reach its next call."""
+    if type(sample) is tuple:
+        return tuple(map(lent, sample))
+    if isinstance(sample, np.ndarray):
+        return sample
+    return copy.copy(sample) if is_sparse(sample) else sample.copy(deep=False)
+
+
+def _read_only(part: Any) -> Any:
+    if isinstance(part, np.ndarray):
+        part = part.view()
+        part.flags.writeable = False
+    elif is_sparse(part):
+        part = copy.copy(part)
+        part.data = _read_only(part.data)
+    return part
 
 
 def _part_of(data: Any) -> Any:
     data = evaluate(data) if isinstance(data, LazyArray | LazyTable) else data
-    if _is_sparse(data):
-        return data.tocsr()
-    if is_table(data):
+    if is_sparse(data):
+        matrix = data.tocsr()
+        # Many operations of SciPy's would otherwise do this in place.
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix
+    if is_pandas(data):
         return data.copy(deep=False)
     array = np.asanyarray(data)
     if array.ndim == 0:

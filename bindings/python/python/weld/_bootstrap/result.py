@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from weld import _native
 from weld._bootstrap.data import Data
+from weld._bootstrap.shape import Shape
 from weld._bootstrap.statistic import Function, Statistic
 
 Reducer = Callable[[NDArray[np.float64]], Any]
 
-# The rows on which the use of the weights is checked.
-_CHECKED_ROWS = 1000
+# The use of the weights is checked on no more. Fewer would lack groups that a subsample has.
+_CHECKED_ROWS = 20_000
 _MOST_RESAMPLES = 100_000_000
 
 
@@ -31,12 +32,13 @@ class BootstrapResult:
 
     def __init__(
         self,
-        statistic: Statistic,
+        estimate: Callable[[], Any],
         replicates: NDArray[np.float64],
         standard_error: Any,
         margins: list[Any],
+        report: str,
     ) -> None:
-        self._statistic, self._margins = statistic, margins
+        self._estimate, self._margins, self._report = estimate, margins, report
         self.standard_error = standard_error
         # The statistic on each resample of each subsample.
         self.replicates = replicates
@@ -44,13 +46,21 @@ class BootstrapResult:
     @functools.cached_property
     def estimate(self) -> Any:
         """The statistic on all of the data, which is read when this is first needed."""
-        value = self._statistic.estimate()
-        return np.array(value) if isinstance(value, tuple | list) else value
+        value = self._estimate()
+        # This lets go of the data.
+        vars(self).pop("_estimate", None)
+        return value
 
     @functools.cached_property
     def confidence_interval(self) -> ConfidenceInterval:
-        estimate = np.asarray(self.estimate, float)
-        return ConfidenceInterval(*(estimate + margin for margin in self._margins))
+        return ConfidenceInterval(*(self.estimate + margin for margin in self._margins))
+
+    def explain(self) -> str:
+        """Tell the sizes of the samples, and how the statistic has run."""
+        return self._report
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"estimate": self.estimate, **vars(self)}
 
     def __repr__(self) -> str:
         names = "estimate", "standard_error", "confidence_interval"
@@ -68,6 +78,7 @@ def bootstrap(
     seed: Any = None,
     reduce_resamples: Reducer | None = None,
     reduce_subsamples: Reducer | None = None,
+    check: bool = True,
 ) -> BootstrapResult:
     """Find the error bars of a statistic, by the bag of little bootstraps.
 
@@ -82,6 +93,8 @@ def bootstrap(
         reduce_resamples: Makes one subsample's error of its values, which lie along axis 0. By
             default it is their standard deviation.
         reduce_subsamples: Makes the standard error of those. By default it is their mean.
+        check: Whether to raise unless the statistic gives with weights what it gives with the rows
+            repeated. One that draws random numbers cannot pass.
     """
     if not callable(statistic):
         raise TypeError(f"the statistic must be a function, not {type(statistic).__name__}")
@@ -97,24 +110,38 @@ def bootstrap(
 
     rows, bits = Data(data), int(np.random.default_rng(seed).integers(2**64, dtype=np.uint64))
     resampling = _native.Resampling(rows.rows, subsamples, resamples, gamma, bits)
-    own = Statistic(
-        rows, statistic, subsamples * resamples * resampling.subsample_rows * rows.width
-    )
-    _check(resampling, own, _CHECKED_ROWS)
-    values, errors, margins = resampling.run(own, own.is_thread_safe, confidence_level)
-    # The few rows may have lacked a rare event, and so shown no difference.
-    if 0.0 in errors and resampling.subsample_rows > _CHECKED_ROWS:
-        _check(resampling, own, resampling.subsample_rows)
+    size = resampling.subsample_rows
+    if size < 2:
+        raise ValueError(f"gamma={gamma} leaves a subsample only 1 of the {rows.rows} rows")
+    own = Statistic(rows, statistic, subsamples * resamples * size * rows.width)
+    if check:
+        _check(resampling, own, 0, _CHECKED_ROWS)
+    own.shape = shape = Shape()
+    values, errors, margins, suspect = resampling.run(own, own.is_thread_safe, confidence_level)
+    own.shape = None
+    if check and 0.0 in errors and (suspect or size > _CHECKED_ROWS):
+        _check(resampling, own, suspect or 0, size)
 
-    shape = own.shape or ()
-    replicates = np.reshape(values, (subsamples, resamples, *shape))
-    error: Any = np.reshape(errors, shape)[()]
+    replicates = np.reshape(values, (subsamples, resamples, *(shape.axes or ())))
+    error = shape.restore(errors)
     if reduce_resamples or reduce_subsamples:
         each = map(reduce_resamples or functools.partial(np.std, axis=0, ddof=1), replicates)
         error = (reduce_subsamples or functools.partial(np.mean, axis=0))(np.array(list(each)))
-    return BootstrapResult(own, replicates, error, [np.reshape(it, shape) for it in margins])
+    sizes = f"{subsamples} subsamples of {size:,} rows, {resamples} resamples of each"
+    return BootstrapResult(
+        lambda: shape.restore(shape.flatten(own.estimate())),
+        replicates,
+        error,
+        list(map(shape.restore, margins)),
+        f"{sizes}\n{own.explain()}",
+    )
 
 
-def _check(resampling: _native.Resampling, statistic: Statistic, rows: int) -> None:
-    if misuse := resampling.check(statistic, rows):
+def _check(resampling: _native.Resampling, statistic: Statistic, subsample: int, rows: int) -> None:
+    try:
+        misuse = resampling.check(statistic, subsample, rows)
+    except Exception as error:
+        error.add_note("weld.bootstrap has called statistic(sample, weights), to check it")
+        raise
+    if misuse:
         raise ValueError(f"the statistic does not treat its weights as repeat counts: {misuse}")
