@@ -11,12 +11,14 @@
 //! | `weld.splittable`: functions that run in pieces | `split/` |
 //! | `weld.array`, `weld.frame` and `weld.fragment` | `lazy/` |
 //! | `weld.bootstrap` | `bootstrap.rs` |
+//! | `weld.spark` and `weld.loop`: the planner of `weld-cluster` | `cluster/` |
 //! | `weld.compile` | `compile.rs` |
 //! | Python's values, to and from Weld's | `values/` |
 //! | settings, counts, errors and runs | `settings.rs`, `errors.rs`, `run.rs`, `threads.rs` |
 
 mod bootstrap;
 mod capture;
+mod cluster;
 mod compile;
 mod deferred;
 mod errors;
@@ -40,6 +42,10 @@ mod _native {
     use crate::bootstrap::Resampling;
     #[pymodule_export]
     use crate::capture::{Dispatcher, Fused};
+    #[pymodule_export]
+    use crate::cluster::{
+        Costs, History, Node, Placement, Remote, partials_of, passes, place, program,
+    };
     #[pymodule_export]
     use crate::compile::Program;
     #[pymodule_export]

@@ -36,6 +36,7 @@
 //! | from Python to a sequential program in SSA form | `front/`, `ir.rs`, `op.rs` |
 //! | simplifying it | `passes/` |
 //! | promoting a loop's state to builders, and what that gains | `parallel/` |
+//! | whether a loop can run on the partitions of a table | `parallel/partitions.rs` |
 //! | the rules for numbers | `numbers/` |
 //! | to machine code, and to Weld | `native/`, `fragment/` |
 //! | a whole function in the lazy graph | `joining.rs` |
@@ -69,6 +70,7 @@ pub use self::joining::Joinable;
 pub use self::kernel::{Ending, Kernel, LoopReport, Run, Stored};
 pub use self::kinds::{Kind, Kinds};
 pub use self::layout::{Container, Form, Layout, write_header};
+pub use self::parallel::{Holder, State, states_over};
 pub use self::program::{Binding, Constant, Function, Location, Program, Source};
 pub use self::rivalry::{CallClass, Rivalry};
 pub use self::runtime::{Dict, Interrupter, List, Stats, Strided, Team, Text, stats};

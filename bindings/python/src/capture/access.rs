@@ -48,6 +48,9 @@ impl Dispatcher {
 
     pub(super) fn get_item<'py>(&self, args: [Object<'py>; 2]) -> PyResult<Object<'py>> {
         let (py, [object, key]) = (args[0].py(), &args);
+        if let Some(result) = self.operate_remote("getitem", &args)? {
+            return Ok(result);
+        }
         if let Some(result) = self.pandas_item(object, key)? {
             return Ok(result);
         }
@@ -78,6 +81,9 @@ impl Dispatcher {
     ) -> PyResult<()> {
         let (py, args) = (object.py(), [object.clone(), key, value]);
         let [_, key, value] = &args;
+        if self.operate_remote(if is_attribute { "setattr" } else { "setitem" }, &args)?.is_some() {
+            return Ok(());
+        }
         let of_pandas = self.pandas_store(&args, is_attribute)?;
         let is_deferred = self.session(|session| {
             match NdArray::of(object) {

@@ -11,6 +11,7 @@ use super::fused::{Callee, callee_of};
 use super::loops::arrays_read_by;
 use super::session::{Entry, Session, with_session};
 use super::splits::Annotation;
+use crate::cluster::is_in_use;
 use crate::from_python;
 use crate::jit::is_jitted;
 use crate::numpy::{NdArray, is_scalar};
@@ -26,7 +27,7 @@ const MOST_IDLE_CALLS: u32 = 256;
 impl Entry {
     /// Whether a call of this code runs as it is rewritten.
     fn admits(&mut self, code: usize) -> bool {
-        let is_idle = self.idle_calls.tick(&self.tally) > MOST_IDLE_CALLS;
+        let is_idle = self.idle_calls.tick(&self.tally) > MOST_IDLE_CALLS && !is_in_use();
         self.callees.len() < MOST_DEPTH && !(is_idle && self.callees.contains(&code))
     }
 }
@@ -38,6 +39,9 @@ impl Dispatcher {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
+        if let Some(result) = self.call_remote(function, args, keywords)? {
+            return Ok(result);
+        }
         if let Some(result) = self.pandas_call(function, args, keywords)? {
             return Ok(result);
         }

@@ -220,6 +220,10 @@ impl Dispatcher {
         args: &[Object<'py>],
     ) -> PyResult<Object<'py>> {
         let py = args[0].py();
+        let own = operator.in_place.as_ref().filter(|_| is_in_place).unwrap_or(&operator.plain);
+        if let Some(result) = self.call_remote(own.bind(py), args, None)? {
+            return Ok(result);
+        }
         let (function, changes_list) =
             (operator.plain.bind(py), is_in_place && is_container(&args[0]));
         let writes_other = is_in_place && (changes_list || NdArray::of(&args[0]).is_some());
@@ -255,8 +259,7 @@ impl Dispatcher {
                 })
             }
         })?;
-        let function =
-            operator.in_place.as_ref().filter(|_| is_in_place).map_or(function, |own| own.bind(py));
+        let function = own.bind(py);
         match (deferred, args) {
             (Some(result), _) => Ok(result),
             (None, [a, b]) => function.call1((a, b)),

@@ -10,6 +10,7 @@ use pyo3::types::{
 };
 
 use super::session::Session;
+use crate::cluster::is_remote;
 use crate::deferred::Step;
 use crate::numpy::{NdArray, is_scalar};
 use crate::operations::bounds_of;
@@ -87,7 +88,7 @@ impl Session {
     }
 
     fn look_at(&self, object: &Bound<'_, PyAny>, depth: usize, survey: &mut Survey) {
-        if is_inert(object) {
+        if is_inert(object) || is_remote(object) {
         } else if let Some(step) = self.step_of(object) {
             let size = NdArray::of(object).map(|view| {
                 if step.array().is_open() { step.array().known_size() } else { view.size() }

@@ -11,6 +11,7 @@ use weld::ForkSafeMutex;
 
 use super::profile::{Class, Profile};
 use super::session::{Entry, is_session_free, with_session};
+use crate::cluster::is_in_use;
 use crate::deferred::Repeats;
 use crate::from_python;
 use crate::numpy::NdArray;
@@ -46,7 +47,7 @@ impl Fused {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
         let class = Class::of(all_of(args, keywords));
-        let repeats = if min_elements() == 0 || is_steady() {
+        let repeats = if min_elements() == 0 || is_steady() || is_in_use() {
             Some(Repeats::default())
         } else {
             self.profile.lock().captures(class)
@@ -60,6 +61,12 @@ impl Fused {
         let (result, entry) = self.capture(Entry { repeats, ..Entry::default() }, args, keywords);
         self.profile.lock().captured(class, &entry.tally, start.elapsed());
         result
+    }
+
+    /// Makes a call that many like it will follow, so all that it defers is compiled at once.
+    #[pyo3(signature = (*args))]
+    fn _repeated<'py>(&self, args: &Bound<'py, PyTuple>) -> PyResult<Object<'py>> {
+        self.capture(Entry { is_repeated: true, ..Entry::default() }, args, None).0
     }
 
     /// Makes a call, and gives what happened in it.

@@ -8,6 +8,7 @@ use super::dispatch::Dispatcher;
 use super::expose::{is_container, is_number};
 use super::profile::Idleness;
 use super::session::Session;
+use crate::cluster::is_in_use;
 use crate::deferred::{Batch, Step};
 use crate::from_python;
 use crate::numpy::NdArray;
@@ -100,7 +101,8 @@ impl Loop {
             session.cut(py, self.first_step)?;
         }
         self.first_step = Step::next_number();
-        if self.may_give_up && self.idle_rounds.tick(&session.entry.tally) > MOST_IDLE_ROUNDS {
+        let may_give_up = self.may_give_up && !is_in_use();
+        if may_give_up && self.idle_rounds.tick(&session.entry.tally) > MOST_IDLE_ROUNDS {
             session.flush(py)?;
             session.rest_of_loop = self.iterator.take().map(Py::into_any);
             return Ok(false);

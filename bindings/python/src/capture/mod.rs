@@ -8,6 +8,7 @@
 //! | what rewritten code calls | `dispatch.rs`, `calls.rs`, `access.rs`, `loops.rs`, `dispatch_pandas.rs` |
 //! | what is pending, and how it ends | `session.rs`, `tables.rs` |
 //! | how operations become pending | `record.rs`, `record_pandas.rs`, `jitted.rs`, `splits.rs` |
+//! | operations on distributed values | `remote.rs` |
 //! | what must end before NumPy or Python may look at an object | `expose.rs` |
 
 mod access;
@@ -21,6 +22,7 @@ mod loops;
 mod profile;
 mod record;
 mod record_pandas;
+mod remote;
 mod session;
 mod splits;
 mod tables;

@@ -65,6 +65,8 @@ pub struct Entry {
     /// What the memory of its arguments belongs to.
     pub lenders: Vec<Py<PyAny>>,
     pub repeats: Repeats,
+    /// Whether so many calls like it will follow that any compilation pays.
+    pub is_repeated: bool,
     pub tally: Tally,
     pub idle_calls: Idleness,
     /// The code of the rewritten functions that it is in, and whether one was called within `try` or
@@ -117,7 +119,7 @@ impl Session {
     }
 
     pub fn compiles_all(&self) -> bool {
-        self.min_elements() == 0 || is_steady()
+        self.min_elements() == 0 || self.entry.is_repeated || is_steady()
     }
 
     fn owner(&self, object: &Bound<'_, PyAny>) -> Option<&Deferred> {

@@ -27,15 +27,18 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use pyo3::{PyTraverseError, PyVisit};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use weld::ForkSafeMutex;
-use weld_loops::{Joinable, LoopReport};
+use weld_loops::{Holder, Joinable, LoopReport, State, states_over};
 
+use self::exceptions::of_compiler;
 use self::guards::Call;
 use self::objects::{Known, Object};
-use self::surroundings::History;
+use self::surroundings::{History, survey};
 use self::variant::Variant;
+use crate::cluster::has_remote;
 use crate::errors::unsupported;
+use crate::from_python;
 
 /// Beyond this many, the oldest is dropped.
 const MOST_VARIANTS: usize = 64;
@@ -71,8 +74,28 @@ impl Jit {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
+        if has_remote(args, keywords) {
+            let call = from_python!(args.py(), "weld._cluster.jitted", "call")?;
+            return call.call1((&self.function, args, keywords));
+        }
         let call = self.call_of(args, keywords)?;
         self.with_variant(&call, |variant| variant.call(&call))
+    }
+
+    /// If it is one loop over the arguments at the positions `rows`: how the states of several partitions
+    /// combine, or else why they do not.
+    fn _states<'py>(&self, args: &Bound<'py, PyTuple>, rows: Vec<usize>) -> PyResult<Object<'py>> {
+        let (py, program) = (args.py(), survey(&self.call_of(args, None)?, &self.history)?.program);
+        let described = |State { holder, combination, fields }| match holder {
+            Holder::Results(positions) => ("results", positions, combination, fields),
+            Holder::Elements(at) => ("elements", vec![at], combination, fields),
+            Holder::Keys(at) => ("keys", vec![at], combination, fields),
+            Holder::Rows(at) => ("rows", vec![at], combination, fields),
+        };
+        match states_over(&program, &rows).map_err(|error| of_compiler(py, error))? {
+            Ok(states) => Vec::from_iter(states.into_iter().map(described)).into_bound_py_any(py),
+            Err(reason) => reason.into_bound_py_any(py),
+        }
     }
 
     /// Compiles for a call without making it, and gives what became of each loop.

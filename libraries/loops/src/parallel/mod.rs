@@ -12,6 +12,7 @@ mod dividing;
 mod estimates;
 mod grouping;
 mod overflow;
+mod partitions;
 mod piece;
 mod regular;
 mod report;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::partitions::{Holder, State, states_over};
 use self::piece::Piece;
 use self::roles::Role;
 use self::split::Rest;
@@ -66,6 +68,20 @@ struct Surroundings {
 }
 
 impl Surroundings {
+    fn of(callees: &[Func]) -> Surroundings {
+        let (constants, called) = (FxHashMap::default(), accesses::written_by(callees));
+        Surroundings { constants, called, callees: callees.into() }
+    }
+
+    fn enter(&mut self, func: &Func) {
+        let is_cheap = |stmt: &&Stmt| match stmt.op {
+            Op::Widen => func.values.constant(stmt.args[0]).is_some(),
+            _ => matches!(stmt.op, Op::Const(_) | Op::Zero | Op::Extent(_)),
+        };
+        let cheap = func.body.all().into_iter().filter(is_cheap);
+        self.constants = cheap.map(|stmt| (stmt.results[0], stmt.clone())).collect();
+    }
+
     fn inline_constants(&self, body: &mut Block, writer: &mut Writer) {
         loop {
             let mut renaming = Renaming::default();
@@ -109,25 +125,11 @@ pub fn divide_loops(
     locate: &dyn Fn(Place) -> Location,
 ) -> (Vec<Arc<Division>>, Vec<LoopReport>) {
     let Typed { entry, callees, classes } = typed;
-    let around = Surroundings {
-        constants: FxHashMap::default(),
-        called: accesses::written_by(callees),
-        callees: callees[..].into(),
-    };
+    let around = Surroundings::of(callees);
     let mut divider =
         Divider { around, locate, divisions: Vec::new(), helpers: Vec::new(), reports: Vec::new() };
     for (number, func) in [entry].into_iter().chain(&mut *callees).enumerate() {
-        let is_cheap = |stmt: &&Stmt| match stmt.op {
-            Op::Widen => func.values.constant(stmt.args[0]).is_some(),
-            _ => matches!(stmt.op, Op::Const(_) | Op::Zero | Op::Extent(_)),
-        };
-        divider.around.constants = func
-            .body
-            .all()
-            .into_iter()
-            .filter(is_cheap)
-            .map(|stmt| (stmt.results[0], stmt.clone()))
-            .collect();
+        divider.around.enter(func);
         let mut writer = Writer::new(&mut func.values, classes, Place::default());
         divider.block(
             &mut func.body,

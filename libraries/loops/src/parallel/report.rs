@@ -6,16 +6,13 @@ use crate::build::Writer;
 use crate::ir::{Block, End, Stmt, Val, ValSet};
 use crate::op::{Builder, Update};
 
-/// Whether it is parallel, and how or why not. A loop without a count has no plan.
-pub fn describe(
-    stmt: &Stmt,
-    plan: Option<&Result<(Plan, Option<Obstacle>), Obstacle>>,
-    writer: &Writer,
-) -> (bool, String) {
-    let name = |val: Val| {
-        writer.values.name(val).map_or("a value without a name".into(), |name| format!("`{name}`"))
-    };
-    let explain = |obstacle| match obstacle {
+pub fn name_of(val: Val, writer: &Writer) -> String {
+    writer.values.name(val).map_or("a value without a name".into(), |name| format!("`{name}`"))
+}
+
+pub fn explain(obstacle: Obstacle, writer: &Writer) -> String {
+    let name = |val| name_of(val, writer);
+    match obstacle {
         Obstacle::Carried(val) => format!("each round needs {} from the one before", name(val)),
         Obstacle::Rounding(val) => {
             format!("{} would round or wrap otherwise in another order", name(val))
@@ -25,7 +22,16 @@ pub fn describe(
         }
         Obstacle::Overlap(val) => format!("{} overlaps in memory with an argument", name(val)),
         Obstacle::Idle => "its rounds do nothing, or never reach a second".into(),
-    };
+    }
+}
+
+/// Whether it is parallel, and how or why not. A loop without a count has no plan.
+pub fn describe(
+    stmt: &Stmt,
+    plan: Option<&Result<(Plan, Option<Obstacle>), Obstacle>>,
+    writer: &Writer,
+) -> (bool, String) {
+    let (name, explain) = (|val| name_of(val, writer), |obstacle| explain(obstacle, writer));
     let plan = match plan {
         None => {
             let state = deciding(stmt, writer).map_or("its state".into(), name);

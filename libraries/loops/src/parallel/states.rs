@@ -376,6 +376,15 @@ impl Promoted {
         }
     }
 
+    /// Whether only one value ever replaces the variable.
+    pub fn is_flag(&self) -> bool {
+        self.constant.is_some()
+    }
+
+    pub fn has_score(&self) -> bool {
+        self.score.is_some()
+    }
+
     /// Whether anything was merged in the rounds between `bounds`, and the value.
     pub fn close(&self, writer: &mut Writer, bounds: &[Val]) -> [Val; 2] {
         let results = [Type::BOOL, self.ty.clone()].map(|ty| writer.values.fresh(ty));
