@@ -1,22 +1,19 @@
 //! `weld.bootstrap`: a Python function as a statistic of `weld-bootstrap`.
 
-use std::sync::{Mutex, PoisonError};
-
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyType};
+use weld::{Context, Settings};
 use weld_array::{Layout, Scalar};
-use weld_bootstrap::{Design, Statistic};
+use weld_bootstrap::{Design, Replicates, Statistic};
 
 use crate::numpy::view_in;
-use crate::settings::context;
+use crate::settings::settings;
 use crate::threads::attach;
 
-/// A `weld._bootstrap.statistic.Statistic`.
-struct Hosted {
-    statistic: Py<PyAny>,
-    /// Without it, several threads may compute values at once.
-    turn: Option<Mutex<()>>,
-}
+/// Python's two functions: from rows to a sample, and from that and weights to a list of numbers.
+#[derive(FromPyObject)]
+struct Hosted(Py<PyAny>, Py<PyAny>);
 
 fn to_numpy(py: Python<'_>, mut numbers: Vec<i64>) -> PyResult<Bound<'_, PyAny>> {
     let (start, layout) = (numbers.as_mut_ptr().cast(), Layout::contiguous(&[numbers.len()]));
@@ -25,32 +22,38 @@ fn to_numpy(py: Python<'_>, mut numbers: Vec<i64>) -> PyResult<Bound<'_, PyAny>>
     unsafe { view_in(&owner, Scalar::I64.into(), &layout, start, true) }
 }
 
+fn signed(rows: &[usize]) -> Vec<i64> {
+    rows.iter().map(|&row| row as i64).collect()
+}
+
 impl Statistic for Hosted {
     type Sample = Py<PyAny>;
     type Error = PyErr;
 
     fn take(&self, rows: &[usize]) -> PyResult<Py<PyAny>> {
-        let rows = rows.iter().map(|&row| row as i64).collect();
-        attach(|py| self.statistic.call_method1(py, "take", (to_numpy(py, rows)?,)))
+        let rows = signed(rows);
+        attach(|py| self.0.call1(py, (to_numpy(py, rows)?,)))
     }
 
     fn value(&self, sample: &Py<PyAny>, weights: Vec<i64>) -> PyResult<Vec<f64>> {
-        let _turn = self.turn.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner));
         attach(|py| {
             py.check_signals()?;
-            let args = (sample, to_numpy(py, weights)?);
-            self.statistic.call_method1(py, pyo3::intern!(py, "numbers"), args)?.extract(py)
+            self.1.call1(py, (sample, to_numpy(py, weights)?))?.extract(py)
         })
     }
 }
 
 /// The native part of a bootstrap.
 #[pyclass(frozen, module = "weld._native")]
-pub struct Resampling(Design);
+pub struct Resampling {
+    design: Design,
+    /// It is kept for a pickle.
+    gamma: Option<f64>,
+}
 
-/// The values of all resamples, the standard error, the two margins of the interval, and a subsample
-/// that is worth a check.
-type Outcome = (Vec<f64>, Vec<f64>, [Vec<f64>; 2], Option<usize>);
+type Arguments = (usize, usize, usize, Option<f64>, u64);
+/// The standard error, the two margins of the interval, and a subsample that is worth a check.
+type ErrorBars = (Vec<f64>, [Vec<f64>; 2], Option<usize>);
 
 #[pymethods]
 impl Resampling {
@@ -63,38 +66,66 @@ impl Resampling {
         seed: u64,
     ) -> Resampling {
         let design = Design { subsamples, resamples, ..Design::new(rows, seed) };
-        Resampling(gamma.map_or(design, |gamma| design.with_gamma(gamma)))
+        Resampling { design: gamma.map_or(design, |gamma| design.with_gamma(gamma)), gamma }
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, Arguments) {
+        let Design { rows, subsamples, resamples, seed, .. } = self.design;
+        (py.get_type::<Resampling>(), (rows, subsamples, resamples, self.gamma, seed))
+    }
+
+    #[getter]
+    fn subsamples(&self) -> usize {
+        self.design.subsamples
     }
 
     #[getter]
     fn subsample_rows(&self) -> usize {
-        self.0.subsample_rows
+        self.design.subsample_rows
     }
 
-    /// How a statistic misuses its weights, if it does.
-    fn check(
+    /// They ascend. If a subsample has more than `most`, they are those of a smaller one.
+    #[pyo3(signature = (subsample, most = usize::MAX))]
+    fn rows_of<'py>(
         &self,
-        py: Python<'_>,
-        statistic: Py<PyAny>,
+        py: Python<'py>,
         subsample: usize,
-        most_rows: usize,
-    ) -> PyResult<Option<String>> {
-        let hosted = Hosted { statistic, turn: None };
-        let misuse = py.detach(|| self.0.check(&hosted, subsample, most_rows))?;
+        most: usize,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        to_numpy(py, py.detach(|| signed(&self.design.at_most(most).rows_of(subsample))))
+    }
+
+    /// How a statistic misuses its weights on data of so many rows, if it does.
+    fn check(&self, py: Python<'_>, statistic: Hosted, rows: usize) -> PyResult<Option<String>> {
+        let misuse = py.detach(|| self.design.check(&statistic, &Vec::from_iter(0..rows)))?;
         Ok(misuse.map(|it| it.to_string()))
     }
 
+    /// The values of the resamples and of the subsamples: of all, or of one whose rows are the data.
     fn run(
         &self,
         py: Python<'_>,
-        statistic: Py<PyAny>,
-        is_thread_safe: bool,
-        level: f64,
-    ) -> PyResult<Outcome> {
-        let hosted = Hosted { statistic, turn: (!is_thread_safe).then(Mutex::default) };
-        let replicates = py.detach(|| self.0.run(&hosted, &context()))?;
-        let (error, margins) = (replicates.standard_error(), replicates.margins(level));
-        let suspect = replicates.suspect();
-        Ok((replicates.values, error, margins, suspect))
+        statistic: Hosted,
+        is_parallel: bool,
+        only: Option<usize>,
+    ) -> PyResult<(Vec<f64>, Vec<f64>)> {
+        let replicates = py.detach(|| {
+            let usual = settings();
+            let threads = if is_parallel { usual.threads } else { Some(1) };
+            let context = Context::with_settings(Settings { threads, ..usual });
+            match only {
+                Some(subsample) => self.design.run_one(&statistic, subsample, &context),
+                None => self.design.run(&statistic, &context),
+            }
+        })?;
+        Ok((replicates.values, replicates.centres))
+    }
+
+    /// From what `run` has given for all subsamples, end to end.
+    fn error_bars(&self, values: Vec<f64>, centres: Vec<f64>, level: f64) -> PyResult<ErrorBars> {
+        let Design { subsamples, resamples, .. } = self.design;
+        let replicates = Replicates::new(subsamples, resamples, values, centres)
+            .ok_or_else(|| PyValueError::new_err("these are not the values of all subsamples"))?;
+        Ok((replicates.standard_error(), replicates.margins(level), replicates.suspect()))
     }
 }

@@ -37,18 +37,15 @@ impl fmt::Display for Misuse {
 }
 
 impl Design {
-    /// Tries it on up to `most_rows` rows: a subsample, if that has no more.
+    /// Tries it on some rows, which ascend.
     ///
     /// The number of components may vary here, since a rare group may be left out.
     pub fn check<S: Statistic>(
         &self,
         statistic: &S,
-        subsample: usize,
-        most_rows: usize,
+        rows: &[usize],
     ) -> Result<Option<Misuse>, S::Error> {
-        let subsample_rows = self.subsample_rows.min(most_rows);
-        let rows = Design { subsample_rows, ..*self }.rows_of(subsample);
-        let sample = statistic.take(&rows)?;
+        let sample = statistic.take(rows)?;
         let plain = statistic.value(&sample, vec![1; rows.len()])?;
         let mut trials = Vec::new();
         for weights in self.trial_weights(rows.len()) {

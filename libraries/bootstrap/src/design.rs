@@ -46,6 +46,11 @@ impl Design {
         Design { subsample_rows: rows.min(self.rows).max(1), ..self }
     }
 
+    /// With subsamples of no more rows than these, which is enough for a check.
+    pub fn at_most(self, rows: usize) -> Design {
+        Design { subsample_rows: self.subsample_rows.min(rows.max(1)), ..self }
+    }
+
     pub(crate) fn rng(&self, purpose: Purpose, subsample: usize, number: usize) -> Rng {
         let key = [purpose as u64, subsample as u64, number as u64].map(u64::to_le_bytes);
         Rng::with_seed(XxHash3_128::oneshot_with_seed(self.seed, key.as_flattened()) as u64)

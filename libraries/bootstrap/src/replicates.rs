@@ -13,17 +13,18 @@ pub struct Replicates {
 }
 
 impl Replicates {
-    pub(crate) fn new(values: &[Vec<f64>], centres: &[Vec<f64>]) -> Replicates {
-        let (subsamples, components) = (centres.len(), centres[0].len());
-        assert!(values.iter().chain(centres).all(|value| value.len() == components));
-        let resamples = values.len() / subsamples;
-        Replicates {
-            values: values.concat(),
-            centres: centres.concat(),
-            subsamples,
-            resamples,
-            components,
-        }
+    /// From the `values` and `centres` of some subsamples, end to end. `None` if their lengths do not fit.
+    pub fn new(
+        subsamples: usize,
+        resamples: usize,
+        values: Vec<f64>,
+        centres: Vec<f64>,
+    ) -> Option<Replicates> {
+        let components = centres.len().checked_div(subsamples)?;
+        let fits = resamples > 0
+            && centres.len() == subsamples * components
+            && Some(values.len()) == centres.len().checked_mul(resamples);
+        fits.then_some(Replicates { values, centres, subsamples, resamples, components })
     }
 
     fn of(&self, subsample: usize, component: usize) -> impl Iterator<Item = f64> + Clone {

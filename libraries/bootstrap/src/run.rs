@@ -9,8 +9,6 @@ use weld::Context;
 use crate::design::Purpose;
 use crate::{Design, Multinomial, Replicates, weights};
 
-/// With this many tasks for each thread, none is idle for long at the end.
-const TASKS_PER_THREAD: usize = 8;
 /// Where rows are repeated less often than this, rounding their even weights would widen an interval by
 /// more than 1%. So a subsample's own value is then the mean over several roundings.
 const MANY_REPEATS: usize = 16;
@@ -30,60 +28,81 @@ pub trait Statistic: Sync {
     fn value(&self, sample: &Self::Sample, weights: Vec<i64>) -> Result<Vec<f64>, Self::Error>;
 }
 
-/// What one task gives: the values of its resamples, and if those are the first, that of the subsample.
-type Values = (Vec<Vec<f64>>, Option<Vec<f64>>);
-
 impl Design {
-    /// Nothing begins after an error.
+    /// All subsamples. Nothing begins after an error.
     pub fn run<S: Statistic>(
         &self,
         statistic: &S,
         context: &Context,
     ) -> Result<Replicates, S::Error> {
-        let multinomial = Multinomial::new(self.rows, self.subsample_rows);
-        let parts =
-            (TASKS_PER_THREAD * context.threads()).div_ceil(self.subsamples).min(self.resamples);
-        let (count, next, done) =
-            (self.subsamples * parts, AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let has_failed = AtomicBool::new(false);
-        let is_wanted = || !has_failed.load(Relaxed);
-        context.share(context.threads().min(count), &|_| {
-            let tasks = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            for task in tasks.take_while(|&task| task < count && is_wanted()) {
-                let edge = |part: usize| part * self.resamples / parts;
-                let resamples = edge(task % parts)..edge(task % parts + 1);
-                let values =
-                    self.values(statistic, &multinomial, task / parts, resamples, is_wanted);
-                has_failed.fetch_or(values.is_err(), Relaxed);
-                done.lock().unwrap_or_else(PoisonError::into_inner).push((task, values));
-            }
-        });
-        let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
-        done.sort_unstable_by_key(|it| it.0);
-        let (mut values, mut centres) = (Vec::new(), Vec::new());
-        for (_, outcome) in done {
-            let (own, centre) = outcome?;
-            values.extend(own);
-            centres.extend(centre);
-        }
-        Ok(Replicates::new(&values, &centres))
+        self.run_each(statistic, 0..self.subsamples, |it| self.rows_of(it), context)
     }
 
-    fn values<S: Statistic>(
+    /// One subsample, with the numbers that it has in [`Design::run`]. The statistic's data is only
+    /// [its rows](Design::rows_of), so the rest may be on another machine.
+    pub fn run_one<S: Statistic>(
         &self,
         statistic: &S,
-        multinomial: &Multinomial,
         subsample: usize,
-        resamples: Range<usize>,
-        is_wanted: impl Fn() -> bool,
-    ) -> Result<Values, S::Error> {
-        let sample = statistic.take(&self.rows_of(subsample))?;
-        let centre = (resamples.start == 0).then(|| self.centre(statistic, &sample)).transpose()?;
-        let value = |resample: usize| {
-            let weights = multinomial.draw(&mut self.rng(Purpose::Weights, subsample, resample));
-            statistic.value(&sample, weights)
+        context: &Context,
+    ) -> Result<Replicates, S::Error> {
+        let all = |_| (0..self.subsample_rows).collect();
+        self.run_each(statistic, subsample..subsample + 1, all, context)
+    }
+
+    /// A subsample has a step for each resample, and a last one for its own value. Each thread works on
+    /// subsamples of its own while there are any, and then helps the others. So all end within a step
+    /// of each other, and the caller is never long without a chance to report an interrupt.
+    fn run_each<S: Statistic>(
+        &self,
+        statistic: &S,
+        subsamples: Range<usize>,
+        rows_of: impl Fn(usize) -> Vec<usize> + Sync,
+        context: &Context,
+    ) -> Result<Replicates, S::Error> {
+        let multinomial = Multinomial::new(self.rows, self.subsample_rows);
+        let steps: Vec<_> = subsamples.clone().map(|_| AtomicUsize::new(0)).collect();
+        let (done, has_failed) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+        let work_on = |subsample: usize| {
+            let mut taken = None;
+            for step in claims(&steps[subsample - subsamples.start], self.resamples + 1) {
+                if has_failed.load(Relaxed) {
+                    break;
+                }
+                let sample = match &taken {
+                    Some(sample) => sample,
+                    None => taken.insert(statistic.take(&rows_of(subsample))?),
+                };
+                let value = if step < self.resamples {
+                    let mut rng = self.rng(Purpose::Weights, subsample, step);
+                    statistic.value(sample, multinomial.draw(&mut rng))?
+                } else {
+                    self.centre(statistic, sample)?
+                };
+                done.lock().unwrap_or_else(PoisonError::into_inner).push((subsample, step, value));
+            }
+            Ok(())
         };
-        Ok((resamples.take_while(|_| is_wanted()).map(value).collect::<Result<_, _>>()?, centre))
+        let (next, failure) = (AtomicUsize::new(subsamples.start), Mutex::new(None));
+        context.share(context.threads(), &|_| {
+            let mut order = claims(&next, subsamples.end).chain(subsamples.clone());
+            if let Err(error) = order.try_for_each(work_on) {
+                has_failed.store(true, Relaxed);
+                failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+            }
+        });
+        if let Some(error) = failure.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            return Err(error);
+        }
+        let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
+        done.sort_unstable_by_key(|it| (it.0, it.1));
+        assert!(done.iter().all(|it| it.2.len() == done[0].2.len()), "the components vary");
+        let (mut values, mut centres) = (Vec::new(), Vec::new());
+        for (_, step, value) in done {
+            if step < self.resamples { &mut values } else { &mut centres }.extend(value);
+        }
+        Ok(Replicates::new(subsamples.len(), self.resamples, values, centres)
+            .expect("each step has given a value"))
     }
 
     /// A subsample's own value. Its weights add up to all rows too, since a total depends on that.
@@ -102,4 +121,9 @@ impl Design {
         }
         Ok(mean)
     }
+}
+
+/// The numbers below `end` that no other thread has claimed.
+fn claims(next: &AtomicUsize, end: usize) -> impl Iterator<Item = usize> {
+    std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(move |&it| it < end)
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastrand::Rng;
 use weld::{Context, Settings};
-use weld_bootstrap::{Design, Multinomial, Statistic};
+use weld_bootstrap::{Design, Multinomial, Replicates, Statistic};
 
 struct Of<F>(Vec<f64>, F);
 
@@ -110,6 +110,21 @@ fn a_seed_gives_the_same_on_any_threads() {
 }
 
 #[test]
+fn subsamples_that_run_alone_give_the_same() {
+    let (data, design) = (uniform(500), Design::new(500, 4).at_most(90));
+    let (mut values, mut centres) = (Vec::new(), Vec::new());
+    for subsample in 0..design.subsamples {
+        let taken = Of(design.rows_of(subsample).iter().map(|&row| data[row]).collect(), total);
+        let own = design.run_one(&taken, subsample, &on_threads(2)).unwrap();
+        values.extend(own.values);
+        centres.extend(own.centres);
+    }
+    assert_eq!(Replicates::new(25, 49, values.clone(), centres.clone()), None);
+    let whole = design.run(&Of(data, total), &on_threads(1)).ok();
+    assert_eq!(Replicates::new(25, 50, values, centres), whole);
+}
+
+#[test]
 fn an_error_ends_the_run() {
     let calls = AtomicUsize::new(0);
     let failing = |_: &[f64], _: &[i64]| {
@@ -125,7 +140,8 @@ fn an_error_ends_the_run() {
 #[test]
 fn the_check_tells_a_misuse_of_the_weights() {
     let check = |statistic: fn(&[f64], &[i64]) -> Result<f64, String>| {
-        Design::new(5000, 0).check(&Of(uniform(5000), statistic), 0, 1000).unwrap()
+        let design = Design::new(5000, 0).at_most(1000);
+        design.check(&Of(uniform(5000), statistic), &design.rows_of(0)).unwrap()
     };
     assert_eq!(check(total), None);
     assert_eq!(
@@ -144,8 +160,8 @@ fn a_rare_event_that_no_weight_changes_is_suspect() {
         (0..25).flat_map(|it| design.rows_of(it)).find(|it| !design.rows_of(0).contains(it));
     let data: Vec<_> = (0..1000).map(|row| f64::from(Some(row) == event)).collect();
     let unweighted = Of(data.clone(), |x: &[f64], _: &[i64]| Ok(x.iter().sum()));
-    assert_eq!(design.check(&unweighted, 0, 100), Ok(None));
+    assert_eq!(design.check(&unweighted, &design.rows_of(0)), Ok(None));
     let suspect = design.run(&unweighted, &Context::new()).unwrap().suspect().unwrap();
-    assert!(design.check(&unweighted, suspect, 100).unwrap().is_some());
+    assert!(design.check(&unweighted, &design.rows_of(suspect)).unwrap().is_some());
     assert_eq!(design.run(&Of(data, total), &Context::new()).unwrap().suspect(), None);
 }

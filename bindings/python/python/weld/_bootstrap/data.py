@@ -35,8 +35,6 @@ class Data:
         if len(counts) > 1:
             raise ValueError(f"the parts of the data have {counts[0]} and {counts[-1]} rows")
         self.rows: int = counts[0]
-        if self.rows < 2:
-            raise ValueError(f"the data must have at least 2 rows, not {self.rows}")
 
     @property
     def width(self) -> float:

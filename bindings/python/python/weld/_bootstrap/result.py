@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from weld import _native
 from weld._bootstrap.data import Data
+from weld._bootstrap.job import Job
 from weld._bootstrap.shape import Shape
+from weld._bootstrap.source import source_of
 from weld._bootstrap.statistic import Function, Statistic
 
 Reducer = Callable[[NDArray[np.float64]], Any]
@@ -108,19 +110,26 @@ def bootstrap(
     if not 0 < confidence_level < 1:
         raise ValueError(f"confidence_level must lie between 0 and 1, not {confidence_level}")
 
-    rows, bits = Data(data), int(np.random.default_rng(seed).integers(2**64, dtype=np.uint64))
-    resampling = _native.Resampling(rows.rows, subsamples, resamples, gamma, bits)
+    source, bits = source_of(data), int(np.random.default_rng(seed).integers(2**64, dtype="u8"))
+    if source.rows < 2:
+        raise ValueError(f"the data must have at least 2 rows, not {source.rows}")
+    resampling = _native.Resampling(source.rows, subsamples, resamples, gamma, bits)
     size = resampling.subsample_rows
     if size < 2:
-        raise ValueError(f"gamma={gamma} leaves a subsample only 1 of the {rows.rows} rows")
-    own = Statistic(rows, statistic, subsamples * resamples * size * rows.width)
+        raise ValueError(f"gamma={gamma} leaves a subsample only 1 of the {source.rows} rows")
+    few = Data(source.take(resampling.rows_of(0, _CHECKED_ROWS)))
+    job = Job(resampling, Statistic(statistic, subsamples * resamples * size * few.width))
     if check:
-        _check(resampling, own, 0, _CHECKED_ROWS)
-    own.shape = shape = Shape()
-    values, errors, margins, suspect = resampling.run(own, own.is_thread_safe, confidence_level)
-    own.shape = None
+        job.check(few)
+
+    batches, shape = source.run(job), Shape()
+    for batch in batches:
+        shape.join(batch.shape)
+    values = [value for batch in batches for value in batch.values]
+    centres = [centre for batch in batches for centre in batch.centres]
+    errors, margins, suspect = resampling.error_bars(values, centres, confidence_level)
     if check and 0.0 in errors and (suspect or size > _CHECKED_ROWS):
-        _check(resampling, own, suspect or 0, size)
+        job.check(Data(source.take(resampling.rows_of(suspect or 0))))
 
     replicates = np.reshape(values, (subsamples, resamples, *(shape.axes or ())))
     error = shape.restore(errors)
@@ -129,19 +138,9 @@ def bootstrap(
         error = (reduce_subsamples or functools.partial(np.mean, axis=0))(np.array(list(each)))
     sizes = f"{subsamples} subsamples of {size:,} rows, {resamples} resamples of each"
     return BootstrapResult(
-        lambda: shape.restore(shape.flatten(own.estimate())),
+        lambda: shape.restore(shape.flatten(source.estimate(job.statistic))),
         replicates,
         error,
         list(map(shape.restore, margins)),
-        f"{sizes}\n{own.explain()}",
+        f"{sizes}\n{batches[0].report}",
     )
-
-
-def _check(resampling: _native.Resampling, statistic: Statistic, subsample: int, rows: int) -> None:
-    try:
-        misuse = resampling.check(statistic, subsample, rows)
-    except Exception as error:
-        error.add_note("weld.bootstrap has called statistic(sample, weights), to check it")
-        raise
-    if misuse:
-        raise ValueError(f"the statistic does not treat its weights as repeat counts: {misuse}")

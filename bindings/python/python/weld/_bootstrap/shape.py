@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from weld._bootstrap.data import is_pandas
 
+# No shape has a lock of its own, since it must pickle.
+_FIRST = threading.Lock()
+
 
 def _array_of(value: Any) -> NDArray[np.float64]:
     array = np.asanyarray(value)
@@ -28,23 +31,28 @@ class Shape:
     def __init__(self) -> None:
         self.axes: tuple[int, ...] | None = None
         self._labelled: Any = None
-        self._first = threading.Lock()
 
     def flatten(self, value: Any) -> list[float]:
         if isinstance(value, float) and self.axes == ():
             return [value]
         array = _array_of(value)
-        with self._first:
+        self._admit(array.shape, value if is_pandas(value) else None)
+        return list(array.ravel().tolist())
+
+    def join(self, other: Shape) -> None:
+        self._admit(other.axes, other._labelled)
+
+    def _admit(self, axes: tuple[int, ...] | None, labelled: Any) -> None:
+        with _FIRST:
             if self.axes is None:
-                self.axes, self._labelled = array.shape, value if is_pandas(value) else None
-        if array.shape != self.axes:
-            raise ValueError(f"the statistic has given the shapes {self.axes} and {array.shape}")
-        if is_pandas(value) and self._labelled is not None:
-            for first, own in zip(self._labelled.axes, value.axes, strict=True):
+                self.axes, self._labelled = axes, labelled
+        if axes != self.axes:
+            raise ValueError(f"the statistic has given the shapes {self.axes} and {axes}")
+        if labelled is not None and self._labelled is not None:
+            for first, own in zip(self._labelled.axes, labelled.axes, strict=True):
                 if not first.equals(own):
                     labels = f"{first.tolist()} and {own.tolist()}"
                     raise ValueError(f"the statistic has given the labels {labels}")
-        return list(array.ravel().tolist())
 
     def restore(self, numbers: list[float]) -> Any:
         array = np.reshape(numbers, self.axes or ())

@@ -1,0 +1,43 @@
+"""Where the data of a bootstrap is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weld._bootstrap.data import Data
+from weld._bootstrap.job import Batch, Job
+from weld._bootstrap.statistic import Statistic
+
+
+class Source(Protocol):
+    """A sample is what a statistic takes: an array, a sparse matrix, a frame, or a tuple."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def take(self, rows: NDArray[np.int64]) -> Any:
+        """A sample in this process. The rows ascend, and are no more than a subsample has."""
+
+    def run(self, job: Job) -> Sequence[Batch]:
+        """All subsamples, in order."""
+
+    def estimate(self, statistic: Statistic) -> Any:
+        """Its value on all rows, each with a weight of 1."""
+
+
+class Local(Data):
+    """Data in this process."""
+
+    def run(self, job: Job) -> Sequence[Batch]:
+        return [job.run_all(self)]
+
+    def estimate(self, statistic: Statistic) -> Any:
+        return statistic.of_all(self)
+
+
+def source_of(data: Any) -> Source:
+    return Local(data)
