@@ -1,5 +1,9 @@
 //! `weld.bootstrap`: a Python function as a statistic of `weld-bootstrap`.
 
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use ::numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyType};
@@ -11,9 +15,19 @@ use crate::numpy::view_in;
 use crate::settings::settings;
 use crate::threads::attach;
 
+/// Ctrl-C may wait this long.
+const SIGNAL_TIME: Duration = Duration::from_millis(50);
+
 /// Python's two functions: from rows to a sample, and from that and weights to a list of numbers.
 #[derive(FromPyObject)]
 struct Hosted(Py<PyAny>, Py<PyAny>);
+
+#[derive(FromPyObject)]
+enum Sample {
+    /// It needs no GIL.
+    Native(Py<Summary>),
+    Other(Py<PyAny>),
+}
 
 fn to_numpy(py: Python<'_>, mut numbers: Vec<i64>) -> PyResult<Bound<'_, PyAny>> {
     let (start, layout) = (numbers.as_mut_ptr().cast(), Layout::contiguous(&[numbers.len()]));
@@ -27,19 +41,85 @@ fn signed(rows: &[usize]) -> Vec<i64> {
 }
 
 impl Statistic for Hosted {
-    type Sample = Py<PyAny>;
+    type Sample = Sample;
     type Error = PyErr;
 
-    fn take(&self, rows: &[usize]) -> PyResult<Py<PyAny>> {
+    fn take(&self, rows: &[usize]) -> PyResult<Sample> {
         let rows = signed(rows);
-        attach(|py| self.0.call1(py, (to_numpy(py, rows)?,)))
+        attach(|py| self.0.call1(py, (to_numpy(py, rows)?,))?.extract(py))
     }
 
-    fn value(&self, sample: &Py<PyAny>, weights: Vec<i64>) -> PyResult<Vec<f64>> {
-        attach(|py| {
-            py.check_signals()?;
-            self.1.call1(py, (sample, to_numpy(py, weights)?))?.extract(py)
-        })
+    fn value(&self, sample: &Sample, weights: Vec<i64>) -> PyResult<Vec<f64>> {
+        match sample {
+            Sample::Native(summary) => {
+                heed_signals()?;
+                Ok(summary.get().0.value(weights))
+            }
+            Sample::Other(sample) => attach(|py| {
+                py.check_signals()?;
+                self.1.call1(py, (sample, to_numpy(py, weights)?))?.extract(py)
+            }),
+        }
+    }
+
+    fn holds_lock(&self, sample: &Sample) -> bool {
+        matches!(sample, Sample::Other(_))
+    }
+}
+
+/// Takes the GIL only now and then.
+fn heed_signals() -> PyResult<()> {
+    thread_local!(static LAST: Cell<Instant> = Cell::new(Instant::now()));
+    if LAST.get().elapsed() < SIGNAL_TIME {
+        return Ok(());
+    }
+    LAST.set(Instant::now());
+    attach(|py| py.check_signals())
+}
+
+/// A statistic of `weld.weighted`, on one sample. Each line of a matrix here is a column of that.
+#[pyclass(frozen, module = "weld._native")]
+pub struct Summary(weld_bootstrap::Summary);
+
+type Columns<'py> = PyReadonlyArray2<'py, f64>;
+
+impl Summary {
+    fn of(
+        columns: &Columns<'_>,
+        make: impl FnOnce(&[f64], usize) -> weld_bootstrap::Summary + Send,
+    ) -> PyResult<Summary> {
+        let (rows, values) = (columns.shape()[1], columns.as_slice()?);
+        if values.is_empty() {
+            return Err(PyValueError::new_err("the sample has no values"));
+        }
+        Ok(Summary(columns.py().detach(|| make(values, rows))))
+    }
+}
+
+#[pymethods]
+impl Summary {
+    #[staticmethod]
+    fn means(columns: Columns<'_>) -> PyResult<Summary> {
+        Summary::of(&columns, weld_bootstrap::Summary::means)
+    }
+
+    #[staticmethod]
+    fn quantiles(columns: Columns<'_>, fractions: Vec<f64>) -> PyResult<Summary> {
+        Summary::of(&columns, |it, rows| weld_bootstrap::Summary::quantiles(it, rows, fractions))
+    }
+
+    #[staticmethod]
+    fn regression(columns: Columns<'_>) -> PyResult<Summary> {
+        Summary::of(&columns, weld_bootstrap::Summary::regression)
+    }
+
+    fn value(&self, py: Python<'_>, weights: PyReadonlyArray1<'_, f64>) -> PyResult<Vec<f64>> {
+        let (rows, weights) = (self.0.rows(), weights.as_slice()?);
+        if weights.len() != rows {
+            let message = format!("there are {} weights for {rows} rows", weights.len());
+            return Err(PyValueError::new_err(message));
+        }
+        Ok(py.detach(|| self.0.with_fractional(weights)))
     }
 }
 

@@ -39,7 +39,7 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
-    use crate::bootstrap::Resampling;
+    use crate::bootstrap::{Resampling, Summary};
     #[pymodule_export]
     use crate::capture::{Dispatcher, Fused};
     #[pymodule_export]

@@ -35,17 +35,21 @@
 //! | the statistic on all of them, on all threads | `run.rs` |
 //! | the error bars | `replicates.rs` |
 //! | whether a statistic heeds its weights | `check.rs` |
+//! | means, quantiles and a regression that do | `weighted.rs`, `regression.rs` |
 
 #![warn(missing_docs)]
 
 mod check;
 mod design;
+mod regression;
 mod replicates;
 mod run;
+mod weighted;
 mod weights;
 
 pub use self::check::Misuse;
 pub use self::design::Design;
 pub use self::replicates::Replicates;
 pub use self::run::Statistic;
+pub use self::weighted::Summary;
 pub use self::weights::Multinomial;

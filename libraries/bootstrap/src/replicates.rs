@@ -1,5 +1,7 @@
 //! The values of a statistic on all resamples, and the error bars that follow from them.
 
+use crate::weighted::interpolate;
+
 /// A statistic is one or more *components*, and each has error bars of its own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Replicates {
@@ -83,7 +85,5 @@ impl Replicates {
 }
 
 fn quantile(sorted: &[f64], fraction: f64) -> f64 {
-    let place = fraction * (sorted.len() - 1) as f64;
-    let [below, above] = [place.floor(), place.ceil()].map(|at| sorted[at as usize]);
-    if below == above { below } else { below + (above - below) * place.fract() }
+    interpolate(fraction * (sorted.len() - 1) as f64, |at| sorted[at as usize])
 }

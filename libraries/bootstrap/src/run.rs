@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use weld::Context;
 
@@ -13,6 +15,10 @@ use crate::{Design, Multinomial, Replicates, weights};
 /// more than 1%. So a subsample's own value is then the mean over several roundings.
 const MANY_REPEATS: usize = 16;
 const ROUNDINGS: usize = 4;
+/// Handing a lock over takes about as long as drawing this many weights. With fewer, only a call that is
+/// slow anyway may gain from threads.
+const FEW_ROWS: usize = 8000;
+const SLOW_CALL: Duration = Duration::from_micros(200);
 
 /// Some data, and a function of a weighted sample of its rows. The methods are called on any thread.
 pub trait Statistic: Sync {
@@ -26,6 +32,11 @@ pub trait Statistic: Sync {
 
     /// Its value if each row were repeated as often as its weight says. That is always as many numbers.
     fn value(&self, sample: &Self::Sample, weights: Vec<i64>) -> Result<Vec<f64>, Self::Error>;
+
+    /// Whether its values hold a lock that all threads share, as Python's code does.
+    fn holds_lock(&self, _: &Self::Sample) -> bool {
+        false
+    }
 }
 
 impl Design {
@@ -63,16 +74,19 @@ impl Design {
         let multinomial = Multinomial::new(self.rows, self.subsample_rows);
         let steps: Vec<_> = subsamples.clone().map(|_| AtomicUsize::new(0)).collect();
         let (done, has_failed) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+        let caller = thread::current().id();
+        // Whether this thread goes on.
         let work_on = |subsample: usize| {
             let mut taken = None;
             for step in claims(&steps[subsample - subsamples.start], self.resamples + 1) {
                 if has_failed.load(Relaxed) {
-                    break;
+                    return Ok(false);
                 }
                 let sample = match &taken {
                     Some(sample) => sample,
                     None => taken.insert(statistic.take(&rows_of(subsample))?),
                 };
+                let start = Instant::now();
                 let value = if step < self.resamples {
                     let mut rng = self.rng(Purpose::Weights, subsample, step);
                     statistic.value(sample, multinomial.draw(&mut rng))?
@@ -80,17 +94,27 @@ impl Design {
                     self.centre(statistic, sample)?
                 };
                 done.lock().unwrap_or_else(PoisonError::into_inner).push((subsample, step, value));
+                if self.subsample_rows < FEW_ROWS
+                    && start.elapsed() < SLOW_CALL
+                    && statistic.holds_lock(sample)
+                    && thread::current().id() != caller
+                {
+                    return Ok(false);
+                }
             }
-            Ok(())
+            Ok(true)
         };
         let (next, failure) = (AtomicUsize::new(subsamples.start), Mutex::new(None));
-        context.share(context.threads(), &|_| {
-            let mut order = claims(&next, subsamples.end).chain(subsamples.clone());
-            if let Err(error) = order.try_for_each(work_on) {
+        let work = || {
+            let order = claims(&next, subsamples.end).chain(subsamples.clone());
+            if let Some(Err(error)) = order.map(work_on).find(|it| !matches!(it, Ok(true))) {
                 has_failed.store(true, Relaxed);
                 failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
             }
-        });
+        };
+        context.share(context.threads(), &|_| work());
+        // A helper that has left may have taken the caller's share too.
+        work();
         if let Some(error) = failure.into_inner().unwrap_or_else(PoisonError::into_inner) {
             return Err(error);
         }

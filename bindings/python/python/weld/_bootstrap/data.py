@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,22 @@ def is_pandas(value: Any) -> bool:
     return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
 
+def has_parts(data: Any) -> bool:
+    """A tuple of numbers is one array."""
+    return isinstance(data, tuple) and any(np.ndim(part) for part in data[:1])
+
+
+def _tuple_like(model: tuple[Any, ...]) -> Callable[[Iterable[Any]], Any]:
+    """What makes one with the same names, if it has any."""
+    return getattr(type(model), "_make", tuple)
+
+
 class Data:
     """One array, sparse matrix, frame or series, or a tuple of them with the same rows."""
 
     def __init__(self, data: Any) -> None:
-        self._is_tuple = isinstance(data, tuple) and any(np.ndim(part) for part in data[:1])
-        self._parts = [_part_of(part) for part in (data if self._is_tuple else [data])]
+        self._tuple = _tuple_like(data) if has_parts(data) else None
+        self._parts = [_part_of(part) for part in (data if self._tuple else [data])]
         counts = sorted({part.shape[0] for part in self._parts})
         if len(counts) > 1:
             raise ValueError(f"the parts of the data have {counts[0]} and {counts[-1]} rows")
@@ -49,13 +60,13 @@ class Data:
         return self._joined([it.take(rows) if is_pandas(it) else it[rows] for it in self._parts])
 
     def _joined(self, parts: list[Any]) -> Any:
-        return tuple(map(_read_only, parts)) if self._is_tuple else _read_only(parts[0])
+        return self._tuple(map(_read_only, parts)) if self._tuple else _read_only(parts[0])
 
 
 def lent(sample: Any) -> Any:
     """What a statistic does to this does not reach its next call."""
-    if type(sample) is tuple:
-        return tuple(map(lent, sample))
+    if isinstance(sample, tuple):
+        return _tuple_like(sample)(map(lent, sample))
     if isinstance(sample, np.ndarray):
         return sample
     return copy.copy(sample) if is_sparse(sample) else sample.copy(deep=False)

@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from weld import _native
 from weld._bootstrap.data import Data
+from weld._bootstrap.prepared import Summary
 from weld._bootstrap.shape import Shape, numbers_of
 from weld._bootstrap.statistic import Statistic
 
@@ -55,8 +59,12 @@ class Job(NamedTuple):
         return Batch(shape, values, centres, statistic.explain())
 
     def _hosted(self, data: Data, flatten: Callable[[Any], list[float]]) -> tuple[object, object]:
-        on, value = self.statistic.on, self.statistic.value
-        return (
-            lambda rows: on(data.take(rows)),
-            lambda sample, weights: flatten(value(sample, weights)),
-        )
+        def take(rows: NDArray[np.int64]) -> object:
+            sample = self.statistic.on(data.take(rows))
+            if not isinstance(sample, Summary):
+                return sample
+            # Its values do not pass through Python, but their shape must be known.
+            flatten(np.zeros(sample.axes))
+            return sample.native
+
+        return take, lambda sample, weights: flatten(self.statistic.value(sample, weights))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ Reducer = Callable[[NDArray[np.float64]], Any]
 
 # The use of the weights is checked on no more. Fewer would lack groups that a subsample has.
 _CHECKED_ROWS = 20_000
-_MOST_RESAMPLES = 100_000_000
+_MOST_RESAMPLES = 10_000_000
 
 
 class ConfidenceInterval(NamedTuple):
@@ -98,11 +98,11 @@ def bootstrap(
         check: Whether to raise unless the statistic gives with weights what it gives with the rows
             repeated. One that draws random numbers cannot pass.
     """
-    if not callable(statistic):
-        raise TypeError(f"the statistic must be a function, not {type(statistic).__name__}")
-    for name, count, least in [("subsamples", subsamples, 1), ("resamples", resamples, 2)]:
-        if operator.index(count) < least:
-            raise ValueError(f"{name} must be at least {least}, not {count}")
+    reducers = {"reduce_resamples": reduce_resamples, "reduce_subsamples": reduce_subsamples}
+    for name, function in {"statistic": statistic, **reducers}.items():
+        if not (callable(function) or function is None and name in reducers):
+            raise TypeError(f"{name} must be a function, not {type(function).__name__}")
+    subsamples, resamples = _count("subsamples", subsamples, 1), _count("resamples", resamples, 2)
     if subsamples * resamples > _MOST_RESAMPLES:
         raise ValueError(f"there can be at most {_MOST_RESAMPLES:,} resamples in all")
     if gamma is not None and not 0 < gamma <= 1:
@@ -138,9 +138,17 @@ def bootstrap(
         error = (reduce_subsamples or functools.partial(np.mean, axis=0))(np.array(list(each)))
     sizes = f"{subsamples} subsamples of {size:,} rows, {resamples} resamples of each"
     return BootstrapResult(
-        lambda: shape.restore(shape.flatten(source.estimate(job.statistic))),
+        lambda: shape.restore(shape.flatten(source.estimate(job.statistic.as_it_was()))),
         replicates,
         error,
         list(map(shape.restore, margins)),
         f"{sizes}\n{batches[0].report}",
     )
+
+
+def _count(name: str, count: object, least: int) -> int:
+    if not isinstance(count, SupportsIndex):
+        raise TypeError(f"{name} must be an integer, not {type(count).__name__}")
+    if (number := operator.index(count)) < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}")
+    return number

@@ -8,9 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from weld._bootstrap.data import Data
+from weld._bootstrap.data import Data, is_pandas, is_sparse
 from weld._bootstrap.job import Batch, Job
 from weld._bootstrap.statistic import Statistic
+
+_PROBED_ROWS = 64
 
 
 class Source(Protocol):
@@ -32,11 +34,22 @@ class Source(Protocol):
 class Local(Data):
     """Data in this process."""
 
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self._probed = self._probe()
+
     def run(self, job: Job) -> Sequence[Batch]:
         return [job.run_all(self)]
 
     def estimate(self, statistic: Statistic) -> Any:
+        if self._probe() != self._probed:
+            raise ValueError("the data has changed since the bootstrap: read its estimate first")
         return statistic.of_all(self)
+
+    def _probe(self) -> list[bytes]:
+        """Enough to tell that a buffer was filled anew. A frame is copied when it is changed."""
+        arrays = (it.data if is_sparse(it) else it for it in self._parts if not is_pandas(it))
+        return [it[:: len(it) // _PROBED_ROWS + 1].tobytes() for it in arrays]
 
 
 def source_of(data: Any) -> Source:

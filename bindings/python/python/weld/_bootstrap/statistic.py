@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import operator
 import types
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +13,11 @@ import numpy as np
 
 from weld import _native, _source
 from weld._bootstrap.data import Data, lent
+from weld._bootstrap.prepared import OnWeights, Prepared, Weights
 from weld._errors import RunError, UnsupportedError
 from weld._fuse import fuse
 from weld._jit import jit
 from weld._split.freezing import Freezer
-from weld.weighted import OnWeights, Prepared, Weights
 
 Function = Callable[[Any, Weights], Any]
 
@@ -35,6 +36,7 @@ class Statistic:
         self.function, self._values = function, values
         self._context = contextvars.copy_context()
         survey = _survey(function)
+        self._frozen, self._variables = survey.freeze(function), survey.settings
         self.is_parallel = not survey.has_state
         self._jitted: Function | None = None
         self._fused: Function | None = None
@@ -56,8 +58,16 @@ class Statistic:
     def value(self, sample: OnWeights, weights: Weights) -> Any:
         return self._context.copy().run(_native.steadily, sample, weights)
 
+    def as_it_was(self) -> Statistic:
+        """With the variables that it had at first, since the user's loop may have moved on."""
+        now, then = _survey(self.function).settings, self._variables
+        is_same = len(now) == len(then) and all(map(operator.is_, now, then))
+        return self if is_same else Statistic(self._frozen, self._values)
+
     def of_all(self, data: Data) -> Any:
-        return self.value(self.on(data.whole()), np.ones(data.rows, np.int64))
+        whole = data.whole()
+        value = self.function.unweighted(whole) if isinstance(self.function, Prepared) else None
+        return self.value(self.on(whole), np.ones(data.rows, np.int64)) if value is None else value
 
     def explain(self) -> str:
         how = "under weld.jit" if self._jitted else "under weld.fuse" if self._fused else "as it is"
