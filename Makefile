@@ -24,7 +24,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights bench-loops bench-split bench-blas figures clean
+.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-blas figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -102,6 +102,9 @@ bench-loops: bench-setup
 
 bench-split: bench-setup
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/split $(ARGS)
+
+bench-bootstrap: bench-setup
+	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/bootstrap $(ARGS)
 
 bench-blas:
 	@scripts/setup $(LLVM) --blas
