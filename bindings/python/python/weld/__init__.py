@@ -11,6 +11,9 @@ array([5.])
 `weld.splittable` pipelines functions that Weld cannot compile.
 """
 
+import importlib
+from typing import Any
+
 from weld import split, weighted
 from weld._bootstrap.result import BootstrapResult, bootstrap
 from weld._compile import Program, compile
@@ -27,6 +30,7 @@ from weld._fuse import FusedFunction, fuse
 from weld._graph import LazyValue, evaluate, explain, fragment
 from weld._jit import JitFunction, jit
 from weld._lazy import LazyArray, array
+from weld._loop import loop
 from weld._settings import configure, stats
 from weld._split.lazy import LazyObject, lazy
 from weld._split.splittable import SplittableFunction, splittable
@@ -60,8 +64,16 @@ __all__ = [
     "fuse",
     "jit",
     "lazy",
+    "loop",
     "split",
     "splittable",
     "stats",
     "weighted",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`weld.spark` imports PySpark, so it waits until it is used."""
+    if name != "spark":
+        raise AttributeError(f"module 'weld' has no attribute {name!r}")
+    return importlib.import_module("weld.spark")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -78,11 +79,18 @@ def _natives(nest: Any) -> tuple[list[_native.Lazy], list[_native.Term], list[_n
     )
 
 
+def compute(values: list[Any]) -> None:
+    """The lazy arrays and frames among them keep their elements from now on."""
+    arrays, _, tables = _natives(values)
+    if arrays or tables:
+        _native.compute_all(arrays, tables)
+
+
 def evaluate(*values: Any) -> Any:
     """Compute lazy values as one program. Gives the result, or a tuple of several.
 
     Arrays, frames and series are new and the caller's own. Lazy values may lie in tuples, lists and
-    dicts, and all else is given back as it is.
+    dicts. Values on Spark are collected, and all else is given back as it is.
     """
     arrays, others = map(iter, _native.evaluate(*_natives(values)))
 
@@ -93,6 +101,8 @@ def evaluate(*values: Any) -> Any:
             return copy.copy(next(arrays))
         if isinstance(value, LazyTable):
             return value.to_pandas()
+        if isinstance(value, _native.Remote):
+            return value.collect()  # type: ignore[attr-defined]
         return next(others) if isinstance(value, LazyValue) else value
 
     results = each(result, values)
@@ -101,6 +111,9 @@ def evaluate(*values: Any) -> Any:
 
 def explain(*values: Any) -> Report:
     """Show the program for these lazy values: its fragments, and the loops that they become."""
+    remote = [it for it in leaves(values) if isinstance(it, _native.Remote)]
+    if remote:
+        return Report(sys.modules["weld._cluster.collecting"].explain(remote))
     programs = _native.explain(*_natives(values))
     report = Report("\n".join(programs))
     report.programs = tuple(programs)

@@ -125,14 +125,14 @@ def definition_of(
         text, line = _source.text_of(code, function.__globals__)
     except LookupError as error:
         return f"cannot be compiled, since {error}: define it in a file, and import that as it is"
-    return text, code.co_filename, line, list(set(_global_names(code)))
+    return text, code.co_filename, line, list(set(global_names(code)))
 
 
-def _global_names(code: types.CodeType) -> Iterator[str]:
+def global_names(code: types.CodeType) -> Iterator[str]:
     yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            yield from _global_names(inner)
+            yield from global_names(inner)
 
 
 def builtin_name(value: Any) -> str | None:

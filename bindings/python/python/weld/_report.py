@@ -47,10 +47,10 @@ def _paragraph(kind: str, steps: list[tuple[str, Place]], details: Any) -> tuple
     if kind == "fallback":
         return f"fallback: {details}", lines
     loops, _, stages = details
-    parts = [_counted(loops, "loop")] * bool(loops or not stages)
-    parts += [f"{_counted(len(stages), 'stage')} of pieces"] * bool(stages)
+    parts = [counted(loops, "loop")] * bool(loops or not stages)
+    parts += [f"{counted(len(stages), 'stage')} of pieces"] * bool(stages)
     lines += "".join(_stage(*stage) for stage in stages)
-    return f"fused: {_counted(len(steps), 'operation')} in {' and '.join(parts)}", lines
+    return f"fused: {counted(len(steps), 'operation')} in {' and '.join(parts)}", lines
 
 
 def _stage(steps: list[str | None], serial_because: str | None, ends: list[str]) -> str:
@@ -74,5 +74,5 @@ def _line(place: Place) -> str:
     return f"{os.path.basename(path)}:{number}  {linecache.getline(path, number).strip()}"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"

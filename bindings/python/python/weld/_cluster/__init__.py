@@ -1,0 +1,1 @@
+"""Arrays and frames whose rows lie on Spark. `docs/architecture.md` has the map."""

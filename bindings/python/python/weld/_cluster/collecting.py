@@ -1,0 +1,89 @@
+"""The ways out of a distributed value: to the driver, and back to Spark."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weld._cluster import helpers, jobs, operations, ordering, reductions, sources, values
+from weld._cluster.columns import name_at
+from weld._cluster.expressions import Expression
+from weld._errors import UnsupportedError
+
+# No more come to the driver unless the user collects them.
+MOST_ROWS = 1_000_000
+
+
+def collect(value: values.Value, count: int | None = None) -> Any:
+    """All rows, or the first."""
+    order, axis = value._order, value._axis
+    parts = [it for it in (value, order.keys, order.by) if it is not None]
+    how = axis, list(order.ascending), order.na_position, count
+    own = Expression("helpers.arranged({}, {}, {}, {}, {})", parts, *how) if count else parts
+    blocks = reductions.folded(Expression("[{}]", own), operator.add)()
+    whole = [_joined(list(each), axis) for each in zip(*blocks, strict=True)]
+    result, *rest = whole if order.by is None else helpers.arranged(whole, *how)
+    if isinstance(result, np.ndarray):
+        return result
+    if order.keys is None:
+        return result.reset_index(drop=True)
+    return result.set_axis(rest[0].set_index(list(rest[0])).index.set_names(list(order.names)))
+
+
+def _joined(blocks: list[Any], axis: int) -> Any:
+    if isinstance(blocks[0], np.ndarray):
+        return np.concatenate(blocks, axis)
+    full = [block for block in blocks if len(block)] or blocks[:1]
+    return pd.concat(full, ignore_index=True) if full[1:] else full[0].copy()
+
+
+def head(table: values.Value, n: int = 5) -> Any:
+    if table._order.by is None or n < 0:
+        raise UnsupportedError(
+            "`head` depends on the order of the rows, and a distributed table has none: sort it"
+        )
+    return collect(table, max(n, 1))[:n]
+
+
+def bounded(value: Any, purpose: str) -> Any:
+    if (count := len(value)) > MOST_ROWS:
+        raise UnsupportedError(
+            f"{purpose} needs {count:,} distributed rows in one place, and at most {MOST_ROWS:,} "
+            "are collected without being asked: merge by a key, or `collect()` them first"
+        )
+    return value.collect()
+
+
+def explain(shown: list[Any]) -> str:
+    return "\n".join(jobs.explain([value._node for value in shown]))
+
+
+def to_spark(value: Any) -> Any:
+    order = value._order
+    if isinstance(value, values.Frame):
+        named = [(label, value[label]) for label in value]
+    else:
+        named = [(getattr(value._sample, "name", None), operations.numeric(value))]
+        named = [("value" if label is None else label, it) for label, it in named]
+    keys = zip(order.names, ordering.columns_of(order.keys), strict=True)
+    named = [("key" if label is None else label, it) for label, it in keys] + named
+    parts = [_plain(it) for _, it in named] + ordering.columns_of(order.by)
+    is_as_it_is = isinstance(value, values.Frame) and len(parts) == len(value.columns)
+    if not is_as_it_is or any(isinstance(it, pd.CategoricalDtype) for it in value.dtypes):
+        value = ordering.numbered(parts)
+    frame = sources.Input(value).read(range(len(parts)), None)
+    if order.by is not None:
+        ways = (f"{'asc' if it else 'desc'}_nulls_{order.na_position}" for it in order.ascending)
+        frame = frame.orderBy(*(getattr(frame[at], it)() for at, it in enumerate(ways, len(named))))
+    return frame.select(*map(name_at, range(len(named)))).toDF(*(str(it) for it, _ in named))
+
+
+def _plain(column: Any) -> Any:
+    """Spark has no categories."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    kind = column.dtype.categories.dtype
+    return column.astype({"i": "Int64", "f": kind, "M": kind}.get(kind.kind, "str"))

@@ -1,0 +1,134 @@
+"""Merges and concatenations. A local side goes to every executor, and Spark shuffles two large ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from weld._cluster import operations, ordering, sources, values
+from weld._cluster.expressions import Expression
+from weld._errors import UnsupportedError
+
+
+def _frame(table: Any) -> Any:
+    is_series = isinstance(table, values.Series | pd.Series)
+    return table.to_frame() if is_series else table
+
+
+def merge(
+    left: Any,
+    right: Any,
+    how: str = "inner",
+    on: Any = None,
+    left_on: Any = None,
+    right_on: Any = None,
+    *,
+    suffixes: Any = ("_x", "_y"),
+    **others: Any,
+) -> Any:
+    if how not in ("inner", "left", "right", "outer") or any(others.values()):
+        option = next((name for name, it in others.items() if it), f"how={how!r}")
+        raise UnsupportedError(f"`merge` is not distributed with `{option}`")
+    left, right = _frame(left), _frame(right)
+    if on is None and left_on is None:
+        on = [label for label in left if label in right] or None
+    labels = [ordering.listed(it if on is None else on) for it in (left_on, right_on)]
+    left, right = (_with_keys(*pair) for pair in zip((left, right), labels, strict=True))
+    keywords = {
+        "how": how,
+        "on": on,
+        "left_on": left_on,
+        "right_on": right_on,
+        "suffixes": suffixes,
+    }
+    keywords = {name: it for name, it in keywords.items() if it is not None}
+    expression = Expression.call(Expression("{}.merge", left), [right], keywords)
+    # Each block must find the rows of the local side that it needs, and add none that it lacks.
+    local = "left" if isinstance(left, pd.DataFrame) else "right"
+    if len(expression.rows) == 1 and how not in (local, "outer"):
+        return operations.derived(expression, operations.NEW_ROWS, "merge")
+    left, right = _distributed(left), _distributed(right)
+    sample = left._sample.merge(right._sample, **keywords)
+    keys = [
+        (left.columns.get_loc(a), right.columns.get_loc(b)) for a, b in zip(*labels, strict=True)
+    ]
+    join = sources.Join([sources.Input(left), sources.Input(right)], keys, how, sample)
+    return values.Frame(join.node((keys, list(sample))), sample)
+
+
+def _with_keys(frame: Any, labels: list[Any]) -> Any:
+    """A merge may find a key in the index, and forgets the order."""
+    is_local = isinstance(frame, pd.DataFrame)
+    names = frame.index.names if is_local else frame._order.names
+    if any(label in names and label not in frame for label in labels if label is not None):
+        frame = frame.reset_index()
+    return frame if is_local else frame._same(values.Order())
+
+
+def _distributed(frame: Any) -> Any:
+    if not isinstance(frame, pd.DataFrame):
+        return frame
+    sample = frame.iloc[:0].reset_index(drop=True)
+    source = sources.Local(frame.copy(deep=False), sample)
+    return values.Frame(source.node(frame), sample)
+
+
+def aligned(operands: Sequence[Any]) -> list[Any]:
+    """Two series with keys, but other rows, meet by their keys."""
+    keyed = [it for it in operands if isinstance(it, values.Series) and it._order.keys is not None]
+    if len(operands) != 2 or len(keyed) != 2 or keyed[0]._node.rows == keyed[1]._node.rows:
+        return list(operands)
+    a, b = keyed
+    if a._order.names != b._order.names:
+        raise UnsupportedError(f"series by {a._order.names} and by {b._order.names} do not align")
+    labels = list(a._order.keys)
+    left, right = (
+        ordering.side_by_side([*ordering.columns_of(it._order.keys), it], [*labels, own])
+        for it, own in zip(keyed, "ab", strict=True)
+    )
+    both = merge(left, right, "outer", labels)
+    keys = both[labels]
+    order = values.Order(keys, a._order.names, keys, (True,) * len(labels))
+    return [both[own].rename(it.name)._same(order) for it, own in zip(keyed, "ab", strict=True)]
+
+
+def concat(tables: Any, *, axis: Any = 0, ignore_index: bool = False) -> Any:
+    tables = list(tables)
+    if not all(isinstance(it, values.Series | values.Frame) for it in tables):
+        raise UnsupportedError("`concat` is distributed only if all of its tables are")
+    if axis in (1, "columns"):
+        expression = Expression("pd.concat({}, axis=1)", tables)
+        return operations.made(operations.Call("stack", "concat", expression, [("", tables)]))
+    if not ignore_index and any(it._order.keys is not None for it in tables):
+        raise UnsupportedError("`concat` would lose the keys of the rows: use `reset_index`")
+    if all(isinstance(it, values.Series) for it in tables):
+        name = pd.concat([it._sample for it in tables]).name
+        return concat([it.to_frame("v") for it in tables], ignore_index=True)["v"].rename(name)
+    sample = pd.concat([it._sample for it in tables])
+    if any(set(it) != set(sample) for it in tables):
+        raise UnsupportedError("`concat` is distributed only for tables with the same columns")
+    parts = [it[list(sample)] if list(it) != list(sample) else it for it in tables]
+    parts = [
+        it if it.dtypes.equals(sample.dtypes) else it.astype(dict(sample.dtypes)) for it in parts
+    ]
+    union = sources.Union([sources.Input(it) for it in parts])
+    return values.Frame(union.node(None), sample)
+
+
+def series(data: Any, *, name: Any = None) -> Any:
+    """`pd.Series`."""
+    result = ordering.series_of(data)
+    return result._same() if name is None else result.rename(name)
+
+
+def frame(data: Any, *, columns: Any = None) -> Any:
+    """`pd.DataFrame`."""
+    if isinstance(data, dict):
+        first = next(it for it in data.values() if isinstance(it, values.Value))
+        result = ordering.series_of(first).to_frame(next(iter(data)))
+        for label, value in data.items():
+            result[label] = value
+        return result
+    return operations.derived(Expression("pd.DataFrame({}, columns={})", data, columns))
