@@ -211,6 +211,8 @@ def spread(sample, weights):
 def test_numpy_code_is_fused_where_that_repays(monkeypatch):
     plain = weld.bootstrap(normal(10_000), spread, **FEW)
     monkeypatch.setattr(statistic, "_WORTH_FUSING", 0)
+    assert "as it is" in weld.bootstrap(normal(10_000), spread, **FEW).explain()
+    monkeypatch.setattr(statistic, "_FUSED_CALL", 0)
     fused = weld.bootstrap(normal(10_000), spread, **FEW)
     assert "under weld.fuse" in fused.explain()
     assert_close(fused, plain)

@@ -57,7 +57,7 @@ class Data:
         return self._joined(self._parts)
 
     def take(self, rows: NDArray[np.int64]) -> Any:
-        return self._joined([it.take(rows) if is_pandas(it) else it[rows] for it in self._parts])
+        return self._joined([_rows_of(part, rows) for part in self._parts])
 
     def _joined(self, parts: list[Any]) -> Any:
         return self._tuple(map(_read_only, parts)) if self._tuple else _read_only(parts[0])
@@ -70,6 +70,12 @@ def lent(sample: Any) -> Any:
     if isinstance(sample, np.ndarray):
         return sample
     return copy.copy(sample) if is_sparse(sample) else sample.copy(deep=False)
+
+
+def _rows_of(part: Any, rows: NDArray[np.int64]) -> Any:
+    # NumPy's `take` is quicker than an index, unless it must first copy the whole array.
+    is_plain = type(part) is np.ndarray and part.flags.c_contiguous and part.flags.aligned
+    return part.take(rows, axis=0) if is_plain or is_pandas(part) else part[rows]
 
 
 def _read_only(part: Any) -> Any:

@@ -118,7 +118,7 @@ def bootstrap(
     if size < 2:
         raise ValueError(f"gamma={gamma} leaves a subsample only 1 of the {source.rows} rows")
     few = Data(source.take(resampling.rows_of(0, _CHECKED_ROWS)))
-    job = Job(resampling, Statistic(statistic, subsamples * resamples * size * few.width))
+    job = Job(resampling, Statistic(statistic, subsamples * resamples, size * few.width))
     if check:
         job.check(few)
 

@@ -22,7 +22,9 @@ from weld._split.freezing import Freezer
 Function = Callable[[Any, Weights], Any]
 
 # From this many values in all resamples on, compiling repays: loops, and NumPy's code.
-_WORTH_JIT, _WORTH_FUSING = 300_000, 100_000_000
+_WORTH_JIT, _WORTH_FUSING = 200_000, 100_000_000
+# With fewer values in a call, capturing its operations costs more than fusing them saves.
+_FUSED_CALL = 150_000
 
 _IN_TURN = "on one thread, since it reaches something that it could change"
 
@@ -30,10 +32,10 @@ _kept_jit = functools.lru_cache(maxsize=32)(jit)
 
 
 class Statistic:
-    def __init__(self, function: Function, values: float) -> None:
-        """It will see this many values in all. No timing decides how it runs, since that would
+    def __init__(self, function: Function, calls: int, values: float) -> None:
+        """Each call will see this many values. No timing decides how it runs, since that would
         change last bits."""
-        self.function, self._values = function, values
+        self.function, self._work = function, (calls, values)
         self._context = contextvars.copy_context()
         survey = _survey(function)
         self._frozen, self._variables = survey.freeze(function), survey.settings
@@ -42,13 +44,14 @@ class Statistic:
         self._fused: Function | None = None
         self._refusal: str | None = None
         if isinstance(function, types.FunctionType):
-            if survey.has_loops and values >= _WORTH_JIT:
+            if survey.has_loops and calls * values >= _WORTH_JIT:
                 self._jitted = jit(function) if function.__closure__ else _kept_jit(function)
-            if values >= _WORTH_FUSING and _source.rewritten_code(function, is_fused=False):
+            is_large = values >= _FUSED_CALL and calls * values >= _WORTH_FUSING
+            if is_large and _source.rewritten_code(function, is_fused=False):
                 self._fused = fuse(function)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Statistic, (self.function, self._values)
+        return Statistic, (self.function, *self._work)
 
     def on(self, sample: Any) -> OnWeights:
         if isinstance(self.function, Prepared):
@@ -62,7 +65,7 @@ class Statistic:
         """With the variables that it had at first, since the user's loop may have moved on."""
         now, then = _survey(self.function).settings, self._variables
         is_same = len(now) == len(then) and all(map(operator.is_, now, then))
-        return self if is_same else Statistic(self._frozen, self._values)
+        return self if is_same else Statistic(self._frozen, *self._work)
 
     def of_all(self, data: Data) -> Any:
         whole = data.whole()
