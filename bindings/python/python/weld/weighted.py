@@ -45,6 +45,9 @@ class _Mean(Prepared):
     def unweighted(self, sample: Any) -> Any:
         return None if is_sparse(sample) else _by_columns(sample).mean(axis=-1)
 
+    def distributed(self, table: Any) -> Any:
+        return table.mean(axis=0)
+
 
 class _Quantile(Prepared):
     def __init__(self, fractions: NDArray[np.float64]) -> None:
@@ -61,6 +64,11 @@ class _Quantile(Prepared):
             found = np.quantile(_by_columns(sample), self._fractions, axis=-1)
         return None if np.isnan(found).any() else found
 
+    def distributed(self, table: Any) -> Any:
+        if table.ndim == 1:
+            return np.quantile(table, self._fractions)
+        return np.stack([self.distributed(table[:, at]) for at in range(table.shape[1])], axis=-1)
+
 
 class _Regression(Prepared):
     """The intercept and then the slopes, by least squares.
@@ -74,6 +82,20 @@ class _Regression(Prepared):
         if len(columns) < 2 or columns.ndim > 2:
             raise ValueError("a regression needs a column of features, and one of targets")
         return Summary(_native.Summary.regression(columns), (len(columns),))
+
+    def distributed(self, table: Any) -> Any:
+        """It depends only on the means and the covariances, so a few rows with those will do."""
+        means = table.mean(axis=0)
+        centred = table - means
+        products = centred.T @ centred
+        if not np.isfinite(products).all():
+            return np.full(len(means), np.nan)
+        # The rounding of a constant column's mean leaves it a little spread.
+        scales = np.sqrt(np.diag(products)) * (table.min(axis=0) < table.max(axis=0))
+        divisors = np.where(scales > 0, scales, np.inf)
+        spreads, directions = np.linalg.eigh(products / divisors / divisors[:, None])
+        rows = (directions * np.sqrt(np.maximum(spreads, 0))).T * scales
+        return self(means + np.vstack([rows, -rows]), np.ones(2 * len(rows), np.int64))
 
 
 mean: Prepared = _Mean()

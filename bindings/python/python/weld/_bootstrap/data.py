@@ -31,7 +31,7 @@ def has_parts(data: Any) -> bool:
     return isinstance(data, tuple) and any(np.ndim(part) for part in data[:1])
 
 
-def _tuple_like(model: tuple[Any, ...]) -> Callable[[Iterable[Any]], Any]:
+def tuple_like(model: tuple[Any, ...]) -> Callable[[Iterable[Any]], Any]:
     """What makes one with the same names, if it has any."""
     return getattr(type(model), "_make", tuple)
 
@@ -40,7 +40,7 @@ class Data:
     """One array, sparse matrix, frame or series, or a tuple of them with the same rows."""
 
     def __init__(self, data: Any) -> None:
-        self._tuple = _tuple_like(data) if has_parts(data) else None
+        self._tuple = tuple_like(data) if has_parts(data) else None
         self._parts = [_part_of(part) for part in (data if self._tuple else [data])]
         counts = sorted({part.shape[0] for part in self._parts})
         if len(counts) > 1:
@@ -66,7 +66,7 @@ class Data:
 def lent(sample: Any) -> Any:
     """What a statistic does to this does not reach its next call."""
     if isinstance(sample, tuple):
-        return _tuple_like(sample)(map(lent, sample))
+        return tuple_like(sample)(map(lent, sample))
     if isinstance(sample, np.ndarray):
         return sample
     return copy.copy(sample) if is_sparse(sample) else sample.copy(deep=False)

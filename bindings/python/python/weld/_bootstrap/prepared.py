@@ -23,6 +23,10 @@ class Prepared:
         """Its value with weights of 1, or `None` if there is no quicker way to that."""
         return None
 
+    def distributed(self, table: Any) -> Any:
+        """The same for a vector or a matrix of floats on Spark."""
+        raise NotImplementedError
+
     def __call__(self, sample: Any, weights: ArrayLike) -> Any:
         return self.on(sample)(np.asarray(weights))
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from weld import _native
 from weld._bootstrap.data import Data, is_pandas, is_sparse
 from weld._bootstrap.job import Batch, Job
 from weld._bootstrap.statistic import Statistic
@@ -53,4 +54,9 @@ class Local(Data):
 
 
 def source_of(data: Any) -> Source:
+    parts = data if isinstance(data, tuple) else [data]
+    if any(isinstance(part, _native.Remote) for part in parts):
+        from weld._cluster.resampling import Distributed  # noqa: PLC0415
+
+        return Distributed(data)
     return Local(data)

@@ -23,21 +23,20 @@ def collect(value: values.Value, count: int | None = None) -> Any:
     parts = [it for it in (value, order.keys, order.by) if it is not None]
     how = axis, list(order.ascending), order.na_position, count
     own = Expression("helpers.arranged({}, {}, {}, {}, {})", parts, *how) if count else parts
-    blocks = reductions.folded(Expression("[{}]", own), operator.add)()
-    whole = [_joined(list(each), axis) for each in zip(*blocks, strict=True)]
+    whole = _together(own, axis)
     result, *rest = whole if order.by is None else helpers.arranged(whole, *how)
     if isinstance(result, np.ndarray):
         return result
     if order.keys is None:
         return result.reset_index(drop=True)
-    return result.set_axis(rest[0].set_index(list(rest[0])).index.set_names(list(order.names)))
+    index = pd.MultiIndex.from_frame(rest[0]) if order.names[1:] else pd.Index(rest[0]["k0"])
+    return result.set_axis(index.set_names(list(order.names)))
 
 
-def _joined(blocks: list[Any], axis: int) -> Any:
-    if isinstance(blocks[0], np.ndarray):
-        return np.concatenate(blocks, axis)
-    full = [block for block in blocks if len(block)] or blocks[:1]
-    return pd.concat(full, ignore_index=True) if full[1:] else full[0].copy()
+def _together(parts: Any, axis: int) -> list[Any]:
+    """In one pass, since the next may have the rows in another order."""
+    blocks = reductions.folded(Expression("[{}]", parts), operator.add)()
+    return [helpers.joined(each, axis) for each in zip(*blocks, strict=True)]
 
 
 def head(table: values.Value, n: int = 5) -> Any:
@@ -48,13 +47,14 @@ def head(table: values.Value, n: int = 5) -> Any:
     return collect(table, max(n, 1))[:n]
 
 
-def bounded(value: Any, purpose: str) -> Any:
+def bounded(value: Any, purpose: str, parts: list[Any] | None = None) -> Any:
+    """It is collected if it is small, or else these parts with its rows are."""
     if (count := len(value)) > MOST_ROWS:
         raise UnsupportedError(
             f"{purpose} needs {count:,} distributed rows in one place, and at most {MOST_ROWS:,} "
             "are collected without being asked: merge by a key, or `collect()` them first"
         )
-    return value.collect()
+    return _together(parts, 0) if parts else value.collect()
 
 
 def explain(shown: list[Any]) -> str:

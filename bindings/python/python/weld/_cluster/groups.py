@@ -40,10 +40,14 @@ def _operand(aggregate: Aggregate) -> Any:
         raise UnsupportedError(f"`groupby.{how}` of text depends on the order of the rows")
     if how == "mean" and series.dtype.kind in "biu":
         return series.astype(np.float64)
-    # pandas would widen them only in the blocks where a result needs that.
-    is_narrow = isinstance(series.dtype, np.dtype) and series.dtype.itemsize < 8
-    is_widened = how in ("sum", "prod") and series.dtype.kind in "iu" and is_narrow
-    return series.astype("Int64") if is_widened else series
+    return series.astype("Int64") if _is_widened(aggregate) else series
+
+
+def _is_widened(aggregate: Aggregate) -> bool:
+    """pandas would widen small integers only in the blocks whose result needs that."""
+    dtype = aggregate.series.dtype
+    is_small = isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype.itemsize < 8
+    return is_small and aggregate.how in ("sum", "prod")
 
 
 def aggregated(
@@ -73,7 +77,8 @@ def aggregated(
     results = [
         frame[f"{v}_0"] / frame[f"{v}_1"] if f"{v}_1" in last else frame[f"{v}_0"] for v in own
     ]
-    return frame[labels], results
+    pairs = zip(results, wanted, strict=True)
+    return frame[labels], [it.astype(np.int64) if _is_widened(of) else it for it, of in pairs]
 
 
 def _keyed(keys: Any, names: Sequence[Any], is_sorted: bool) -> values.Order:
@@ -146,7 +151,7 @@ class Grouping(_native.Remote):
         wanted, is_series = self._wanted(func, args, keywords)
         keys, results = aggregated(self._keys, list(wanted.values()), self._dropna)
         labels = [f"v{at}" for at in range(len(results))]
-        table = ordering.side_by_side(ordering.columns_of(keys) + results, [*keys, *labels])
+        table = ordering.side_by_side(ordering.columns_of(keys) + results, [*keys.columns, *labels])
         both = ordering.numbered(self._keys), collecting.bounded(table, "`groupby.transform`")
         found = operations.derived(Expression("helpers.looked_up({}, {})", *both))[labels]
         found.columns = list(wanted)

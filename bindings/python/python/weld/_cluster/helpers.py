@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,13 @@ def scattered(ufunc: Any, shape: Any, start: Any, index: Any, values: Any) -> Ar
     target = np.full(shape, start)
     ufunc.at(target, index, values)
     return target
+
+
+def joined(blocks: Sequence[Any], axis: int) -> Any:
+    if isinstance(blocks[0], np.ndarray):
+        return np.concatenate(blocks, axis)
+    full = [block for block in blocks if len(block)] or blocks[:1]
+    return pd.concat(full, ignore_index=True) if full[1:] else full[0].reset_index(drop=True).copy()
 
 
 def looked_up(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

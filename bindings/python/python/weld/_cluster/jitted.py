@@ -21,7 +21,11 @@ from weld._lazy import leaves
 
 def call(function: types.FunctionType, args: Any, keywords: dict[str, Any] | None) -> Any:
     with contextlib.ExitStack() as stack:
-        return _Driver(function, stack).run(*args, **keywords or {})
+        result = _Driver(function, stack).run(*args, **keywords or {})
+    for part in leaves(result):
+        if isinstance(part, row_loops.Lost):
+            part.refuse()
+    return result
 
 
 class _Driver:

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from weld import _native
-from weld._cluster import columns, tasks, trees
+from weld._cluster import columns, costs, tasks, trees
 from weld._cluster.cache import Cache, Kept, is_loss
 from weld._cluster.iterations import Iterations
 from weld._cluster.tasks import Combine, Program, Reduction, Tally
@@ -61,6 +61,12 @@ class _Pass:
             return cached[0].frame(self.work, cached[1], columns.schema_of(result))
         return mapped(*self._source.read(self._columns, self._loop), self.work, result)
 
+    def blocks(self) -> Any:
+        frame, sample = self._source.read(self._columns, None)
+        frame = frame.coalesce(costs.cores_of(frame.sparkSession.sparkContext))
+        work = partial(tasks.pickle_batches, self.work, sample)
+        return frame.mapInArrow(work, "c0 long, c1 binary").rdd
+
     def explain(self) -> str:
         read = f"{self._source.explain(self._columns)}".replace("\n", "\n  ")
         steps = "".join(f"\n{line}" for line in self.work.text.splitlines()[1:])
@@ -91,6 +97,11 @@ def mapped(
 def frame_of(node: _native.Node, sample: pd.DataFrame, loop: Iterations | None) -> DataFrame:
     """The rows of a node that is a frame, in columns that go by position."""
     return _passes([node], loop)[0].frame(sample)
+
+
+def blocks_of(nodes: Sequence[_native.Node]) -> Any:
+    """An RDD with a partition for each core. It has each block's size and pickled nodes."""
+    return _passes(nodes, None)[0].blocks()
 
 
 def explain(nodes: Sequence[_native.Node]) -> list[str]:

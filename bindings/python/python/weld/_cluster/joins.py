@@ -83,7 +83,7 @@ def aligned(operands: Sequence[Any]) -> list[Any]:
     a, b = keyed
     if a._order.names != b._order.names:
         raise UnsupportedError(f"series by {a._order.names} and by {b._order.names} do not align")
-    labels = list(a._order.keys)
+    labels = list(a._order.keys.columns)
     left, right = (
         ordering.side_by_side([*ordering.columns_of(it._order.keys), it], [*labels, own])
         for it, own in zip(keyed, "ab", strict=True)
@@ -109,7 +109,7 @@ def concat(tables: Any, *, axis: Any = 0, ignore_index: bool = False) -> Any:
     sample = pd.concat([it._sample for it in tables])
     if any(set(it) != set(sample) for it in tables):
         raise UnsupportedError("`concat` is distributed only for tables with the same columns")
-    parts = [it[list(sample)] if list(it) != list(sample) else it for it in tables]
+    parts = [it[list(sample)] if list(it.columns) != list(sample) else it for it in tables]
     parts = [
         it if it.dtypes.equals(sample.dtypes) else it.astype(dict(sample.dtypes)) for it in parts
     ]

@@ -203,7 +203,7 @@ def _dropna(table: values.Value, **keywords: Any) -> Any:
         return table[table.notna()]
     if table._order.keys is None and table._order.by is None:
         return plain(table, "dropna", **keywords)
-    subset = keywords.get("subset", list(table))
+    subset = keywords.get("subset", list(table.columns))
     known = table[subset if isinstance(subset, list) else [subset]].notna()
     least = keywords.get("thresh", 1 if keywords.get("how") == "all" else len(known.columns))
     return table[known.sum(axis=1) >= least]

@@ -232,8 +232,15 @@ def _mask_in(key: Any) -> Any:
     return next((it for it in parts if isinstance(it, values.Value) and it._form()[2]), None)
 
 
+def _is_indexed(subject: Any, operands: Any) -> bool:
+    """Not so a container that merely holds a distributed value."""
+    is_array = isinstance(subject, np.ndarray | pd.Series | pd.DataFrame)
+    has_rows = any(isinstance(it, Rows) for it in leaves(operands))
+    return isinstance(subject, Rows) or (is_array and has_rows)
+
+
 def item(subject: Any, key: Any) -> Any:
-    if not any(isinstance(it, Rows) for it in (subject, *leaves(key))):
+    if not _is_indexed(subject, key):
         return subject[key]
     if type(key) is tuple:
         subject = numeric(subject)
@@ -248,9 +255,7 @@ def item(subject: Any, key: Any) -> Any:
 
 
 def store(subject: Any, key: Any, value: Any) -> None:
-    is_array = isinstance(subject, np.ndarray | pd.Series | pd.DataFrame)
-    is_involved = is_array and any(isinstance(it, Rows) for it in leaves((key, value)))
-    if not isinstance(subject, Rows) and not is_involved:
+    if not _is_indexed(subject, (key, value)):
         subject[key] = value
         return
     mask, params = _mask_in(key), [("", subject), ("", key), ("", value)]

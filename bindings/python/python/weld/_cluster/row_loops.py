@@ -50,7 +50,7 @@ class Lost:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise UnsupportedError(
             f"after the loop, `{self._name}` depends on the order of the rows, and a distributed "
             "table has none"
@@ -61,10 +61,10 @@ for _name in (
     "abs array bool call contains eq float format ge getitem gt index int invert iter le len lt ne "
     "neg pos reduce repr round str"
 ).split():
-    setattr(Lost, f"__{_name}__", Lost._refuse)
+    setattr(Lost, f"__{_name}__", Lost.refuse)
 for _name in "add and floordiv mod mul or pow sub truediv xor".split():
-    setattr(Lost, f"__{_name}__", Lost._refuse)
-    setattr(Lost, f"__r{_name}__", Lost._refuse)
+    setattr(Lost, f"__{_name}__", Lost.refuse)
+    setattr(Lost, f"__r{_name}__", Lost.refuse)
 
 
 def _text_of(items: Any, args: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import __future__
 
 import ast
+import builtins
 import hashlib
 import io
 import linecache
@@ -18,6 +19,8 @@ from weld._fuse import FusedFunction, fuse
 from weld._jit import JitFunction, global_names, jit
 
 Definition = ast.FunctionDef | ast.Lambda
+
+_MODULE = {"__name__": "__shipped__", "__builtins__": builtins}
 
 
 def dumps(value: Any) -> bytes:
@@ -65,7 +68,7 @@ def define(text: str, file: str, variables: dict[str, Any] | None = None) -> typ
     linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
     module = compile(text, path, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
     [code] = (it for it in module.co_consts if isinstance(it, types.CodeType))
-    return types.FunctionType(code, {"__name__": "__shipped__", **(variables or {})})
+    return types.FunctionType(code, {**_MODULE, **(variables or {})})
 
 
 def _complete(function: types.FunctionType, state: tuple[dict[str, Any], Any, Any]) -> None:

@@ -159,6 +159,14 @@ def reduce_batches(
     yield record(partition(), pickle.dumps(tally, 5))
 
 
+def pickle_batches(
+    program: Program, sample: pd.DataFrame, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for block in columns.blocks_of(batches, sample):
+        parts = program(block)
+        yield record(len(parts[0]), pickle.dumps(parts, 5))
+
+
 def reduce_tallies(
     reduction: Reduction, groups: Iterable[tuple[int, tuple[int, bytes]]]
 ) -> Iterator[tuple[int, bytes]]:

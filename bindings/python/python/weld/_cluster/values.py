@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn, Self
@@ -37,6 +38,11 @@ def _operator(function: Callable[..., Any], is_reflected: bool = False) -> Calla
         return promises.now(operations.operate(function, *args[:: -1 if is_reflected else 1]))
 
     return method
+
+
+def _is_stacking() -> bool:
+    """`np.stack` makes a tuple of its argument, only to find who will make the call."""
+    return sys._getframe(2).f_code.co_name == "_arrays_for_stack_dispatcher"
 
 
 class Value(Rows):
@@ -96,7 +102,10 @@ class Value(Rows):
         return math.prod(self.shape)
 
     def __len__(self) -> int:
-        return int(Shape(self)[0])
+        return 1 if _is_stacking() else int(Shape(self)[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([self]) if _is_stacking() else self._needs_rows()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -127,7 +136,7 @@ class Value(Rows):
             "`weld.fuse` or `weld.jit`, or `collect()` the rows first if they are few"
         )
 
-    __array__ = __iter__ = __contains__ = __reduce__ = _needs_rows
+    __array__ = __contains__ = __reduce__ = _needs_rows
 
     def __bool__(self) -> bool:
         raise ValueError(
@@ -175,7 +184,7 @@ class Frame(Value):
 
     _kind = "frame"
 
-    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._sample.columns)
 
     def __contains__(self, label: Any) -> bool:  # type: ignore[override]

@@ -1,0 +1,183 @@
+"""`weld.loop`, here and on Spark."""
+
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import functions
+from same_frames import assert_same
+from spark_tables import kill_an_executor, on_spark, table
+
+import weld
+
+EXAMPLES = Path(__file__).parents[3] / "examples/python/iterative"
+
+
+def example(name):
+    return runpy.run_path(EXAMPLES / f"{name}.py")
+
+
+def caches_of(spark):
+    folder = Path(spark.conf.get("spark.local.dir"))
+    return sorted(folder.rglob("weld-cache-*"))
+
+
+def with_mishap(monkeypatch, mishap):
+    """It happens before the third iteration of the next loop."""
+    loop = weld.loop
+
+    def disturbed(initial, condition, body, **options):
+        asked = []
+
+        def asking(state):
+            asked.append(len(asked) == 2 and mishap())
+            return condition(state)
+
+        result = loop(initial, asking, body, **options)
+        assert len(asked) > 3
+        return result
+
+    disturbed.explain = loop.explain
+    monkeypatch.setattr(weld, "loop", disturbed)
+
+
+RUNS = {
+    "logistic": lambda own, *tables: own["train"](*tables, rounds=4),
+    "clusters": lambda own, points: own["centers_of"](points, np.eye(3, 2), rounds=4),
+    "pagerank": lambda own, links: own["ranks_of"](links, own["PAGES"], 1e-3),
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_example_survives_a_killed_executor(name, spark, monkeypatch):
+    own = example(name)
+    frames = own["tables"](20_000)
+    want = RUNS[name](own, *frames)
+    assert weld.loop.explain().endswith("on this machine")
+    with_mishap(monkeypatch, lambda: kill_an_executor(spark))
+    assert_same(RUNS[name](own, *(table(spark, it) for it in frames)), want, 1e-9)
+
+
+def test_examples_find_what_their_data_holds(capsys):
+    for name in RUNS:
+        own = example(name)
+        own["main"](*own["tables"]())
+    weights, *centers, ranks = capsys.readouterr().out.splitlines()
+    assert re.match(r"weights \[ 1\.9\d? +-0\.9\d +0\.[45]\d? +-?0\.0?\d? *\]", weights)
+    assert re.findall(r"\d\.\d?", "".join(centers)) == ["0.", "0.", "8.", "1.", "3.", "9."]
+    assert ranks.startswith("{0: ")
+
+
+@pytest.fixture(scope="module")
+def numbers(spark):
+    return on_spark(spark, pd.DataFrame({"x": np.arange(20_000.0), "k": np.arange(20_000) % 4}))
+
+
+def mean_of_even(t, rounds=4, **options):
+    """Its preparation is in the body."""
+
+    def halve_the_gap(state):
+        x = t[t.k % 2 == 0].x.to_numpy()
+        gaps = x - state["mean"]
+        mean = state["mean"] + gaps.sum() / len(x) / 2
+        return {"mean": mean, "loss": (gaps * gaps).mean(), "done": state["done"] + 1}
+
+    start = {"mean": 0.0, "done": 0}
+    last = weld.loop(start, lambda state: state["done"] < rounds, halve_the_gap, **options)
+    assert last["mean"] == pytest.approx(9999 * (1 - 0.5**rounds))
+
+
+def test_prepares_once_and_then_takes_one_pass_without_compiling(spark, numbers):
+    prepared = spark.sparkContext.accumulator(0)
+
+    def counting(batches):
+        for batch in batches:
+            prepared.add(batch.num_rows)
+            yield batch
+
+    mean_of_even(weld.spark.table(numbers.mapInArrow(counting, numbers.schema)), 5)
+    assert prepared.value == 20_000
+    lines = weld.loop.explain().splitlines()
+    # The first also counts the rows.
+    assert lines[1] == "passes over the data: 2 in the first, 4 after it"
+    assert re.fullmatch(r"compilations: [1-9]\d* in the first, 0 after it", lines[2])
+    assert lines[3].startswith("cache of 10,000 rows") and "for least time" in lines[4]
+    assert not caches_of(spark)
+
+
+def test_a_tree_has_the_given_shape(numbers):
+    mean_of_even(weld.spark.table(numbers), 2, partitions=5, fan_in=2)
+    assert "5 partitions, fan-in 2, as given" in weld.loop.explain()
+
+
+def test_least_cost_moves_a_small_table_to_one_core(numbers):
+    mean_of_even(weld.spark.table(numbers), objective="cost")
+    assert "1 partition, fan-in 2, for least cost" in weld.loop.explain()
+
+
+def test_lost_files_are_made_again(spark, numbers, monkeypatch):
+    def remove_files():
+        files = [file for cache in caches_of(spark) for file in cache.glob("*/0")]
+        assert files
+        files[0].unlink()
+
+    with_mishap(monkeypatch, remove_files)
+    mean_of_even(weld.spark.table(numbers), 6, partitions=2)
+    assert not caches_of(spark)
+
+
+def test_a_failure_removes_the_cache(spark, numbers):
+    t, seen = weld.spark.table(numbers), []
+
+    def look_up(table):
+        seen.extend(caches_of(spark))
+        return np.ones(len(table) - 1) * table[t.k].sum()
+
+    with pytest.raises(IndexError):
+        weld.loop(np.ones(4), lambda _: True, look_up)
+    assert seen and not caches_of(spark)
+
+
+def test_a_grouping_by_the_state(spark, numbers):
+    def split(t):
+        def step(state):
+            means = t.x.groupby(t.x > state[0]).mean()
+            return weld.evaluate(means).mean(), state[1] + 1
+
+        return weld.loop((10.0, 0), lambda state: state[1] < 3, step)[0]
+
+    assert split(weld.spark.table(numbers)) == split(numbers.toPandas())
+
+
+def test_the_state_is_local(spark):
+    ids = weld.spark.table(spark.range(3).select(functions.col("id"))).id
+    with pytest.raises(weld.UnsupportedError, match="lies on the driver"):
+        weld.loop(0, lambda _: True, lambda state: ids + state)
+
+
+def test_shows_progress_when_asked(capsys):
+    assert weld.loop(1, lambda it: it < 100, lambda it: it * 2) == 128
+    assert capsys.readouterr().err == ""
+    weld.loop(1, lambda it: it < 100, lambda it: it * 2, progress=True)
+    assert capsys.readouterr().err.startswith("\riteration 7: ")
+
+
+def test_a_local_loop_compiles_once():
+    x, counts = weld.array(np.arange(100_000.0)) * 3, []
+
+    def is_open(state):
+        counts.append(weld.stats()["compiles"])
+        return len(counts) < 6
+
+    data = np.asarray(x)
+    weld.loop(np.float64(0), is_open, lambda mean: mean + np.sin(data - mean).mean())
+    assert counts[0] < counts[1] == counts[-1]
+
+
+@pytest.mark.parametrize("option", [{"objective": "speed"}, {"partitions": 0}, {"fan_in": 1}])
+def test_refuses_an_option(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        weld.loop(0, bool, abs, **option)
