@@ -24,7 +24,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-blas figures clean
+.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -64,7 +64,7 @@ test: lint test-python
 
 # Building the whole workspace gives each dependency the features that `cargo test` will want.
 test-python:
-	@scripts/setup $(LLVM) --python $$(cat $(PYTHON_TOOLS))
+	@scripts/setup $(LLVM) --spark $$(cat $(PYTHON_TOOLS))
 	cargo build --workspace --all-targets $(CARGO_FLAGS)
 	install target/debug/libweld_python.so $(PACKAGE)/weld/_native.abi3.so
 	$(VENV)/bin/pytest --quiet
@@ -105,6 +105,10 @@ bench-split: bench-setup
 
 bench-bootstrap: bench-setup
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/bootstrap $(ARGS)
+
+bench-spark: bench-setup
+	@scripts/setup $(LLVM) --spark $(call pinned,pyspark)
+	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/spark $(ARGS)
 
 bench-blas:
 	@scripts/setup $(LLVM) --blas

@@ -130,7 +130,9 @@ def broadcast_join(t):
 def shuffled_join(t):
     left = t.loc[t.id < 40, ["id", "name", "price"]]
     right = t.loc[t.id.between(30, 50), ["name", "id"]]
-    return left.merge(right, on="name", how="outer").sort_values(["id_x", "id_y"], ignore_index=True)
+    return left.merge(right, on="name", how="outer").sort_values(
+        ["id_x", "id_y"], ignore_index=True
+    )
 
 
 def outer_join_with_local(t):

@@ -169,8 +169,8 @@ class Cache:
                 f"  measured: {work * 1e9:.1f} ns to map a row, {load * 1e9:.1f} ns to load one, "
                 f"{combine * 1e3:.3f} ms to combine a state, {job * 1e3:.1f} ms for a job, "
                 f"{launch * 1e3:.1f} ms for a further task, {level * 1e3:.1f} ms for a level",
-                f"  projection to {_PROJECTED_CORES} cores: {counted(large[0], 'partition')}, fan-in "
-                f"{large[1]}, {model.value(*large, _PROJECTED_CORES, False):.3f} s a pass",
+                f"  projection to {_PROJECTED_CORES} cores: {counted(large[0], 'partition')}, "
+                f"fan-in {large[1]}, {model.value(*large, _PROJECTED_CORES, False):.3f} s a pass",
             ]
         return "\n".join(lines)
 

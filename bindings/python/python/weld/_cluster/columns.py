@@ -1,4 +1,4 @@
-"""Between pandas' columns and Arrow's. A *sample* is a frame without rows, which tells the types."""
+"""Between pandas' columns and Arrow's. A *sample* is a frame without rows, for its types."""
 
 from __future__ import annotations
 
@@ -66,17 +66,15 @@ def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     def converted(label: Any, series: pd.Series, kind: pa.DataType) -> Any:
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.cat.codes
-        if series.dtype == object and kind != pa.string() or series.dtype.kind in "biuf":
-            kind_given = None
-        else:
-            kind_given = kind
+        # Numbers are cast afterwards, which checks that they fit.
+        given = None if series.dtype.kind in "biuf" else kind
         try:
-            return pa.array(series, kind_given, from_pandas=True).cast(kind)
+            return pa.array(series, given, from_pandas=True).cast(kind)
         except pa.ArrowException as error:
             raise UnsupportedError(f"column {label!r} does not fit {kind}: {error}") from None
 
     pairs = zip(frame.items(), schema.types, strict=True)
-    return pa.table([converted(*item, kind) for item, kind in pairs], schema=schema)
+    return pa.table([converted(label, it, kind) for (label, it), kind in pairs], schema=schema)
 
 
 def _values(column: pa.ChunkedArray, dtype: Any) -> Any:

@@ -63,7 +63,7 @@ class Container(_native.Remote):
         return len(self._frame)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._read())
+        yield from self._read()
 
     def __contains__(self, item: Any) -> bool:
         return item in self._local

@@ -66,7 +66,7 @@ class Expression:
 
     def rehearse(self, has_a_row: bool = False) -> Any:
         """Its value on no rows, or on one made of ones."""
-        text, values = "", []
+        text, values = "", list[Any]()
         for part in self._parts:
             if isinstance(part, str):
                 text += part

@@ -82,7 +82,8 @@ def aggregated(
 
 
 def _keyed(keys: Any, names: Sequence[Any], is_sorted: bool) -> values.Order:
-    return values.Order(keys, tuple(names), *[keys, (True,) * len(names)] * is_sorted)
+    order = values.Order(keys, tuple(names))
+    return order._replace(by=keys, ascending=(True,) * len(names)) if is_sorted else order
 
 
 class Grouping(_native.Remote):

@@ -27,7 +27,8 @@ def matrix(lists: pd.Series, width: int) -> Array:
             raise ValueError(f"column {lists.name!r} has rows of {width} and of {length} numbers")
     values = pc.list_flatten(column).to_numpy()
     # Weld defers nothing on memory that NumPy does not own.
-    return np.require(values, requirements="O").reshape(len(lists), width)
+    owned: Array = np.require(values, requirements="O")
+    return owned.reshape(len(lists), width)
 
 
 def column(array: Array) -> pd.Series:

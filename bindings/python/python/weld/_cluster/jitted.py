@@ -1,5 +1,7 @@
-"""A jitted function with distributed arguments. Python runs it on the driver, but for its loops over
-those rows, which executors compile."""
+"""A jitted function with distributed arguments.
+
+Python runs it on the driver, but for its loops over those rows, which executors compile.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +16,7 @@ import numpy as np
 from weld import _native, _source
 from weld._cluster import iterations, operations, outlining, row_loops, shipping, values
 from weld._cluster.containers import Container
+from weld._cluster.expressions import Expression
 from weld._cluster.row_loops import Iterated
 from weld._jit import JitFunction
 from weld._lazy import leaves
@@ -117,4 +120,4 @@ def _filled(function: Any, shape: tuple[Any, ...], args: Any, keywords: dict[str
     rows = shape[0].rows
     row = (np.zeros if function is np.empty else function)(shape[1:], *args, **keywords)
     template = "np.full(({}.shape[{}], *{}), {})"
-    return operations.derived(operations.Expression(template, rows, rows._axis, row.shape, row))
+    return operations.derived(Expression(template, rows, rows._axis, row.shape, row))

@@ -59,7 +59,8 @@ class _Pass:
     def frame(self, result: pd.DataFrame) -> DataFrame:
         if cached := self._cache():
             return cached[0].frame(self.work, cached[1], columns.schema_of(result))
-        return mapped(*self._source.read(self._columns, self._loop), self.work, result)
+        frame, sample = self._source.read(self._columns, self._loop)
+        return mapped(frame, sample, self.work, result)
 
     def blocks(self) -> Any:
         frame, sample = self._source.read(self._columns, None)

@@ -1,8 +1,7 @@
-"""Merges and concatenations. A local side goes to every executor, and Spark shuffles two large ones."""
+"""Merges and concatenations. A local side is broadcast, and Spark joins two distributed ones."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -75,15 +74,15 @@ def _distributed(frame: Any) -> Any:
     return values.Frame(source.node(frame), sample)
 
 
-def aligned(operands: Sequence[Any]) -> list[Any]:
+def aligned(operands: tuple[Any, ...]) -> tuple[Any, ...]:
     """Two series with keys, but other rows, meet by their keys."""
     keyed = [it for it in operands if isinstance(it, values.Series) and it._order.keys is not None]
     if len(operands) != 2 or len(keyed) != 2 or keyed[0]._node.rows == keyed[1]._node.rows:
-        return list(operands)
+        return operands
     a, b = keyed
     if a._order.names != b._order.names:
         raise UnsupportedError(f"series by {a._order.names} and by {b._order.names} do not align")
-    labels = list(a._order.keys.columns)
+    labels = [f"k{at}" for at in range(len(a._order.names))]
     left, right = (
         ordering.side_by_side([*ordering.columns_of(it._order.keys), it], [*labels, own])
         for it, own in zip(keyed, "ab", strict=True)
@@ -91,7 +90,7 @@ def aligned(operands: Sequence[Any]) -> list[Any]:
     both = merge(left, right, "outer", labels)
     keys = both[labels]
     order = values.Order(keys, a._order.names, keys, (True,) * len(labels))
-    return [both[own].rename(it.name)._same(order) for it, own in zip(keyed, "ab", strict=True)]
+    return both["a"].rename(a.name)._same(order), both["b"].rename(b.name)._same(order)
 
 
 def concat(tables: Any, *, axis: Any = 0, ignore_index: bool = False) -> Any:

@@ -81,7 +81,8 @@ def plain(subject: values.Value, name: str, /, *args: Any, **keywords: Any) -> A
     own = getattr(type(subject._sample), name)
     args = args if is_pandas else tuple(map(operations.numeric, args))
     if len(args) == 1:
-        subject, *args = joins.aligned([subject, *args])  # type: ignore[assignment]
+        subject, other = joins.aligned((subject, *args))
+        args = (other,)
     expression = Expression.call(Expression(f"{{}}.{name}", subject), args, keywords)
     params = operations.params_of(own, (subject, *args), keywords)
     return operations.made(Call(name, name, expression, params, is_pandas))
@@ -136,11 +137,11 @@ class Locator(_native.Remote):
             self._table[rows if label is None else self._whole(rows, label)] = value
             return
         selected = self._table[rows]._node.rows
-        if isinstance(value, Rows) and value._node.rows != selected:
+        if isinstance(value, values.Value) and value._node.rows != selected:
             value = value[rows]
-        elif not isinstance(value, Rows) and np.ndim(value):
+        elif not isinstance(value, values.Value) and np.ndim(value):
             raise UnsupportedError("`loc` would match distributed rows with those of a local value")
-        if isinstance(value, Rows):
+        if isinstance(value, values.Value):
             value = operations.array_of(value)._same(self._table._order)
         template = "helpers.located({}, ({}, {}), {})"
         self._table._become(

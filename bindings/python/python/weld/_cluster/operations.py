@@ -27,7 +27,7 @@ IN_PLACE = {
 }
 SAME, VIEW, NEW_ROWS = map(_native.Placement, ["same", "view", "new rows"])
 
-_FOLDS = {
+_FOLDS: dict[Any, Any] = {
     **{np.add: np.sum, np.multiply: np.prod, np.minimum: np.min, np.maximum: np.max},
     **{np.fmin: np.nanmin, np.fmax: np.nanmax, np.logical_or: np.any, np.logical_and: np.all},
 }
@@ -147,7 +147,7 @@ def operate(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
     if plain := IN_PLACE.get(function):
         return _in_place(plain, *args)
-    symbol, args = SYMBOLS[function], joins.aligned([numeric(arg) for arg in args])
+    symbol, args = SYMBOLS[function], joins.aligned(_numerics(args))
     template = f"({{}} {symbol} {{}})" if len(args) == 2 else f"({symbol}({{}}))"
     name = "matmul" if symbol == "@" else "ufunc"
     return made(Call(name, symbol, Expression(template, *args), [("", arg) for arg in args]))
@@ -218,7 +218,7 @@ def function(own: Any, /, *args: Any, **keywords: Any) -> Any:
         args = _numerics(args)
     if name == "isin" and args[1:] and isinstance(args[1], Rows):
         args = (args[0], collecting.bounded(groups.unique(args[1]), "`isin`"), *args[2:])
-    if name == "to_datetime" and not pd.api.types.is_numeric_dtype(first._sample):
+    if name == "to_datetime" and not pd.api.types.is_numeric_dtype(args[0]._sample):
         # pandas would take the format from the first row of each block.
         keywords = {"format": "ISO8601", **keywords}
     expression = Expression.call(own, args, keywords)
@@ -259,7 +259,7 @@ def store(subject: Any, key: Any, value: Any) -> None:
         subject[key] = value
         return
     mask, params = _mask_in(key), [("", subject), ("", key), ("", value)]
-    if mask is not None and isinstance(value, Rows) and isinstance(subject, Rows):
+    if mask is not None and isinstance(value, values.Value) and isinstance(subject, values.Value):
         # The value has the rows that the mask selects.
         if value._node.rows == subject[key]._node.rows:
             params[2] = ("", 0)

@@ -1,4 +1,4 @@
-"""Rewrites a jitted function for the driver, which tells at each loop whether its rows are distributed."""
+"""Rewrites a jitted function so that each loop asks the driver whether it is distributed."""
 
 from __future__ import annotations
 
@@ -133,14 +133,11 @@ class _Rewriter(ast.NodeTransformer):
     def visit_For(self, node: ast.For) -> Any:
         number = self._add(node.target, node.body, node.lineno)
         self.generic_visit(node)
-        names = "".join(
-            f"{it}, "
-            for it in names_in([self.loops[number].target, *self.loops[number].body])
-            if it in self._locals
-        )
+        own = self.loops[number]
+        names = [it for it in names_in([own.target, *own.body]) if it in self._locals]
         text = (
             f"if {DRIVER}.is_distributed({DRIVER}rows := ROWS):\n"
-            f" ({names}) = {DRIVER}.loop({number}, {DRIVER}rows, locals(), {names.split(', ')[:-1]})\n"
+            f" [{', '.join(names)}] = {DRIVER}.loop({number}, {DRIVER}rows, locals(), {names})\n"
             " ELSE\nelse: LOOP"
         )
         rows, node.iter = node.iter, ast.Name(f"{DRIVER}rows", ast.Load())

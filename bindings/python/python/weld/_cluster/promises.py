@@ -25,7 +25,7 @@ class Promise:
         self.states, self.finish = states, finish
         self.may_wait = isinstance(like, np.ndarray | np.generic) and like.dtype.kind in "biuf"
         self.may_wait = self.may_wait and like.size > 0 and like.dtype != np.float16
-        self.dtype, self.shape = (like.dtype, like.shape) if self.may_wait else (None, None)
+        self.dtype, self.shape = getattr(like, "dtype", None), getattr(like, "shape", None)
         # A ufunc, and the array into which that folds the result.
         self.target: list[Any] | None = None
         self._values: list[Any] | BaseException | None = None

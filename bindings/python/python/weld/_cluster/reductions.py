@@ -24,7 +24,7 @@ _IDEMPOTENT = "minimum maximum fmin fmax logical_or logical_and bitwise_or bitwi
 
 
 def at_once(state: jobs.State) -> Any:
-    """It leaves what is pending for a later pass, whose program then is the same in each iteration."""
+    """What is pending stays for a later pass, so that each iteration has the same program."""
     return jobs.compute([state], iterations.running.get())[0]
 
 

@@ -16,6 +16,7 @@ from weld._bootstrap.job import Batch, Job
 from weld._bootstrap.prepared import Prepared
 from weld._bootstrap.statistic import Statistic
 from weld._cluster import collecting, jobs, operations, ordering, shipping, subsamples, values
+from weld._cluster.expressions import Expression
 from weld._errors import UnsupportedError
 from weld._fuse import fuse
 from weld._jit import jit
@@ -70,7 +71,7 @@ class Distributed:
         if isinstance(function, Prepared):
             return function.distributed(self._columns())
         first = self._parts[0]
-        ones = operations.derived(operations.Expression("np.ones(len({}), 'int64')", first))
+        ones = operations.derived(Expression("np.ones(len({}), 'int64')", first))
         args = self._joined([it._same() for it in self._parts]), ones
         try:
             return fuse(function)(*args)
@@ -82,7 +83,9 @@ class Distributed:
         return jit(function)(*args)
 
     def _columns(self) -> Any:
-        frames = (ordering.columns_of(it) if isinstance(it, values.Frame) else [it] for it in self._parts)
+        frames = (
+            ordering.columns_of(it) if isinstance(it, values.Frame) else [it] for it in self._parts
+        )
         floats = [operations.array_of(it.astype(np.float64)) for own in frames for it in own]
         is_alone = self._joined is subsamples.only and not isinstance(self._parts[0], values.Frame)
         return floats[0] if is_alone else np.column_stack(floats)

@@ -26,8 +26,8 @@ _OF_FLAGS = {"and": "all", "or": "any"}
 
 
 class Iterated:
-    """What a loop runs over. Its `items` are a value, a count, `None` for the numbers of the rows, or
-    a tuple of those."""
+    """What a loop runs over. Its `items` are a value, a count, `None` for the numbers of the
+    rows, or a tuple of those."""
 
     def __init__(self, items: Any, local: Callable[[], Any] | None = None) -> None:
         self.items, self._local = items, local
@@ -41,7 +41,7 @@ class Iterated:
     def __iter__(self) -> Iterator[Any]:
         if not self._local:
             raise UnsupportedError("this would read each distributed row on the driver")
-        return iter(self._local())
+        yield from self._local()
 
 
 class Lost:
@@ -208,9 +208,9 @@ def _elements(part: Expression, state: State, target: Any) -> Promise:
     return Promise([part.state(combine)], finish)
 
 
-def _aggregate_of(state: State) -> str | None:
+def _aggregate_of(state: State) -> str:
     return (_OF_FLAGS if state.fields[-1:] == ["bool"] else {}).get(
-        state.combination, _AGGREGATES.get(state.combination)
+        state.combination, _AGGREGATES.get(state.combination, "")
     )
 
 

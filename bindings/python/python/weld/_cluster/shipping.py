@@ -1,7 +1,6 @@
 """Sends values to executors. The user's functions go as source, which Weld needs there."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast

@@ -185,7 +185,7 @@ class Frame(Value):
     _kind = "frame"
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._sample.columns)
+        yield from self._sample.columns
 
     def __contains__(self, label: Any) -> bool:  # type: ignore[override]
         return label in self._sample.columns
@@ -224,7 +224,7 @@ class Shape(_native.Remote):
         return len(self._value._sample.shape)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self[:])
+        yield from self[:]
 
     def __eq__(self, other: object) -> bool:
         return bool(self[:] == (other[:] if isinstance(other, Shape) else other))

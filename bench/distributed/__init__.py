@@ -1,0 +1,1 @@
+"""Weld on two executors of Spark, beside what Spark itself offers."""
