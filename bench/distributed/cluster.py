@@ -29,12 +29,13 @@ TIMED = 9
 def start(folder: Path) -> Any:
     """Two executors of one core, with the memory for MLlib to cache all of the data."""
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support|Cannot infer the eval")
+    packages = [str(Path(module).parents[1]) for module in (weld.__file__, __file__)]
     settings = {
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         "spark.executor.memory": "5g",
-        "spark.executorEnv.PYTHONPATH": str(Path(weld.__file__).parents[1]),
+        "spark.executorEnv.PYTHONPATH": os.pathsep.join(packages),
         "spark.local.dir": str(folder),
         "spark.log.level": "ERROR",
         "spark.master": "local-cluster[2,1,5120]",

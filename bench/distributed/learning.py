@@ -46,6 +46,12 @@ def _report(title: str, measure: str, ours: Timing, theirs: dict[str, Timing]) -
         print(f"{name:<24}{it.iteration * 1e3:16.0f}{ratio:8.2f}{it.whole:14.1f}{it.result:16.6g}")
 
 
+def _explained() -> str:
+    text = weld.loop.explain()
+    assert f", {ROUNDS - 1} after it" in text.splitlines()[1], "an iteration is no longer one job"
+    return text
+
+
 def _vectors(data: Any) -> Any:
     return data.select(array_to_vector("features").alias("features"), "label")
 
@@ -53,7 +59,7 @@ def _vectors(data: Any) -> Any:
 def logistic(data: Any) -> None:
     spark, table = data.sparkSession, weld.spark.table(data)
     ours = timed(spark, lambda: descend(np.stack(table.features), table.label.to_numpy())[1])
-    explained = weld.loop.explain()
+    explained = _explained()
     model = LogisticRegression(maxIter=ROUNDS, tol=0, fitIntercept=False)
     theirs = timed(spark, lambda: model.fit(_vectors(data)).summary.objectiveHistory[-1])
     _report("logistic regression", "loss", ours, {"MLlib": theirs})
@@ -64,7 +70,7 @@ def kmeans(data: Any) -> None:
     spark, table = data.sparkSession, weld.spark.table(data)
     guesses = np.array([row.features for row in data.take(CLUSTERS)])
     ours = timed(spark, lambda: move(np.stack(table.features), guesses)[1])
-    explained, theirs = weld.loop.explain(), {}
+    explained, theirs = _explained(), {}
     for solver in ("row", "block"):
         model = KMeans(k=CLUSTERS, maxIter=ROUNDS, tol=0, initMode="random", solver=solver)
         fit = model.fit

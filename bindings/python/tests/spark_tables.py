@@ -25,13 +25,33 @@ def table(spark, frame):
     return weld.spark.table(on_spark(spark, frame))
 
 
-def kill_an_executor(spark):
-    """One of the session's own: the parent of the daemon that has started a worker."""
+def _finder():
+    """It finds the executor of the task that calls it: the parent of its worker's daemon."""
 
-    def executor(_):
+    def executor(*_):
         status = Path(f"/proc/{os.getppid()}/status").read_text()
-        return int(re.search(r"PPid:\s+(\d+)", status)[1])
+        pid = int(re.search(r"PPid:\s+(\d+)", status)[1])
+        assert b"CoarseGrainedExecutorBackend" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        return pid
 
-    [pid] = spark.sparkContext.parallelize([0], 1).map(executor).collect()
-    assert b"CoarseGrainedExecutorBackend" in Path(f"/proc/{pid}/cmdline").read_bytes()
-    os.kill(pid, signal.SIGKILL)
+    return executor
+
+
+def kill_an_executor(spark):
+    os.kill(spark.sparkContext.parallelize([0], 1).map(_finder()).collect()[0], signal.SIGKILL)
+
+
+def fatal_table(spark, frame, folder, reading):
+    """The executor that reads its first row for this time dies, and leaves the file `killed`."""
+    data, executor, first = on_spark(spark, frame), _finder(), frame.iloc[0, 0]
+
+    def read(batches):
+        for batch in batches:
+            yield batch
+            if batch.num_rows and batch[0][0].as_py() == first:
+                (folder / str(count := len(list(folder.iterdir())) + 1)).touch()
+                if count == reading:
+                    (folder / "killed").touch()
+                    os.kill(executor(), signal.SIGKILL)
+
+    return weld.spark.table(data.mapInArrow(read, data.schema))

@@ -1,5 +1,7 @@
 """NumPy's and pandas' operations on Spark give what they give on one machine."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,7 +160,7 @@ def test_gives_the_local_answer(function, orders, remote):
 
 def jobs_of(spark, function):
     context = spark.sparkContext
-    context.setJobGroup(group := str(id(function)), "counted")
+    context.setJobGroup(group := uuid.uuid4().hex, "counted")
     function()
     context.setJobGroup("", "")
     return len(context.statusTracker().getJobIdsForGroup(group))
@@ -168,7 +170,9 @@ def test_aggregates_share_a_pass_that_reads_only_their_columns(spark, remote):
     @weld.fuse
     def several(t):
         paid = t[t.is_paid]
-        return paid.price.mean() / t.price.std(), paid.units.sum()
+        spread, sums = paid.price.mean() / t.price.std(), np.zeros(7)
+        np.add.at(sums, t.store, t.weight)
+        return spread, sums, paid.units.sum()
 
     assert jobs_of(spark, lambda: several(remote)) == 1
     assert jobs_of(spark, lambda: remote[remote.is_paid].groupby("store").price.sum()) == 0

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from spark_tables import table
+from spark_tables import fatal_table, table
 
 import weld
 
@@ -45,6 +45,15 @@ def test_gives_the_local_answer(data, statistic, remote):
     want = weld.bootstrap(data(remote.collect()), statistic, **SIZES)
     np.testing.assert_array_equal(got.replicates, want.replicates)
     np.testing.assert_allclose(got.confidence_interval, want.confidence_interval, 1e-9, 1e-12)
+
+
+def test_survives_a_killed_executor(spark, tmp_path):
+    frame = pd.DataFrame({"y": np.random.default_rng(5).normal(size=5000)})
+    # The third reading draws the subsamples.
+    got = weld.bootstrap(fatal_table(spark, frame, tmp_path, 3).y, weld.weighted.mean, seed=0)
+    assert (tmp_path / "killed").exists()
+    assert got.estimate == pytest.approx(frame.y.mean())
+    assert got.standard_error == pytest.approx(frame.y.sem(), rel=0.1)
 
 
 def test_checks_the_weights(remote):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from same_frames import assert_same
-from spark_tables import table
+from spark_tables import fatal_table, table
 
 import weld
 
@@ -36,6 +36,14 @@ def test_word_count(local, remote):
     assert repr(counts) == "<distributed dict>"
     assert counts.collect() == want
     assert dict(counts.to_spark().select("key", "value").collect()) == want
+
+
+def test_word_count_survives_nulls_and_a_killed_executor(spark, local, tmp_path):
+    word_count = runpy.run_path(EXAMPLES / "word_count.py")["word_count"]
+    lines = pd.DataFrame({"line": ["the first", None, *local["line"]]})
+    counts = word_count(fatal_table(spark, lines, tmp_path, 1).line.dropna()).collect()
+    assert (tmp_path / "killed").exists()
+    assert counts == word_count(lines.line.dropna().tolist())
 
 
 def test_kmeans(local, remote):

@@ -149,7 +149,7 @@ def test_a_grouping_by_the_state(spark, numbers):
 
         return weld.loop((10.0, 0), lambda state: state[1] < 3, step)[0]
 
-    assert split(weld.spark.table(numbers)) == split(numbers.toPandas())
+    assert split(weld.spark.table(numbers)) == split(numbers.toArrow().to_pandas())
 
 
 def test_the_state_is_local(spark):

@@ -35,6 +35,7 @@ impl Dispatcher {
                 (_, "dtype" | "ndim" | "itemsize")
                     if !session.survey(std::slice::from_ref(object), None).is_foreign => {}
                 _ if is_plain_attribute(object, name, ffi::Py_tp_getattro)? => {}
+                _ if object.is_exact_instance(from_python!(object.py(), "numpy", "ufunc")?) => {}
                 (Some(_), _) => session.flush(object.py())?,
                 (None, _) if object.is_exact_instance_of::<PyType>() => {
                     session.flush(object.py())?

@@ -69,6 +69,12 @@ impl Fused {
         self.capture(Entry { is_repeated: true, ..Entry::default() }, args, None).0
     }
 
+    /// The same for a program that Weld has written, on memory that only Weld has.
+    #[pyo3(signature = (*args))]
+    fn _sealed<'py>(&self, args: &Bound<'py, PyTuple>) -> PyResult<Object<'py>> {
+        self.capture(Entry { is_repeated: true, is_sealed: true, ..Entry::default() }, args, None).0
+    }
+
     /// Makes a call, and gives what happened in it.
     fn _events<'py>(
         &self,

@@ -78,7 +78,8 @@ impl<'a> Reader<'a> {
         let is_lent = |owner: Bound<'_, PyAny>| {
             self.session.entry.lenders.iter().any(|lender| lender.is(&owner))
         };
-        self.is_urgent |= !array.foreign_owner().is_none_or(is_lent);
+        self.is_urgent |=
+            !self.session.entry.is_sealed && !array.foreign_owner().is_none_or(is_lent);
     }
 
     /// What a pending write will put in real memory.

@@ -5,7 +5,7 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyModule, PyTuple};
 use weld_array::{Array, Error};
 
 use super::dispatch::Dispatcher;
@@ -85,13 +85,14 @@ impl Dispatcher {
     }
 }
 
-/// The object of a bound method.
+/// The object of a bound method, if that holds any data.
 fn owner_of<'py>(function: &Object<'py>) -> Option<Object<'py>> {
     let py = function.py();
     let is_method = function.is_instance_of::<pyo3::types::PyCFunction>()
         || function.get_type().is(from_python!(py, "types", "MethodType").ok()?);
     let owner = is_method.then(|| function.getattr(intern!(py, "__self__")).ok())??;
-    Some(owner).filter(|it| !it.is_instance_of::<pyo3::types::PyModule>())
+    let ufunc = from_python!(py, "numpy", "ufunc").ok()?;
+    Some(owner).filter(|it| !it.is_instance_of::<PyModule>() && !it.is_exact_instance(ufunc))
 }
 
 fn step_for(promise: &Object<'_>) -> PyResult<Step> {

@@ -67,6 +67,8 @@ pub struct Entry {
     pub repeats: Repeats,
     /// Whether so many calls like it will follow that any compilation pays.
     pub is_repeated: bool,
+    /// Whether nothing can close or change any memory that it reads.
+    pub is_sealed: bool,
     pub tally: Tally,
     pub idle_calls: Idleness,
     /// The code of the rewritten functions that it is in, and whether one was called within `try` or

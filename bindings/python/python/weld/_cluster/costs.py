@@ -9,11 +9,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pyspark import SparkContext
+from pyspark.sql import SparkSession
 
 from weld._cluster import tasks
 
 _PAYLOAD = 4 << 20
-_ROUNDS = 2
+_ROUNDS = 3
+_WAVES = 8
 
 
 class Overheads(NamedTuple):
@@ -26,6 +28,8 @@ class Overheads(NamedTuple):
     transfer: float
     # Of one core, in bytes.
     memory: float
+    # The driver's share of a task. With few cores `launch` is far more, since tasks slow the driver.
+    dispatch: float
 
 
 def cores_of(context: SparkContext) -> int:
@@ -51,7 +55,8 @@ def _least_time(job: Callable[[], Any]) -> float:
 
 
 @functools.lru_cache(maxsize=1)
-def overheads_of(context: SparkContext) -> Overheads:
+def overheads_of(spark: SparkSession) -> Overheads:
+    context = spark.sparkContext
     cores = cores_of(context)
     one, each = (context.parallelize(range(count), count) for count in (1, cores))
     small, large = (functools.partial(_answer, size) for size in (0, _PAYLOAD))
@@ -61,4 +66,9 @@ def overheads_of(context: SparkContext) -> Overheads:
     level = _least_time(lambda: one.mapPartitions(small).partitionBy(1).map(len).collect())
     transfer = _least_time(lambda: one.mapPartitions(large).collect())
     launch, level, transfer = (max(it - job, 0.0) for it in (launches, level, transfer))
-    return Overheads(job, launch / max(cores - 1, 1), level, transfer / _PAYLOAD, memory)
+    few, many = (
+        _least_time(spark.range(0, count, 1, count).write.format("noop").mode("overwrite").save)
+        for count in (cores, cores * (1 + _WAVES))
+    )
+    dispatch = max(many - few, 0.0) / (cores * _WAVES)
+    return Overheads(job, launch / max(cores - 1, 1), level, transfer / _PAYLOAD, memory, dispatch)

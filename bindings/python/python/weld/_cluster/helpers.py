@@ -25,10 +25,8 @@ def matrix(lists: pd.Series, width: int) -> Array:
     for length in pc.min_max(pc.list_value_length(column)).as_py().values():
         if length not in (None, width):
             raise ValueError(f"column {lists.name!r} has rows of {width} and of {length} numbers")
-    values = pc.list_flatten(column).to_numpy()
-    # Weld defers nothing on memory that NumPy does not own.
-    owned: Array = np.require(values, requirements="O")
-    return owned.reshape(len(lists), width)
+    values: Array = pc.list_flatten(column).to_numpy()
+    return values.reshape(len(lists), width)
 
 
 def column(array: Array) -> pd.Series:

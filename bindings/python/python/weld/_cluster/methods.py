@@ -243,7 +243,11 @@ _ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
     "loc": Locator,
     "values": _to_numpy,
 }
-_OF_ARRAYS: dict[str, Callable[..., Any]] = {"reshape": _reshape, "tolist": _to_numpy}
+_OF_ARRAYS: dict[str, Callable[..., Any]] = {
+    "copy": lambda array, order="C": array._same(),
+    "reshape": _reshape,
+    "tolist": _to_numpy,
+}
 _OF_TABLES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["agg", "aggregate"], _aggregate),
     **dict.fromkeys(["to_list", "to_numpy", "tolist"], _to_numpy),

@@ -129,7 +129,8 @@ def _selected(order: values.Order, mask: Any, shown: str) -> values.Order:
 
 def array_of(value: values.Value) -> Any:
     if value._is_matrix:
-        return derived(Expression("helpers.matrix({}, {})", value, sources.width_of(value._sample)))
+        width = sources.width_of(value._sample)
+        return derived(Expression("helpers.matrix({}, {})", value, width), VIEW)
     return value if isinstance(value, values.Array) else derived(Expression("{}.to_numpy()", value))
 
 
@@ -209,7 +210,7 @@ def function(own: Any, /, *args: Any, **keywords: Any) -> Any:
             return getattr(numeric(first), name)
         if name in ("stack", "vstack") and len(args) + len(keywords) == 1:
             if (rows := array_of(first)).ndim > 1 and rows._axis == 0:
-                return rows.copy()
+                return rows._same()
         if name in ("array", "asarray", "asanyarray", "ascontiguousarray"):
             args, name = (array_of(first), *args[1:]), "copy" if name == "array" else name
         if name == "unique" and len(args) + len(keywords) == 1:

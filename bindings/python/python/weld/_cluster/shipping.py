@@ -24,7 +24,8 @@ _MODULE = {"__name__": "__shipped__", "__builtins__": builtins}
 
 def dumps(value: Any) -> bytes:
     file = io.BytesIO()
-    _Pickler(file, protocol=5).dump(value)
+    # With a later protocol, an array's pickle would depend on whether it is writable.
+    _Pickler(file, protocol=4).dump(value)
     return file.getvalue()
 
 

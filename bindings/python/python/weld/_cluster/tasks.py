@@ -65,7 +65,7 @@ class Program:
         return [(load_function if is_it else pickle.loads)(it) for it, is_it in self.constants]
 
     def __call__(self, *block: Any) -> tuple[Any, ...]:
-        return tuple(_function(self.text)._repeated(self._values, *block))
+        return tuple(_function(self.text)._sealed(self._values, *block))
 
 
 class LostBlock(Error):

@@ -92,16 +92,17 @@ class _Rows:
         kinds = tuple((_kind_of(it.type), bool(it.null_count)) for it in columns)
         args, count = [], len(columns[0])
         for column, (kind, has_null) in zip(columns, kinds, strict=True):
-            is_known = np.asarray(column.is_valid()) if has_null else None
-            if kind in ("str", "list"):
-                args += [column.fill_null("" if kind == "str" else []).to_pylist(), is_known]
-            else:
-                args += [np.asarray(column.fill_null(pa.scalar(0).cast(column.type))), is_known]
+            is_known, is_object = None, kind in ("str", "list")
+            if has_null:
+                blank = {"str": "", "list": [], "bool": False}.get(kind, 0)
+                is_known, column = np.asarray(column.is_valid()), column.fill_null(blank)
+            args += [column.to_pylist() if is_object else np.asarray(column), is_known]
         loop, kind = self._loop(kinds, args)
         results = [""] * count if kind == "str" else np.zeros(count, kind)
         is_null = np.zeros(count, bool)
         loop(results, is_null, *args)
-        return pa.array(results, pa.string() if kind == "str" else None, mask=is_null)
+        mask = is_null if is_null.any() else None
+        return pa.array(results, pa.string() if kind == "str" else None, mask=mask)
 
     def _loop(
         self, kinds: tuple[tuple[str, bool], ...], args: list[Any]
