@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/python*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/python*.md")), ROOT / "docs/spark.md"]
 
 
 def examples_in(page):
@@ -20,7 +20,9 @@ def examples_in(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples_in(page)], ids=lambda page: page.name
 )
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
+    if page.name == "spark.md":
+        request.getfixturevalue("spark")
     monkeypatch.chdir(tmp_path)
     variables = {"__name__": "example"}
     for line, language, text in examples_in(page):

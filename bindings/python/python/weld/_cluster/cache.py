@@ -48,7 +48,7 @@ class Cache:
         self._measures: list[tuple[float, float, float]] = []
         self._iterations = self._losses = 0
         self.costs: list[float] | None = None
-        self._dispatch, self.prepared = 0.0, 0
+        self.prepared = 0
         given = loop.partitions
         frame = frame.repartition(given) if given else frame.coalesce(self._cores)
         writing = partial(store.prepare, self._name, prepare, sample)
@@ -107,7 +107,6 @@ class Cache:
     def _measured(self) -> list[float]:
         """The fields of `weld_cluster::Costs`, for the mean pass."""
         fixed, rows = costs.overheads_of(self._spark), self._last.rows
-        self._dispatch = fixed.dispatch
         seconds, size, combining = (sum(it) / len(it) for it in zip(*self._measures, strict=True))
         return [
             *(rows, fixed.memory * rows / self._last.bytes),
@@ -163,16 +162,14 @@ class Cache:
             objective = "cost" if loop.is_cost else "time"
             lines[1] += ", as given" if loop.partitions else f", for least {objective}"
             seconds = model.value(self.partitions, self.fan_in, self._cores, False)
-            wide = _native.Costs([*self.costs[:6], self._dispatch, level])
-            large = wide.best(_PROJECTED_CORES, loop.is_cost, None)
+            large = model.best(_PROJECTED_CORES, loop.is_cost, None)
             lines[1] += f": {seconds:.3f} s a pass by the model, on {counted(self._cores, 'core')}"
             lines += [
                 f"  measured: {work * 1e9:.1f} ns to map a row, {load * 1e9:.1f} ns to load one, "
                 f"{combine * 1e3:.3f} ms to combine a state, {job * 1e3:.1f} ms for a job, "
                 f"{launch * 1e3:.1f} ms for a further task, {level * 1e3:.1f} ms for a level",
                 f"  projection to {_PROJECTED_CORES} cores: {counted(large[0], 'partition')}, "
-                f"fan-in {large[1]}, {wide.value(*large, _PROJECTED_CORES, False):.3f} s a pass, "
-                f"if a task costs the driver {self._dispatch * 1e3:.1f} ms",
+                f"fan-in {large[1]}, {model.value(*large, _PROJECTED_CORES, False):.3f} s a pass",
             ]
         return "\n".join(lines)
 

@@ -28,8 +28,6 @@ class Overheads(NamedTuple):
     transfer: float
     # Of one core, in bytes.
     memory: float
-    # The driver's share of a task. With few cores `launch` is far more, since tasks slow the driver.
-    dispatch: float
 
 
 def cores_of(context: SparkContext) -> int:
@@ -62,13 +60,13 @@ def overheads_of(spark: SparkSession) -> Overheads:
     small, large = (functools.partial(_answer, size) for size in (0, _PAYLOAD))
     memory = min(each.mapPartitions(small).collect())[0]
     job = _least_time(lambda: one.mapPartitions(small).collect())
-    launches = _least_time(lambda: each.mapPartitions(small).collect())
     level = _least_time(lambda: one.mapPartitions(small).partitionBy(1).map(len).collect())
     transfer = _least_time(lambda: one.mapPartitions(large).collect())
-    launch, level, transfer = (max(it - job, 0.0) for it in (launches, level, transfer))
+    level, transfer = (max(it - job, 0.0) for it in (level, transfer))
+    # Tasks without Python, since the start of a worker varies by more than this.
     few, many = (
         _least_time(spark.range(0, count, 1, count).write.format("noop").mode("overwrite").save)
         for count in (cores, cores * (1 + _WAVES))
     )
-    dispatch = max(many - few, 0.0) / (cores * _WAVES)
-    return Overheads(job, launch / max(cores - 1, 1), level, transfer / _PAYLOAD, memory, dispatch)
+    launch = max(many - few, 0.0) / (cores * _WAVES)
+    return Overheads(job, launch, level, transfer / _PAYLOAD, memory)
