@@ -9,6 +9,7 @@ pub mod engine;
 pub mod graph;
 pub mod programs;
 pub mod random;
+pub mod streamed;
 
 pub use engine::{Engine, Outcome, Run};
 

@@ -6,6 +6,7 @@ use weld_data::Value;
 use weld_ir::{Host, InterpretError, interpret};
 use weld_tests::compiled::Compiled;
 use weld_tests::graph::Graph;
+use weld_tests::streamed::Streamed;
 use weld_tests::{Engine, Outcome, Run};
 
 /// In these, `V` and `W` stand for a vector and `S` for a scalar in scope. `E` is any scalar
@@ -154,6 +155,13 @@ fn a_graph_of_the_steps_keeps_values_and_failures() {
     let graph = Graph::default();
     assert_agrees(&graph, 80);
     assert_eq!(graph.left_whole(), 0);
+}
+
+#[test]
+fn a_stream_keeps_values_and_failures() {
+    let streamed = Streamed::default();
+    assert_agrees(&streamed, 1000);
+    assert!(streamed.count.into_inner() > 100);
 }
 
 fn assert_agrees(engine: &dyn Engine, count: u64) {

@@ -40,7 +40,7 @@ impl Values {
         self.0[val.index()]
     }
 
-    pub(crate) fn retype(&mut self, val: Val, ty: Type) {
+    pub fn retype(&mut self, val: Val, ty: Type) {
         self.0[val.index()] = ty;
     }
 

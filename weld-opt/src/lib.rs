@@ -8,7 +8,7 @@ pub use passes::{
     optimize_observed, specialize,
 };
 
-pub use passes::{Carried, Factor, Given, Lineage, Parted, part};
+pub use passes::{Carried, Factor, Given, Lineage, Parted, Streamed, part, stream};
 
 pub mod kernel;
 mod lower;

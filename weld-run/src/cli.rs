@@ -5,16 +5,17 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use weld::Stage;
+use clap::{ArgGroup, Parser};
+use weld::{Options, Settings, Stage};
 
 use crate::output::Format;
 
 const AFTER_HELP: &str = "\
 Examples:
   weld-run -e '|xs: vec[i64]| sum(xs)' 'xs=[1, 2, 3]'
-  weld-run query.weld since=2025-07-01 --input orders.parquet --format csv
+  weld-run query.weld since=2025-07-01 --input orders.parquet --output totals.csv
+  weld-run --repl --input orders.csv
 
 Exit status: 0 success, 2 bad usage or input, 3 a compile error, 4 a run error.";
 
@@ -22,9 +23,12 @@ Exit status: 0 success, 2 bad usage or input, 3 a compile error, 4 a run error."
 #[derive(Parser)]
 #[command(version, arg_required_else_help = true, after_help = AFTER_HELP)]
 #[command(override_usage = "weld-run [OPTIONS] PROGRAM [NAME=VALUE]...\n       \
-                            weld-run [OPTIONS] -e TEXT [NAME=VALUE]...")]
+                            weld-run [OPTIONS] -e TEXT [NAME=VALUE]...\n       \
+                            weld-run [OPTIONS] --repl")]
+#[command(group = ArgGroup::new("reports").multiple(true))]
 pub struct Cli {
-    /// The program's file, then values for its parameters: JSON, bare text, or a date
+    /// The program's file, then values for its parameters: JSON, bare text, a date, or
+    /// @FILE[:COLUMN]
     #[arg(value_name = "PROGRAM | NAME=VALUE")]
     operands: Vec<OsString>,
 
@@ -32,14 +36,23 @@ pub struct Cli {
     #[arg(short = 'e', value_name = "TEXT", allow_hyphen_values = true)]
     text: Option<String>,
 
-    /// A JSON, CSV, Parquet or Arrow file, whose keys or columns bind to parameters by name
-    /// (repeatable)
+    /// A file or a folder whose columns or keys bind to parameters by name, or - for standard
+    /// input (repeatable)
     #[arg(short, long = "input", value_name = "FILE")]
     pub inputs: Vec<PathBuf>,
 
     /// How to print the result
     #[arg(short, long, default_value = "table")]
     pub format: Format,
+
+    /// Write the result to a .csv, .json, .parquet, .arrow or .npy file, which is replaced only on
+    /// success
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["format", "reports"])]
+    pub output: Option<PathBuf>,
+
+    /// The most rows of a table; 0 shows all, and shortens no cell
+    #[arg(long, value_name = "N", default_value_t = 40)]
+    pub max_rows: usize,
 
     /// The most threads for compiling, reading and running [default: all CPUs]
     #[arg(long, value_name = "N", value_parser = count)]
@@ -57,12 +70,28 @@ pub struct Cli {
     #[arg(long)]
     pub time: bool,
 
+    /// Print the time of each loop to standard error
+    #[arg(long)]
+    pub profile: bool,
+
+    /// Check the program and print its type, and do not run it
+    #[arg(long, group = "reports")]
+    pub check: bool,
+
+    /// Print the C structs of the arguments and the result, and do not run the program
+    #[arg(long, group = "reports")]
+    pub header: bool,
+
+    /// Evaluate line after line, with the inputs' columns as variables
+    #[arg(long, conflicts_with_all = ["operands", "text", "output", "reports", "profile", "time"])]
+    pub repl: bool,
+
     /// Print the program at a stage of compilation, and do not run it
-    #[arg(long, value_name = "STAGE", value_parser = stage(), conflicts_with = "interpret")]
+    #[arg(long, value_name = "STAGE", value_parser = stage(), group = "reports", conflicts_with = "interpret")]
     pub emit: Option<Stage>,
 
     /// Print which loops are fused, vectorized and parallel, and do not run the program
-    #[arg(long, conflicts_with = "interpret")]
+    #[arg(long, group = "reports", conflicts_with = "interpret")]
     pub explain: bool,
 }
 
@@ -73,12 +102,23 @@ pub struct Program {
 }
 
 impl Cli {
+    pub fn options(&self, source_name: &str) -> Options {
+        let options = Options::new().source_name(source_name).interpret(self.interpret);
+        let options = options.keep(self.emit).profile(self.profile);
+        self.threads.map(NonZeroUsize::get).into_iter().fold(options, Options::threads)
+    }
+
+    pub fn settings(&self) -> Settings {
+        let threads = self.threads.map(NonZeroUsize::get);
+        Settings { threads, memory_limit: self.memory_limit, ..Settings::default() }
+    }
+
     pub fn program(&self) -> Result<Program> {
         if let Some(text) = &self.text {
             return Ok(Program { name: "<program>".into(), text: text.clone() });
         }
         let Some(path) = self.operands.first() else {
-            bail!("no program; name its file, or give its text with -e");
+            bail!("no program; name its file, give its text with -e, or use --repl");
         };
         let name = path.display().to_string();
         let text = std::fs::read_to_string(path)

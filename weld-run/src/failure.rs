@@ -1,8 +1,9 @@
 //! How the command fails: a message and an exit status.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
+use anstyle::AnsiColor;
 use weld::ErrorKind;
 
 const BAD_USAGE_OR_INPUT: u8 = 2;
@@ -17,7 +18,13 @@ pub struct Failure {
 impl Failure {
     pub fn report(self) -> ExitCode {
         // If standard error is closed the status must do.
-        let _ = writeln!(io::stderr(), "{}", self.message);
+        let _ = match self.message.split_once(':') {
+            Some((word @ "error", rest)) => {
+                let style = AnsiColor::Red.on_default().bold();
+                writeln!(anstream::stderr(), "{style}{word}{style:#}:{rest}")
+            }
+            _ => writeln!(anstream::stderr(), "{}", self.message),
+        };
         self.status.into()
     }
 }

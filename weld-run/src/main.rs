@@ -2,11 +2,15 @@
 
 mod cli;
 mod failure;
+mod header;
 mod input;
 mod output;
+mod progress;
+mod repl;
+mod run;
 mod times;
 
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -15,19 +19,17 @@ use std::{panic, thread};
 use anyhow::{Context as _, anyhow};
 use clap::Parser;
 use rayon::ThreadPoolBuilder;
-use weld::{Context, Module, Options, Settings, Type};
+use weld::{Module, Type};
 
 use crate::cli::Cli;
 use crate::failure::Failure;
-use crate::input::Loan;
-use crate::times::{Times, timed};
+use crate::output::{Destination, print};
+use crate::run::Run;
+use crate::times::Times;
 
 /// Values are read and written by recursion on their types, which the compiler limits in depth.
 /// Only the pages that are touched count.
 const STACK_BYTES: usize = 64 << 20;
-
-/// The size of a pipe's buffer.
-const OUTPUT_BYTES: usize = 64 << 10;
 
 fn main() -> ExitCode {
     let started = Instant::now();
@@ -41,9 +43,10 @@ fn main() -> ExitCode {
 
     let mut times = Times::default();
     let outcome = on_workers(cli.threads, || execute(&cli, &mut times));
+    // If standard error is closed there is nobody to tell.
+    let _ = write!(io::stderr(), "{}", times.loops());
     if cli.time {
         times.add("total", started.elapsed());
-        // If standard error is closed there is nobody to tell.
         let _ = write!(io::stderr(), "{times}");
     }
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
@@ -61,41 +64,30 @@ fn on_workers(
 }
 
 fn execute(cli: &Cli, times: &mut Times) -> Result<(), Failure> {
-    let (program, values) = (cli.program()?, cli.values()?);
-    let options = Options::new().source_name(program.name).interpret(cli.interpret).keep(cli.emit);
-    let options = cli.threads.map(NonZeroUsize::get).into_iter().fold(options, Options::threads);
-    let compile = |options: &Options| Module::compile_with(&program.text, options);
-    if cli.emit.is_some() || cli.explain {
-        let module = compile(&options)?;
-        times.add_phases(&module);
-        return print(|out| describe(out, &module, cli));
+    if cli.repl {
+        return repl::run(cli);
+    }
+    let (program, _) = (cli.program()?, cli.values()?);
+    let options = cli.options(&program.name);
+    if cli.emit.is_some() || cli.explain || cli.check || cli.header {
+        let is_compiled = cli.emit.is_some() || cli.explain;
+        let module = Module::compile_with(&program.text, &options.interpret(!is_compiled))?;
+        times.add_phases(module.timings());
+        return print(|out| describe(out, &module, &program.name, cli));
     }
 
     // Checking alone is quick and gives the parameters, so that reading need not wait for LLVM.
-    let checked = compile(&options.clone().interpret(true))?;
+    let checked = Module::compile_with(&program.text, &options.clone().interpret(true))?;
     refuse_builders(&checked)?;
-    let params = checked.params();
-    let (compiled, (arguments, reading)) = rayon::join(
-        || (!cli.interpret).then(|| compile(&options)).transpose(),
-        || timed(|| input::read(params, &values, &cli.inputs)),
-    );
-    let compiled = compiled?;
-    let module = compiled.as_ref().unwrap_or(&checked);
-    times.add_phases(module);
-
-    let (arguments, laying_out) = (arguments?, Instant::now());
-    let loans = arguments.iter().zip(params).map(|(argument, param)| argument.lend(param));
-    let loans: Vec<Box<dyn Loan>> = loans.collect::<anyhow::Result<_>>()?;
-    let inputs: Vec<_> = loans.iter().map(|loan| loan.input()).collect::<Result<_, _>>()?;
-    times.add("read", reading + laying_out.elapsed());
-
-    let context = Context::with_settings(Settings {
-        threads: cli.threads.map(NonZeroUsize::get),
-        memory_limit: cli.memory_limit,
-        ..Settings::default()
-    });
-    let result = times.measure("run", || module.run_dynamic(&context, &inputs))?;
-    times.measure("write", || print(|out| output::write(out, result, cli.format)))
+    let file =
+        cli.output.as_deref().map(|it| Destination::open(it, checked.result_type())).transpose()?;
+    Run { cli, program: &program, options: &options, times }.execute(
+        &checked,
+        |result| match file {
+            Some(file) => Ok(file.replace(result)?),
+            None => output::show(result, cli),
+        },
+    )
 }
 
 fn refuse_builders(module: &Module) -> anyhow::Result<()> {
@@ -109,17 +101,14 @@ fn refuse_builders(module: &Module) -> anyhow::Result<()> {
     }
 }
 
-fn describe(out: &mut impl Write, module: &Module, cli: &Cli) -> io::Result<()> {
-    let listing = cli.emit.and_then(|stage| module.listing(stage)).map(str::to_owned);
-    let explanation = module.explain().filter(|_| cli.explain).map(ToString::to_string);
-    listing.into_iter().chain(explanation).try_for_each(|text| writeln!(out, "{}", text.trim_end()))
-}
-
-/// A reader that closes the pipe has seen all that it wants, so that is no failure.
-fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<(), Failure> {
-    let mut out = BufWriter::with_capacity(OUTPUT_BYTES, io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => Ok(outcome.context("cannot write the result")?),
-    }
+fn describe(out: &mut impl Write, module: &Module, name: &str, cli: &Cli) -> io::Result<()> {
+    let params: Vec<_> =
+        module.params().iter().map(|it| format!("{}: {}", it.name, it.ty)).collect();
+    let reports = [
+        cli.check.then(|| format!("|{}| -> {}", params.join(", "), module.result_type())),
+        cli.header.then(|| header::of(module, name)),
+        cli.emit.and_then(|stage| module.listing(stage)).map(str::to_owned),
+        module.explain().filter(|_| cli.explain).map(ToString::to_string),
+    ];
+    reports.into_iter().flatten().try_for_each(|text| writeln!(out, "{}", text.trim_end()))
 }

@@ -9,7 +9,7 @@ use weld_data::{Fault, Type, Value};
 use crate::abi::{Kernel, RESULT_ARENA, ROWS_THAT_FILL_THE_CORES, Tables};
 use crate::cpu;
 use crate::keyed::KeyedGrain;
-use crate::marshal::write_value;
+use crate::marshal::{adopt, write_value};
 use crate::memory::{Arena, Blocks, Budget, usable_memory};
 use crate::raw::{self, Shared};
 use crate::task::{CANCELLED, Run, Task};
@@ -217,6 +217,22 @@ impl Heap {
         let at = arena.allocate(1, ty.size())?;
         // SAFETY: the room was just allocated.
         unsafe { write_value(&mut arena, ty, value, at)? };
+        self.results.absorb(&mut arena);
+        Ok(at)
+    }
+
+    /// Copies the value at `from` here with all that it points to, and gives the copy's address.
+    ///
+    /// # Safety
+    /// It is a live value of type `ty` that holds no builder.
+    pub unsafe fn copy(&mut self, ty: Type, from: *const u8) -> Result<*const u8, Fault> {
+        let mut arena = Arena::new(self.budget());
+        let at = arena.allocate(1, ty.size())?;
+        // SAFETY: the room was just allocated, and the caller answers for the value.
+        unsafe {
+            raw::copy(from, at, ty.size());
+            adopt(&mut arena, ty, at)?;
+        }
         self.results.absorb(&mut arena);
         Ok(at)
     }

@@ -107,6 +107,32 @@ pub unsafe fn write_value(
     Ok(())
 }
 
+/// Makes the value at `at` point only into `arena`, by copying all that it points to.
+///
+/// # Safety
+/// It is a live value of type `ty` that holds no builder, and its own bytes can be written.
+pub unsafe fn adopt(arena: &mut Arena, ty: Type, at: *mut u8) -> Result<(), Fault> {
+    for leaf in ty.leaves().iter().filter(|leaf| !leaf.ty.is_flat()) {
+        // SAFETY: each leaf is read and written as its own type, and each copy has the room.
+        unsafe {
+            let at = at.add(leaf.offset);
+            let Some(element) = leaf.ty.element() else {
+                write_value(arena, leaf.ty, &read_value(leaf.ty, at), at)?;
+                continue;
+            };
+            let old = RawVec::read(at);
+            let data = allocate_elements(arena, old.len, element.size())?;
+            raw::copy(old.data, data, old.len * element.size());
+            let new = RawVec { data, len: old.len };
+            if !element.is_flat() {
+                new.elements(element).try_for_each(|at| adopt(arena, element, at))?;
+            }
+            new.write(at);
+        }
+    }
+    Ok(())
+}
+
 fn value_offset(entry: Type) -> usize {
     entry.fields().next_back().expect("an entry has a value").1
 }

@@ -128,6 +128,17 @@ impl Context {
         self.threads
     }
 
+    /// An empty context with the same threads and a limit of the same size.
+    pub(crate) fn sibling(&self) -> Context {
+        let weld_runtime::Settings { threads, memory_limit, grain, .. } =
+            *self.heap.borrow().settings();
+        Context::with_settings(Settings {
+            threads: Some(threads),
+            memory_limit: Some(memory_limit),
+            grain,
+        })
+    }
+
     /// The heap, for the length of one run. Only a C function of another run can find it taken.
     pub(crate) fn begin_run(&self) -> Result<RefMut<'_, Heap>, Error> {
         let busy =

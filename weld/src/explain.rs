@@ -104,7 +104,7 @@ impl Explanation {
 }
 
 impl Excerpt {
-    fn new(text: &impl Text, span: Span) -> Excerpt {
+    pub(crate) fn new(text: &impl Text, span: Span) -> Excerpt {
         let (source, span) = text.resolve(span);
         let whole = source.text().get(span.start as usize..span.end as usize).unwrap_or_default();
         let words = whole.split(|c: char| c.is_whitespace() || c.is_control());

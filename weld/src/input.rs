@@ -70,6 +70,11 @@ impl<'a> Input<'a> {
         on_stack_for(param.ty, || Input::copy(param, value))
     }
 
+    /// The same input, for as long as this one is borrowed.
+    pub(crate) fn borrowed(&self) -> Input<'_> {
+        Input { form: self.form, bytes: Room(self.bytes.0.clone()), _owner: Box::new(()) }
+    }
+
     fn copy(param: &Param, value: &Value) -> Result<Input<'a>, Error> {
         if !value.has_type(param.ty) {
             return Err(Error::argument(param, format_args!("the value {}", value.shortened())));

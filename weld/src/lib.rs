@@ -28,6 +28,7 @@
 //! | read and write Arrow arrays | [`arrow`] |
 //! | run on Rust types | [`Module::run`], [`Data`] |
 //! | run on types known only at run time | [`Module::run_dynamic`], [`Input`], [`View`] |
+//! | run on more rows than the memory holds | [`Stream`] |
 //! | interpret, keep listings, allow C functions | [`Options`] |
 //! | set threads, limit memory, cancel | [`Settings`], [`Canceller`] |
 //! | compile code that updates memory in place | [`native`] |
@@ -53,7 +54,9 @@ mod module;
 pub mod native;
 mod options;
 mod pipeline;
+mod profile;
 mod recent;
+mod stream;
 mod text;
 mod typed;
 mod variants;
@@ -75,6 +78,8 @@ pub use self::lazy::*;
 pub use self::module::Module;
 pub use self::options::{Options, Stage};
 pub use self::pipeline::Phase;
+pub use self::profile::Timed;
+pub use self::stream::{Feed, Partial, Stream, Totals};
 pub use self::typed::*;
 pub use self::view::{Elements, Fields, View, ViewKind};
 

@@ -13,7 +13,7 @@ use crate::pipeline::{self, Record};
 use crate::variants::Variants;
 use crate::{
     Argument, Context, Data, Error, ErrorKind, Explanation, Input, Options, Output, Phase, Shape,
-    Stage, View,
+    Stage, Timed, View, profile,
 };
 
 /// A compiled program. Many threads may run it at once, each in its own [`Context`]. Dropping it
@@ -92,6 +92,12 @@ impl Module {
     /// What became of the program's loops. An interpreted program has no such report.
     pub fn explain(&self) -> Option<&Explanation> {
         self.record.explanation.as_ref()
+    }
+
+    /// Times the loops of the runs of this program that `work` makes on this thread. Without
+    /// [`Options::profile`] there are none.
+    pub fn profile<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Timed>) {
+        profile::record(&self.record.timed, work)
     }
 
     /// Runs the program on a tuple of [`Argument`]s, and reads the result as an [`Output`]. No

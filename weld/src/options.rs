@@ -26,6 +26,7 @@ pub struct Options {
     pub(crate) source_name: String,
     pub(crate) interpret: bool,
     pub(crate) optimize: Option<bool>,
+    pub(crate) profile: bool,
     pub(crate) effort: u8,
     pub(crate) threads: Option<usize>,
     pub(crate) isa: Option<Isa>,
@@ -42,6 +43,7 @@ impl Options {
             source_name: "<program>".into(),
             interpret: false,
             optimize: None,
+            profile: false,
             effort: 2,
             threads: None,
             isa: None,
@@ -65,6 +67,12 @@ impl Options {
     /// Whether the IR is simplified and its loops fused. The default is yes, unless interpreting.
     pub fn optimize(self, optimize: bool) -> Options {
         Options { optimize: Some(optimize), ..self }
+    }
+
+    /// Whether the outermost loops are timed, for [`Module::profile`](crate::Module::profile). Such a
+    /// program has no variants.
+    pub fn profile(self, profile: bool) -> Options {
+        Options { profile, ..self }
     }
 
     /// How hard the back end works, from 0 to 3; more counts as 3. The default is 2.

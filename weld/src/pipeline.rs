@@ -13,7 +13,7 @@ use crate::interpreted::Interpreted;
 use crate::module::{Engine, Module};
 use crate::text::Text;
 use crate::variants::{Dimensions, Variants};
-use crate::{Error, ErrorKind, Explanation, Options, Stage};
+use crate::{Error, ErrorKind, Excerpt, Explanation, Options, Stage, profile};
 
 /// A step of compilation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,6 +40,8 @@ pub struct Record {
     pub timings: Vec<(Phase, Duration)>,
     pub listings: Vec<(Stage, String)>,
     pub explanation: Option<Explanation>,
+    /// The text of each piece of work that a profile times.
+    pub timed: Vec<Vec<Excerpt>>,
 }
 
 struct Pipeline<'a> {
@@ -49,22 +51,36 @@ struct Pipeline<'a> {
 
 /// Needs a large stack.
 pub fn compile(text: &str, options: &Options) -> Result<Module, Error> {
-    let source = Source::new(&options.source_name, text);
+    let (source, start) = (Source::new(&options.source_name, text), Instant::now());
+    let func = weld_ir::parse(text).map_err(|error| Error::compile(error, &source))?;
+    module_of(func, source, options, start.elapsed())
+}
+
+/// Goes on from a program that has been checked in this time. Needs a large stack.
+pub fn module_of(
+    mut func: Func,
+    source: Source,
+    options: &Options,
+    checking: Duration,
+) -> Result<Module, Error> {
     let rejected = |error| Error::compile(error, &source);
     let mut pipeline = Pipeline { options, record: Record::default() };
-
-    let mut func = pipeline.time(Phase::Check, || weld_ir::parse(text)).map_err(rejected)?;
+    pipeline.note_time(Phase::Check, checking);
     pipeline.inspect(Stage::Checked, &func)?;
 
     // Before optimizing, so that a call that is removed must resolve too.
-    let c_functions = options.c_functions.resolve_all(&func).map_err(rejected)?;
+    let mut c_functions = options.c_functions.resolve_all(&func).map_err(rejected)?;
 
     let (mut notes, mut checked) = (FusionNotes::default(), None);
     if options.optimize.unwrap_or(!options.interpret) {
-        checked = Variants::are_affordable(&func).then(|| func.clone());
+        checked = (Variants::are_affordable(&func) && !options.profile).then(|| func.clone());
         weld_opt::Optimized { func, notes } =
             pipeline.time(Phase::Optimize, || weld_opt::optimize(func));
         pipeline.inspect(Stage::Optimized, &func)?;
+    }
+
+    if options.profile {
+        pipeline.record.timed = profile::instrument(&mut func, &notes, &source, &mut c_functions);
     }
 
     let (params, result) = (func.params.clone(), func.result);
@@ -156,10 +172,13 @@ impl Pipeline<'_> {
     fn time<T>(&mut self, phase: Phase, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let output = work();
-        let time = start.elapsed();
+        self.note_time(phase, start.elapsed());
+        output
+    }
+
+    fn note_time(&mut self, phase: Phase, time: Duration) {
         log::debug!("{phase} took {time:?}");
         self.record.timings.push((phase, time));
-        output
     }
 
     fn inspect(&mut self, stage: Stage, func: &Func) -> Result<(), Error> {

@@ -142,6 +142,10 @@ impl<'a> Elements<'a> {
         self.clone().nth(index)
     }
 
+    pub(crate) fn address(&self) -> *const u8 {
+        self.next.at
+    }
+
     fn skip_over(&mut self, count: usize) {
         self.next = self.next.part(self.ty(), count * self.ty().size());
         self.len -= count;

@@ -1,7 +1,7 @@
 //! Tools for changing the IR: renaming values, copying statements and writing new ones.
 
 use rustc_hash::FxHashMap;
-use weld_data::{Literal, Scalar, Type, TypeKind};
+use weld_data::{BuilderKind, Literal, Scalar, Type, TypeKind};
 use weld_ir::{BinaryOp, CompareOp, Op, Region, Span, Stmt, Val, Values};
 
 /// Values that stand for other values.
@@ -185,6 +185,26 @@ impl Writer<'_> {
     }
 
     /// An element that is one leaf, at an index that is known to be inside the vector.
+    /// Merges each element of a vector.
+    pub fn merge_all(&mut self, handle: Val, vector: Val) {
+        let element = self.values.ty(vector).element().expect("it is a vector");
+        let count = self.value(Op::Len, &[vector], Scalar::I64);
+        self.for_loop(count, |writer, index| {
+            let leaves = writer.values.fresh_leaves(element);
+            writer.stmts.push(plain(Op::Element, vec![vector, index], leaves.clone(), writer.span));
+            writer.merge(handle, &leaves);
+        });
+    }
+
+    /// From a builder's result, a vector whose elements give that again when they are merged.
+    pub fn merges_of(&mut self, kind: BuilderKind, result: &[Val]) -> Val {
+        match kind {
+            BuilderKind::Vec(_) => result[0],
+            BuilderKind::Merger(..) => self.value(Op::MakeVec, result, Type::vec(kind.merged())),
+            _ => self.value(Op::ToVec, result, Type::vec(kind.merged())),
+        }
+    }
+
     pub fn element(&mut self, vector: Val, index: Val) -> Val {
         let ty = self.values.ty(vector).element().expect("it is a vector");
         self.value(Op::Element, &[vector, index], ty)

@@ -252,6 +252,18 @@ impl Facts {
     }
 }
 
+/// Whether it may take too long to be done again for each piece.
+pub fn is_heavy(stmt: &Stmt) -> bool {
+    use Op::{Cudf, Deserialize, Iterate, NewBuilder, Serialize, Sort, ToVec};
+    let is_heavy = |it: &Stmt| {
+        matches!(
+            it.op,
+            Iterate | Sort | ToVec | Serialize(_) | Deserialize(_) | Cudf { .. } | NewBuilder
+        )
+    };
+    holds(stmt, &is_heavy)
+}
+
 /// Whether `stmt` or anything in it passes `test`.
 pub fn holds(stmt: &Stmt, test: &impl Fn(&Stmt) -> bool) -> bool {
     test(stmt) || stmt.regions.iter().any(|region| region.any(test))

@@ -22,6 +22,7 @@ mod simplify;
 mod sink;
 mod sorts;
 mod specialize;
+mod stream;
 mod unroll;
 mod views;
 
@@ -48,6 +49,7 @@ use simplify::simplify;
 use sink::sink_into_branches;
 use sorts::{bound_builders, limit_sorts, precompute_keys};
 pub use specialize::{Dimension, dimensions, specialize};
+pub use stream::{Streamed, stream};
 use unroll::{unroll_counted_iterates, unroll_short_loops};
 use views::inline_views;
 

@@ -5,11 +5,13 @@ use std::mem::MaybeUninit;
 
 use anyhow::{Context, Result};
 use arrow_array::ArrayRef;
-use arrow_buffer::Buffer;
+use arrow_buffer::{Buffer, MutableBuffer};
+use bytes::Bytes;
 use memmap2::{Advice, MmapMut};
 use rayon::prelude::*;
 use weld::{Data, Input, Param, Scalar, Slice, Str, Type, Value};
 
+use super::missing;
 use super::nested::{self, Lists};
 use super::number::with_native;
 
@@ -17,26 +19,71 @@ use super::number::with_native;
 pub enum Argument {
     Value(Value),
     Scalars(Buffer),
+    /// Each scalar follows a `bool`.
+    Flagged(Buffer),
     Texts(Vec<ArrayRef>),
     Lists(Vec<Lists>),
 }
 
-/// Fresh memory for `count` elements of `size` bytes.
-pub fn zeroed(count: usize, size: usize) -> Result<MmapMut> {
-    let pages = count.checked_mul(size).and_then(|bytes| MmapMut::map_anon(bytes).ok());
-    let pages = pages.with_context(|| format!("there is not enough memory for {count} rows"))?;
-    // Huge pages are filled several times faster, but small ones work too.
-    let _ = pages.advise(Advice::HugePage);
-    Ok(pages)
+/// Below this the allocator hands out the same memory for each batch.
+const MAPPED_FROM: usize = 16 << 20;
+
+pub enum Pages {
+    Allocated(MutableBuffer),
+    Mapped(MmapMut),
+}
+
+impl Pages {
+    /// Zeros for `count` elements of `size` bytes.
+    pub fn new(count: usize, size: usize) -> Result<Pages> {
+        let bytes = count.saturating_mul(size);
+        if bytes < MAPPED_FROM {
+            return Ok(Pages::Allocated(MutableBuffer::from_len_zeroed(bytes)));
+        }
+        let pages = MmapMut::map_anon(bytes).ok();
+        let pages =
+            pages.with_context(|| format!("there is not enough memory for {count} rows"))?;
+        // Huge pages are filled several times faster, but small ones work too.
+        let _ = pages.advise(Advice::HugePage);
+        Ok(Pages::Mapped(pages))
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        match self {
+            Pages::Allocated(buffer) => buffer,
+            Pages::Mapped(pages) => pages,
+        }
+    }
+
+    pub fn into_buffer(self) -> Buffer {
+        match self {
+            Pages::Allocated(buffer) => buffer.into(),
+            Pages::Mapped(pages) => Bytes::from_owner(pages).into(),
+        }
+    }
 }
 
 /// An argument in Weld's layout, but for the last step.
-pub trait Loan: Send + Sync {
+trait Loan: Send + Sync {
     fn input(&self) -> Result<Input<'_>, weld::Error>;
 }
 
+/// Arguments in Weld's layout.
+pub struct Loans<'a>(Vec<Box<dyn Loan + 'a>>);
+
+impl<'a> Loans<'a> {
+    pub fn of(arguments: impl IntoIterator<Item = (&'a Argument, &'a Param)>) -> Result<Loans<'a>> {
+        let loans = arguments.into_iter().map(|(argument, param)| argument.lend(param));
+        loans.collect::<Result<_>>().map(Loans)
+    }
+
+    pub fn inputs(&self) -> Result<Vec<Input<'_>>, weld::Error> {
+        self.0.iter().map(|loan| loan.input()).collect()
+    }
+}
+
 impl Argument {
-    pub fn lend<'a>(&'a self, param: &'a Param) -> Result<Box<dyn Loan + 'a>> {
+    fn lend<'a>(&'a self, param: &'a Param) -> Result<Box<dyn Loan + 'a>> {
         let element = param.ty.element();
         let scalar =
             |ty: Option<Type>| ty.and_then(Type::as_scalar).expect("it was read as this type");
@@ -45,6 +92,13 @@ impl Argument {
             Argument::Scalars(buffer) => with_native!(scalar(element), T => {
                 Ok(Box::new(bytemuck::checked::cast_slice::<u8, T>(buffer)))
             }),
+            Argument::Flagged(buffer) => {
+                with_native!(scalar(element.and_then(missing::flagged)), T => {
+                    weld::structure! { struct Flagged { is_known: bool, value: T } }
+                    // SAFETY: the buffer was filled with such structs, from its aligned start.
+                    Ok(Box::new(unsafe { buffer.align_to::<Flagged>().1 }))
+                })
+            }
             Argument::Texts(arrays) if element == Some(Type::vec(Scalar::U8.into())) => {
                 texts::<Slice<u8>>(arrays)
             }
@@ -87,7 +141,7 @@ impl<T: for<'a> Data<'a>> Loan for &[T] {
 
 /// One vector of the rows of many parts. Every element in `pages` has been written.
 struct Gathered<T> {
-    pages: MmapMut,
+    pages: Buffer,
     elements: PhantomData<T>,
 }
 
@@ -100,9 +154,9 @@ impl<T: Copy + Send + Sync> Gathered<T> {
     where
         Gathered<T>: Loan + 'a,
     {
-        let mut pages = zeroed(parts.iter().map(&rows).sum(), size_of::<T>())?;
+        let mut pages = Pages::new(parts.iter().map(&rows).sum(), size_of::<T>())?;
         // SAFETY: any bytes are a valid `MaybeUninit`, and are read as bytes no more.
-        let (_, mut unclaimed, _) = unsafe { pages.align_to_mut::<MaybeUninit<T>>() };
+        let (_, mut unclaimed, _) = unsafe { pages.bytes().align_to_mut::<MaybeUninit<T>>() };
         let claim = |part| unclaimed.split_off_mut(..rows(part)).expect("pages are aligned");
         let shares: Vec<_> = parts.iter().map(claim).collect();
         parts.par_iter().zip(shares).for_each(|(part, share)| {
@@ -111,7 +165,7 @@ impl<T: Copy + Send + Sync> Gathered<T> {
                 slot.write(read(row));
             }
         });
-        Ok(Box::new(Gathered::<T> { pages, elements: PhantomData }))
+        Ok(Box::new(Gathered::<T> { pages: pages.into_buffer(), elements: PhantomData }))
     }
 
     fn elements(&self) -> &[T] {

@@ -1,8 +1,9 @@
 //! The bytes of an input file, mapped so that only the parts that are read cost anything.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,19 +18,39 @@ enum Storage {
     Piped(Vec<u8>),
 }
 
+/// More than this of a pipe or of a compressed file goes to a temporary file.
+const MOST_IN_MEMORY: usize = 64 << 20;
+
 impl Contents {
+    /// The path `-` is standard input.
     pub fn open(path: &Path) -> io::Result<Contents> {
-        let mut file = File::open(path)?;
-        let storage = if file.metadata()?.is_file() {
-            // SAFETY: the map is only read. That no other process changes the file meanwhile is
-            // a documented condition of using this tool.
-            Storage::Mapped(unsafe { Mmap::map(&file) }?)
-        } else {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
-            Storage::Piped(bytes)
+        let file = match path == "-" {
+            true => io::stdin().as_fd().try_clone_to_owned()?.into(),
+            false => File::open(path)?,
         };
-        Ok(Contents(Arc::new(storage)))
+        let is_whole = file.metadata()?.is_file() && (&file).stream_position()? == 0;
+        let contents = if is_whole { Contents::mapped(&file) } else { Contents::read(file) }?;
+        match contents.as_ref() {
+            all @ [0x1f, 0x8b, ..] => Contents::read(flate2::bufread::MultiGzDecoder::new(all)),
+            all @ [0x28, 0xb5, 0x2f, 0xfd, ..] => Contents::read(zstd::Decoder::with_buffer(all)?),
+            _ => Ok(contents.clone()),
+        }
+    }
+
+    fn mapped(file: &File) -> io::Result<Contents> {
+        // SAFETY: the map is only read. That no other process changes the file meanwhile is
+        // a documented condition of using this tool.
+        Ok(Contents(Arc::new(Storage::Mapped(unsafe { Mmap::map(file) }?))))
+    }
+
+    pub fn read(mut reader: impl Read) -> io::Result<Contents> {
+        let mut start = Vec::new();
+        if reader.by_ref().take(MOST_IN_MEMORY as u64).read_to_end(&mut start)? < MOST_IN_MEMORY {
+            return Ok(Contents(Arc::new(Storage::Piped(start))));
+        }
+        let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
+        io::copy(&mut io::Cursor::new(start).chain(reader), &mut file)?;
+        Contents::mapped(&file.into_inner()?)
     }
 
     pub fn shared(&self) -> Bytes {
@@ -39,7 +60,7 @@ impl Contents {
     /// Stops counting `range` as this process's memory. It can still be read.
     pub fn release(&self, range: Range<usize>) {
         let Storage::Mapped(map) = &*self.0 else { return };
-        assert!(range.end <= map.len());
+        let range = range.start.min(map.len())..range.end.min(map.len());
         // SAFETY: the range is inside a shared, read-only map of a file, so its pages come back
         // with the same bytes. A failure merely leaves them in memory.
         let _ = unsafe {

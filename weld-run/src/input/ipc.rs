@@ -9,11 +9,11 @@ use arrow_buffer::Buffer;
 use arrow_ipc::convert::try_fb_to_schema;
 use arrow_ipc::reader::{FileDecoder, read_footer_length};
 use arrow_ipc::{Block, MessageHeader, MetadataVersion, root_as_footer, root_as_message};
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, SchemaRef};
 use rayon::prelude::*;
 
 use super::file::Contents;
-use super::table::{Piece, Table};
+use super::table::{Group, Piece, Table};
 
 const CUT_SHORT: &str = "the file is cut short";
 
@@ -129,13 +129,12 @@ impl Table for Ipc {
         self.schema.fields().iter().map(|field| field.name().clone()).collect()
     }
 
-    fn pieces(&self, columns: &[usize]) -> Result<Vec<Piece<'_>>> {
-        let batches = self.batches(columns)?;
-        let arrays = batches.iter().flat_map(|batch| batch.columns().iter().cloned().enumerate());
-        Ok(arrays
-            .map(|(position, array)| {
-                Piece::new(position..position + 1, array.len(), |deliver| deliver(&[array]))
-            })
-            .collect())
+    fn data_type(&self, column: usize) -> Option<DataType> {
+        Some(self.schema.field(column).data_type().clone())
+    }
+
+    fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
+        let group = |batch: &RecordBatch| Piece::of_arrays(batch.columns().to_vec());
+        Ok(self.batches(columns)?.iter().map(group).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! JSON, read as the type of its parameter. Numbers are taken from their text, so that every
 //! integer is exact and an `f32` is rounded once.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use arrow_buffer::MutableBuffer;
@@ -9,7 +10,7 @@ use serde_json::value::RawValue;
 use weld::{Literal, Scalar, Type, TypeKind, Value};
 
 use super::argument::Argument;
-use super::number;
+use super::{missing, number};
 
 /// Why a value is refused, and the position in each array around it, innermost first.
 pub struct Refusal {
@@ -33,12 +34,23 @@ impl fmt::Display for Refusal {
     }
 }
 
+impl Refusal {
+    /// As the cause for a cell of a table.
+    pub fn of_cell(self) -> String {
+        let items = self.path.iter().rev().map(|index| format!("item {}: ", index + 1));
+        items.chain([self.cause]).collect()
+    }
+}
+
+#[derive(serde::Deserialize)]
+pub struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
 /// The members of an object in order, repeated keys included.
-pub fn members(text: &[u8]) -> serde_json::Result<Vec<(String, &RawValue)>> {
+pub fn members(text: &[u8]) -> serde_json::Result<Vec<(Key<'_>, &RawValue)>> {
     struct Members;
 
     impl<'de> Visitor<'de> for Members {
-        type Value = Vec<(String, &'de RawValue)>;
+        type Value = Vec<(Key<'de>, &'de RawValue)>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("an object with a key for each parameter")
@@ -71,8 +83,14 @@ pub fn argument(json: &RawValue, ty: Type) -> Result<Argument, Refusal> {
     value(json, ty).map(Argument::Value)
 }
 
-fn value(json: &RawValue, ty: Type) -> Result<Value, Refusal> {
+pub fn value(json: &RawValue, ty: Type) -> Result<Value, Refusal> {
+    let first = json.get().strip_prefix('[').map_or("", str::trim_start);
+    let is_pair = first.starts_with("true") || first.starts_with("false");
     match *ty.kind() {
+        _ if !is_pair && let Some(inner) = missing::flagged(ty) => {
+            let known = (json.get() != "null").then(|| value(json, inner)).transpose()?;
+            Ok(missing::value(known, inner))
+        }
         _ if super::takes_text(ty) && json.get().starts_with('"') => {
             Ok(super::text_value(string(json)?.as_bytes(), ty))
         }

@@ -1,11 +1,20 @@
 //! Gives each parameter its one value, from the command line or from a file.
 
 mod argument;
+mod batches;
+mod binding;
+mod column;
 mod csv;
 mod file;
+mod folder;
+mod format;
+mod header;
 mod ipc;
 mod json;
+mod lines;
+mod missing;
 mod nested;
+mod npy;
 mod number;
 mod parquet;
 mod records;
@@ -13,78 +22,16 @@ mod scalars;
 mod source;
 mod table;
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::HashSet;
 
-use anyhow::{Context, Result, anyhow, bail};
-use rayon::prelude::*;
+use anyhow::{Context, Result, anyhow};
 use weld::{Literal, Param, Scalar, Type, TypeKind, Value};
 
-pub use self::argument::{Argument, Loan};
-pub use self::source::is_guarded;
-use self::source::{File, Source};
-
-/// One argument for each of `params`. Nothing is decoded until every parameter has one source.
-pub fn read(
-    params: &[Param],
-    typed: &[(String, String)],
-    paths: &[PathBuf],
-) -> Result<Vec<Argument>> {
-    // Of two parameters with one name the later hides the earlier.
-    let by_name: HashMap<&str, usize> =
-        params.iter().enumerate().map(|(index, param)| (param.name.as_str(), index)).collect();
-    if let Some((name, _)) = typed.iter().find(|(name, _)| !by_name.contains_key(name.as_str())) {
-        let names: Vec<_> = params.iter().map(|param| param.name.clone()).collect();
-        bail!("the program has no parameter `{name}`; it has {}", listed(&names));
-    }
-    let files: Vec<File> = paths.iter().map(|path| File::open(path)).collect::<Result<_>>()?;
-    let mut sources: Vec<Source> = files.par_iter().map(Source::of).collect::<Result<_>>()?;
-    sources.insert(0, Source::CommandLine(typed));
-
-    let mut givers: Vec<Option<usize>> = vec![None; params.len()];
-    let mut wanted = vec![Vec::new(); sources.len()];
-    for (giver, source) in sources.iter().enumerate() {
-        for (position, name) in source.names().iter().enumerate() {
-            let Some(&index) = by_name.get(name.as_str()) else { continue };
-            match givers[index].replace(giver) {
-                None => wanted[giver].push((position, &params[index])),
-                Some(first) if first == giver => {
-                    bail!("{source} has {} `{name}` twice", source.noun())
-                }
-                Some(first) => {
-                    bail!("`{name}` is given twice: by {} and by {source}", sources[first])
-                }
-            }
-        }
-    }
-    if let Some(param) = params.iter().find(|param| givers[by_name[param.name.as_str()]].is_none())
-    {
-        bail!(missing(param, &sources[1..]));
-    }
-
-    let read: Vec<_> =
-        sources.par_iter().zip(&wanted).map(|(source, wanted)| source.read(wanted)).collect();
-    let mut arguments: Vec<_> =
-        params.iter().map(|param| Argument::Value(zero(param.ty))).collect();
-    for (read, wanted) in read.into_iter().zip(wanted) {
-        for (argument, (_, param)) in read?.into_iter().zip(wanted) {
-            arguments[by_name[param.name.as_str()]] = argument;
-        }
-    }
-    Ok(arguments)
-}
-
-fn missing(Param { name, ty }: &Param, files: &[Source]) -> String {
-    let mut message = format!(
-        "no value for the parameter `{name}` of type {ty}; give it as {name}=VALUE or with --input FILE"
-    );
-    for file in files {
-        let reason =
-            file.why_missing(name).unwrap_or_else(|| format!("it has {}", listed(&file.names())));
-        message += &format!("\n  {file} lacks {} `{name}`: {reason}", file.noun());
-    }
-    message
-}
+pub use self::argument::{Argument, Loans};
+pub use self::batches::Batch;
+pub use self::binding::Bindings;
+pub(crate) use self::number::with_native;
+pub use self::source::{Source, is_guarded};
 
 /// The value of `NAME=TEXT`: JSON, or else bare text, a date, or a number such as `inf`.
 fn typed_argument(Param { name, ty }: &Param, text: &str) -> Result<Argument> {
@@ -105,7 +52,7 @@ fn typed_argument(Param { name, ty }: &Param, text: &str) -> Result<Argument> {
     json::argument(json, *ty).map_err(|refusal| anyhow!("`{name}`{refusal}"))
 }
 
-/// A stand-in for a hidden parameter, which the program cannot read.
+/// What stands for a missing value, or for a hidden parameter.
 fn zero(ty: Type) -> Value {
     match ty.kind() {
         &TypeKind::Scalar(scalar) | &TypeKind::Simd(scalar) => {
@@ -164,7 +111,18 @@ fn without_bom(text: &[u8]) -> &[u8] {
 
 /// Whether a header means `name`, but for its case and spaces.
 fn is_near(header: &str, name: &str) -> bool {
-    header.trim().replace(' ', "_").eq_ignore_ascii_case(name)
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join("_").to_lowercase();
+    words(header) == words(name)
+}
+
+/// The end of a message about a name that is not among the others.
+fn suggestion(name: &str, known: &[String]) -> String {
+    let distance = |it: &String| strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase());
+    let alike = known.iter().filter(|it| it.len() < 2 * name.len() + 4);
+    match alike.min_by_key(|it| distance(it)).filter(|it| 3 * distance(it) <= name.len() + 1) {
+        Some(nearest) => format!("did you mean `{}`?", shortened(nearest)),
+        None => format!("it has {}", listed(known)),
+    }
 }
 
 /// The start of `text`, fit for one line of a message.
@@ -179,7 +137,7 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", shortened(text))
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

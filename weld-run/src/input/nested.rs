@@ -8,6 +8,7 @@ use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer};
 use arrow_schema::DataType;
 use weld::{Scalar, Type, TypeKind, Value};
 
+use super::missing;
 use super::number::with_native;
 use super::scalars::{self, Misfit, Notation};
 
@@ -142,6 +143,9 @@ fn buffer(array: &ArrayRef, scalar: Scalar) -> Result<Buffer, Misfit> {
 
 /// Each row as a value of type `ty`. A struct's fields bind by position.
 pub fn values(array: &ArrayRef, ty: Type) -> Result<Vec<Value>, Misfit> {
+    if let Some(inner) = missing::inner(ty, array.data_type()) {
+        return missing::values(array, inner, |known| values(known, inner));
+    }
     refuse_nulls(array, NULL)?;
     let mut rows = Vec::with_capacity(array.len());
     match *ty.kind() {

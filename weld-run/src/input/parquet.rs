@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Schema};
-use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -13,13 +12,13 @@ use parquet::basic::{Encoding, Type as PhysicalType};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::file::Contents;
-use super::table::{Piece, Table};
+use super::table::{Deliver, Group, Piece, Table};
 
 /// A batch of the widest values, 16-byte decimals, fills 128 KiB and so stays in the cache.
 const BATCH_ROWS: usize = 8192;
 
 pub struct Parquet {
-    bytes: Bytes,
+    contents: Contents,
     metadata: ArrowReaderMetadata,
 }
 
@@ -38,7 +37,7 @@ impl Parquet {
         }
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
         Ok(Parquet {
-            bytes,
+            contents,
             metadata: ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?,
         })
     }
@@ -72,24 +71,43 @@ impl Table for Parquet {
         self.metadata.schema().fields().iter().map(|field| field.name().clone()).collect()
     }
 
-    fn pieces(&self, columns: &[usize]) -> Result<Vec<Piece<'_>>> {
-        let mut pieces = Vec::new();
-        for (group, description) in self.metadata.metadata().row_groups().iter().enumerate() {
+    fn data_type(&self, column: usize) -> Option<DataType> {
+        Some(self.metadata.schema().field(column).data_type().clone())
+    }
+
+    fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
+        let groups = self.metadata.metadata().row_groups().iter().enumerate();
+        let pieces = groups.map(|(group, description)| {
             let rows = description.num_rows().try_into()?;
-            for (position, &column) in columns.iter().enumerate() {
-                pieces.push(Piece::new(position..position + 1, rows, move |deliver| {
-                    let (bytes, metadata) = (self.bytes.clone(), self.metadata.clone());
-                    let mask = ProjectionMask::roots(metadata.parquet_schema(), [column]);
-                    let mut batches =
-                        ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata)
-                            .with_row_groups(vec![group])
-                            .with_projection(mask)
-                            .with_batch_size(BATCH_ROWS)
-                            .build()?;
-                    batches.try_for_each(|batch| deliver(batch?.columns()))
-                }));
-            }
+            let piece = |(position, &column)| {
+                let decode = move |deliver: Deliver<'_>| self.decode(group, column, deliver);
+                Piece::new(position..position + 1, rows, decode)
+            };
+            Ok(columns.iter().enumerate().map(piece).collect())
+        });
+        pieces.collect()
+    }
+
+    fn encoded_bytes(&self) -> usize {
+        self.contents.as_ref().len()
+    }
+}
+
+impl Parquet {
+    fn decode(&self, group: usize, column: usize, deliver: Deliver<'_>) -> Result<()> {
+        let (bytes, leaves) = (self.contents.shared(), self.metadata.parquet_schema());
+        let mut batches =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, self.metadata.clone())
+                .with_row_groups(vec![group])
+                .with_projection(ProjectionMask::roots(leaves, [column]))
+                .with_batch_size(BATCH_ROWS)
+                .build()?;
+        batches.try_for_each(|batch| deliver(batch?.columns()))?;
+        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        for (_, chunk) in chunks.filter(|it| leaves.get_column_root_idx(it.0) == column) {
+            let (start, len) = chunk.byte_range();
+            self.contents.release(start as usize..(start + len) as usize);
         }
-        Ok(pieces)
+        Ok(())
     }
 }

@@ -13,8 +13,43 @@ use rayon::prelude::*;
 pub struct Chunk {
     pub bytes: Range<usize>,
     pub rows: usize,
-    /// Where its first blank line starts.
-    pub blank: Option<usize>,
+    /// Whether the decoder would take any of its records for what it is not.
+    pub has_blank: bool,
+}
+
+/// How a file's records are written.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    pub separator: u8,
+    /// With one column, a blank line is how an empty cell is written.
+    pub keeps_blanks: bool,
+}
+
+impl Dialect {
+    /// A record of nothing but separators is none.
+    pub fn is_row(self, record: &[u8]) -> bool {
+        let is_text = |byte: &u8| *byte != self.separator && !b" \t\"".contains(byte);
+        self.keeps_blanks
+            || record.iter().any(is_text)
+            || memchr::memmem::find(record, b"\"\"\"").is_some()
+    }
+
+    /// The rows from `start` on, up to any broken quoting.
+    pub fn rows(self, data: &[u8], start: usize) -> impl Iterator<Item = Range<usize>> {
+        let mut at = start;
+        let all = std::iter::from_fn(move || {
+            let (text, next) = (at < data.len()).then(|| record(data, at, self.separator))?.ok()?;
+            at = next;
+            Some(text)
+        });
+        all.filter(move |text| self.is_row(&data[text.clone()]))
+    }
+
+    pub fn cells(self, record: &[u8]) -> csv::ByteRecord {
+        let mut reader = csv::ReaderBuilder::new();
+        let reader = reader.has_headers(false).delimiter(self.separator).from_reader(record);
+        reader.into_byte_records().find_map(Result::ok).unwrap_or_default()
+    }
 }
 
 /// The position of a quote that breaks the rules.
@@ -36,7 +71,7 @@ impl BadQuote {
         let (at, cause) = match self {
             BadQuote::Unclosed(at) => (at, "is never closed"),
             BadQuote::TextFollows(at) => {
-                (at, "ends without a comma after it; a quote inside it must be doubled")
+                (at, "ends without a separator after it; a quote inside it must be doubled")
             }
         };
         bail!("line {}: the quoted field that starts here {cause}", line_at(data, at))
@@ -45,7 +80,7 @@ impl BadQuote {
 
 /// The record, perhaps blank, that starts at `start`, and where the next one starts.
 #[inline]
-pub fn record(data: &[u8], start: usize) -> Result<(Range<usize>, usize), BadQuote> {
+pub fn record(data: &[u8], start: usize, separator: u8) -> Result<(Range<usize>, usize), BadQuote> {
     let mut at = start;
     while let Some(found) = memchr3(b'"', b'\n', b'\r', &data[at..]) {
         at += found;
@@ -53,9 +88,20 @@ pub fn record(data: &[u8], start: usize) -> Result<(Range<usize>, usize), BadQuo
             return Ok((start..at, after_line_end(data, at)));
         }
         // Anywhere but at the start of a field a quote is plain text, as in `5" disk`.
-        at = if at == start || data[at - 1] == b',' { after_quoted(data, at)? } else { at + 1 };
+        at = if at == start || data[at - 1] == separator {
+            after_quoted(data, at, separator)?
+        } else {
+            at + 1
+        };
     }
     Ok((start..data.len(), data.len()))
+}
+
+pub fn line_after(data: &[u8], at: usize) -> usize {
+    match data.get(at..).and_then(|rest| memchr2(b'\n', b'\r', rest)) {
+        Some(found) => after_line_end(data, at + found),
+        None => data.len(),
+    }
 }
 
 fn after_line_end(data: &[u8], at: usize) -> usize {
@@ -63,31 +109,50 @@ fn after_line_end(data: &[u8], at: usize) -> usize {
 }
 
 #[inline]
-fn after_quoted(data: &[u8], opening: usize) -> Result<usize, BadQuote> {
+fn after_quoted(data: &[u8], opening: usize, separator: u8) -> Result<usize, BadQuote> {
     let mut at = opening + 1;
     loop {
         at += memchr(b'"', &data[at..]).ok_or(BadQuote::Unclosed(opening))? + 1;
         match data.get(at) {
             Some(b'"') => at += 1,
-            Some(b',' | b'\n' | b'\r') | None => return Ok(at),
+            Some(b'\n' | b'\r') | None => return Ok(at),
+            Some(&next) if next == separator => return Ok(at),
             Some(_) => return Err(BadQuote::TextFollows(opening)),
         }
     }
 }
 
 /// The records that start in `span`, given that one starts at its start.
-fn chunk(data: &[u8], span: Range<usize>) -> Result<Chunk, BadQuote> {
-    let (mut at, mut rows, mut blank) = (span.start, 0, None);
+fn chunk(data: &[u8], span: Range<usize>, dialect: Dialect) -> Result<Chunk, BadQuote> {
+    let (mut at, mut rows, mut has_blank) = (span.start, 0, false);
     while at < span.end {
-        let (text, next) = record(data, at)?;
-        if text.is_empty() {
-            blank.get_or_insert(at);
-        } else {
-            rows += 1;
-        }
+        let (text, next) = record(data, at, dialect.separator)?;
+        let is_row = dialect.is_row(&data[text.clone()]);
+        rows += usize::from(is_row);
+        // The decoder skips just the empty ones.
+        has_blank |= is_row == text.is_empty();
         at = next;
     }
-    Ok(Chunk { bytes: span.start..at, rows, blank })
+    Ok(Chunk { bytes: span.start..at, rows, has_blank })
+}
+
+/// Whole lines of about `size` bytes.
+pub fn spans(
+    data: &[u8],
+    start: usize,
+    size: usize,
+    scanned: impl Fn(Range<usize>),
+) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    let mut at = start;
+    while at < data.len() {
+        let end = line_after(data, at + size);
+        spans.push(at..end);
+        // A glance at one byte maps the pages around it.
+        scanned(at..end);
+        at = end;
+    }
+    spans
 }
 
 /// Cuts the records from `start` on into chunks of about `size` bytes. `scanned` hears of each
@@ -96,23 +161,13 @@ pub fn split(
     data: &[u8],
     start: usize,
     size: usize,
+    dialect: Dialect,
     scanned: impl Fn(Range<usize>) + Sync,
 ) -> Result<Vec<Chunk>, BadQuote> {
-    let line_after = |at: usize| match data.get(at..).and_then(|rest| memchr2(b'\n', b'\r', rest)) {
-        Some(found) => after_line_end(data, at + found),
-        None => data.len(),
-    };
-    let mut spans = Vec::new();
-    let mut at = start;
-    while at < data.len() {
-        let end = line_after(at + size);
-        spans.push(at..end);
-        at = end;
-    }
-
+    let spans = spans(data, start, size, &scanned);
     // Guess that no span starts inside a quoted field. Its predecessor's end tells if one did.
     let guess = |span: &Range<usize>| {
-        let guess = chunk(data, span.clone());
+        let guess = chunk(data, span.clone(), dialect);
         scanned(span.clone());
         guess
     };
@@ -120,7 +175,7 @@ pub fn split(
     let mut chunks: Vec<Chunk> = Vec::new();
     for (span, guess) in spans.into_iter().zip(guesses) {
         let at = chunks.last().map_or(start, |previous| previous.bytes.end);
-        chunks.push(if at == span.start { guess? } else { chunk(data, at..span.end)? });
+        chunks.push(if at == span.start { guess? } else { chunk(data, at..span.end, dialect)? });
     }
     Ok(chunks)
 }
@@ -141,14 +196,15 @@ mod tests {
         for code in 0..ALPHABET.len().pow(LENGTH) {
             let letter = |place| ALPHABET[code / ALPHABET.len().pow(place) % ALPHABET.len()];
             let data: Vec<u8> = (0..LENGTH).map(letter).collect();
-            let whole = split(&data, 0, data.len(), drop);
-            let chunks = split(&data, 0, code % 3, drop);
+            let dialect = Dialect { separator: b',', keeps_blanks: false };
+            let whole = split(&data, 0, data.len(), dialect, drop);
+            let chunks = split(&data, 0, code % 3, dialect, drop);
             assert_eq!(chunks.as_ref().err(), whole.as_ref().err(), "{data:?}");
             let Ok(chunks) = chunks else { continue };
             let mut records = Vec::new();
             for chunk in chunks {
                 let decoded = decode(&data[chunk.bytes]);
-                assert_eq!(decoded.len(), chunk.rows, "{data:?}");
+                assert!(chunk.has_blank || decoded.len() == chunk.rows, "{data:?}");
                 records.extend(decoded);
             }
             assert_eq!(records, decode(&data), "{data:?}");

@@ -10,6 +10,7 @@ use weld::Scalar;
 use super::nested::without_dictionary;
 use super::number::{self, Native, decimal_text, does_not_fit, with_native};
 
+pub const EMPTY: &str = "the cell is empty";
 const MILLISECONDS_A_DAY: i64 = 86_400_000;
 
 /// How a column's cells state their values.
@@ -19,8 +20,12 @@ pub enum Notation {
     Typed,
     /// As text that may spell a number or a `bool`.
     Numbers,
+    /// The same, in a file from where a point may separate thousands.
+    Continental,
     /// As text that may spell a date.
     Dates,
+    /// As JSON.
+    Json,
 }
 
 /// Why an array cannot be converted.
@@ -30,6 +35,14 @@ pub enum Misfit {
 }
 
 impl Misfit {
+    /// The same, for an array that has only some of the rows.
+    pub fn among(self, mut rows: impl Iterator<Item = usize>) -> Misfit {
+        match self {
+            Misfit::Cell { row, cause } => Misfit::Cell { row: rows.nth(row).unwrap_or(0), cause },
+            other => other,
+        }
+    }
+
     pub fn of_type(array: &dyn Array) -> Misfit {
         let found = array.data_type();
         let advice = if found.is_temporal() { "; store them as dates or integers" } else { "" };
@@ -84,6 +97,9 @@ fn from_texts<T: Native>(
     let cells = (0..texts.len()).map(|row| texts.value(row).trim_ascii().as_bytes());
     let filled = match notation {
         Notation::Dates => fill(out, cells.map(|cell| T::from_integer(number::days(cell)?.into()))),
+        Notation::Continental if T::SCALAR.is_integer() => {
+            fill(out, cells.map(|cell| T::from_text(cell).filter(|_| !cell.ends_with(b".000"))))
+        }
         _ => fill(out, cells.map(T::from_text)),
     };
     filled.map_err(|row| {
@@ -91,7 +107,11 @@ fn from_texts<T: Native>(
         let shown = super::quoted(text);
         let cause = match (notation, number::days(text.as_bytes())) {
             (Notation::Dates, None) => format!("{shown} is not a valid date written YYYY-MM-DD"),
-            (Notation::Numbers, Some(_)) => {
+            _ if text.is_empty() => EMPTY.into(),
+            (Notation::Continental, None) if text.ends_with(".000") => {
+                format!("{shown} may have a decimal point or separate thousands; write only digits")
+            }
+            (Notation::Numbers | Notation::Continental, Some(_)) => {
                 format!("{shown} is a date, but the first row has a number")
             }
             _ => number::why_not(text, T::SCALAR),

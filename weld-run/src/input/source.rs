@@ -1,114 +1,223 @@
-//! The places that named values come from. A file's extension gives its format.
+//! The files and folders that named values come from.
 
-use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{fmt, slice};
 
 use anyhow::{Context, Result, anyhow, bail};
+use arrow_schema::DataType;
 use rayon::prelude::*;
 use serde_json::value::RawValue;
-use weld::Param;
+use weld::{Param, Scalar, Type, Value};
 
 use super::argument::Argument;
-use super::csv::Csv;
+use super::batches::Batch;
 use super::file::Contents;
-use super::ipc::Ipc;
-use super::json;
-use super::parquet::Parquet;
-use super::table::{self, Table};
+use super::folder::{self, Keyed};
+use super::format::Format;
+use super::json::{self, Key};
+use super::table::Table;
+use super::{is_near, nested, suggestion};
 
-pub struct File<'a> {
-    path: &'a Path,
-    contents: Contents,
+pub struct File {
+    path: PathBuf,
+    pub table: Box<dyn Table>,
 }
 
-impl<'a> File<'a> {
-    pub fn open(path: &'a Path) -> Result<File<'a>> {
-        let contents =
-            Contents::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(File { path, contents })
+impl File {
+    pub fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        guarded(&self.path, work)
     }
 }
 
-pub enum Source<'a> {
-    CommandLine(&'a [(String, String)]),
-    Object(&'a Path, Vec<(String, &'a RawValue)>),
-    Table(&'a Path, Box<dyn Table>),
+pub struct Source {
+    path: PathBuf,
+    content: Content,
+    /// For a folder, those of its first file.
+    pub names: Vec<String>,
 }
 
-impl<'a> Source<'a> {
-    pub fn of(File { path, contents }: &'a File<'a>) -> Result<Source<'a>> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        guarded(path, || {
-            let table: Box<dyn Table> = match extension.as_str() {
-                "json" => {
-                    let members = json::members(super::without_bom(contents.as_ref()));
-                    return Ok(Source::Object(path, members.context("not a JSON object")?));
-                }
-                "csv" => Box::new(Csv::open(contents.clone())?),
-                "parquet" | "pq" => Box::new(Parquet::open(contents.clone())?),
-                "arrow" | "arrows" | "feather" | "ipc" => Box::new(Ipc::open(contents.clone())?),
-                _ => bail!(
-                    "unknown format; the name must end in .json, .csv, .parquet, .pq, .arrow, \
-                     .arrows, .feather or .ipc"
-                ),
-            };
-            Ok(Source::Table(path, table))
-        })
-    }
+enum Content {
+    Object(Vec<Box<RawValue>>),
+    Table(Vec<File>),
+}
 
-    pub fn names(&self) -> Vec<String> {
-        match self {
-            Source::CommandLine(values) => values.iter().map(|(name, _)| name.clone()).collect(),
-            Source::Object(_, members) => members.iter().map(|(name, _)| name.clone()).collect(),
-            Source::Table(_, table) => table.names(),
+pub fn open(path: &Path) -> Result<Contents> {
+    Contents::open(path).with_context(|| format!("cannot read {}", shown(path)))
+}
+
+/// The names that are wanted of a source, and the parameters that take them.
+pub type Wanted<'a> = [(String, &'a Param)];
+
+impl Source {
+    /// The names help to find a header.
+    pub fn open(path: &Path, wanted: &[String]) -> Result<Source> {
+        if path == "-" || !path.is_dir() {
+            return Source::of(path, open(path)?, wanted);
         }
+        let member = |own: PathBuf| {
+            let contents = open(&own)?;
+            // A writer's task that has no rows may leave one.
+            if contents.as_ref().is_empty() {
+                return Ok(None);
+            }
+            let table = guarded(&own, || {
+                Format::of(&own, contents.as_ref())?.table(contents, &own, wanted)
+            })?;
+            Ok(Some(File { table: Keyed::wrap(table, own.strip_prefix(path)?), path: own }))
+        };
+        let paths = guarded(path, || folder::files(path))?;
+        let files: Vec<Result<_>> = paths.into_par_iter().map(member).collect();
+        let files: Vec<_> =
+            files.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+        let names = files.first().map_or(Vec::new(), |first| first.table.names());
+        Ok(Source { path: path.into(), content: Content::Table(files), names })
+    }
+
+    pub fn of(path: &Path, contents: Contents, wanted: &[String]) -> Result<Source> {
+        let (names, content) = guarded(path, || match Format::of(path, contents.as_ref())? {
+            Format::Json => {
+                let members = json::members(super::without_bom(contents.as_ref()));
+                let owned =
+                    |(Key(key), value): (Key, &RawValue)| (key.into_owned(), value.to_owned());
+                let (names, values) =
+                    members.context("not a JSON object")?.into_iter().map(owned).unzip();
+                Ok((names, Content::Object(values)))
+            }
+            format => {
+                let table = format.table(contents, path, wanted)?;
+                Ok((table.names(), Content::Table(vec![File { path: path.into(), table }])))
+            }
+        })?;
+        Ok(Source { path: path.into(), content, names })
     }
 
     /// What it calls the things that have names.
     pub fn noun(&self) -> &'static str {
-        match self {
-            Source::CommandLine(_) => "the parameter",
-            Source::Object(..) => "the key",
-            Source::Table(..) => "the column",
+        if let Content::Object(_) = self.content { "the key" } else { "the column" }
+    }
+
+    fn files(&self) -> &[File] {
+        if let Content::Table(files) = &self.content { files } else { &[] }
+    }
+
+    /// The name of its only column, if no header can have been mistaken for that.
+    pub fn only_name(&self) -> Option<&String> {
+        let is_typed = self.files().first()?.table.data_type(0).is_some();
+        self.names.first().filter(|_| is_typed && self.names.len() == 1)
+    }
+
+    /// The position of a name. One with another case or other spaces serves if none is exact.
+    fn position(&self, names: &[String], name: &str, place: &Path) -> Result<usize> {
+        let all = |test: &dyn Fn(&str) -> bool| {
+            Vec::from_iter((0..names.len()).filter(|&it| test(&names[it])))
+        };
+        let exact = all(&|it| it == name);
+        match if exact.is_empty() { all(&|it| is_near(it, name)) } else { exact }[..] {
+            [only] => Ok(only),
+            [] => bail!(
+                "{} lacks {} `{name}`; {}",
+                shown(place),
+                self.noun(),
+                suggestion(name, names)
+            ),
+            _ => bail!("{} has {} `{name}` twice", shown(place), self.noun()),
         }
     }
 
-    pub fn why_missing(&self, name: &str) -> Option<String> {
-        if let Some(near) = self.names().iter().find(|found| super::is_near(found, name)) {
-            return Some(format!("it has `{near}`, but case and spaces must match"));
-        }
-        let Source::Table(_, table) = self else { return None };
-        table.why_missing(name)
+    pub fn encoded_bytes(&self) -> usize {
+        self.files().iter().map(|file| file.table.encoded_bytes()).sum()
     }
 
-    /// One argument for each parameter, from the position among the names that goes with it.
-    pub fn read(&self, wanted: &[(usize, &Param)]) -> Result<Vec<Argument>> {
-        match self {
-            _ if wanted.is_empty() => Ok(Vec::new()),
-            Source::CommandLine(values) => wanted
-                .iter()
-                .map(|&(at, param)| super::typed_argument(param, &values[at].1))
-                .collect(),
-            Source::Object(path, members) => {
-                let read = |&(at, Param { name, ty }): &(usize, &Param)| {
-                    let argument = json::argument(members[at].1, *ty);
-                    argument.map_err(|refusal| anyhow!("{}: key `{name}`{refusal}", path.display()))
-                };
-                wanted.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+    /// Its rows in order, if it is a table.
+    pub fn batches<'a>(&'a self, wanted: &Wanted<'a>) -> Result<Vec<Batch<'a>>> {
+        let params: Vec<_> = wanted.iter().map(|it| it.1).collect();
+        let of_file = |file: &'a File| {
+            let names = file.table.names();
+            let columns = wanted.iter().map(|(name, _)| self.position(&names, name, &file.path));
+            Batch::all(file, &columns.collect::<Result<Vec<_>>>()?, &params)
+        };
+        let all: Vec<_> = self.files().par_iter().map(of_file).collect();
+        Ok(all.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// One argument for each parameter.
+    pub fn read(&self, wanted: &Wanted) -> Result<Vec<Argument>> {
+        let one = |own: &(String, &Param)| {
+            let (at, Param { name, ty }) = (self.position(&self.names, &own.0, &self.path)?, own.1);
+            match &self.content {
+                Content::Object(values) => json::argument(&values[at], *ty)
+                    .map_err(|it| anyhow!("{self}: key `{name}`{it}")),
+                Content::Table(files) if files[0].table.is_scalar(at) => self.scalar(at, own.1),
+                Content::Table(_) => Ok(self.columns(slice::from_ref(own))?.remove(0)),
             }
-            Source::Table(path, table) => guarded(path, || table::read(&**table, wanted)),
+        };
+        let has_scalar = |file: &File| (0..self.names.len()).any(|it| file.table.is_scalar(it));
+        if wanted.is_empty() || self.files().first().is_none_or(has_scalar) {
+            return wanted.par_iter().map(one).collect::<Vec<_>>().into_iter().collect();
+        }
+        self.columns(wanted)
+    }
+
+    fn columns(&self, wanted: &Wanted) -> Result<Vec<Argument>> {
+        Batch::joined(self.batches(wanted)?, wanted.iter().map(|it| it.1).collect()).read()
+    }
+
+    fn scalar(&self, column: usize, Param { name, ty }: &Param) -> Result<Argument> {
+        let (file, mut value) = (&self.files()[0], None::<Value>);
+        file.guarded(|| {
+            (file.table.groups(&[column])?.remove(0).remove(0).decode)(&mut |arrays| {
+                value = nested::values(&arrays[0], *ty).ok().and_then(|mut all| all.pop());
+                Ok(())
+            })?;
+            value
+                .map(Argument::Value)
+                .with_context(|| format!("the one value of `{name}` is no {ty}"))
+        })
+    }
+
+    /// The types that may fit a name, the best first.
+    pub fn likely_types(&self, position: usize) -> Vec<Type> {
+        let table = self.files().first().map(|file| &file.table);
+        let plain = [Scalar::I64.into(), Scalar::F64.into(), Scalar::Bool.into()];
+        let stated = table.and_then(|it| type_of(&it.data_type(position)?));
+        let elements = stated.map_or(plain.to_vec(), |it| vec![it]);
+        let flagged = elements.iter().map(|&it| Type::structure([Scalar::Bool.into(), it]));
+        let all: Vec<_> = elements.iter().copied().chain(flagged).chain([Type::str()]).collect();
+        let vectors = all.iter().map(|&it| Type::vec(it));
+        match table.map(|it| it.is_scalar(position)) {
+            Some(true) => all,
+            Some(false) => vectors.collect(),
+            None => vectors.chain(plain).chain([Type::str()]).collect(),
         }
     }
 }
 
-impl fmt::Display for Source<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Source::CommandLine(_) => f.write_str("the command line"),
-            Source::Object(path, _) | Source::Table(path, _) => path.display().fmt(f),
+/// The type that takes a column's values.
+fn type_of(stored: &DataType) -> Option<Type> {
+    Some(match stored {
+        _ if nested::is_text(stored) => Type::str(),
+        DataType::Boolean => Scalar::Bool.into(),
+        DataType::Dictionary(_, values) => type_of(values)?,
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            Type::vec(type_of(item.data_type())?)
         }
+        DataType::Struct(fields) if !fields.is_empty() => Type::structure(
+            fields.iter().map(|it| type_of(it.data_type())).collect::<Option<Vec<_>>>()?,
+        ),
+        _ if stored.is_decimal() => Scalar::F64.into(),
+        _ => weld::arrow::scalar_of(stored).unwrap_or(Scalar::F64).into(),
+    })
+}
+
+fn shown(path: &Path) -> String {
+    if path == "-" { "standard input".into() } else { path.display().to_string() }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&shown(&self.path))
     }
 }
 
@@ -128,5 +237,5 @@ fn guarded<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
         bail!("the file is damaged: {cause}")
     });
     GUARDS.fetch_sub(1, Relaxed);
-    outcome.with_context(|| path.display().to_string())
+    outcome.with_context(|| shown(path))
 }

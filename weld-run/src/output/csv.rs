@@ -12,7 +12,7 @@ pub fn write(out: &mut impl Write, result: View<'_>) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(grid.columns.iter().map(|(name, _)| name)).map_err(io_error)?;
     let mut text = Vec::new();
-    grid.each_row(|cells| {
+    grid.each_row(0..grid.len(), |cells| {
         for &cell in cells {
             text.clear();
             write_cell(&mut text, cell)?;

@@ -1,6 +1,7 @@
 //! A result as rows and columns. Structs are spread over one column for each field.
 
 use std::io;
+use std::ops::Range;
 
 use weld::{Elements, Type, TypeKind, View, ViewKind};
 
@@ -41,8 +42,19 @@ impl<'a> Grid<'a> {
         Grid { columns, rows }
     }
 
-    /// Visits the cells of each row in turn.
-    pub fn each_row(&self, mut visit: impl FnMut(&[View<'a>]) -> io::Result<()>) -> io::Result<()> {
+    pub fn len(&self) -> usize {
+        match &self.rows {
+            Rows::Listed(rows) => rows.len(),
+            Rows::Zipped(vectors) => vectors[0].len(),
+        }
+    }
+
+    /// Visits the cells of some rows in turn.
+    pub fn each_row(
+        &self,
+        rows: Range<usize>,
+        mut visit: impl FnMut(&[View<'a>]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut cells = Vec::new();
         let mut row = |parts: &mut dyn Iterator<Item = View<'a>>| {
             cells.clear();
@@ -50,10 +62,13 @@ impl<'a> Grid<'a> {
             visit(&cells)
         };
         match &self.rows {
-            Rows::Listed(rows) => rows.iter().try_for_each(|&view| row(&mut [view].into_iter())),
+            Rows::Listed(all) => {
+                all[rows].iter().try_for_each(|&view| row(&mut [view].into_iter()))
+            }
             Rows::Zipped(vectors) => {
-                let mut vectors = vectors.clone();
-                (0..vectors[0].len())
+                let mut vectors: Vec<_> =
+                    vectors.iter().map(|it| it.clone().skip(rows.start)).collect();
+                rows.into_iter()
                     .try_for_each(|_| row(&mut vectors.iter_mut().flat_map(Iterator::next)))
             }
         }

@@ -6,6 +6,10 @@ use weld::{Literal, Scalar, View, ViewKind};
 
 use super::order;
 
+pub fn write_line(out: &mut impl Write, view: View<'_>) -> io::Result<()> {
+    write(out, view).and_then(|()| out.write_all(b"\n"))
+}
+
 pub fn write<W: Write>(out: &mut W, view: View<'_>) -> io::Result<()> {
     match view.kind() {
         ViewKind::Scalar(literal) => match special(literal) {

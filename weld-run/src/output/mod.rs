@@ -1,14 +1,26 @@
-//! Writes a result as a table, as JSON or as CSV.
+//! Prints a result, or writes it to a file.
 
+mod arrow;
 mod csv;
+mod file;
 mod grid;
 mod json;
+mod npy;
 mod order;
 mod table;
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 
+use anstream::ColorChoice;
+use anyhow::Context;
 use weld::View;
+
+pub use self::file::Destination;
+use crate::cli::Cli;
+use crate::failure::Failure;
+
+/// The size of a pipe's buffer.
+const BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Format {
@@ -20,11 +32,23 @@ pub enum Format {
     Csv,
 }
 
-/// `out` should be buffered.
-pub fn write(out: &mut impl Write, result: View<'_>, format: Format) -> io::Result<()> {
-    match format {
-        Format::Table => table::write(out, result),
-        Format::Json => json::write(out, result).and_then(|()| out.write_all(b"\n")),
+pub fn show(result: View<'_>, cli: &Cli) -> Result<(), Failure> {
+    let is_coloured = anstream::AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+    let most_rows = if cli.max_rows == 0 { usize::MAX } else { cli.max_rows };
+    print(|out| match cli.format {
+        Format::Table => table::write(out, result, table::Look { most_rows, is_coloured }),
+        Format::Json => json::write_line(out, result),
         Format::Csv => csv::write(out, result),
+    })
+}
+
+/// A reader that closes the pipe has seen all that it wants, so that is no failure.
+pub fn print(
+    write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => Ok(outcome.context("cannot write the result")?),
     }
 }

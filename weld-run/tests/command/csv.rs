@@ -43,6 +43,15 @@ fn each_spelling_of_a_file_gives_the_same_result() {
         "\nx,y\n\n1,a\n\n2,b\n\n",
         "y,\"a\nb\",,x,y\n\"\n\",,,1,\n,,,2,",
         "x\n1\n2\n\n",
+        "x;y\n1;a,b\n2;\"c;d\"\n",
+        "\"y\";\"x\"\na;1\nb;2\n",
+        "y, or z\tx\na, b\t1\nc\t2\n",
+        "x|y\n1|a\n2|b\n",
+        "sep=;\nx;y\n1;a\n2;b\n",
+        "Sales, \"all\" x\n\"Draft\" 2\n,\n\nx,y\n1,a\n2,b\n",
+        "y, X \na,1\nb,2\n",
+        "X,x\n7,1\n8,2\n",
+        "x,y\n,\n1,a\n \n\"\",\"\"\n,,,\n2,b\n,\n",
     ] {
         column("i32", text).prints("[1,2]");
     }
@@ -52,8 +61,7 @@ fn each_spelling_of_a_file_gives_the_same_result() {
 fn a_cell_that_does_not_fit_is_refused_with_its_place() {
     for (element, cell, cause) in [
         ("i32", "", "the cell is empty"),
-        ("str", "", "the cell is empty"),
-        ("f64", " ", "\"\" is not a number"),
+        ("f64", " ", "the cell is empty"),
         ("i8", "128", "128 does not fit i8"),
         ("i32", "2.5", "2.5 does not fit i32"),
         ("i64", "1.23457E+11", "\"1.23457E+11\" has an exponent"),
@@ -69,7 +77,9 @@ fn a_cell_that_does_not_fit_is_refused_with_its_place() {
     }
     column("i32", "x\n2024-01-02\n20240103\n")
         .refuses("row 2 (line 3): \"20240103\" is not a valid date");
-    column("i32", "x\n1\n\n2\n").refuses("column `x`, line 3: the cell is empty");
+    column("i32", "x\n1\n\n2\n")
+        .refuses("row 2 (line 3): the cell is empty; vec[{bool, i32}] would");
+    column("i32", "x;y\n1.000;a\n").refuses("may have a decimal point or separate thousands");
     column("{i32, i32}", "x\n1\n").refuses("column `x` cannot bind to vec[{i32, i32}]");
 }
 
@@ -77,23 +87,29 @@ fn a_cell_that_does_not_fit_is_refused_with_its_place() {
 fn a_file_of_another_shape_is_refused_with_the_cause() {
     for (text, cause) in [
         (&b""[..], "the file is empty"),
-        (b"x;y\n1;2\n", "separated by semicolons"),
-        (b"\"x\";\"y\"\n1;2\n", "separated by semicolons"),
-        (b"x\ty\n1\t2\n", "separated by tabs"),
-        (b"Sales report\n\nx,y\n1,2\n", "line 3 looks like the header"),
-        (b"y, X\n1,2\n", "it has ` X`, but case and spaces must match"),
+        (b"y,xs\n1,2\n", "lacks the column `x`; it has `y`, `xs`"),
+        (b" X,X \n1,2\n", "has the column `x` twice"),
         (b"x,y\n1,2\n3\n", "line 3 has 1 field, but the header has 2"),
         (b"x\n1,5\n", "line 2 has 2 fields, but the header has 1"),
         (b"x,y\n1,\"a\n2,b\n", "line 2: the quoted field that starts here is never closed"),
         (
             b"x,y\n1,\"a\n2,\"b\n3,c\n",
-            "line 2: the quoted field that starts here ends without a comma",
+            "line 2: the quoted field that starts here ends without a separator",
         ),
         (b"x,y\n1,a\n2,caf\xe9\n", "line 3 is not UTF-8"),
         (b"\xff\xfex\0\n\0", "the header is not UTF-8"),
     ] {
         column("i32", text).refuses(cause);
     }
+}
+
+#[test]
+fn a_program_may_take_missing_values() {
+    column("{bool, i16}", "x,y\n,a\n7,b\n NA,c\n").prints("[[false,0],[true,7],[false,0]]");
+    column("{bool, i32}", "x\n\n1970-01-03\n").prints("[[false,0],[true,2]]");
+    column("{bool, str}", "x,y\n,a\nNA,b\n").prints(r#"[[false,""],[true,"NA"]]"#);
+    column("str", "x,y\n,a\nb,c\n").prints(r#"["","b"]"#);
+    column("{bool, u8}", "x,y\n,a\n256,b\n").refuses("row 2 (line 3): 256 does not fit u8");
 }
 
 #[test]

@@ -3,9 +3,14 @@
 mod columns;
 mod csv;
 mod files;
+mod formats;
 mod manual;
 mod options;
 mod output;
+mod repl;
+mod saving;
+mod streams;
+mod terminal;
 mod values;
 
 use std::process::{Command, Output};
@@ -23,8 +28,25 @@ impl Folder {
     }
 
     fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Folder {
-        std::fs::write(self.0.path().join(name), contents).unwrap();
+        let path = self.0.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
         self
+    }
+
+    fn names(&self) -> Vec<String> {
+        let entries = self.0.path().read_dir().unwrap().map(|it| it.unwrap().file_name());
+        let mut names: Vec<_> = entries.map(|it| it.into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Runs a line of the shell's, in which `weld-run` is the command.
+    fn shell(&self, line: &str) -> Outcome {
+        let tools = std::path::Path::new(WELD_RUN).parent().unwrap();
+        let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
+        let mut shell = Command::new("sh");
+        shell.args(["-c", line]).env("PATH", path).current_dir(&self.0).output().unwrap().into()
     }
 
     fn run(&self, arguments: &[&str]) -> Outcome {

@@ -21,7 +21,7 @@ fn bad_usage_is_status_2() {
     run(&["absent.weld"]).refuses("cannot read the program absent.weld");
     run(&["-e", "1", "data.csv"]).refuses("`data.csv` is not NAME=VALUE");
     run(&["-e", "1", "--input", "absent.csv"]).refuses("cannot read absent.csv");
-    run(&["-e", "1", "--input", "."]).refuses("cannot read .");
+    run(&["-e", "1", "--input", "."]).refuses("the folder has no files");
     run(&["-e", "1", "--format", "xml"]).refuses("table, json, csv");
     run(&["-e", "1", "--threads", "0"]).refuses("expected 1 or more");
     run(&["-e", "1", "--memory-limit", "lots"]).refuses("such as 512M");
@@ -73,7 +73,10 @@ fn times_go_to_standard_error() {
     let outcome = run(&["-e", SQUARES, "xs=[3]", "--time"]);
     assert_eq!(outcome.stdout, "9.0\n");
     let phases: Vec<_> = outcome.stderr.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(phases, ["check", "optimize", "lower", "generate", "read", "run", "write", "total"]);
+    assert_eq!(
+        phases,
+        ["open", "check", "optimize", "lower", "generate", "read", "run", "write", "total"]
+    );
     assert!(outcome.stderr.lines().all(|line| line.ends_with(" ms")));
 }
 
@@ -129,7 +132,7 @@ fn each_parameter_needs_exactly_one_source() {
     with(&["-i", "a.csv", "x=[1]"]).refuses("by the command line and by a.csv");
     folder
         .run(&["-e", "|z: vec[i32]| z", "-i", "a.csv"])
-        .refuses("a.csv lacks the column `z`: it has `x`, `y`");
+        .refuses("a.csv lacks the column `z`; it has `x`, `y`");
     folder.run(&["-e", "|x: i32| x", "-i", "a.csv"]).refuses("a column needs a vector");
 }
 

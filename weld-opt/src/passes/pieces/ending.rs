@@ -25,12 +25,7 @@ pub fn write(sorted: &Sorted, is_piped: &[bool]) -> Option<(Func, Vec<Val>)> {
     let mut merge_all = |of: Val, builder: Val, writer: &mut Writer| {
         let element = writer.values.ty(builder).as_builder().expect("it is one").merged();
         let vector = writer.values.fresh(Type::vec(element));
-        let count = writer.value(Op::Len, &[vector], Scalar::I64);
-        writer.for_loop(count, |writer, index| {
-            let leaves = writer.values.fresh_leaves(element);
-            writer.stmts.push(plain(Op::Element, vec![vector, index], leaves.clone(), writer.span));
-            writer.merge(builder, &leaves);
-        });
+        writer.merge_all(builder, vector);
         handed.push(of);
         vectors.push(vector);
     };

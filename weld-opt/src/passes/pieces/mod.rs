@@ -17,7 +17,7 @@ use weld_data::BuilderKind;
 use weld_ir::{Func, Op, Stmt, Val};
 
 pub use self::rows::Factor;
-use super::facts::holds;
+use super::facts::{holds, is_heavy};
 use super::{remove_dead_code, simplify};
 
 pub struct Parted {
@@ -148,16 +148,4 @@ impl Sorted {
 
 fn is_piecewise(role: &Role) -> bool {
     matches!(role, Role::Part { .. } | Role::Builder)
-}
-
-/// Whether it may take too long to be done again for each piece.
-fn is_heavy(stmt: &Stmt) -> bool {
-    use Op::{Cudf, Deserialize, Iterate, NewBuilder, Serialize, Sort, ToVec};
-    let is_heavy = |it: &Stmt| {
-        matches!(
-            it.op,
-            Iterate | Sort | ToVec | Serialize(_) | Deserialize(_) | Cudf { .. } | NewBuilder
-        )
-    };
-    holds(stmt, &is_heavy)
 }

@@ -1,7 +1,7 @@
 //! Writes the program for one piece.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weld_data::{BuilderKind, Scalar, Type};
+use weld_data::{Scalar, Type};
 use weld_ir::{BinaryOp, Func, Op, Param, Region, Span, Stmt, Val};
 
 use super::{Role, Sorted, rows};
@@ -64,8 +64,7 @@ pub fn write(sorted: &Sorted, handed: &[Val], is_direct: bool) -> Option<(Func, 
 fn partial(finish: &Stmt, writer: &mut Writer) -> Val {
     writer.stmts.push(finish.clone());
     let kind = writer.values.ty(finish.args[0]).as_builder().expect("a builder is finished");
-    let op = if matches!(kind, BuilderKind::Merger(..)) { Op::MakeVec } else { Op::ToVec };
-    writer.value(op, &finish.results, Type::vec(kind.merged()))
+    writer.merges_of(kind, &finish.results)
 }
 
 impl Piece<'_> {

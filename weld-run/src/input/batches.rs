@@ -1,0 +1,128 @@
+//! Decodes some rows of the wanted columns of any tabular files, on all threads.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rayon::prelude::*;
+use weld::Param;
+
+use super::argument::{Argument, Pages};
+use super::column::{Column, Part, Share};
+use super::scalars::{Misfit, Notation};
+use super::source::File;
+use super::table::Piece;
+use crate::progress;
+
+const WRONG_COUNT: &str = "the file is damaged: it does not hold the number of rows that it states";
+
+/// Rows that have not been decoded yet.
+pub struct Batch<'a> {
+    params: Vec<&'a Param>,
+    jobs: Vec<Job<'a>>,
+    pub rows: usize,
+}
+
+struct Job<'a> {
+    file: &'a File,
+    /// Its first row in that.
+    first_row: usize,
+    piece: Piece<'a>,
+    targets: Vec<Target>,
+}
+
+/// Where one of a piece's arrays goes.
+struct Target {
+    array: usize,
+    param: usize,
+    notation: Notation,
+}
+
+impl<'a> Batch<'a> {
+    /// The groups of a file. Each parameter takes the column with that index.
+    pub fn all(file: &'a File, columns: &[usize], params: &[&'a Param]) -> Result<Vec<Batch<'a>>> {
+        let mut distinct = columns.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let (groups, notations) = file.guarded(|| {
+            let notations: Vec<_> = columns.iter().map(|&it| file.table.notation(it)).collect();
+            Ok((file.table.groups(&distinct)?, notations))
+        })?;
+        let (mut batches, mut first_row) = (Vec::new(), 0usize);
+        for group in groups {
+            let rows = group.first().map_or(0, |piece| piece.rows);
+            let job = |piece: Piece<'a>| {
+                let target = |(param, column)| {
+                    let array = distinct[piece.columns.clone()].binary_search(column).ok()?;
+                    Some(Target { array, param, notation: notations[param] })
+                };
+                let targets = columns.iter().enumerate().filter_map(target).collect();
+                progress::expect(piece.rows);
+                Job { file, first_row, piece, targets }
+            };
+            let jobs = group.into_iter().map(job).collect();
+            batches.push(Batch { params: params.to_vec(), jobs, rows });
+            first_row = first_row.saturating_add(rows);
+        }
+        Ok(batches)
+    }
+
+    /// One batch of all their rows.
+    pub fn joined(batches: Vec<Batch<'a>>, params: Vec<&'a Param>) -> Batch<'a> {
+        let rows = batches.iter().map(|it| it.rows).fold(0, usize::saturating_add);
+        Batch { params, jobs: batches.into_iter().flat_map(|it| it.jobs).collect(), rows }
+    }
+
+    /// One argument for each parameter.
+    pub fn read(self) -> Result<Vec<Argument>> {
+        let mut counts = vec![0usize; self.params.len()];
+        for job in &self.jobs {
+            for Target { param, .. } in &job.targets {
+                counts[*param] = counts[*param].checked_add(job.piece.rows).context(WRONG_COUNT)?;
+            }
+        }
+        let columns = self.params.iter().zip(counts).map(|(param, rows)| Column::new(param, rows));
+        let columns: Vec<_> = columns.collect::<Result<_>>()?;
+        let mut pages: Vec<Pages> = columns.iter().map(Column::allocate).collect::<Result<_>>()?;
+        let mut unclaimed: Vec<Share> = columns.iter().zip(&mut pages).map(Share::whole).collect();
+        let claim = |job: &Job| -> Vec<Share> {
+            job.targets.iter().map(|it| unclaimed[it.param].split_off(job.piece.rows)).collect()
+        };
+        let mut shares: Vec<Vec<Share>> = self.jobs.iter().map(claim).collect();
+        let owners: Vec<_> =
+            self.jobs.iter().flat_map(|it| &it.targets).map(|it| it.param).collect();
+
+        let work = self.jobs.into_par_iter().zip(&mut shares).with_max_len(1);
+        let fill = |(job, shares): (Job, &mut Vec<_>)| job.file.guarded(|| job.fill(shares)).err();
+        if let Some(error) = work.find_map_first(fill) {
+            return Err(error);
+        }
+
+        let mut parts: Vec<Vec<Part>> = columns.iter().map(|_| Vec::new()).collect();
+        for (param, share) in owners.into_iter().zip(shares.into_iter().flatten()) {
+            parts[param].extend(share.parts);
+        }
+        let finish = |((column, pages), parts): ((&Column, _), _)| column.finish(pages, parts);
+        Ok(columns.iter().zip(pages).zip(parts).map(finish).collect())
+    }
+}
+
+impl Job<'_> {
+    fn fill(self, shares: &mut [Share]) -> Result<()> {
+        let Job { file, first_row, piece, targets } = self;
+        (piece.decode)(&mut |arrays| {
+            for (share, &Target { array, notation, .. }) in shares.iter_mut().zip(&targets) {
+                ensure!(arrays[array].len() <= share.rows.len(), WRONG_COUNT);
+                let Param { name, ty } = share.column.param;
+                let next_row = first_row + piece.rows - share.rows.len();
+                share.take(&arrays[array], notation).map_err(|misfit| match misfit {
+                    Misfit::Cell { row, cause } => {
+                        anyhow!("column `{name}`, {}: {cause}", file.table.place(next_row + row))
+                    }
+                    Misfit::Type(cause) => anyhow!("column `{name}` cannot bind to {ty}: {cause}"),
+                })?;
+            }
+            Ok(())
+        })?;
+        ensure!(shares.iter().all(|share| share.rows.is_empty()), WRONG_COUNT);
+        progress::advance(piece.rows);
+        Ok(())
+    }
+}

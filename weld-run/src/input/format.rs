@@ -1,0 +1,82 @@
+//! The formats of input files, and how each is told.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde::de::IgnoredAny;
+
+use super::csv::Csv;
+use super::file::Contents;
+use super::ipc::Ipc;
+use super::lines::Lines;
+use super::npy::Arrays;
+use super::parquet::Parquet;
+use super::table::Table;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Csv,
+    Json,
+    Lines,
+    Parquet,
+    Arrow,
+    Npy,
+    Npz,
+}
+
+impl Format {
+    /// By the extension. Without one, as for a pipe, by the first bytes.
+    pub fn of(path: &Path, data: &[u8]) -> Result<Format> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let name =
+            [".gz", ".zst", ".zstd"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
+        Ok(match name.rsplit_once('.').map(|it| it.1) {
+            Some("csv" | "tsv" | "tab" | "txt") => Format::Csv,
+            Some("json") => Format::of_json(data),
+            Some("jsonl" | "ndjson") => Format::Lines,
+            Some("parquet" | "pq") => Format::Parquet,
+            Some("arrow" | "arrows" | "feather" | "ipc") => Format::Arrow,
+            Some("npy") => Format::Npy,
+            Some("npz") => Format::Npz,
+            Some(_) => bail!(
+                "unknown format; the name must end in .csv, .tsv, .json, .jsonl, .parquet, .arrow, \
+                 .npy or .npz, and then perhaps in .gz or .zst"
+            ),
+            None => match super::without_bom(data).trim_ascii_start() {
+                [b'P', b'A', b'R', b'1', ..] => Format::Parquet,
+                [b'A', b'R', b'R', b'O', b'W', b'1', ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
+                    Format::Arrow
+                }
+                [0x93, b'N', b'U', b'M', ..] => Format::Npy,
+                [b'P', b'K', 3, 4, ..] => Format::Npz,
+                [b'{' | b'[', ..] => Format::of_json(data),
+                _ => Format::Csv,
+            },
+        })
+    }
+
+    /// Spark gives its lines the extension `.json` too.
+    fn of_json(data: &[u8]) -> Format {
+        let (data, line_end) =
+            (super::without_bom(data).trim_ascii(), |it: &[u8]| memchr::memchr(b'\n', it));
+        let is_whole = |end| serde_json::from_slice::<IgnoredAny>(&data[..end]).is_ok();
+        if line_end(data).is_some_and(is_whole) { Format::Lines } else { Format::Json }
+    }
+
+    pub fn table(
+        self,
+        contents: Contents,
+        path: &Path,
+        wanted: &[String],
+    ) -> Result<Box<dyn Table>> {
+        let name = path.file_prefix().unwrap_or_default().to_string_lossy();
+        Ok(match self {
+            Format::Csv => Box::new(Csv::open(contents, wanted)?),
+            Format::Json | Format::Lines => Box::new(Lines::open(contents, wanted)?),
+            Format::Parquet => Box::new(Parquet::open(contents)?),
+            Format::Arrow => Box::new(Ipc::open(contents)?),
+            Format::Npy => Box::new(Arrays::one(contents, name.into())?),
+            Format::Npz => Box::new(Arrays::archive(contents)?),
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! Missing values. A program accepts them as `{bool, T}`, which is `{false, zero}` for each.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::BooleanBuffer;
+use arrow_schema::DataType;
+use weld::{Scalar, Type, TypeKind, Value};
+
+use super::nested;
+use super::scalars::{Misfit, Notation};
+
+/// What R, databases and spreadsheets write in place of a number.
+const MARKS: [&str; 7] = ["", "NA", "N/A", "#N/A", "NULL", "\\N", "None"];
+
+/// The `T` of a `{bool, T}`.
+pub fn flagged(ty: Type) -> Option<Type> {
+    let TypeKind::Struct(fields) = ty.kind() else { return None };
+    let &[flag, inner] = &fields[..] else { return None };
+    (flag == Scalar::Bool.into()).then_some(inner)
+}
+
+/// The same, unless the column is itself such a struct.
+pub fn inner(ty: Type, stored: &DataType) -> Option<Type> {
+    flagged(ty).filter(|inner| match stored {
+        DataType::Struct(fields) => fields.len() == inner.fields().len(),
+        _ => true,
+    })
+}
+
+pub fn value(known: Option<Value>, inner: Type) -> Value {
+    Value::Struct(vec![known.is_some().into(), known.unwrap_or_else(|| super::zero(inner))])
+}
+
+pub fn advised(cause: &str, element: Type) -> String {
+    format!("{cause}; vec[{{bool, {element}}}] would take missing values")
+}
+
+pub fn refuse(array: &dyn Array, cause: &str, element: Type) -> Result<(), Misfit> {
+    match array.logical_null_count() {
+        0 => Ok(()),
+        _ => nested::refuse_nulls(array, &advised(cause, element)),
+    }
+}
+
+/// The values that are not missing, and their rows.
+pub fn known(array: &ArrayRef, notation: Notation) -> Result<(ArrayRef, BooleanBuffer), Misfit> {
+    let rows = if notation == Notation::Typed {
+        array
+            .logical_nulls()
+            .map_or_else(|| BooleanBuffer::new_set(array.len()), |it| it.into_inner())
+    } else {
+        let texts = array.as_string::<i32>();
+        BooleanBuffer::collect_bool(texts.len(), |row| !is_mark(texts.value(row).as_bytes()))
+    };
+    let known = arrow_select::filter::filter(array, &BooleanArray::new(rows.clone(), None));
+    Ok((known.map_err(|error| Misfit::Type(error.to_string()))?, rows))
+}
+
+pub fn is_mark(cell: &[u8]) -> bool {
+    MARKS.iter().any(|mark| cell.trim_ascii().eq_ignore_ascii_case(mark.as_bytes()))
+}
+
+/// Each row as a `{bool, inner}`.
+pub fn values(
+    array: &ArrayRef,
+    inner: Type,
+    convert: impl FnOnce(&ArrayRef) -> Result<Vec<Value>, Misfit>,
+) -> Result<Vec<Value>, Misfit> {
+    // In text only an empty cell is missing, since `NA` is also a country.
+    let (known, rows) = known(array, Notation::Typed)?;
+    let mut known = convert(&known).map_err(|misfit| misfit.among(rows.set_indices()))?.into_iter();
+    Ok(rows.iter().map(|is_known| value(is_known.then(|| known.next()).flatten(), inner)).collect())
+}

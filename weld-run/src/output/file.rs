@@ -1,0 +1,73 @@
+//! The file of `--output`. It is written beside the old one, and takes its place when it is complete.
+
+use std::fs::{self, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::NamedTempFile;
+use weld::{Type, View};
+
+use super::{arrow, csv, json, npy};
+
+/// As a shell reports an end by Ctrl-C.
+const INTERRUPTED: i32 = 130;
+
+type Out<'a> = BufWriter<&'a fs::File>;
+
+pub struct Destination {
+    path: PathBuf,
+    unfinished: NamedTempFile,
+    write: fn(&mut Out, View<'_>) -> io::Result<()>,
+}
+
+impl Destination {
+    /// What can fail without the result fails now, before a long run.
+    pub fn open(path: &Path, ty: Type) -> Result<Destination> {
+        Destination::new(path, ty).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn new(path: &Path, ty: Type) -> Result<Destination> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let write: fn(&mut Out, View<'_>) -> io::Result<()> = match extension.as_str() {
+            "csv" => |out, result| csv::write(out, result),
+            "json" => |out, result| json::write_line(out, result),
+            "parquet" | "pq" => |out, result| arrow::write_parquet(out, result),
+            "arrow" | "feather" | "ipc" => |out, result| arrow::write_ipc(out, result),
+            "npy" if npy::scalar_of(ty).is_some() => |out, result| npy::write(out, result),
+            "npy" => bail!("it holds a scalar or vectors of them, and the result is a {ty}"),
+            _ => bail!("the name must end in .csv, .json, .parquet, .arrow or .npy"),
+        };
+        // A link stays one.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let old = fs::metadata(&path).ok();
+        ensure!(old.as_ref().is_none_or(|it| it.is_file()), "it is no regular file");
+        ensure!(old.as_ref().is_none_or(|it| !it.permissions().readonly()), "it is read-only");
+        let mode = old.as_ref().map_or(0o666, |it| it.permissions().mode());
+        let mut builder = tempfile::Builder::new();
+        let builder = builder.prefix(".weld-run").permissions(Permissions::from_mode(mode));
+        let folder = path.parent().unwrap_or(&path);
+        ensure!(folder.is_dir(), "its folder does not exist");
+        let unfinished = builder.tempfile_in(folder)?;
+        old.iter().try_for_each(|it| unfinished.as_file().set_permissions(it.permissions()))?;
+        let own = unfinished.path().to_owned();
+        ctrlc::set_handler(move || {
+            _ = fs::remove_file(&own);
+            std::process::exit(INTERRUPTED)
+        })?;
+        Ok(Destination { path, unfinished, write })
+    }
+
+    pub fn replace(self, result: View<'_>) -> Result<()> {
+        let Destination { path, unfinished, write } = self;
+        let finish = || {
+            let mut out = BufWriter::with_capacity(1 << 20, unfinished.as_file());
+            write(&mut out, result).and_then(|()| out.flush())?;
+            drop(out);
+            unfinished.as_file().sync_data()?;
+            unfinished.persist(&path).map(drop).map_err(|it| it.error)
+        };
+        finish().with_context(|| format!("cannot write {}", path.display()))
+    }
+}

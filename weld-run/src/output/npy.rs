@@ -1,0 +1,51 @@
+//! A result as an array of NumPy's: a scalar, or vectors of equal lengths at each level.
+
+use std::io::{self, Write};
+
+use npyz::{DType, WriteOptions, WriterBuilder};
+use weld::{Scalar, Type, TypeKind, View, ViewKind};
+
+use crate::input::with_native;
+
+pub fn scalar_of(mut ty: Type) -> Option<Scalar> {
+    while let &TypeKind::Vec(element) = ty.kind() {
+        ty = element;
+    }
+    ty.as_scalar()
+}
+
+pub fn write(out: &mut impl Write, result: View<'_>) -> io::Result<()> {
+    let (mut shape, mut ty, mut first) = (Vec::new(), result.ty(), Some(result));
+    while let &TypeKind::Vec(element) = ty.kind() {
+        let elements =
+            first.and_then(|it| if let ViewKind::Vec(all) = it.kind() { Some(all) } else { None });
+        shape.push(elements.as_ref().map_or(0, |it| it.len() as u64));
+        (ty, first) = (element, elements.and_then(|mut it| it.next()));
+    }
+    with_native!(ty.as_scalar().expect("it has been checked"), T => {
+        let dtype: DType = <T as npyz::AutoSerialize>::default_dtype();
+        let mut writer = WriteOptions::<T>::new().dtype(dtype).shape(&shape).writer(out).begin_nd()?;
+        each_row(result, &shape, &mut |row| match row.get::<&[T]>() {
+            Ok(values) => writer.extend(values.iter().copied()),
+            Err(_) => writer.push(&row.get::<T>().map_err(io::Error::other)?),
+        })?;
+        writer.finish()
+    })
+}
+
+/// Visits the innermost vectors, or the one scalar.
+fn each_row(
+    view: View<'_>,
+    shape: &[u64],
+    visit: &mut dyn FnMut(View<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    match (view.kind(), shape) {
+        (ViewKind::Vec(rows), [len, ..]) if rows.len() as u64 != *len => Err(io::Error::other(
+            format!("the result has rows of {len} and of {} elements", rows.len()),
+        )),
+        (ViewKind::Vec(mut rows), [_, _, ..]) => {
+            rows.try_for_each(|row| each_row(row, &shape[1..], visit))
+        }
+        _ => visit(view),
+    }
+}

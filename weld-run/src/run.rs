@@ -1,0 +1,112 @@
+//! Runs a program on its inputs: whole, or batch by batch if a table is large.
+
+use rayon::prelude::*;
+use weld::{Context, Input, Module, Options, Param, Partial, Settings, Stream, View};
+
+use crate::cli::{Cli, Program};
+use crate::failure::Failure;
+use crate::input::{Batch, Bindings, Loans};
+use crate::progress;
+use crate::times::{Times, timed};
+
+/// A smaller table does not repay compiling the parts of a stream.
+const STREAMED_FROM: usize = 32 << 20;
+/// Each thread gets this many batches before their results are added up.
+const BATCHES_AT_ONCE: usize = 64;
+
+pub struct Run<'a> {
+    pub cli: &'a Cli,
+    pub program: &'a Program,
+    pub options: &'a Options,
+    pub times: &'a mut Times,
+}
+
+impl Run<'_> {
+    /// `checked` is the program for the interpreter.
+    pub fn execute(
+        mut self,
+        checked: &Module,
+        write: impl FnOnce(View<'_>) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let (cli, values) = (self.cli, self.cli.values()?);
+        let mut bar = progress::Bar::start();
+        let bindings =
+            self.times.measure("open", || Bindings::new(checked.params(), &values, &cli.inputs))?;
+        let context = Context::with_settings(cli.settings());
+        let write = |result: View<'_>, times: &mut Times| {
+            bar.end();
+            times.measure("write", || write(result))
+        };
+        let least_bytes = STREAMED_FROM.min(cli.memory_limit.unwrap_or(usize::MAX));
+        let large = bindings.to_stream(least_bytes).filter(|_| !cli.profile && !cli.interpret);
+        if let Some((source, is_streamed)) = large
+            && let Some(stream) = Stream::compile(&self.program.text, self.options, &is_streamed)?
+        {
+            let params = checked.params().iter().zip(is_streamed).filter(|it| it.1).map(|it| it.0);
+            return self.in_batches(
+                &stream,
+                &bindings,
+                (source, params.collect()),
+                &context,
+                write,
+            );
+        }
+
+        let compile = || Module::compile_with(&self.program.text, self.options);
+        let (compiled, (arguments, reading)) = rayon::join(
+            || (!cli.interpret || cli.profile).then(compile).transpose(),
+            || timed(|| bindings.read(None)),
+        );
+        let compiled = compiled?;
+        let module = compiled.as_ref().unwrap_or(checked);
+        self.times.add_phases(module.timings());
+        let arguments = arguments?;
+        let (loans, laying_out) = timed(|| Loans::of(arguments.iter().map(|it| (&it.0, it.1))));
+        let loans = loans?;
+        let inputs = loans.inputs()?;
+        self.times.add("read", reading + laying_out);
+        let ((result, loops), running) =
+            timed(|| module.profile(|| module.run_dynamic(&context, &inputs)));
+        self.times.add("run", running);
+        self.times.profile = cli.profile.then_some((loops, running));
+        write(result?, self.times)
+    }
+
+    fn in_batches(
+        &mut self,
+        stream: &Stream,
+        bindings: &Bindings,
+        (source, params): (usize, Vec<&Param>),
+        context: &Context,
+        write: impl FnOnce(View<'_>, &mut Times) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        self.times.add_phases(stream.timings());
+        let start = std::time::Instant::now();
+        let others = bindings.read(Some(source))?;
+        let loans = Loans::of(others.iter().map(|it| (&it.0, it.1)))?;
+        let others: Vec<Input> = loans.inputs()?;
+        let (feed, mut totals) = stream.begin(context, &others)?;
+        let settings = Settings { threads: Some(1), ..self.cli.settings() };
+        let run = |(first_row, batch): (usize, Batch)| -> Result<Partial, Failure> {
+            let arguments = batch.read()?;
+            let loans = Loans::of(arguments.iter().zip(params.iter().copied()))?;
+            Ok(feed.run(&Context::with_settings(settings), first_row, &loans.inputs()?)?)
+        };
+        let mut batches = bindings.batches(source)?.into_iter().scan(0usize, |next, batch| {
+            Some((std::mem::replace(next, next.saturating_add(batch.rows)), batch))
+        });
+        loop {
+            let some: Vec<_> =
+                batches.by_ref().take(BATCHES_AT_ONCE * rayon::current_num_threads()).collect();
+            if some.is_empty() {
+                break;
+            }
+            for partial in some.into_par_iter().with_max_len(1).map(run).collect::<Vec<_>>() {
+                totals.add(partial?)?;
+            }
+        }
+        self.times.add("stream", start.elapsed());
+        let result = self.times.measure("run", || feed.finish(&mut totals))?;
+        write(result, self.times)
+    }
+}

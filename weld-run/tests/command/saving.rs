@@ -1,0 +1,65 @@
+//! `--output`.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::Folder;
+
+#[test]
+fn each_format_reads_back() {
+    let program = r#"result(for([2, 1], dictmerger[{i32, bool}, {f32, u8}, +], |b, i, x| merge(b, {{x, true}, {0.5f, u8(x)}})))"#;
+    let nested = r#"|name: vec[str]| map(name, |it| {it, [{1L, [true]}]})"#;
+    let folder = Folder::new();
+    for name in ["a.csv", "a.parquet", "a.arrow"] {
+        assert_eq!(folder.run(&["-e", program, "-o", name]).output(), "");
+        let [key, value] = ["key.$0", "value.$0"].map(|it| format!("@{name}:{it}"));
+        let (key, value) = (format!("k={key}"), format!("v={value}"));
+        let reading = ["-e", "|k: vec[i32], v: vec[f32]| {k, v}", &key, &value, "-f", "json"];
+        folder.run(&reading).prints("[[1,2],[0.5,0.5]]");
+    }
+    folder.run(&["-e", nested, r#"name=["=1"]"#, "-o", "b.parquet"]).output();
+    let reading = "|a: vec[str], b: vec[vec[{i64, vec[bool]}]]| {a, b}";
+    folder
+        .run(&["-e", reading, "a=@b.parquet:$0", "b=@b.parquet:$1", "-f", "json"])
+        .prints(r#"[["=1"],[[[1,[true]]]]]"#);
+    for (ty, value) in [("vec[vec[i16]]", "[[1,2],[3,4]]"), ("f64", "0.5"), ("vec[bool]", "[]")] {
+        let program = format!("|x: {ty}| x");
+        for name in ["x.npy", "x.json"] {
+            folder.run(&["-e", &program, &format!("x={value}"), "-o", name]).output();
+            folder.run(&["-e", &program, &format!("x=@{name}"), "-f", "json"]).prints(value);
+        }
+    }
+}
+
+#[test]
+fn only_a_success_replaces_the_file() {
+    let folder = Folder::new().with("a.npy", "old");
+    let path = folder.0.path().join("a.npy");
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o640)).unwrap();
+    folder.run(&["-e", "|n: i32| 1 / n", "n=0", "-o", "a.npy"]).fails(4, "zero");
+    folder.run(&["-e", "[[1], [2, 3]]", "-o", "a.npy"]).refuses("rows of 1 and of 2 elements");
+    folder.run(&["-e", "{1, 2}", "-o", "a.npy"]).refuses("the result is a {i32, i32}");
+    folder.run(&["-e", "1", "-o", "a.xlsx"]).refuses("the name must end in");
+    folder.run(&["-e", "1", "-o", "no/a.csv"]).refuses("its folder does not exist");
+    assert_eq!(
+        (folder.names(), std::fs::read(&path).unwrap()),
+        (vec!["a.npy".into()], b"old".into())
+    );
+    folder.shell("ln -s a.npy link.npy; weld-run -e 1 -o link.npy; test -L link.npy").output();
+    assert!(std::fs::read(&path).unwrap().starts_with(b"\x93NUMPY"));
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn an_interruption_leaves_nothing() {
+    let folder = Folder::new();
+    let line = "weld-run -e '|x: i64| iterate(x, |x| {x * 3L, x != 0L})' x=1 -o a.csv &
+        until ls .weld-run* > /dev/null 2>&1; do sleep 0.05; done; sleep 0.2; kill $!; wait $!";
+    assert_eq!(folder.shell(line).status, Some(130));
+    assert!(folder.names().is_empty());
+}
+
+#[test]
+fn a_formula_stays_text() {
+    let line = r#"weld-run -e '|x: vec[str]| x' 'x=["=1+1"]' -o a.csv; cat a.csv"#;
+    Folder::new().shell(line).prints("value\n'=1+1");
+}
