@@ -5,6 +5,7 @@ import uuid
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.special
 from pyspark.ml.linalg import Vectors
 from same_frames import assert_same
 from spark_tables import on_spark, table
@@ -32,12 +33,14 @@ def orders():
     )
     for label in ("price", "name", "day"):
         frame[label] = frame[label].mask(rng.random(ROWS) < 0.1)
+    # Only its last partition has a null.
+    frame["age"] = frame.store.mask(frame.id > ROWS - 9)
     return frame
 
 
 @pytest.fixture(scope="module")
 def remote(spark, orders):
-    return table(spark, orders)
+    return table(spark, orders.astype({"age": "Int64"}))
 
 
 STORES = pd.DataFrame({"store": [0, 1, 2, 3, 3, 9], "region": list("nnsew") + [None]})
@@ -70,6 +73,50 @@ def reductions_of_a_matrix(t):
         np.bincount(t.store.to_numpy()),
         *np.histogram(x[:, 1], 5),
     ]
+
+
+def types_that_follow_the_data(t):
+    t = t.fillna({"age": 0.5}).assign(known=t.age)
+    t.loc[t.id < 0, "new"] = 1
+    t.loc[t.store == 1, "known"] = 0.25
+    return [
+        *(t.age.sum(), t.known.sum(), t.new.count(), float(t.name.str.len().sum())),
+        *(float(t.name.map({"bo": 2}).sum()), t.weight.where(lambda it: it > it.mean()).count()),
+        t[lambda it: it.id > it.id.mean()].id.sum(),
+    ]
+
+
+def local_idioms(t):
+    x, labels = np.stack(t["features"]) * 1, t.store.to_numpy() % 3
+    first = x[:, 0]
+    x[:, 0] *= 2
+    np.clip(x, -1, 3, out=x)
+    shares = scipy.special.softmax(x, axis=1)
+    shares[np.arange(len(x)), labels] -= 1
+    wider = np.column_stack([np.ones(len(x)), x])
+    return first.sum(), wider.T @ shares, np.ptp(x, axis=0), np.cov(x.T)
+
+
+def summaries(t):
+    least = t.units.mean()  # noqa: F841
+    t = t.query("units > @least and store in [1, 2, 3]")
+    return [
+        t[["price", "weight", "age"]].corr().round(5),
+        t.pivot_table("weight", "store", "name", "max"),
+        pd.cut(t.units, [-9, 0, 60, 100]).value_counts(),
+    ]
+
+
+def sorted_rows(t):
+    t = t.assign(month=t.day.dt.to_period("M"), date=t.day.dt.date).sort_values("id")
+    latest = t[["month", "id", "store", "date"]].drop_duplicates("month", keep="last")
+    joined = latest.join(STORES.set_index("store"), "store", "inner").drop(columns="date")
+    return joined.sort_values("region", kind="stable", ignore_index=True)[["month", "id"]]
+
+
+def groups_with_options(t):
+    sums = t.groupby("name").agg({"weight": ["max", "min"]}).reset_index()
+    return sums, t.groupby("name", dropna=False).price.quantile(0.3)
 
 
 def quantiles(t):
@@ -152,6 +199,7 @@ def concatenated(t):
         *(reductions_of_columns, reductions_of_a_matrix, quantiles, rows, written_matrix),
         *(groups, whole_groups, aligned_groups, counts, best, transformed),
         *(broadcast_join, shuffled_join, outer_join_with_local, concatenated),
+        *(types_that_follow_the_data, local_idioms, summaries, sorted_rows, groups_with_options),
     ],
 )
 def test_gives_the_local_answer(function, orders, remote):
@@ -222,7 +270,7 @@ def test_a_table_without_rows(spark, orders):
         (lambda t: t.iloc[0], "`iloc` depends on the order"),
         (lambda t: t.price.to_numpy()[1:], "depends on the order"),
         (lambda t: t.groupby("store").price.first(), "`groupby.first` depends on the order"),
-        (lambda t: t.drop_duplicates("store"), "`drop_duplicates` of a subset"),
+        (lambda t: t.drop_duplicates("store"), "`drop_duplicates` depends on the order"),
         (lambda t: t.name.sum(), "`sum` is not distributed for text"),
         (lambda t: np.linalg.svd(t.features), "`svd` needs all rows"),
         (lambda t: t.price + t.price[t.is_paid], "`\\+` has operands with different rows"),
@@ -230,6 +278,12 @@ def test_a_table_without_rows(spark, orders):
         (lambda t: t.features @ t.features.T, "one result for each distributed row"),
         (lambda t: t.price.sort_values().to_numpy() - t.price, "sorted differently"),
         (lambda t: t.name.astype("category"), "needs the categories"),
+        (lambda t: t.set_index("id").price + t.price, "different indexes"),
+        (lambda t: t.price.tolist() * 2, "operators of a list"),
+        (lambda t: t.price * np.arange(ROWS), "a value for each of 6,000 distributed rows"),
+        (lambda t: t.sort_values("id", key=abs), "`sort_values` is not distributed with .* 'key'"),
+        (lambda t: t.groupby(pd.Grouper(key="day", freq="MS")), "`groupby` is not distributed"),
+        (weld.fuse(lambda t: t.age.to_numpy().sum()), "a null has made nan"),
         (lambda t: list(t.price), "would read each row"),
         (lambda t: np.asarray(t.price), "would read each row"),
     ],
@@ -239,9 +293,10 @@ def test_refuses_by_name(remote, function, message):
         function(remote)
 
 
-def test_a_write_under_a_view_is_refused(remote):
+@pytest.mark.parametrize("view_of", [np.transpose, lambda x: x.astype(float, copy=False)])
+def test_a_write_under_a_view_is_refused(remote, view_of):
     x = remote.features * 2
-    view = x.T
+    view = view_of(x)
     with pytest.raises(weld.UnsupportedError, match="would not show in its views"):
         x += 1
     assert view.ndim == 2

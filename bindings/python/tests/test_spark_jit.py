@@ -83,10 +83,28 @@ def keyed(x, k):
     return float(sum(value for key, value in largest.items() if key[1])), len({key for key in k})
 
 
-@pytest.mark.parametrize("function", [scalars, rows, keyed])
+def means(x, k):
+    sums, counts = {}, Counter(k)
+    for i in range(len(x)):
+        sums[k[i]] = sums.get(k[i], 0.0) + x[i]
+    mean = {key: sums[key] / counts[key] for key in sums}
+    return float(mean[2]), set(k) == {0, 1, 2, 3, 4}
+
+
+@pytest.mark.parametrize("function", [scalars, rows, keyed, means])
 def test_gives_the_local_answer(function, local, remote):
     want = function(local["x"], local["k"])
     assert_same(weld.jit(function)(remote.x, remote.k), want, 1e-9)
+
+
+def test_adds_up_rows_and_compares_texts(local, remote):
+    def totals(points, lines):
+        total = np.zeros(2)
+        for point in points:
+            total += point
+        return total, max(lines)
+
+    assert_same(weld.jit(totals)(remote.p, remote.line), totals(local["p"], local["line"]), 1e-9)
 
 
 def test_fills_the_callers_counter_and_sees_nulls(spark):
@@ -167,3 +185,8 @@ def test_udf_has_sqls_nulls(spark):
 def test_udf_refuses_code_before_it_runs():
     with pytest.raises(weld.UnsupportedError, match="open"):
         weld.spark.udf(lambda x: open(x))
+
+
+def test_udf_does_not_write_a_number_as_text(spark):
+    with pytest.raises(Exception, match="gives int64, and not string"):
+        spark.range(0, 1, 1, 1).select(weld.spark.udf(next_one, "string")("id")).collect()

@@ -108,6 +108,15 @@ def test_prepares_once_and_then_takes_one_pass_without_compiling(spark, numbers)
     assert not caches_of(spark)
 
 
+def test_inner_loops_share_a_cache(spark, numbers):
+    t = weld.spark.table(numbers)
+    weld.loop(0, lambda done: done < 2, lambda done: mean_of_even(t, 1) or done + 1)
+    lines = weld.loop.explain().splitlines()
+    [cache] = (line for line in lines if line.startswith("cache of"))
+    assert cache.endswith("2 partitions prepared")
+    assert not caches_of(spark)
+
+
 def test_a_tree_has_the_given_shape(numbers):
     mean_of_even(weld.spark.table(numbers), 2, partitions=5, fan_in=2)
     assert "5 partitions, fan-in 2, as given" in weld.loop.explain()

@@ -24,7 +24,7 @@ pub enum Refusal {
     Unaligned,
     #[error(
         "would match distributed rows with those of a local value: merge the two by a key, \
-         or make that value from a column, as `np.ones_like` does"
+         or make that value from columns, as `np.ones_like` and `np.column_stack` do"
     )]
     LocalRows,
     #[error("gives a type or a shape that only the data can tell: {0}")]
@@ -33,10 +33,10 @@ pub enum Refusal {
     Option(&'static str),
 }
 
-const ELEMENTWISE: &str = "ufunc abs add around astype between cast clip copy div empty_like eq \
-    fillna floordiv full_like ge gt isclose isna isnull le lt mask mod mul multiply nan_to_num ne \
-    notna notnull ones_like outer pow radd rdiv rfloordiv rmod rmul round rpow rsub rtruediv select \
-    sub subtract to_datetime to_numeric to_timedelta truediv where zeros_like";
+const ELEMENTWISE: &str = "ufunc abs add around astype between cast clip combine_first copy div \
+    divide empty_like eq fillna floordiv full_like ge gt imag isclose isna isnull le lt mask mod mul \
+    multiply nan_to_num ne notna notnull ones_like outer pow radd rdiv real rfloordiv rmod rmul round \
+    rpow rsub rtruediv select sub subtract to_datetime to_numeric to_timedelta truediv where zeros_like";
 /// These give the same memory in another shape, or under other names.
 const VIEWS: &str = "T add_prefix add_suffix asanyarray asarray ascontiguousarray atleast_2d drop \
     expand_dims moveaxis rename select_dtypes squeeze swapaxes to_frame transpose";
@@ -55,7 +55,7 @@ const LOOKUPS: &[(&str, usize)] = &[
 const ORDERED_ALONG: &str = "accumulate argmax argmin argpartition argsort bfill cummax cummin \
     cumprod cumsum delete diff ffill flip idxmax idxmin insert nanargmax nanargmin nancumsum \
     pct_change repeat roll shift take take_along_axis";
-const WHOLE_ALONG: &str = "kurt partition ptp rank sem skew sort vecdot";
+const WHOLE_ALONG: &str = "kurt log_softmax logsumexp partition rank skew softmax sort vecdot";
 const ORDERED: &str = "duplicated ewm expanding first iat iloc index interpolate last nonzero \
     rolling tail";
 const REDUCTIONS: &[(&str, &str)] = &[
@@ -68,13 +68,14 @@ const REDUCTIONS: &[(&str, &str)] = &[
     ("any", "logical_or"),
     ("all", "logical_and"),
     ("mean nanmean average", "mean"),
-    ("var std nanvar nanstd", "variance"),
+    ("ptp", "range"),
+    ("var std sem nanvar nanstd", "variance"),
     ("norm", "norm"),
-    ("median quantile percentile", "quantile"),
+    ("median quantile percentile nanmedian nanquantile nanpercentile", "quantile"),
     ("nunique", "distinct"),
 ];
-/// Those of `str` and `dt` that look at other rows.
-const ACROSS_ROWS: &str = "str.extractall str.get_dummies dt.freq";
+/// Those of `str`, `dt` and `cat` that look at other rows.
+const ACROSS_ROWS: &str = "str.extractall str.get_dummies dt.freq cat.remove_unused_categories";
 const UNHEEDED: &[&str] = &["inplace", "initial", "limit", "min_count", "out", "where"];
 
 fn is_among(name: &str, names: &str) -> bool {
@@ -126,7 +127,7 @@ pub fn place(call: &Call) -> Result<Placement, Refusal> {
             Err(Refusal::Untyped("leave out `expand`, and take each part by `.str[i]`"))
         }
         _ if is_among(name, ACROSS_ROWS) => Err(Refusal::Unknown),
-        _ if name.starts_with("str.") || name.starts_with("dt.") => Ok(same),
+        _ if ["str.", "dt.", "cat."].iter().any(|it| name.starts_with(it)) => Ok(same),
         _ if is_among(name, VIEWS) => Ok(Placement::Partition(Effect::View, Usage::All)),
         _ if is_among(name, ELEMENTWISE) => Ok(same),
         _ if is_among(name, ORDERED) => Err(Refusal::Ordered),

@@ -24,7 +24,8 @@ fn iteration(state: u8, of_loop: u64) -> [Named; 2] {
     let logs = Node::step(parts("log({})", &[&column(&known, "x")]), Effect::Same, Usage::All);
     let state = Node::constant("state", &[state], of_loop);
     let errors = Node::step(parts("{} - {}", &[&logs, &state]), Effect::Same, Usage::All);
-    ["{}.sum()", "{}.max()"].map(|it| Node::step(parts(it, &[&errors]), Effect::Reduces, Usage::All))
+    ["{}.sum()", "{}.max()"]
+        .map(|it| Node::step(parts(it, &[&errors]), Effect::Reduces, Usage::All))
 }
 
 #[test]

@@ -54,6 +54,12 @@ class Cache:
         writing = partial(store.prepare, self._name, prepare, sample)
         self._hold(frame.mapInArrow(writing, "c0 binary").rdd)
 
+    def taken_by(self, loop: Iterations) -> Cache:
+        """Of what is kept beside it, only that stays which the next pass reads."""
+        self._loop, self.fan_in = loop, loop.fan_in or self.fan_in
+        self._stale, self._kept = [*self._stale, *self._kept], set()
+        return self
+
     def _hold(self, maker: Any) -> None:
         """Running the maker's partitions again writes their files again."""
         self._maker, self._folders = maker, self._context.union([maker]).cache()

@@ -16,19 +16,19 @@ import numpy as np
 import pandas as pd
 
 from weld import _native
-from weld._cluster import joins, operations, promises, values
+from weld._cluster import indexing, joins, operations, promises, values
 from weld._cluster.expressions import SYMBOLS
 from weld._jit import JitFunction
 
-getitem, setitem, setattr = operations.item, operations.store, builtins.setattr
+getitem, setitem, setattr = indexing.item, indexing.store, builtins.setattr
 
 _KNOWN: dict[Any, Callable[..., Any]] = {
     **{it: it for it in (getitem, setitem, setattr, len, isinstance)},
     **{it: partial(operations.operate, it) for it in (*SYMBOLS, *operations.IN_PLACE)},
     abs: partial(operations.operate, operator.abs),
-    pd.DataFrame: joins.frame,
-    pd.Series: joins.series,
-    pd.concat: joins.concat,
+    pd.DataFrame: partial(operations.heeding, "DataFrame", joins.frame),
+    pd.Series: partial(operations.heeding, "Series", joins.series),
+    pd.concat: partial(operations.heeding, "concat", joins.concat),
     pd.merge: joins.merge,
 }
 
@@ -36,7 +36,8 @@ _KNOWN: dict[Any, Callable[..., Any]] = {
 def resolve(function: Any) -> Callable[..., Any] | None:
     """What to call in its place. Without that, it runs as any other function does."""
     if isinstance(function, values.Method):
-        return function.later
+        # A query reads its caller's variables, which must then hold their values.
+        return None if function.is_named("query") else function.later
     if isinstance(function, JitFunction):
         return function
     if isinstance(function, np.ufunc):
@@ -54,7 +55,7 @@ def resolve(function: Any) -> Callable[..., Any] | None:
         return partial(joins.merge, owner)
     if owner is not None and not isinstance(owner, types.ModuleType):
         return None
-    is_librarys = str(function.__module__).partition(".")[0] in ("numpy", "pandas")
+    is_librarys = f"{function.__module__}.".startswith(("numpy.", "pandas.", "scipy.special."))
     return _KNOWN.get(function, partial(operations.function, function) if is_librarys else None)
 
 

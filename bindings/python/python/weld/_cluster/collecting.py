@@ -41,10 +41,18 @@ def _together(parts: Any, axis: int) -> list[Any]:
 
 def head(table: values.Value, n: int = 5) -> Any:
     if table._order.by is None or n < 0:
-        raise UnsupportedError(
-            "`head` depends on the order of the rows, and a distributed table has none: sort it"
-        )
+        raise ordering.refusal("head")
     return collect(table, max(n, 1))[:n]
+
+
+def tail(table: values.Value, n: int = 5) -> Any:
+    order = table._order
+    if order.by is None or n < 0:
+        raise ordering.refusal("tail")
+    nulls = "first" if order.na_position == "last" else "last"
+    backwards = order._replace(ascending=tuple(not it for it in order.ascending), na_position=nulls)
+    rows = head(table._same(backwards), n).iloc[::-1]
+    return rows if order.keys is not None else rows.reset_index(drop=True)
 
 
 def bounded(value: Any, purpose: str, parts: list[Any] | None = None) -> Any:
@@ -72,7 +80,9 @@ def to_spark(value: Any) -> Any:
     named = [("key" if label is None else label, it) for label, it in keys] + named
     parts = [_plain(it) for _, it in named] + ordering.columns_of(order.by)
     is_as_it_is = isinstance(value, values.Frame) and len(parts) == len(value.columns)
-    if not is_as_it_is or any(isinstance(it, pd.CategoricalDtype) for it in value.dtypes):
+    if not is_as_it_is or any(
+        isinstance(it, pd.CategoricalDtype | pd.PeriodDtype) for it in value.dtypes
+    ):
         value = ordering.numbered(parts)
     frame = sources.Input(value).read(range(len(parts)), None)
     if order.by is not None:
@@ -82,7 +92,9 @@ def to_spark(value: Any) -> Any:
 
 
 def _plain(column: Any) -> Any:
-    """Spark has no categories."""
+    """Spark has no categories and no periods."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.astype("str")
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return column
     kind = column.dtype.categories.dtype

@@ -38,6 +38,8 @@ def is_matrix(dtype: Any) -> bool:
 def _kind_of(dtype: Any) -> pa.DataType:
     if isinstance(dtype, pd.CategoricalDtype):
         return pa.int32()
+    if isinstance(dtype, pd.PeriodDtype):
+        return pa.int64()
     if isinstance(dtype, pd.ArrowDtype):
         return dtype.pyarrow_dtype
     if isinstance(dtype, pd.DatetimeTZDtype):
@@ -66,6 +68,10 @@ def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     def converted(label: Any, series: pd.Series, kind: pa.DataType) -> Any:
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.cat.codes
+        elif isinstance(series.dtype, pd.PeriodDtype):
+            return pa.array(series.array.asi8, mask=series.isna().to_numpy())
+        elif series.dtype.kind in "biuf" and kind == pa.string() and series.count():
+            raise UnsupportedError(f"column {label!r} has no type but {series.dtype}: use `astype`")
         # Numbers are cast afterwards, which checks that they fit.
         given = None if series.dtype.kind in "biuf" else kind
         try:
@@ -79,7 +85,9 @@ def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
 
 def _values(column: pa.ChunkedArray, dtype: Any) -> Any:
     if isinstance(dtype, pd.CategoricalDtype):
-        return pd.Categorical.from_codes(column.to_numpy(), dtype=dtype)
+        return pd.Categorical.from_codes(column.fill_null(-1).to_numpy(), dtype=dtype)
+    if isinstance(dtype, pd.PeriodDtype):
+        return pd.arrays.PeriodArray(column.fill_null(pd.NaT.value).to_numpy(), dtype=dtype)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return column.to_pandas().astype(dtype).array
     if not isinstance(dtype, np.dtype):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from weld import _native
 from weld._cluster import collecting, ordering, pieces, values
+from weld._errors import UnsupportedError
 
 
 class Container(_native.Remote):
@@ -71,10 +72,24 @@ class Container(_native.Remote):
     def __getitem__(self, key: Any) -> Any:
         return self._read()[key]
 
+    def __eq__(self, other: object) -> bool:
+        return bool(self._read() == other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise UnsupportedError(
+            f"a distributed {type(self._empty).__name__} has no operators and cannot be changed: "
+            "use its `copy()`, which is local"
+        )
+
+    __setitem__ = __delitem__ = __add__ = __sub__ = __and__ = __or__ = __xor__ = _refuse
+    __radd__ = __rsub__ = __rand__ = __ror__ = __rxor__ = _refuse
+
     def __getattr__(self, name: str) -> Any:
         if name not in ("copy", "count", "get", "items", "keys", "most_common", "total", "values"):
             raise AttributeError(f"a distributed container has no {name!r}: `collect()` it first")
-        return getattr(self._local, name)
+        return getattr(self._local if name == "count" else self._read(), name)
 
     def _read(self) -> Any:
         if isinstance(self._empty, list):

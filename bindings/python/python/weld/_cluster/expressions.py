@@ -66,14 +66,17 @@ class Expression:
 
     def rehearse(self, has_a_row: bool = False) -> Any:
         """Its value on no rows, or on one made of ones."""
-        text, values = "", list[Any]()
+        return self.on([_sample(it._sample, has_a_row) for it in self.rows])
+
+    def on(self, samples: list[Any]) -> Any:
+        """Its value with these for its distributed operands."""
+        text, values, rest = "", list[Any](), iter(samples)
         for part in self._parts:
             if isinstance(part, str):
                 text += part
             else:
                 text += f"a[{len(values)}]"
-                is_local = not isinstance(part.value, Rows)
-                values.append(part.value if is_local else _sample(part.value._sample, has_a_row))
+                values.append(next(rest) if isinstance(part.value, Rows) else part.value)
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 return eval(_compiled(text, "<sample>", "eval"), {**tasks.MODULES, "a": values})

@@ -23,14 +23,14 @@ class Aggregate(NamedTuple):
     keywords: dict[str, Any] = {}  # noqa: RUF012
 
 
-def _shuffled(frame: Any, keys: list[str], aggregates: dict[str, Any]) -> Any:
-    finish = functools.partial(helpers.grouped, keys, aggregates)
-    source = sources.Groups(sources.Input(frame), len(keys), finish)
-    return values.Frame(source.node(aggregates), source.sample)
+def _shuffled(frame: Any, helper: Any, keys: list[Any], *args: Any) -> Any:
+    """The keys are the frame's first columns."""
+    source = sources.Groups(sources.Input(frame), len(keys), functools.partial(helper, keys, *args))
+    return values.Frame(source.node((helper.__name__, keys, args)), source.sample)
 
 
-def _in_blocks(frame: Any, keys: list[str], aggregates: dict[str, Any]) -> Any:
-    expression = Expression("helpers.grouped({}, {}, {})[0]", keys, aggregates, frame)
+def _in_blocks(frame: Any, helper: Any, *args: Any) -> Any:
+    expression = Expression("{}[0]", Expression.call(helper, [*args, frame], {}))
     return operations.derived(expression, operations.NEW_ROWS)
 
 
@@ -58,22 +58,25 @@ def aggregated(
     frame = ordering.side_by_side([*keys, *map(_operand, wanted)], labels + own)
     frame = frame.dropna(subset=labels) if dropna else frame
     partials = [_native.partials_of(it.how) for it in wanted]
-    if all(partials) and not any(
-        it.args or it.keywords or it.series.dtype.kind == "M" and it.how == "mean" for it in wanted
-    ):
+    has_options = any(it.args or it.keywords for it in wanted)
+    has_times = any(it.how == "mean" and it.series.dtype.kind == "M" for it in wanted)
+    last: dict[str, Any]
+    if all(partials) and not has_options and not has_times:
         steps = {
             f"{v}_{at}": (v, *it)
             for v, all in zip(own, partials, strict=True)
             for at, it in enumerate(all)
         }
-        frame = _in_blocks(frame, labels, {name: (v, how) for name, (v, how, _) in steps.items()})
-        last: dict[str, Any] = {name: (name, how) for name, (_, _, how) in steps.items()}
+        first = {name: (v, how) for name, (v, how, _) in steps.items()}
+        frame = _in_blocks(frame, helpers.grouped, labels, first)
+        last = {name: (name, how) for name, (_, _, how) in steps.items()}
     else:
         last = {
-            f"{v}_0": pd.NamedAgg(v, it.how, *it.args, **it.keywords)
+            f"{v}_0": (v, *it[1 : 4 if has_options else 2])
             for v, it in zip(own, wanted, strict=True)
         }
-    frame = _shuffled(frame, labels, last)
+    helper = helpers.grouped_with_options if has_options else helpers.grouped
+    frame = _shuffled(frame, helper, labels, last)
     results = [
         frame[f"{v}_0"] / frame[f"{v}_1"] if f"{v}_1" in last else frame[f"{v}_0"] for v in own
     ]
@@ -97,6 +100,7 @@ class Grouping(_native.Remote):
         sort: bool = True,
         dropna: bool = True,
         observed: bool = True,
+        group_keys: bool = True,
     ) -> None:
         if not observed:
             raise UnsupportedError("`groupby` is not distributed with `observed=False`")
@@ -104,6 +108,12 @@ class Grouping(_native.Remote):
             names = table._order.names
             by = [names[it] if isinstance(it, int) else it for it in ordering.listed(level)]
         by, self._table = ordering.listed(by), table._same()
+        for it in by:
+            if callable(it) or isinstance(it, pd.Grouper | dict | np.ndarray | pd.Series):
+                raise UnsupportedError(
+                    f"`groupby` is not distributed with a {type(it).__name__}: group by columns, "
+                    "or by what follows from them, such as `dt.to_period`"
+                )
         self._keys = [
             it if isinstance(it, values.Value) else ordering.column(table, it) for it in by
         ]
@@ -147,6 +157,13 @@ class Grouping(_native.Remote):
         return ordering.reset_index(result, name="size" if func == "size" else None)
 
     aggregate = agg
+
+    def value_counts(self) -> Any:
+        if not isinstance(self._selected, values.Series) or not self._as_index:
+            raise UnsupportedError("`groupby.value_counts` is distributed for a series with keys")
+        counts = _counts(self._table, [*self._keys, self._selected], self._dropna)
+        parts = [*ordering.columns_of(counts._order.keys)[:-1], counts]
+        return ordering.sorted_by(counts, parts, [True] * len(self._keys) + [False], "last")
 
     def transform(self, func: str, /, *args: Any, **keywords: Any) -> Any:
         wanted, is_series = self._wanted(func, args, keywords)
@@ -204,17 +221,47 @@ def unique(value: Any, is_sorted: bool = False) -> Any:
     return operations.array_of(keys["k0"])._same(order)
 
 
-def drop_duplicates(table: Any, subset: Any = None, *, ignore_index: bool = False) -> Any:
+def unique_in_order(series: Any) -> Any:
+    """pandas' `unique`."""
+    if not isinstance(series, values.Series) or series._order.by is None:
+        return unique(series)
+    return operations.array_of(drop_duplicates(series))
+
+
+def drop_duplicates(
+    table: Any, subset: Any = None, *, keep: Any = "first", ignore_index: bool = False
+) -> Any:
     if isinstance(table, values.Series):
-        return aggregated([table], [], dropna=False)[0]["k0"].rename(table.name)
-    if subset is not None and set(ordering.listed(subset)) != set(table):
-        raise UnsupportedError(
-            "`drop_duplicates` of a subset depends on the order of the rows, and a distributed "
-            "table has none"
-        )
-    distinct = aggregated(ordering.columns_of(table), [], dropna=False)[0]
-    distinct.columns = table.columns
-    return distinct
+        frame = drop_duplicates(table.to_frame("v"), keep=keep, ignore_index=ignore_index)
+        return frame["v"].rename(table.name)
+    keys = list(table) if subset is None else ordering.listed(subset)
+    order = table._order._replace(keys=None, names=()) if ignore_index else table._order
+    if keep not in ("first", "last"):
+        raise UnsupportedError(f"`drop_duplicates` is not distributed with `keep={keep!r}`")
+    if order.by is None:
+        if set(keys) != set(table) or order.keys is not None:
+            raise ordering.refusal("drop_duplicates")
+        distinct = aggregated(ordering.columns_of(table), [], dropna=False)[0]
+        distinct.columns = table.columns
+        return distinct
+    frame = ordering.packed(table[keys + [it for it in table if it not in keys]], order)
+    by = [f"{ordering.BY}{at}" for at in range(len(order.ascending))]
+    how = helpers.distinct, keys, by, list(order.ascending), order.na_position, keep
+    return ordering.unpacked(_shuffled(_in_blocks(frame, *how), *how), order)[list(table)]
+
+
+def _counts(table: Any, keys: list[Any], dropna: bool) -> Any:
+    counts = Grouping(table, keys, dropna=dropna).agg("size").rename("count")
+    if not any(isinstance(it.dtype, pd.CategoricalDtype) for it in keys):
+        return counts
+    if keys[1:]:
+        raise UnsupportedError("`value_counts` of categories is distributed for one column")
+    # A category without rows is counted too.
+    every = pd.DataFrame({"k0": pd.Categorical(keys[0].dtype.categories, dtype=keys[0].dtype)})
+    found = ordering.side_by_side([counts._order.keys["k0"], counts], ["k0", "count"])
+    both = found.merge(every, how="outer")
+    order = _keyed(both[["k0"]], counts._order.names, is_sorted=True)
+    return both["count"].fillna(0).astype(np.int64)._same(order)
 
 
 def value_counts(
@@ -226,7 +273,7 @@ def value_counts(
     dropna: bool = True,
 ) -> Any:
     keys = [table] if isinstance(table, values.Series) else ordering.columns_of(table)
-    counts = Grouping(table, keys, dropna=dropna).agg("size").rename("count")
+    counts = _counts(table, keys, dropna)
     counts = (counts / counts.sum()).rename("proportion") if normalize else counts
     return counts.sort_values(ascending=ascending) if sort else counts
 

@@ -40,6 +40,19 @@ def column(array: Array) -> pd.Series:
     )
 
 
+def floats(integers: pd.Series) -> pd.Series:
+    if ((integers > 2**53) | (integers < -(2**53))).any():
+        raise ValueError(f"floats would round column {integers.name!r}: give it only integers")
+    return integers.astype(np.float64)
+
+
+def typed(series: pd.Series, dtype: Any) -> pd.Series:
+    """With a null, integers become floats, and booleans `boolean`."""
+    if isinstance(dtype, np.dtype) and dtype.kind in "biu" and series.hasnans:
+        dtype = "boolean" if dtype.kind == "b" else np.float64
+    return series.astype(dtype)
+
+
 @fuse
 def stored(whole: Any, key: Any, value: Any) -> Any:
     whole = whole.copy() if whole.__class__ is np.ndarray else whole.copy(deep=False)
@@ -90,6 +103,17 @@ def pooled_moments(a: tuple[Any, Any, Any], b: tuple[Any, Any, Any]) -> tuple[An
     return count, a[1] + b[1], a[2] + b[2] + gap * (a[0] / np.maximum(count, 1) * b[0]) * gap
 
 
+def comoments(x: Array) -> tuple[Any, Any, Any]:
+    """Of the rows of a matrix: the count, the sum, and the sum of the deviations' products."""
+    deviations = x - x.sum(axis=0) / max(len(x), 1)
+    return len(x), x.sum(axis=0), deviations.T @ deviations
+
+
+def pooled_comoments(a: tuple[Any, Any, Any], b: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+    count, gap = a[0] + b[0], a[1] / max(a[0], 1) - b[1] / max(b[0], 1)
+    return count, a[1] + b[1], a[2] + b[2] + np.outer(gap, gap) * (a[0] / max(count, 1) * b[0])
+
+
 def padded_sum(a: Array, b: Array) -> Array:
     total = np.zeros(max(len(a), len(b)), np.result_type(a, b))
     total[: len(a)] = a
@@ -125,6 +149,17 @@ def grouped(keys: list[str], aggregates: dict[str, Any], frame: Any) -> tuple[An
     return (frame.groupby(keys, sort=False, dropna=False, as_index=False).agg(**aggregates),)
 
 
+def grouped_with_options(
+    keys: list[str], aggregates: dict[str, Any], frame: Any
+) -> tuple[pd.DataFrame]:
+    """Named aggregates take no arguments."""
+    groups = frame.groupby(keys, dropna=False)
+    result = groups.size().index.to_frame(index=False)
+    for name, (label, how, args, keywords) in aggregates.items():
+        result[name] = getattr(groups[label], how)(*args, **keywords).array
+    return (result,)
+
+
 def arranged(
     parts: list[Any], axis: int, ascending: Any, na_position: str, count: Any
 ) -> list[Any]:
@@ -135,3 +170,11 @@ def arranged(
     )
     rows = by.index.to_numpy()[:count]
     return [parts[0].take(rows, axis=axis), *(it.take(rows) for it in parts[1:])]
+
+
+def distinct(
+    keys: list[Any], by: list[str], ascending: Any, na_position: str, keep: str, frame: pd.DataFrame
+) -> tuple[pd.DataFrame]:
+    """Of the rows with the same keys, the first or the last in the order of some columns."""
+    frame = frame.sort_values(by, ascending=ascending, na_position=na_position, kind="stable")
+    return (frame.drop_duplicates(keys, keep=keep, ignore_index=True),)

@@ -32,6 +32,10 @@ class Iterations:
         self.caches: dict[int, Cache] = {}
         self.ended: list[Cache] = []
         self.tables: list[Any] = []
+        # What inner loops have left for later ones, in the last iteration and in this one.
+        self._left_earlier: dict[Any, Cache] = {}
+        self._left: dict[Any, Cache] = {}
+        self._outer: Iterations | None = None
         # The states of the last iteration and of this one, by their keys.
         self.earlier: dict[Any, Any] = {}
         self.present: dict[Any, Any] = {}
@@ -40,13 +44,41 @@ class Iterations:
 
     @contextlib.contextmanager
     def run(self) -> Iterator[None]:
+        outer = self._outer = running.get()
+        self.tables = outer.tables if outer else []
         token = running.set(self)
         try:
             yield
+            if outer:
+                self._leave_to(outer)
         finally:
             running.reset(token)
             self.drop_caches()
+            self._end([*self._left_earlier.values(), *self._left.values()])
+            self._left_earlier, self._left, self._outer = {}, {}, None
             self.settings, self.state, self.tables, self.earlier, self.present = [], [], [], {}, {}
+
+    def _leave_to(self, outer: Iterations) -> None:
+        outer.passes[-1] += sum(self.passes)
+        outer.compiles[-1] += sum(self.compiles)
+        own = {(base, self.partitions): cache for base, cache in self.caches.items()}
+        for key, cache in [*self._left_earlier.items(), *self._left.items(), *own.items()]:
+            if outer._left.setdefault(key, cache) is not cache:
+                self._end([cache])
+        self.caches, self._left_earlier, self._left = {}, {}, {}
+
+    def inherited(self, base: int) -> Cache | None:
+        """The cache that an earlier loop within the same one has left."""
+        key, outer = (base, self.partitions), self._outer
+        if not outer:
+            return None
+        cache = outer._left.pop(key, None) or outer._left_earlier.pop(key, None)
+        return cache or (outer.inherited(base) if outer.partitions == self.partitions else None)
+
+    def _end(self, caches: list[Cache]) -> None:
+        for cache in caches:
+            self.ended.append(cache)
+            cache.remove()
 
     def number_for(self, value: Any) -> int:
         """The loop's own if a constant is likely to follow from its state, and else 0."""
@@ -65,13 +97,14 @@ class Iterations:
                 self.drop(base)
             else:
                 cache.advance(replaced)
+        unused, self._left_earlier, self._left = self._left_earlier, self._left, {}
+        self._end(list(unused.values()))
         self.earlier, self.present = self.present, {}
         self.passes.append(0)
         self.compiles.append(0)
 
     def drop(self, base: int) -> None:
-        self.ended.append(self.caches.pop(base))
-        self.ended[-1].remove()
+        self._end([self.caches.pop(base)])
 
     def drop_caches(self) -> None:
         for base in list(self.caches):

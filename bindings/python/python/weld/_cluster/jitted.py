@@ -5,18 +5,29 @@ Python runs it on the driver, but for its loops over those rows, which executors
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import functools
 import types
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from weld import _native, _source
-from weld._cluster import iterations, operations, outlining, row_loops, shipping, values
+from weld._cluster import (
+    groups,
+    iterations,
+    operations,
+    ordering,
+    outlining,
+    row_loops,
+    shipping,
+    spreading,
+    values,
+)
 from weld._cluster.containers import Container
-from weld._cluster.expressions import Expression
 from weld._cluster.row_loops import Iterated
 from weld._jit import JitFunction
 from weld._lazy import leaves
@@ -74,12 +85,19 @@ class _Driver:
     ) -> Any:
         if not self.is_distributed(rows):
             return plain(rows)
+        # Each key comes once, so that any order gives the same dict.
+        loop = self._outline.loops[number]
+        of_keys = isinstance(rows, Container) and isinstance(loop.target, ast.Name)
+        if loop.keeps_keys and (of_keys or isinstance(rows, Iterated) and rows.is_of_items):
+            return plain(rows)
         return self.loop(number, rows, {**known, outlining.RESULT: empty}, [outlining.RESULT])[0]
 
     def view(self, subject: Any, name: str) -> Any:
         if not isinstance(subject, Container):
             return getattr(subject, name)
-        return lambda: Iterated(subject._items(name), lambda: getattr(subject, name)())
+        return lambda: Iterated(
+            subject._items(name), lambda: getattr(subject, name)(), name == "items"
+        )
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
         given = leaves((args, keywords))
@@ -104,20 +122,33 @@ class _Driver:
             shape = tuple(first) if isinstance(first, tuple | values.Shape) else (first,)
             if isinstance(shape[0], values.Count):
                 return _filled(function, shape, args[1:], keywords)
+        if function in (set, Counter) and len(given) == 1 and isinstance(first, values.Value):
+            return _tallied(function, first)
         if function is sorted and isinstance(first, Container):
             return sorted(first._local, **keywords)
         return function(*args, **keywords)
 
 
 def _folded(function: Any, items: values.Value, *start: Any) -> Any:
-    result = getattr(operations.array_of(items), function.__name__)(axis=0)
+    if function in (min, max) and isinstance(items, values.Series) and items.dtype.kind in "fO":
+        # Python passes over a NaN too, unless that comes first.
+        result = getattr(items, function.__name__)()
+        if result != result and not len(items):
+            raise ValueError(f"{function.__name__}() iterable argument is empty")
+    else:
+        result = getattr(operations.array_of(items), function.__name__)(axis=0)
     result = result.item() if isinstance(result, np.generic) else result
     return start[0] + result if start else result
 
 
+def _tallied(kind: Any, items: values.Value) -> Container:
+    series = ordering.series_of(items)
+    keys, counts = groups.aggregated([series], [groups.Aggregate(series, "size")], dropna=False)
+    frame = ordering.numbered([keys["k0"], *counts[: kind is Counter]])
+    return Container(frame._same(values.Order(by=keys, ascending=(True,))), kind())
+
+
 def _filled(function: Any, shape: tuple[Any, ...], args: Any, keywords: dict[str, Any]) -> Any:
     """An array with a row for each distributed one."""
-    rows = shape[0].rows
     row = (np.zeros if function is np.empty else function)(shape[1:], *args, **keywords)
-    template = "np.full(({}.shape[{}], *{}), {})"
-    return operations.derived(Expression(template, rows, rows._axis, row.shape, row))
+    return spreading.repeated(row, shape[0].rows)

@@ -41,6 +41,8 @@ class _Pass:
         (base, prepare, kept), caches = self._preparation, self._loop.caches
         if base in caches and caches[base].is_broken:
             self._loop.drop(base)
+        if base not in caches and (cache := self._loop.inherited(base)):
+            caches[base] = cache.taken_by(self._loop)
         if base not in caches:
             # What it is made of runs only once, and so needs no cache of its own.
             frame, sample = self._source.read(self._columns, None)

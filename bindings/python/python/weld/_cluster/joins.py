@@ -27,10 +27,24 @@ def merge(
     suffixes: Any = ("_x", "_y"),
     **others: Any,
 ) -> Any:
+    left, right = _frame(left), _frame(right)
+    if others.get("right_index") and left_on is not None and how in ("inner", "left"):
+        del others["right_index"]
+        if not any(others.values()):
+            return join(left, right, left_on, how, *(it or "" for it in suffixes))
     if how not in ("inner", "left", "right", "outer") or any(others.values()):
         option = next((name for name, it in others.items() if it), f"how={how!r}")
         raise UnsupportedError(f"`merge` is not distributed with `{option}`")
-    left, right = _frame(left), _frame(right)
+    # As in pandas, the rows of one side keep their order.
+    lead = right if how == "right" else left
+    if how != "outer" and isinstance(lead, values.Frame) and lead._order.by is not None:
+        order = lead._order._replace(keys=None, names=())
+        labels = [it for own in (on, left_on, right_on) for it in ordering.listed(own)]
+        packed = ordering.packed(_with_keys(lead, labels), order)
+        sides = (left, packed) if how == "right" else (packed, right)
+        return ordering.unpacked(
+            merge(*sides, how, on, left_on, right_on, suffixes=suffixes), order
+        )
     if on is None and left_on is None:
         on = [label for label in left if label in right] or None
     labels = [ordering.listed(it if on is None else on) for it in (left_on, right_on)]
@@ -53,8 +67,33 @@ def merge(
     keys = [
         (left.columns.get_loc(a), right.columns.get_loc(b)) for a, b in zip(*labels, strict=True)
     ]
-    join = sources.Join([sources.Input(left), sources.Input(right)], keys, how, sample)
-    return values.Frame(join.node((keys, list(sample))), sample)
+    source = sources.Join([sources.Input(left), sources.Input(right)], keys, how, sample)
+    return values.Frame(source.node((keys, list(sample))), sample)
+
+
+def join(
+    left: Any, other: Any, on: Any = None, how: str = "left", lsuffix: str = "", rsuffix: str = ""
+) -> Any:
+    if how not in ("inner", "left") or not isinstance(left, values.Frame):
+        raise UnsupportedError("`join` is distributed as an inner or a left one: use `merge`")
+    other, order = _frame(other), left._order
+    own = [left[it] for it in ordering.listed(on)] if on is not None else None
+    own = own or ordering.columns_of(ordering.keys_of(left, "join"))
+    labels = [f"_weld_on{at}" for at in range(len(own))]
+    packed = ordering.packed(left, order)
+    for label, key in zip(labels, own, strict=True):
+        packed[label] = key._same(values.Order())
+    other = other.rename_axis(labels).reset_index()
+    both = merge(packed, other, how, labels, suffixes=(lsuffix, rsuffix))
+    return ordering.unpacked(both[[it for it in both if it not in labels]], order)
+
+
+def meet_by_keys(a: Any, b: Any) -> bool:
+    """Whether both have keys, but not the same rows."""
+    if not isinstance(a, values.Series | values.Frame) or not isinstance(b, values.Series):
+        return False
+    has_keys = a._order.keys is not None and b._order.keys is not None
+    return has_keys and a._node.rows != b._node.rows
 
 
 def _with_keys(frame: Any, labels: list[Any]) -> Any:
@@ -76,16 +115,15 @@ def _distributed(frame: Any) -> Any:
 
 def aligned(operands: tuple[Any, ...]) -> tuple[Any, ...]:
     """Two series with keys, but other rows, meet by their keys."""
-    keyed = [it for it in operands if isinstance(it, values.Series) and it._order.keys is not None]
-    if len(operands) != 2 or len(keyed) != 2 or keyed[0]._node.rows == keyed[1]._node.rows:
+    if len(operands) != 2 or isinstance(operands[0], values.Frame) or not meet_by_keys(*operands):
         return operands
-    a, b = keyed
+    a, b = operands
     if a._order.names != b._order.names:
         raise UnsupportedError(f"series by {a._order.names} and by {b._order.names} do not align")
     labels = [f"k{at}" for at in range(len(a._order.names))]
     left, right = (
         ordering.side_by_side([*ordering.columns_of(it._order.keys), it], [*labels, own])
-        for it, own in zip(keyed, "ab", strict=True)
+        for it, own in zip(operands, "ab", strict=True)
     )
     both = merge(left, right, "outer", labels)
     keys = both[labels]
@@ -98,6 +136,7 @@ def concat(tables: Any, *, axis: Any = 0, ignore_index: bool = False) -> Any:
     if not all(isinstance(it, values.Series | values.Frame) for it in tables):
         raise UnsupportedError("`concat` is distributed only if all of its tables are")
     if axis in (1, "columns"):
+        tables = list(aligned(tuple(tables)))
         expression = Expression("pd.concat({}, axis=1)", tables)
         return operations.made(operations.Call("stack", "concat", expression, [("", tables)]))
     if not ignore_index and any(it._order.keys is not None for it in tables):
@@ -125,6 +164,10 @@ def series(data: Any, *, name: Any = None) -> Any:
 def frame(data: Any, *, columns: Any = None) -> Any:
     """`pd.DataFrame`."""
     if isinstance(data, dict):
+        if columns is not None:
+            return frame({label: data[label] for label in columns})
+        if any(meet_by_keys(a, b) for a in data.values() for b in data.values()):
+            return concat([it.rename(label) for label, it in data.items()], axis=1)
         first = next(it for it in data.values() if isinstance(it, values.Value))
         result = ordering.series_of(first).to_frame(next(iter(data)))
         for label, value in data.items():

@@ -15,7 +15,17 @@ import numpy as np
 import pandas as pd
 
 from weld import _native
-from weld._cluster import collecting, groups, joins, reductions, sources, values
+from weld._cluster import (
+    collecting,
+    groups,
+    joins,
+    reductions,
+    reshaping,
+    sources,
+    spreading,
+    statistics,
+    values,
+)
 from weld._cluster.expressions import SYMBOLS, Expression, Rows
 from weld._errors import UnsupportedError
 from weld._lazy import each, leaves
@@ -31,8 +41,6 @@ _FOLDS: dict[Any, Any] = {
     **{np.add: np.sum, np.multiply: np.prod, np.minimum: np.min, np.maximum: np.max},
     **{np.fmin: np.nanmin, np.fmax: np.nanmax, np.logical_or: np.any, np.logical_and: np.all},
 }
-# On integers pandas gives floats only if it puts one in, which a sample does not show.
-_PUTTING = {"clip", "mask", "replace", "setitem", "where"}
 
 
 class Call(NamedTuple):
@@ -44,7 +52,7 @@ class Call(NamedTuple):
     is_pandas: bool = False
 
 
-_signature = functools.cache(inspect.signature)
+_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
 
 
 def params_of(function: Any, args: Any, keywords: dict[str, Any]) -> list[tuple[str, Any]]:
@@ -68,25 +76,18 @@ def made(call: Call, mask: Any = None) -> Any:
     if placement.state:
         return reductions.promise(placement.state, call)
     result = derived(call.expression, placement, call.shown, mask)
-    if call.name in _PUTTING and isinstance(result, values.Series):
-        if result.dtype.kind in "iu" and any(map(_has_fractions, leaves(call.params[1:]))):
-            return derived(Expression("{}.astype('float64')", result))
-    if call.name in ("argmin", "argmax"):
+    if call.name in ("argmin", "argmax") and isinstance(call.params[0][1], values.Value):
         vars(result)["_bound"] = call.params[0][1]._sample.shape[dict(call.params)["axis"]]
     return result
-
-
-def _has_fractions(value: Any) -> bool:
-    if isinstance(value, values.Series | values.Array):
-        return bool(value.dtype.kind == "f")
-    return isinstance(value, float | np.floating) and not value.is_integer()
 
 
 def derived(
     expression: Expression, placement: _native.Placement = SAME, shown: str = "", mask: Any = None
 ) -> Any:
     """The value that each partition makes of its own rows. It may keep only those of a mask."""
-    sample, operands = expression.rehearse(), expression.rows
+    operands = expression.rows
+    samples = [it._sample.copy() for it in operands]
+    sample = expression.on(samples)
     if isinstance(sample, tuple):
         parts = (Expression(f"{{}}[{at}]", expression) for at in range(len(sample)))
         return tuple(derived(part, placement, shown) for part in parts)
@@ -104,7 +105,7 @@ def derived(
     if is_table:
         return kind(node, sample.reset_index(drop=True), order)
     result = kind(node, sample, order._replace(keys=None, names=()))
-    if placement.is_view and isinstance(operands[0], values.Array):
+    if sample is samples[0] or sample.base is samples[0]:
         operands[0]._family[:] = [it for it in operands[0]._family if it() is not None]
         operands[0]._family.extend(result._family)
         vars(result)["_family"] = operands[0]._family
@@ -114,7 +115,10 @@ def derived(
 def _order_of(operands: list[values.Value], shown: str) -> values.Order:
     if len({it._order.sorting() for it in operands}) > 1:
         raise UnsupportedError(f"`{shown}` has operands that are sorted differently: sort last")
-    return next((it._order for it in operands if it._order.keys is not None), operands[0]._order)
+    tables = [it._order for it in operands if not isinstance(it, values.Array)]
+    if len({it.keys is not None and it.keys._node.id for it in tables}) > 1:
+        raise UnsupportedError(f"`{shown}` has operands with different indexes: use `to_numpy()`")
+    return (tables or [operands[0]._order])[0]
 
 
 def _selected(order: values.Order, mask: Any, shown: str) -> values.Order:
@@ -146,8 +150,14 @@ def _numerics(args: Any) -> Any:
 def operate(function: Callable[..., Any], *args: Any) -> Any:
     if not any(isinstance(arg, Rows) for arg in args):
         return function(*args)
+    if any(isinstance(arg, values.List) for arg in args):
+        raise UnsupportedError("the operators of a list are not distributed: use `to_numpy()`")
     if plain := IN_PLACE.get(function):
         return _in_place(plain, *args)
+    return spreading.call(_operate, function, *args)
+
+
+def _operate(function: Callable[..., Any], *args: Any) -> Any:
     symbol, args = SYMBOLS[function], joins.aligned(_numerics(args))
     template = f"({{}} {symbol} {{}})" if len(args) == 2 else f"({symbol}({{}}))"
     name = "matmul" if symbol == "@" else "ufunc"
@@ -187,6 +197,14 @@ def ufunc(own: np.ufunc, method: str, /, *args: Any, **keywords: Any) -> Any:
     if isinstance(out := next(iter(leaves(keywords.get("out")))), values.Array):
         _overwrite(out, ufunc(own, method, *args, **{**keywords, "out": None}))
         return out
+    if own is np.subtract and method == "at":
+        own, args = np.add, (*args[:2], -args[2])
+    if method == "at" or out is not None:
+        return _ufunc(own, method, shown, *args, **keywords)
+    return spreading.call(_ufunc, own, method, shown, *args, **keywords)
+
+
+def _ufunc(own: np.ufunc, method: str, shown: str, /, *args: Any, **keywords: Any) -> Any:
     args = joins.aligned(_numerics(args))
     keywords = {name: it for name, it in keywords.items() if it is not None}
     callee = own if method == "__call__" else Expression(f"{{}}.{method}", own)
@@ -201,21 +219,55 @@ def ufunc(own: np.ufunc, method: str, /, *args: Any, **keywords: Any) -> Any:
 
 
 def function(own: Any, /, *args: Any, **keywords: Any) -> Any:
-    """One of NumPy's or of pandas'."""
-    name, first = own.__name__, args[0] if args else None
+    """One of NumPy's, of SciPy's or of pandas'."""
     if not any(isinstance(it, Rows) for it in leaves((args, keywords))):
         return own(*args, **keywords)
+    if special := statistics.FUNCTIONS.get(own) or reshaping.FUNCTIONS.get(own):
+        return heeding(own.__name__, special, *args, **keywords)
+    if isinstance(out := keywords.get("out"), values.Array):
+        _overwrite(out, function(own, *args, **{**keywords, "out": None}))
+        return out
+    if own is np.nan_to_num and not dict(params_of(own, args, keywords)).get("copy", True):
+        _overwrite(args[0], function(own, args[0], True, *args[2:], **_without(keywords, "copy")))
+        return args[0]
+    if keywords.get("out") is not None:
+        return _function(own, *args, **keywords)
+    return spreading.call(_function, own, *args, **keywords)
+
+
+def _without(keywords: dict[str, Any], name: str) -> dict[str, Any]:
+    return {own: it for own, it in keywords.items() if own != name}
+
+
+def heeding(shown: str, special: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    """Calls what stands in for a function of a library, and may lack some of its options."""
+    try:
+        _signature(special).bind(*args, **keywords)
+    except TypeError as error:
+        raise UnsupportedError(
+            f"`{shown}` is not distributed with these arguments: {error}"
+        ) from None
+    return special(*args, **keywords)
+
+
+def _function(own: Any, /, *args: Any, **keywords: Any) -> Any:
+    name, first = own.__name__, args[0] if args else None
+    if (
+        name in ("array", "asarray")
+        and type(first) in (list, tuple)
+        and not args[1:]
+        and not keywords
+    ):
+        return function(np.stack, first)
     if isinstance(first, values.Value):
         if name in ("shape", "ndim", "size") and len(args) == 1:
             return getattr(numeric(first), name)
         if name in ("stack", "vstack") and len(args) + len(keywords) == 1:
             if (rows := array_of(first)).ndim > 1 and rows._axis == 0:
-                return rows._same()
+                return values.Array(rows._node, rows._sample, rows._order)
         if name in ("array", "asarray", "asanyarray", "ascontiguousarray"):
             args, name = (array_of(first), *args[1:]), "copy" if name == "array" else name
-        if name == "unique" and len(args) + len(keywords) == 1:
-            return groups.unique(first, is_sorted=own is np.unique)
-    if own.__module__.startswith("numpy"):
+    if not own.__module__.startswith("pandas"):
         args = _numerics(args)
     if name == "isin" and args[1:] and isinstance(args[1], Rows):
         args = (args[0], collecting.bounded(groups.unique(args[1]), "`isin`"), *args[2:])
@@ -226,44 +278,3 @@ def function(own: Any, /, *args: Any, **keywords: Any) -> Any:
     if name == "to_numeric":
         expression = Expression("{}.astype('float64')", expression)
     return made(Call(name, own.__name__, expression, params_of(own, args, keywords)))
-
-
-def _mask_in(key: Any) -> Any:
-    parts = key if type(key) is tuple else (key,)
-    return next((it for it in parts if isinstance(it, values.Value) and it._form()[2]), None)
-
-
-def _is_indexed(subject: Any, operands: Any) -> bool:
-    """Not so a container that merely holds a distributed value."""
-    is_array = isinstance(subject, np.ndarray | pd.Series | pd.DataFrame)
-    has_rows = any(isinstance(it, Rows) for it in leaves(operands))
-    return isinstance(subject, Rows) or (is_array and has_rows)
-
-
-def item(subject: Any, key: Any) -> Any:
-    if not _is_indexed(subject, key):
-        return subject[key]
-    if type(key) is tuple:
-        subject = numeric(subject)
-    if isinstance(subject, values.Value) and subject._order.keys is not None:
-        if isinstance(subject, values.Series) and pd.api.types.is_scalar(key):
-            return groups.at_key(subject, key)
-    mask = _mask_in(key)
-    if not isinstance(subject, values.Series | values.Frame):
-        key = each(lambda it: array_of(it) if isinstance(it, values.Series) else it, key)
-    call = Call("getitem", "[]", Expression("{}[{}]", subject, key), [("", subject), ("", key)])
-    return made(call, mask)
-
-
-def store(subject: Any, key: Any, value: Any) -> None:
-    if not _is_indexed(subject, (key, value)):
-        subject[key] = value
-        return
-    mask, params = _mask_in(key), [("", subject), ("", key), ("", value)]
-    if mask is not None and isinstance(value, values.Value) and isinstance(subject, values.Value):
-        # The value has the rows that the mask selects.
-        if value._node.rows == subject[key]._node.rows:
-            params[2] = ("", 0)
-            value = array_of(value)._same(subject._order)
-    expression = Expression("helpers.stored({}, {}, {})", subject, key, value)
-    subject._become(made(Call("setitem", "[] =", expression, params)))

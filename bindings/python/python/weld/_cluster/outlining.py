@@ -52,6 +52,18 @@ class Loop(NamedTuple):
             read.update(names_in([statement]))
         return names
 
+    @property
+    def keeps_keys(self) -> bool:
+        """Whether it is `{key: ... for key in ...}`, or the same over items."""
+        key, last = self.target, self.body[0]
+        key = key.elts[0] if isinstance(key, ast.Tuple) and key.elts else key
+        while isinstance(last, ast.If):
+            last = last.body[0]
+        match key, last:
+            case ast.Name(name), ast.Assign([ast.Subscript(slice=ast.Name(stored))]):
+                return name == stored
+        return False
+
     def text(self, name: str, params: list[str], rows: str, returned: list[str]) -> str:
         """A function of its own, in which it runs over the expression `rows`."""
         results = "".join(f"{it}, " for it in returned)

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from weld._errors import UnsupportedError
+
 FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     **{"add": operator.add, "mul": operator.mul, "xor": operator.xor},
     **{"and": operator.and_, "or": operator.or_},
@@ -85,6 +87,9 @@ class Piece:
 
 
 def _parts(items: Any, width: int) -> list[Any]:
+    first = next(iter(items), None)
+    if isinstance(first, tuple) and (len(first) != width or width == 1):
+        raise UnsupportedError(f"a distributed item is a flat tuple of two or more, not {first!r}")
     return [items] if width == 1 else list(zip(*items, strict=True)) or [()] * width
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from weld._cluster import iterations, jobs
@@ -25,7 +26,8 @@ class Promise:
         self.states, self.finish = states, finish
         self.may_wait = isinstance(like, np.ndarray | np.generic) and like.dtype.kind in "biuf"
         self.may_wait = self.may_wait and like.size > 0 and like.dtype != np.float16
-        self.dtype, self.shape = getattr(like, "dtype", None), getattr(like, "shape", None)
+        self.dtype: Any = getattr(like, "dtype", None)
+        self.shape, self._has_waited = getattr(like, "shape", None), False
         # A ufunc, and the array into which that folds the result.
         self.target: list[Any] | None = None
         self._values: list[Any] | BaseException | None = None
@@ -45,6 +47,7 @@ class Promise:
 
     def wait(self) -> None:
         """From now on the next pass computes it too."""
+        self._has_waited = True
         self._others[:] = [*(it for it in self._others if it()), weakref.ref(self)]
 
     def __call__(self) -> Any:
@@ -54,7 +57,20 @@ class Promise:
         if isinstance(self._values, BaseException):
             raise self._values
         with np.errstate(all="ignore"):
-            return self.finish(*self._values or ())
+            value = self.finish(*self._values or ())
+            return self._as_promised(value) if self.may_wait and self.dtype.kind != "f" else value
+
+    def _as_promised(self, value: Any) -> Any:
+        """The blocks of a column of integers hold floats where they have a null."""
+        exact = np.asarray(value).astype(self.dtype) if value is not pd.NA else None
+        if exact is not None and np.array_equal(exact, value):
+            return exact[()]
+        if self._has_waited:
+            raise UnsupportedError(
+                f"a null has made {value} of a result that should be of {self.dtype}: "
+                "use `fillna`, `dropna` or `astype(float)` on its column"
+            )
+        return value
 
     def _compute(self, promises: list[Promise]) -> None:
         try:
@@ -66,16 +82,7 @@ class Promise:
                 own._values = error
 
     def flat(self) -> NDArray[Any]:
-        value = np.asarray(self())
-        with np.errstate(all="ignore"):
-            flat = value.astype(self.dtype).ravel()
-        if flat.dtype.kind != "f" and not np.array_equal(flat, value.ravel()):
-            self._values = UnsupportedError(
-                f"a null has made {value} of a result that should be of {self.dtype}: "
-                "use `fillna`, `dropna` or `astype(float)` on its column"
-            )
-            raise self._values
-        return flat
+        return np.array(self(), self.dtype).ravel()
 
 
 def now(result: Any) -> Any:

@@ -23,7 +23,7 @@ def of(call: operations.Call) -> Any:
     if x.ndim > 1 and named.get("axis") is not None:
         raise reductions.refusal(call, "along an axis of a matrix: take one column at a time")
     like = call.expression.rehearse(has_a_row=True)
-    fractions = np.divide(named.get("q", 0.5), 100 if call.name == "percentile" else 1)
+    fractions = np.divide(named.get("q", 0.5), 100 if "percentile" in call.name else 1)
     x = x.astype(np.float64).ravel()
     has_nan = operations.function(np.any, x != x)
     has_nan.wait()

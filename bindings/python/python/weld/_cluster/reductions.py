@@ -149,7 +149,8 @@ def _variance(call: operations.Call) -> Promise:
 
     def finish(moments: tuple[Any, Any, Any]) -> Any:
         variance = moments[2] / np.maximum(moments[0] - ddof, 0)
-        return _shaped(like, np.sqrt(variance) if "std" in call.name else variance)
+        variance = variance / moments[0] if call.name == "sem" else variance
+        return _shaped(like, variance if "var" in call.name else np.sqrt(variance))
 
     expression = Expression("helpers.moments({}, {}, {})", x, axis, bool(skips))
     return Promise.of_all([folded(expression, helpers.pooled_moments)], finish, like)
@@ -165,6 +166,13 @@ def _norm(call: operations.Call) -> Promise:
         raise refusal(call, f"with `ord={order!r}`")
     part = _sum(call, abs(x)) if order == 1 else operations.function(np.max, abs(x), axis=axis)
     return Promise.of_all([part], partial(_shaped, like), like)
+
+
+def _range(call: operations.Call) -> Promise:
+    named = dict(call.params)
+    x = operations.array_of(named.pop("a"))
+    ends = [operations.function(end, x, **named) for end in (np.max, np.min)]
+    return Promise.of_all(ends, operator.sub, _like(call))
 
 
 def _distinct(call: operations.Call) -> Promise:
@@ -216,6 +224,7 @@ _KINDS: dict[str, Callable[[operations.Call], Promise]] = {
     "mean": _mean,
     "norm": _norm,
     "quantile": lambda call: known(quantiles.of(call)),
+    "range": _range,
     "scatter": _scatter,
     "variance": _variance,
 }

@@ -29,8 +29,10 @@ class Iterated:
     """What a loop runs over. Its `items` are a value, a count, `None` for the numbers of the
     rows, or a tuple of those."""
 
-    def __init__(self, items: Any, local: Callable[[], Any] | None = None) -> None:
-        self.items, self._local = items, local
+    def __init__(
+        self, items: Any, local: Callable[[], Any] | None = None, is_of_items: bool = False
+    ) -> None:
+        self.items, self._local, self.is_of_items = items, local, is_of_items
 
     @classmethod
     def of(cls, rows: Any) -> Iterated:
@@ -125,6 +127,7 @@ def run(
         place = (
             f"{os.path.basename(file)}:{loop.line}  {linecache.getline(file, loop.line).strip()}"
         )
+        reason = reason.replace(f"`{outlining.RESULT}`", "its result")
         raise UnsupportedError(f"this loop cannot be distributed: {reason}\n  {place}")
 
     if len({given[at]._node.rows for at in positions}) > 1:
@@ -144,6 +147,7 @@ def run(
     block = values.Array(node, np.empty(0))
 
     bound: dict[str, Any] = {name: Lost(name) for name in loop.assigned}
+    rebound = {returned[at] for it in found if it[0] == "results" for at in it[1]}
     pending, steps = [], []
     for at, state in enumerate(states):
         part, name = Expression(f"{{}}[{at}]", block), names[state.positions[0]]
@@ -153,6 +157,9 @@ def run(
             )
         elif state.holder == "elements":
             pending.append(_elements(part, state, args[name]))
+            # `total += row` leaves the variable its array.
+            if name not in rebound:
+                bound[name] = args[name]
         elif state.positions[0] in positions:
             steps.append(
                 partial(

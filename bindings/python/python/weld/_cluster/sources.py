@@ -209,6 +209,8 @@ class Join(Source):
         x, y = self.inputs[0].sample.iloc[:, a], self.inputs[1].sample.iloc[:, b]
         if any(isinstance(it.dtype, pd.CategoricalDtype) for it in (x, y)):
             is_alike = x.dtype == y.dtype and x.cat.categories.equals(y.cat.categories)
+        elif any(isinstance(it.dtype, pd.PeriodDtype) for it in (x, y)):
+            is_alike = x.dtype == y.dtype
         else:
             is_alike = left == right or all(isinstance(it, NumericType) for it in (left, right))
         if not is_alike:

@@ -46,7 +46,12 @@ def udf(function: Callable[..., Any], returns: DataType | str | None = None) -> 
 
 def _evaluate(pickled: bytes, kind: pa.DataType, columns: tuple[pa.Array, ...]) -> pa.Array:
     tasks.settle()
-    return tasks.load_function(pickled)(columns).cast(kind)
+    results = tasks.load_function(pickled)(columns)
+    # Arrow would write and parse text, and take any number for a truth value.
+    is_cast = results.type != kind and results.null_count < len(results)
+    if is_cast and (pa.string() in (results.type, kind) or kind == pa.bool_()):
+        raise TypeError(f"the function gives {results.type}, and not {kind}")
+    return results.cast(kind)
 
 
 def _parts_of(annotation: Any) -> list[str]:
@@ -70,6 +75,10 @@ class _Rows:
         signature = inspect.signature(function)
         self._function, self._returns = function, _named_type(signature.return_annotation)
         params = [it for it in signature.parameters.values() if it.kind is not it.KEYWORD_ONLY]
+        if not params:
+            raise UnsupportedError(
+                f"`{function.__name__}` is no function of a row: it takes nothing"
+            )
         self._takes_null = ["None" in _parts_of(it.annotation) for it in params]
         self._annotated = [_named_type(it.annotation) for it in params if it.default is it.empty]
         self._loops: dict[Any, tuple[JitFunction[..., Any], str]] = {}

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from weld import _native
-from weld._cluster import collecting, columns, methods, operations, promises, reductions
+from weld._cluster import collecting, columns, indexing, methods, operations, promises, reductions
 from weld._cluster.expressions import SYMBOLS, Expression, Rows
 from weld._errors import UnsupportedError
 
@@ -60,6 +60,8 @@ class Value(Rows):
     _order: Order
     _family: list[weakref.ref[Value]]
     _bound: int | None
+    # The array of which it is a slice, and the key.
+    _cut: tuple[weakref.ref[Value], Any] | None = None
 
     def collect(self) -> Any:
         """Bring all of its rows to the driver, as NumPy's or pandas' object."""
@@ -86,11 +88,19 @@ class Value(Rows):
         return type(self)(self._node, self._sample, order or self._order)
 
     def _become(self, other: Value) -> None:
-        if sum(it() is not None for it in self._family) > 1:
+        """A write shows in an array and in its slices, but could not in any other view."""
+        whole = self._cut[0]() if self._cut else None
+        whole = self if whole is None else whole
+        views = [own for it in self._family if (own := it()) is not None and own is not whole]
+        cuts = [(it, it._cut[1]) for it in views if it._cut and it._cut[0]() is whole]
+        if len(cuts) < len(views):
             raise UnsupportedError(
                 "a write to a distributed array would not show in its views: write to a copy"
             )
-        vars(self).update(_node=other._node, _sample=other._sample, _bound=None)
+        if self._cut and whole is not self:
+            other = indexing.stored(whole, self._cut[1], other)
+        for it, new in [(whole, other), *((it, other._same()[key]) for it, key in cuts)]:
+            vars(it).update(_node=new._node, _sample=new._sample, _bound=None)
 
     @property
     def shape(self) -> Shape:
@@ -119,10 +129,10 @@ class Value(Rows):
         return [*{*dir(type(self)), *dir(self._sample)}]
 
     def __getitem__(self, key: Any) -> Any:
-        return operations.item(self, key)
+        return indexing.item(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        operations.store(self, key, value)
+        indexing.store(self, key, value)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
         return promises.now(operations.ufunc(ufunc, method, *args, **keywords))
@@ -171,6 +181,10 @@ def _add_operators() -> None:
 
 class Array(Value):
     """A distributed `ndarray`."""
+
+
+class List(Array):
+    """What `tolist` gives: NumPy and loops take it as they do an array, but operators do not."""
 
 
 class Series(Value):
@@ -237,6 +251,9 @@ class Method(_native.Remote):
     def __init__(self, function: Callable[..., Any], *args: Any) -> None:
         # It may give a promise.
         self.later = functools.partial(function, *args)
+
+    def is_named(self, name: str) -> bool:
+        return any(type(it) is str and it == name for it in self.later.args)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         return promises.now(self.later(*args, **keywords))
