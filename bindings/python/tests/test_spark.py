@@ -94,7 +94,9 @@ def local_idioms(t):
     shares = scipy.special.softmax(x, axis=1)
     shares[np.arange(len(x)), labels] -= 1
     wider = np.column_stack([np.ones(len(x)), x])
-    return first.sum(), wider.T @ shares, np.ptp(x, axis=0), np.cov(x.T)
+    debts = np.zeros(3)
+    np.subtract.at(debts, labels, labels.astype(np.uint8))
+    return debts, first.sum(), wider.T @ shares, np.ptp(x, axis=0), np.cov(x.T)
 
 
 def summaries(t):

@@ -2,6 +2,9 @@
 
 import re
 import runpy
+import signal
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -148,6 +151,27 @@ def test_a_failure_removes_the_cache(spark, numbers):
     with pytest.raises(IndexError):
         weld.loop(np.ones(4), lambda _: True, look_up)
     assert seen and not caches_of(spark)
+
+
+def test_an_interrupt_cancels_the_job(spark):
+    endless = weld.spark.table(spark.range(0, 10**15, 1, 1).where("hash(id) = id / 3 + 0.1")).id
+    tracker, main = spark.sparkContext.statusTracker(), threading.get_ident()
+
+    running = []
+
+    def interrupt():
+        while not running:
+            time.sleep(0.05)
+            running.extend(tracker.getActiveJobsIds())
+        signal.pthread_kill(main, signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            weld.loop(0.0, lambda _: True, lambda mean: (endless - mean).mean())
+        assert tracker.getJobInfo(running[0]).status == "FAILED"
+    finally:
+        spark.sparkContext.cancelAllJobs()
 
 
 def test_a_grouping_by_the_state(spark, numbers):

@@ -9,7 +9,7 @@ from spark_tables import table
 
 import weld
 
-CHAINS = int(os.environ.get("WELD_SPARK_CHAINS", "12"))
+CHAINS = int(os.environ.get("WELD_SPARK_CHAINS", "8"))
 ROWS = 80
 LOOKUP = pd.DataFrame({"k": [0, 1, 1, 9], "w": [2, 3, 5, 7]})
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
+from pyspark import SparkContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -17,6 +20,7 @@ from weld._cluster import columns, costs, tasks, trees
 from weld._cluster.cache import Cache, Kept, is_loss
 from weld._cluster.iterations import Iterations
 from weld._cluster.tasks import Combine, Program, Reduction, Tally
+from weld._errors import Error
 
 Text = tuple[str, list[_native.Node]]
 
@@ -28,6 +32,22 @@ class State(NamedTuple):
     combine: Combine
     # States with the same key have the same value.
     key: Any
+
+
+@contextlib.contextmanager
+def _cancelled_on_interrupt() -> Iterator[None]:
+    """PySpark's own handler of Ctrl-C leaves the job running."""
+    context, tag = SparkContext._active_spark_context, f"weld-{uuid.uuid4().hex}"
+    if not context:
+        raise Error("the Spark session of this table has been stopped")
+    context.addJobTag(tag)
+    try:
+        yield
+    except KeyboardInterrupt:
+        context.cancelJobsWithTag(tag)
+        raise
+    finally:
+        context.removeJobTag(tag)
 
 
 class _Pass:
@@ -49,6 +69,7 @@ class _Pass:
             caches[base] = Cache(self._loop, frame, sample, _program(prepare))
         return caches[base], [(id, _program(text)) for id, text in kept]
 
+    @_cancelled_on_interrupt()
     def reduce(self, combines: list[Combine]) -> Tally:
         reduction = Reduction(self.work, combines)
         if cached := self._cache():

@@ -198,7 +198,8 @@ def ufunc(own: np.ufunc, method: str, /, *args: Any, **keywords: Any) -> Any:
         _overwrite(out, ufunc(own, method, *args, **{**keywords, "out": None}))
         return out
     if own is np.subtract and method == "at":
-        own, args = np.add, (*args[:2], -args[2])
+        # Times one of the target's type first, so that narrow and unsigned integers do not wrap.
+        own, args = np.add, (*args[:2], -np.multiply(args[2], args[0].dtype.type(1)))
     if method == "at" or out is not None:
         return _ufunc(own, method, shown, *args, **keywords)
     return spreading.call(_ufunc, own, method, shown, *args, **keywords)
