@@ -24,7 +24,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas figures clean
+.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-command bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -90,6 +90,11 @@ bench-setup:
 
 bench: bench-setup
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/run --lib target/release/libweld.so $(ARGS)
+
+# The package's own `duckdb` would start Python first.
+bench-command: tpch
+	@scripts/setup $(LLVM) --python duckdb-cli==2.0.1
+	$(VENV)/bin/python bench/command target/release/weld-run $(VENV)/lib/*/site-packages/duckdb_cli/duckdb $(TPCH)
 
 bench-tpch: bench-setup $(TPCH)/orders.parquet
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/frames tpch $(ARGS)

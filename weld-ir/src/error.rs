@@ -29,6 +29,20 @@ pub(crate) fn quoted(text: &str) -> String {
     }
 }
 
+/// Asks whether the nearest of some names was meant, if a slip of the fingers could have made `name` of it.
+pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let most = (name.len() + 1) / 3;
+    let alike = known
+        .into_iter()
+        .filter(|it| it.len().abs_diff(name.len()) <= most && it.len() < LONGEST_QUOTE);
+    let distances =
+        alike.map(|it| (strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase()), it));
+    distances
+        .min()
+        .filter(|it| it.0 <= most)
+        .map(|it| format!("did you mean `{}`?", it.1.escape_debug()))
+}
+
 /// "1 operand", "2 operands".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

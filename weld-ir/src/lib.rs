@@ -15,7 +15,7 @@ mod syntax;
 mod verify;
 
 pub use build::FuncBuilder;
-pub use error::CompileError;
+pub use error::{CompileError, suggestion};
 pub use front::{parse, parse_fragment, parse_params, parse_type};
 pub use interpret::{CudfCall, CudfHandler, Host, InterpretError, interpret};
 pub use ir::{Func, Param, Region, Stmt, Val, Values};

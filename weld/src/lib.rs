@@ -64,7 +64,7 @@ mod view;
 
 pub use weld_data::fork::Mutex as ForkSafeMutex;
 pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};
-pub use weld_ir::{Location, Param, literal_text};
+pub use weld_ir::{Location, Param, literal_text, suggestion};
 pub use weld_llvm::Isa;
 pub use weld_runtime::Grain;
 

@@ -1,6 +1,6 @@
 //! Runs a program on vectors that come batch by batch.
 
-use std::sync::Arc;
+use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -74,7 +74,7 @@ struct Part {
     words: Vec<u64>,
     len: usize,
     /// What the elements point to.
-    owners: Vec<Arc<Partial>>,
+    owners: Vec<Rc<Partial>>,
     /// The length after the last merging of equal keys, and the program for that.
     merged: (usize, Option<Module>),
 }
@@ -192,7 +192,7 @@ impl Totals<'_> {
     /// # Panics
     /// If it is of another program.
     pub fn add(&mut self, partial: Partial) -> Result<(), Error> {
-        let partial = Arc::new(partial);
+        let partial = Rc::new(partial);
         assert_eq!(partial.vectors().count(), self.parts.len());
         for (part, elements) in self.parts.iter_mut().zip(partial.vectors()) {
             part.append(&elements, &partial);
@@ -214,7 +214,7 @@ impl Part {
         [self.words.as_ptr().expose_provenance(), self.len]
     }
 
-    fn append(&mut self, elements: &Elements<'_>, owner: &Arc<Partial>) {
+    fn append(&mut self, elements: &Elements<'_>, owner: &Rc<Partial>) {
         let (ty, start) = (self.builder.merged(), self.len * self.builder.merged().size());
         assert_eq!(elements.ty(), ty);
         if elements.len() == 0 {
@@ -238,7 +238,7 @@ impl Part {
         // SAFETY: it is this part's vector, which changes only after the result has been copied.
         let inputs = [unsafe { View::new(ty, raw.as_ptr().cast()) }.into()];
         let merged = Partial::of(module.run_dynamic(&like.sibling(), &inputs)?)?;
-        let merged = Arc::new(merged);
+        let merged = Rc::new(merged);
         (self.len, self.owners) = (0, Vec::new());
         merged.vectors().for_each(|elements| self.append(&elements, &merged));
         self.merged = (self.len, Some(module));

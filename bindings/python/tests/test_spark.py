@@ -192,6 +192,7 @@ def outer_join_with_local(t):
 
 
 def concatenated(t):
+    t = pd.DataFrame({"store": t.store, "price": t.price.to_numpy() * 2})
     return pd.concat([t[t.store == 1], t[t.store == 2]], ignore_index=True).price.sum()
 
 
@@ -224,6 +225,8 @@ def test_aggregates_share_a_pass_that_reads_only_their_columns(spark, remote):
         np.add.at(sums, t.store, t.weight)
         return spread, sums, paid.units.sum()
 
+    # The first call looks for nulls among the small integers.
+    several(remote)
     assert jobs_of(spark, lambda: several(remote)) == 1
     assert jobs_of(spark, lambda: remote[remote.is_paid].groupby("store").price.sum()) == 0
     text = weld.explain(remote[remote.is_paid].price * 2)
@@ -241,6 +244,11 @@ def test_goes_back_to_spark(orders, remote):
     assert dict(got.collect()) == orders.groupby("name").units.max().to_dict()
     first = remote[remote.id == 0]
     assert (first.features * 2).to_spark().first().value == list(orders.features[0] * 2)
+
+
+def test_a_null_keeps_small_integers_from_wrapping(spark):
+    numbers = spark.range(0, 4, 1, 2).selectExpr("cast(nullif(id, 0) * 100 as int) as n")
+    assert (weld.spark.table(numbers).n * 10**8).max() == 3e10
 
 
 def test_reads_sparks_types(spark):

@@ -60,7 +60,8 @@ impl<H> Pass<H> {
             return Pass { outputs, source: source[0].clone(), columns, preparation: None, work };
         };
         let kept = worth_keeping(&Node::in_order(&wanted, &base), &steady, &base[0]);
-        let with_program = |node: &Node<H>| (node.id(), Program::new(&base, &[node.clone()]));
+        let with_program =
+            |node: &Node<H>| (node.id(), Program::new(&base, std::slice::from_ref(node)));
         Pass {
             outputs,
             columns: columns_of(&base),

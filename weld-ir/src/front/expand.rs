@@ -261,7 +261,9 @@ impl<'a> Expander<'a, '_> {
                 Place::Value,
             ),
             Expr::Name(name) => {
-                Err(self.error(callee, format!("there is no function or macro {}", quoted(name))))
+                let hint = hint(name, Builtin::names().chain(self.macros.keys().copied()));
+                Err(self
+                    .error(callee, format!("there is no function or macro {}{hint}", quoted(name))))
             }
             _ => Err(self.error(callee, "expected a function or the name of a macro")),
         }
@@ -280,7 +282,11 @@ impl<'a> Expander<'a, '_> {
                 ));
             }
             "groupbuilder" => "needs its key and value types in brackets",
-            _ => "is not defined",
+            _ => {
+                let visible =
+                    self.visible.keys().filter(|it| [text.frame, PROGRAM].contains(&it.0));
+                &format!("is not defined{}", hint(name, visible.map(|it| it.1)))
+            }
         };
         Err(self.error(text, format!("{} {problem}", quoted(name))))
     }
@@ -479,4 +485,8 @@ impl<'a> Expander<'a, '_> {
     fn error(&self, text: Text, message: impl Into<String>) -> CompileError {
         CompileError::new(self.span(text), message)
     }
+}
+
+fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    crate::suggestion(name, known).map_or(String::new(), |it| format!("; {it}"))
 }

@@ -53,6 +53,12 @@ macro_rules! builtins {
                 }
             }
 
+            pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+                let others = UnaryOp::CALLS.map(UnaryOp::spelling).into_iter();
+                let others = others.chain(BinaryOp::CALLS.map(BinaryOp::spelling));
+                [$($name),*].into_iter().chain(others).chain(MathFn::ALL.map(MathFn::name)).map(|it| it as &str)
+            }
+
             pub fn name(self) -> &'static str {
                 match self {
                     $(Builtin::$variant => $name,)*

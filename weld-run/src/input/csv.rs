@@ -1,12 +1,14 @@
 //! CSV files in UTF-8. The cells are decoded as text, since the parameter and not the file decides
 //! their type.
 
+use std::borrow::Cow;
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use arrow_csv::reader::Decoder;
-use arrow_schema::{ArrowError, DataType, Field, Schema};
+use anyhow::{Result, anyhow, ensure};
+use arrow_array::StringArray;
+use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
 
 use super::file::Contents;
 use super::header::{self, Header};
@@ -18,8 +20,8 @@ use super::{missing, number};
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
 pub const CHUNK_BYTES: usize = 1 << 20;
 
-/// The decoder holds every cell of a batch, which at this count stays in the cache.
-const BATCH_CELLS: usize = 16 * 1024;
+/// Their cells stay in the cache until they are converted.
+const BATCH_ROWS: usize = 2048;
 
 pub struct Csv {
     contents: Contents,
@@ -44,43 +46,64 @@ impl Csv {
     }
 
     fn decode(&self, chunk: Chunk, columns: &[usize], deliver: Deliver<'_>) -> Result<()> {
-        let (Chunk { bytes, has_blank, .. }, names) = (chunk, &self.header.names);
-        let fields = names.iter().map(|name| Field::new(name, DataType::Utf8, true));
-        let mut decoder =
-            arrow_csv::ReaderBuilder::new(Arc::new(Schema::new(fields.collect::<Vec<_>>())))
-                .with_delimiter(self.header.dialect.separator)
-                .with_projection(columns.to_vec())
-                .with_batch_size(BATCH_CELLS.div_ceil(names.len()))
-                .build_decoder();
-        let explain =
-            |error: ArrowError| self.first_malformed(bytes.clone()).unwrap_or(error.into());
-        let mut flush = |decoder: &mut Decoder| {
-            decoder.flush().map_err(explain)?.map_or(Ok(()), |batch| deliver(batch.columns()))
+        let (bytes, separator) = (chunk.bytes, self.header.dialect.separator);
+        let malformed = || self.first_malformed(bytes.clone()).unwrap_or(anyhow!("it is not CSV"));
+        let text =
+            simdutf8::basic::from_utf8(&self.data()[bytes.clone()]).map_err(|_| malformed())?;
+        let mut builders: Vec<_> = columns.iter().map(|_| BinaryBuilder::new()).collect();
+        let mut end_row = |builders: &mut [BinaryBuilder], fields: usize, is_last: bool| {
+            ensure!(fields == self.header.names.len(), malformed());
+            if builders[0].len() < BATCH_ROWS && !is_last {
+                return Ok(());
+            }
+            let texts = |it: &mut BinaryBuilder| {
+                Ok(Arc::new(StringArray::try_from_binary(it.finish())?) as _)
+            };
+            deliver(&builders.iter_mut().map(texts).collect::<Result<Vec<_>>>()?)
         };
-        // A line end first keeps the decoder from taking the start of a row for a byte-order mark,
-        // and one last finishes a file that lacks it.
-        let mut texts = vec![&b"\n"[..]];
-        if has_blank {
-            for row in self.rows(bytes.start).take_while(|row| row.start < bytes.end) {
-                texts.extend([if row.is_empty() { b"\"\"" } else { &self.data()[row] }, b"\n"]);
+        let names = &self.header.names;
+        let is_spaced = names.len() > 1 && names[1..].iter().all(|it| it.starts_with(' '));
+        let append = |to: &mut BinaryBuilder, cell: &[u8]| {
+            let cell = if is_spaced { unspaced(cell) } else { cell.into() };
+            to.append_option((!cell.is_empty()).then_some(cell));
+        };
+        // A line end first keeps a reader from taking the start of a row for a byte-order mark.
+        let line_end = &b"\n"[..];
+        if chunk.is_plain {
+            let mut reader = simd_csv::ZeroCopyReaderBuilder::new();
+            let reader = reader.has_headers(false).flexible(true).delimiter(separator);
+            let mut reader = reader.from_reader(line_end.chain(text.as_bytes()));
+            while let Some(record) = reader.read_byte_record()? {
+                for (builder, &column) in builders.iter_mut().zip(columns) {
+                    append(builder, &record.unescape(column).unwrap_or_default());
+                }
+                end_row(&mut builders, record.len(), false)?;
             }
         } else {
-            texts.extend([&self.data()[bytes.clone()], b"\n"]);
-        }
-        for mut rest in texts {
-            while !rest.is_empty() {
-                rest = &rest[decoder.decode(rest).map_err(explain)?..];
-                if decoder.capacity() == 0 {
-                    flush(&mut decoder)?;
+            let rows = self.rows(bytes.start).take_while(|row| row.start < bytes.end);
+            let lines = rows.flat_map(|row| {
+                [line_end, if row.is_empty() { b"\"\"" } else { &self.data()[row] }]
+            });
+            let (lines, mut record) = (Vec::from_iter(lines).concat(), csv::ByteRecord::new());
+            let mut reader = csv::ReaderBuilder::new();
+            let mut reader = reader
+                .has_headers(false)
+                .flexible(true)
+                .delimiter(separator)
+                .from_reader(&lines[..]);
+            while reader.read_byte_record(&mut record)? {
+                for (builder, &column) in builders.iter_mut().zip(columns) {
+                    append(builder, record.get(column).unwrap_or_default());
                 }
+                end_row(&mut builders, record.len(), false)?;
             }
         }
-        flush(&mut decoder)?;
+        end_row(&mut builders, self.header.names.len(), true)?;
         self.contents.release(bytes);
         Ok(())
     }
 
-    /// What the decoder refused in `bytes`, with its line in the whole file.
+    /// What is wrong in `bytes`, with its line in the whole file.
     fn first_malformed(&self, bytes: Range<usize>) -> Option<anyhow::Error> {
         let (data, Header { names, dialect, .. }) = (self.data(), &self.header);
         self.rows(bytes.start).take_while(|row| row.start < bytes.end).find_map(|row| {
@@ -96,6 +119,14 @@ impl Csv {
                 None
             }
         })
+    }
+}
+
+/// A cell of a file that has a space after each separator, where the readers miss its quotes.
+fn unspaced(cell: &[u8]) -> Cow<'_, [u8]> {
+    match cell.trim_ascii_start() {
+        [b'"', inner @ .., b'"'] if cell[0] == b' ' => simd_csv::unescape(inner, b'"'),
+        rest => rest.into(),
     }
 }
 

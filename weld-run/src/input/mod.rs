@@ -117,12 +117,8 @@ fn is_near(header: &str, name: &str) -> bool {
 
 /// The end of a message about a name that is not among the others.
 fn suggestion(name: &str, known: &[String]) -> String {
-    let distance = |it: &String| strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase());
-    let alike = known.iter().filter(|it| it.len() < 2 * name.len() + 4);
-    match alike.min_by_key(|it| distance(it)).filter(|it| 3 * distance(it) <= name.len() + 1) {
-        Some(nearest) => format!("did you mean `{}`?", shortened(nearest)),
-        None => format!("it has {}", listed(known)),
-    }
+    let nearest = weld::suggestion(name, known.iter().map(String::as_str));
+    nearest.unwrap_or_else(|| format!("it has {}", listed(known)))
 }
 
 /// The start of `text`, fit for one line of a message.

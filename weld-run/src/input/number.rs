@@ -88,7 +88,7 @@ integers!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, u8 => U8, u16 => U16, u3
     u64 => U64);
 
 /// All the powers of ten that an `f64` holds exactly. An `f32` holds the first 11.
-const POWERS_OF_TEN: [f64; 23] = [
+pub const POWERS_OF_TEN: [f64; 23] = [
     1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
     1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 ];

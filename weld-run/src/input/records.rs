@@ -13,8 +13,8 @@ use rayon::prelude::*;
 pub struct Chunk {
     pub bytes: Range<usize>,
     pub rows: usize,
-    /// Whether the decoder would take any of its records for what it is not.
-    pub has_blank: bool,
+    /// Whether it has only rows, no quote inside an unquoted field, and no line that ends in a lone return.
+    pub is_plain: bool,
 }
 
 /// How a file's records are written.
@@ -79,8 +79,17 @@ impl BadQuote {
 }
 
 /// The record, perhaps blank, that starts at `start`, and where the next one starts.
-#[inline]
 pub fn record(data: &[u8], start: usize, separator: u8) -> Result<(Range<usize>, usize), BadQuote> {
+    scan(data, start, separator, &mut true)
+}
+
+#[inline]
+fn scan(
+    data: &[u8],
+    start: usize,
+    separator: u8,
+    is_plain: &mut bool,
+) -> Result<(Range<usize>, usize), BadQuote> {
     let mut at = start;
     while let Some(found) = memchr3(b'"', b'\n', b'\r', &data[at..]) {
         at += found;
@@ -88,11 +97,9 @@ pub fn record(data: &[u8], start: usize, separator: u8) -> Result<(Range<usize>,
             return Ok((start..at, after_line_end(data, at)));
         }
         // Anywhere but at the start of a field a quote is plain text, as in `5" disk`.
-        at = if at == start || data[at - 1] == separator {
-            after_quoted(data, at, separator)?
-        } else {
-            at + 1
-        };
+        let is_opening = at == start || data[at - 1] == separator;
+        *is_plain &= is_opening;
+        at = if is_opening { after_quoted(data, at, separator)? } else { at + 1 };
     }
     Ok((start..data.len(), data.len()))
 }
@@ -124,16 +131,15 @@ fn after_quoted(data: &[u8], opening: usize, separator: u8) -> Result<usize, Bad
 
 /// The records that start in `span`, given that one starts at its start.
 fn chunk(data: &[u8], span: Range<usize>, dialect: Dialect) -> Result<Chunk, BadQuote> {
-    let (mut at, mut rows, mut has_blank) = (span.start, 0, false);
+    let (mut at, mut rows, mut is_plain) = (span.start, 0, true);
     while at < span.end {
-        let (text, next) = record(data, at, dialect.separator)?;
+        let (text, next) = scan(data, at, dialect.separator, &mut is_plain)?;
         let is_row = dialect.is_row(&data[text.clone()]);
         rows += usize::from(is_row);
-        // The decoder skips just the empty ones.
-        has_blank |= is_row == text.is_empty();
+        is_plain &= is_row && !text.is_empty() && data[next - 1] != b'\r';
         at = next;
     }
-    Ok(Chunk { bytes: span.start..at, rows, has_blank })
+    Ok(Chunk { bytes: span.start..at, rows, is_plain })
 }
 
 /// Whole lines of about `size` bytes.
@@ -189,6 +195,13 @@ mod tests {
         reader.into_byte_records().map(Result::unwrap).collect()
     }
 
+    fn decode_quickly(data: &[u8]) -> Vec<csv::ByteRecord> {
+        let mut reader = simd_csv::ZeroCopyReaderBuilder::new();
+        let mut reader = reader.has_headers(false).flexible(true).from_reader(data);
+        let next = || Some(reader.read_byte_record().unwrap()?.unescaped_iter().collect());
+        std::iter::from_fn(next).collect()
+    }
+
     #[test]
     fn chunks_agree_with_the_decoder_on_every_short_text() {
         const ALPHABET: &[u8] = b"a,\"\n\r";
@@ -203,8 +216,11 @@ mod tests {
             let Ok(chunks) = chunks else { continue };
             let mut records = Vec::new();
             for chunk in chunks {
-                let decoded = decode(&data[chunk.bytes]);
-                assert!(chunk.has_blank || decoded.len() == chunk.rows, "{data:?}");
+                let decoded = decode(&data[chunk.bytes.clone()]);
+                if chunk.is_plain {
+                    assert_eq!(decode_quickly(&data[chunk.bytes]), decoded, "{data:?}");
+                    assert_eq!(decoded.len(), chunk.rows, "{data:?}");
+                }
                 records.extend(decoded);
             }
             assert_eq!(records, decode(&data), "{data:?}");

@@ -70,6 +70,11 @@ pub fn convert(
         buffer.copy_from_slice(&same);
         return Ok(());
     }
+    if let (&DataType::Decimal64(_, scale), Scalar::F64) = (array.data_type(), scalar)
+        && to_doubles(array, scale, bytemuck::cast_slice_mut(buffer))
+    {
+        return Ok(());
+    }
     with_native!(scalar, T => {
         let out: &mut [T] = bytemuck::checked::cast_slice_mut(buffer);
         match notation {
@@ -129,6 +134,21 @@ fn from_primitives<A: ArrowPrimitiveType, T: Native>(
     let values = array.as_primitive::<A>().values();
     fill(out, values.iter().map(|&value| convert(value)))
         .map_err(|row| Misfit::Cell { row, cause: does_not_fit(show(values[row]), T::SCALAR) })
+}
+
+/// The usual decimals, in loops that have no exit and so are vectorized. It tells whether they are such.
+fn to_doubles(array: &dyn Array, scale: i8, out: &mut [f64]) -> bool {
+    // Added to these bits, a small integer is added to their double.
+    const OFFSET: f64 = (3u64 << 51) as f64;
+    let digits = array.as_primitive::<Decimal64Type>().values();
+    let is_small =
+        digits.iter().fold(0, |all, &it| all | it.wrapping_add(1 << 51) as u64) < 1 << 52;
+    let power = usize::try_from(scale).ok().and_then(|it| number::POWERS_OF_TEN.get(it));
+    let Some(power) = power.filter(|_| is_small) else { return false };
+    for (slot, &digits) in out.iter_mut().zip(digits) {
+        *slot = (f64::from_bits(OFFSET.to_bits().wrapping_add(digits as u64)) - OFFSET) / power;
+    }
+    true
 }
 
 fn from_typed<T: Native>(array: &dyn Array, out: &mut [T]) -> Result<(), Misfit> {

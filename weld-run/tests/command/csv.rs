@@ -108,6 +108,7 @@ fn a_program_may_take_missing_values() {
     column("{bool, i16}", "x,y\n,a\n7,b\n NA,c\n").prints("[[false,0],[true,7],[false,0]]");
     column("{bool, i32}", "x\n\n1970-01-03\n").prints("[[false,0],[true,2]]");
     column("{bool, str}", "x,y\n,a\nNA,b\n").prints(r#"[[false,""],[true,"NA"]]"#);
+    column("str", "y, x\n1, a\n2, \"b\"\"\"\n").prints(r#"["a","b\""]"#);
     column("str", "x,y\n,a\nb,c\n").prints(r#"["","b"]"#);
     column("{bool, u8}", "x,y\n,a\n256,b\n").refuses("row 2 (line 3): 256 does not fit u8");
 }

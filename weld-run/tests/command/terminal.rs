@@ -36,6 +36,8 @@ fn a_check_prints_the_type() {
     run(&["--check", "-e", "|x: vec[f32], n: i8| {sum(x), n}"])
         .prints("|x: vec[f32], n: i8| -> {f32, i8}");
     run(&["--check", "-e", "1 + 1L"]).fails(3, "different types");
+    run(&["--check", "-e", "|price: vec[i8]| summ(price)"]).fails(3, "did you mean `sum`?");
+    run(&["--check", "-e", "|price: vec[i8]| sum(prcie)"]).fails(3, "did you mean `price`?");
 }
 
 #[test]

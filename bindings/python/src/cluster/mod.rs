@@ -8,7 +8,7 @@ use std::borrow::Borrow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple};
 
 pub use self::costs::Costs;
 pub use self::graph::{History, Node, passes, program};
@@ -55,10 +55,14 @@ pub fn has_remote<'py>(
     keywords: Option<&Bound<'py, PyDict>>,
 ) -> bool {
     let holds = |arg: &Bound<'py, PyAny>| {
-        let is_sequence = arg.is_exact_instance_of::<PyTuple>()
-            || arg.is_exact_instance_of::<pyo3::types::PyList>();
-        let is_short = is_sequence && arg.len().is_ok_and(|len| len <= MOST_ITEMS);
-        is_remote(arg) || is_short && items_of(arg).is_some_and(|all| all.iter().any(is_remote))
+        let is_short = || arg.len().is_ok_and(|len| len <= MOST_ITEMS);
+        match arg.cast_exact::<PyDict>() {
+            Ok(dict) => is_short() && dict.iter().any(|(_, value)| is_remote(&value)),
+            _ if arg.is_exact_instance_of::<PyTuple>() || arg.is_exact_instance_of::<PyList>() => {
+                is_short() && items_of(arg).is_some_and(|all| all.iter().any(is_remote))
+            }
+            _ => is_remote(arg),
+        }
     };
     is_in_use()
         && (args.into_iter().any(|arg| holds(arg.borrow()))

@@ -39,11 +39,6 @@ impl Placement {
     fn state(&self) -> Option<&'static str> {
         if let weld_cluster::Placement::Combined(state) = self.0 { Some(state) } else { None }
     }
-
-    #[getter]
-    fn is_view(&self) -> bool {
-        matches!(self.0, weld_cluster::Placement::Partition(Effect::View, _))
-    }
 }
 
 fn described(arg: &Bound<'_, PyAny>, depth: usize) -> PyResult<Arg> {

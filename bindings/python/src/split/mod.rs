@@ -41,6 +41,7 @@ pub trait Splitter<'py>: Sink<'py> {
     fn is_worthwhile(&self, py: Python<'py>, size: usize) -> Deferral<()>;
 }
 
+#[expect(clippy::large_enum_variant, reason = "a call has few, and most are arrays")]
 enum Operand<'py> {
     /// One of a compiled type.
     Array(Found),
@@ -138,8 +139,7 @@ pub fn defer<'py>(sink: &mut impl Splitter<'py>, call: &Object<'py>) -> Deferral
     };
 
     let described = operands.iter().map(|it| it.description(py)).collect::<PyResult<_>>()?;
-    let (size, axes, changed): (usize, Vec<Option<(usize, usize)>>, Vec<usize>) =
-        ask("match", described)?.extract()?;
+    let (size, axes, changed): (usize, Vec<_>, Vec<usize>) = ask("match", described)?.extract()?;
     sink.is_worthwhile(py, size)?;
     let targets =
         changed.iter().map(|&at| sink.target(&objects[at])).collect::<Deferral<Vec<_>>>()?;

@@ -116,6 +116,28 @@ class Table(Source):
     def select(self, positions: Sequence[int], loop: Iterations | None) -> DataFrame:
         return _picked(self._frame, positions)
 
+    def read(
+        self, labels: list[str] | None, loop: Iterations | None
+    ) -> tuple[DataFrame, pd.DataFrame]:
+        """A null makes floats of all blocks of small integers, or the others would wrap."""
+        frame, sample = super().read(labels, loop)
+        small = [label for label in sample if label in self._small]
+        return frame, sample.astype({it: float for it in small if it in self._with_nulls})
+
+    @functools.cached_property
+    def _small(self) -> dict[str, str]:
+        pairs = zip(self.sample, self._frame.schema, strict=True)
+        kinds = ("byte", "short", "integer")
+        return {
+            label: it.name for label, it in pairs if it.nullable and it.dataType.typeName() in kinds
+        }
+
+    @functools.cached_property
+    def _with_nulls(self) -> set[str]:
+        tests = [functions.bool_or(functions.isnull(name)) for name in self._small.values()]
+        found = zip(self._small, self._frame.agg(*tests).first(), strict=True)
+        return {label for label, has_null in found if has_null}
+
 
 def _first_length(frame: DataFrame, position: int) -> int:
     size = functions.size(name_at(position))
