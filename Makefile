@@ -67,7 +67,7 @@ test-python:
 	@scripts/setup $(LLVM) --spark $$(cat $(PYTHON_TOOLS))
 	cargo build --workspace --all-targets $(CARGO_FLAGS)
 	install target/debug/libweld_python.so $(PACKAGE)/weld/_native.abi3.so
-	$(VENV)/bin/pytest --quiet
+	$(VENV)/bin/pytest --quiet --numprocesses 2 --dist loadfile
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python tests/dropin/check
 
 lint:

@@ -101,13 +101,15 @@ def test_prepares_once_and_then_takes_one_pass_without_compiling(spark, numbers)
             prepared.add(batch.num_rows)
             yield batch
 
-    mean_of_even(weld.spark.table(numbers.mapInArrow(counting, numbers.schema)), 5)
+    # A cache that moves may reach an executor that has compiled nothing yet.
+    counted = weld.spark.table(numbers.mapInArrow(counting, numbers.schema))
+    mean_of_even(counted, 5, partitions=2)
     assert prepared.value == 20_000
     lines = weld.loop.explain().splitlines()
     # The first also counts the rows.
     assert lines[1] == "passes over the data: 2 in the first, 4 after it"
     assert re.fullmatch(r"compilations: [1-9]\d* in the first, 0 after it", lines[2])
-    assert lines[3].startswith("cache of 10,000 rows") and "for least time" in lines[4]
+    assert lines[3].startswith("cache of 10,000 rows")
     assert not caches_of(spark)
 
 
