@@ -67,6 +67,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             )?;
             this.slots.push(slot);
         }
+        this.keep_masks(function)?;
         this.block(&function.body, None)
     }
 
@@ -124,7 +125,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
                 _ = self.builder.build_store(self.vars[var.0], self.reg(value))?
             }
             Inst::Store { address, value, mask: None } => {
-                self.store(self.reg(address), self.reg(value), self.ty(value).prim)?;
+                self.store(self.reg(address), self.reg(value))?;
             }
             Inst::Store { address, value, mask: Some(mask) } => {
                 self.masked_store(address, value, mask)?
@@ -265,7 +266,7 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
             Expr::Load { address, mask } => self.masked_load(ty, address, mask)?,
             Expr::LoadIn(class, address) => self.load_in(class, ty, address)?,
             Expr::LoadShared(address) => {
-                let value = self.load(ty, self.reg(address))?;
+                let value = aligned(self.load(ty, self.reg(address))?, ty.prim.size())?;
                 let load = value.as_instruction_value().expect("a load is an instruction");
                 load.set_atomic_ordering(AtomicOrdering::Monotonic).map_err(failed)?;
                 value
@@ -515,17 +516,14 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
         }
     }
 
-    /// Memory is aligned for one lane only.
+    /// It claims no alignment: x86 gains nothing from one, and a false one is undefined behaviour.
     pub fn load(&self, ty: Ty, address: Value<'ctx>) -> Result<Value<'ctx>, Error> {
-        aligned(
-            self.builder.build_load(self.unit.ty(ty), address.into_pointer_value(), "")?,
-            ty.prim.size(),
-        )
+        aligned(self.builder.build_load(self.unit.ty(ty), address.into_pointer_value(), "")?, 1)
     }
 
-    pub fn store(&self, address: Value<'ctx>, value: Value<'ctx>, lane: Prim) -> Result<(), Error> {
+    pub fn store(&self, address: Value<'ctx>, value: Value<'ctx>) -> Result<(), Error> {
         let store = self.builder.build_store(address.into_pointer_value(), value)?;
-        store.set_alignment(lane.size() as u32).map_err(failed)
+        store.set_alignment(1).map_err(failed)
     }
 }
 

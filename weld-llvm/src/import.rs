@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 use serde::{Deserialize, Serialize};
+use weld_data::fork;
 use weld_runtime::abi::Call;
 use weld_runtime::math::{self, Operand};
 
@@ -35,6 +36,12 @@ impl Import {
             Import::Host(address) => Some(*address),
         }
     }
+}
+
+/// The address of a function of the C library, its math included.
+pub fn c_function(name: &str) -> Option<usize> {
+    let _delay = fork::delay();
+    find(&SCALAR_LIBRARY, name)
 }
 
 fn open(name: &str) -> Option<Library> {

@@ -6,7 +6,9 @@ use std::sync::Once;
 
 use inkwell::OptimizationLevel;
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
-use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
+use inkwell::targets::{
+    CodeModel, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple,
+};
 use weld_opt::VectorUnit;
 use weld_runtime::cpu::{Cpu, Level};
 
@@ -89,7 +91,8 @@ impl Isa {
             Isa::Avx2 => ("x86-64-v3", "+fast-gather"),
             Isa::Avx512 => ("x86-64-v4", "-prefer-256-bit"),
         };
-        let triple = TargetMachine::get_default_triple();
+        // LLVM's default is whatever it was configured for, which need not be this process.
+        let triple = TargetTriple::create("x86_64-unknown-linux-gnu");
         Target::from_triple(&triple)?
             .create_target_machine(&triple, cpu, features, level, RelocMode::PIC, CodeModel::Small)
             .ok_or_else(|| Error::Llvm(format!("there is no target machine for {cpu}")))

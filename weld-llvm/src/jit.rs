@@ -1,20 +1,20 @@
 //! Links object code into this process with ORC, and frees it again.
 
 use std::collections::HashSet;
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::hash::{BuildHasher, RandomState};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use inkwell::llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
-use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use inkwell::llvm_sys::orc2::lljit::*;
 use inkwell::llvm_sys::orc2::*;
 use weld_data::fork::Mutex;
 use weld_opt::kernel::Function;
 use weld_runtime::abi::Kernel;
 
+use crate::errors::{self, checked};
 use crate::import::Import;
 use crate::object::Object;
 use crate::{Error, isa};
@@ -98,7 +98,8 @@ pub fn load(objects: &[Object], entry: &str) -> Result<Loaded, Error> {
         let linked = objects.iter().try_for_each(add).and_then(|()| {
             checked(LLVMOrcLLJITLookup(jit.linker, &mut address, c_string(entry).as_ptr()))
         });
-        linked.inspect_err(|_| unload(jit, tracker))?;
+        // The lookup says only that linking failed, and not why.
+        errors::reported().and(linked).inspect_err(|_| unload(jit, tracker))?;
         let entry = std::mem::transmute::<*const (), Kernel>(ptr::with_exposed_provenance(
             address as usize,
         ));
@@ -132,8 +133,11 @@ impl Jit {
     fn new() -> Result<Jit, Error> {
         isa::initialize();
         let mut jit = Jit { linker: ptr::null_mut(), defined: HashSet::new() };
-        // SAFETY: a null builder asks for the defaults.
-        unsafe { checked(LLVMOrcCreateLLJIT(&mut jit.linker, ptr::null_mut()))? };
+        // SAFETY: a null builder asks for the defaults. The session lives as long as the linker.
+        unsafe {
+            checked(LLVMOrcCreateLLJIT(&mut jit.linker, ptr::null_mut()))?;
+            errors::watch_session(LLVMOrcLLJITGetExecutionSession(jit.linker));
+        }
         LIBRARY_CALLS.into_iter().try_for_each(|name| jit.define(name, &Import::C(name.into())))?;
         Ok(jit)
     }
@@ -144,10 +148,10 @@ impl Jit {
             return Ok(());
         }
         let address = import.address().ok_or_else(|| Error::Llvm(format!("{name} is missing")))?;
-        self.defined.insert(name.to_owned());
         let flags =
             LLVMJITSymbolGenericFlagsExported as u8 | LLVMJITSymbolGenericFlagsCallable as u8;
-        // SAFETY: the linker is live. The unit takes over the name, and the library the unit.
+        // SAFETY: the linker is live. The unit takes over the name, and the library the unit if it
+        // accepts it.
         unsafe {
             let mut symbol = LLVMOrcCSymbolMapPair {
                 Name: LLVMOrcLLJITMangleAndIntern(self.linker, c_string(name).as_ptr()),
@@ -157,25 +161,15 @@ impl Jit {
                 },
             };
             let library = LLVMOrcLLJITGetMainJITDylib(self.linker);
-            checked(LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&mut symbol, 1)))
+            let unit = LLVMOrcAbsoluteSymbols(&mut symbol, 1);
+            checked(LLVMOrcJITDylibDefine(library, unit))
+                .inspect_err(|_| LLVMOrcDisposeMaterializationUnit(unit))?;
         }
+        self.defined.insert(name.to_owned());
+        Ok(())
     }
 }
 
 fn c_string(name: &str) -> CString {
     CString::new(name).expect("a symbol holds no NUL")
-}
-
-/// Consumes what an ORC function returned.
-unsafe fn checked(error: LLVMErrorRef) -> Result<(), Error> {
-    if error.is_null() {
-        return Ok(());
-    }
-    // SAFETY: the error is live, and its message is ours to free.
-    unsafe {
-        let message = LLVMGetErrorMessage(error);
-        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
-        LLVMDisposeErrorMessage(message);
-        Err(Error::Llvm(text))
-    }
 }

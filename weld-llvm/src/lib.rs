@@ -4,6 +4,8 @@
 //! transformations are not run: it cleans up, selects instructions and allocates registers.
 
 mod batch;
+mod defects;
+mod errors;
 mod function;
 mod import;
 mod isa;
@@ -22,6 +24,7 @@ use weld_opt::Plan;
 use weld_runtime::abi::Kernel;
 
 use batch::Batch;
+pub use import::c_function;
 pub use isa::Isa;
 use jit::Namespace;
 use object::Object;

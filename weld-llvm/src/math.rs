@@ -69,7 +69,7 @@ impl<'ctx> Translator<'ctx, '_> {
                 .context
                 .void_type()
                 .fn_type(&[self.unit.ty(Prim::Address.into()).into()], false);
-            self.store(scratch, operands[0], ty.prim)?;
+            self.store(scratch, operands[0])?;
             self.call(self.unit.import(&symbol, &routine, signature), signature, &[scratch])?;
             self.load(piece, scratch)
         };

@@ -13,7 +13,7 @@ use crate::batch::Batch;
 use crate::import::Import;
 use crate::jit::Namespace;
 use crate::unit::Unit;
-use crate::{Error, Listings, Options, sequential};
+use crate::{Error, Listings, Options, errors, sequential};
 
 /// A bare `licm`, outside `loop-mssa`, would end the process.
 const PIPELINE: &str =
@@ -38,6 +38,7 @@ impl Object {
         let (context, machine) = (Context::create(), options.isa.machine(batch.level)?);
         // SAFETY: the context is live. Passes name what they make, which only costs time.
         unsafe { LLVMContextSetDiscardValueNames(context.raw(), 1) };
+        errors::watch_context(&context);
         let unit = Unit::translate(&context, &machine, plan, &batch.functions, options, namespace)?;
         let module = &unit.module;
         if cfg!(debug_assertions) {
@@ -60,6 +61,7 @@ impl Object {
         let listings = listings.transpose()?;
 
         let bytes = machine.write_to_memory_buffer(module, FileType::Object)?.as_slice().to_vec();
+        errors::reported()?;
         Ok(Object { bytes, imports: unit.imports.take(), listings })
     }
 }

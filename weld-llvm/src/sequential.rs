@@ -34,7 +34,7 @@ impl<'ctx> Translator<'ctx, '_> {
     }
 
     pub fn store_in(&self, class: usize, address: Reg, value: Reg) -> Result<(), Error> {
-        self.store(self.reg(address), self.reg(value), self.ty(value).prim)?;
+        self.store(self.reg(address), self.reg(value))?;
         let store = self.builder.get_insert_block().and_then(|block| block.get_last_instruction());
         self.classify(store.expect("it was just written"), class)
     }

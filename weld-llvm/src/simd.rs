@@ -134,7 +134,6 @@ impl<'ctx> Translator<'ctx, '_> {
             self.store(
                 address,
                 self.convert(Conversion::Unsigned, packed, wide.prim, narrow.times(lanes))?,
-                narrow,
             )?;
             let count = self.intrinsic("llvm.ctpop", &[bits.get_type()], &[bits])?;
             address = self.offset(address, count, narrow.size());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weld_data::Type;
+use weld_data::{FloatModes, Type};
 use weld_ir::Span;
 use weld_llvm::Code;
 use weld_runtime::abi::Tables;
@@ -29,8 +29,8 @@ impl Compiled {
         arguments: *const u8,
     ) -> Result<*const u8, Error> {
         // SAFETY: the code was generated with these tables, and the caller answers for the arguments.
-        let outcome = unsafe { heap.run(self.code.entry(), &self.tables, arguments, self.result) };
-        outcome.map_err(|Failure { fault, site }| {
+        let run = || unsafe { heap.run(self.code.entry(), &self.tables, arguments, self.result) };
+        FloatModes::STANDARD.during(run).map_err(|Failure { fault, site }| {
             Error::run(fault, text, site.map_or(Span::default(), |site| self.sites[site - 1]))
         })
     }

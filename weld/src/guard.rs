@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
-use weld_data::{Fault, Type, fork};
+use weld_data::{Fault, FloatModes, Type, fork};
 use weld_llvm::STACK_BYTES;
 
 use crate::Error;
@@ -33,6 +33,8 @@ pub fn run_on_large_stack<T: Send>(
     thread::scope(|scope| {
         let builder = thread::Builder::new().name("weld-compiler".into()).stack_size(STACK_BYTES);
         let no_stack = |_| Fault::OutOfMemory { wanted: STACK_BYTES };
+        // A new thread has its parent's modes, in which constants would be folded.
+        let work = || FloatModes::STANDARD.during(work);
         let worker = builder.spawn_scoped(scope, work).map_err(no_stack)?;
         worker.join().unwrap_or_else(|payload| Err(describe(&*payload)))
     })

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use weld_data::Fault;
+pub use weld_data::FloatModes;
 pub use weld_ir::{MathFn, UnaryOp};
+pub use weld_llvm::c_function;
 pub use weld_opt::kernel;
 pub use weld_runtime::Block;
 use weld_runtime::Budget;
@@ -41,7 +43,7 @@ impl Code {
         })
     }
 
-    /// The last function. It must not be called once this is dropped.
+    /// The last function. It must be called in [`FloatModes::STANDARD`], and not once this is dropped.
     pub fn entry(&self) -> Entry {
         // SAFETY: the two signatures differ only in what the first parameter points to.
         unsafe { std::mem::transmute::<weld_runtime::abi::Kernel, Entry>(self.0.entry()) }

@@ -63,6 +63,13 @@ ROWS = {
         pairs([0.1 * n for n in range(1, 30)])
         + pairs([*FLOATS, 3e300, -4e300, 3e-300, 5e-324, 1 - 2**-53, 2.0**53, 1.0]),
     ),
+    "the C library's": (
+        """math.cbrt(a); math.exp(a); math.exp2(a); math.expm1(a); math.log(a); math.log2(a);
+        math.log10(a); math.log1p(a); math.erf(a); math.erfc(a); math.sin(a); math.cos(a);
+        math.tan(a); math.sinh(a); math.cosh(a); math.tanh(a); math.asin(a); math.acos(a);
+        math.atan(a); math.asinh(a); math.acosh(a); math.atanh(a); math.atan2(a, b); a**b""",
+        pairs([0.1 * n for n in range(1, 300)], [0.7]),
+    ),
     "text": (
         """a.lower(); a.upper(); a.title(); a.capitalize(); a.swapcase(); a.split(); a[::-1];
         a.rsplit(None, 1); a.split(None, 1); a.splitlines(); a.splitlines(True); a.strip();

@@ -83,5 +83,6 @@ faults! {
     SLICED_DEQUE: "TypeError", "a deque cannot be sliced";
     RECURSION: "RecursionError", "maximum recursion depth exceeded";
     INTERRUPTED: "KeyboardInterrupt", "";
+    PANICKED: Raised::LIMIT, "internal error: the runtime panicked";
     IRREGULAR: "RuntimeError", "the rows must run in order";
 }

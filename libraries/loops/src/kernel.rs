@@ -209,7 +209,9 @@ impl<'a> Run<'a> {
         let status = stacker::maybe_grow(stack, stack + 2 * STACK_RESERVE, || {
             self.task.bound_stack();
             // SAFETY: the code was generated for these inputs.
-            unsafe { kernel.compiled.entry()((&raw mut self.task).cast(), inputs, at, 0, 0) }
+            weld::native::FloatModes::STANDARD.during(|| unsafe {
+                kernel.compiled.entry()((&raw mut self.task).cast(), inputs, at, 0, 0)
+            })
         });
         self.task.heap.sort();
         let locate = |place: &Place| locate(&kernel.sources, *place);

@@ -2,6 +2,7 @@
 //!
 //! It says nothing of any instruction set. Registers are assigned once, and are visible to the end
 //! of their block. Variables carry values across branches and iterations, and start as zero.
+//! An address need be aligned only for `Stream` and `LoadShared`.
 
 mod emit;
 mod plan;

@@ -59,8 +59,7 @@ impl Lower<'_> {
             code.load_where(Prim::I64.times(self.width()), address, self.mask())
         } else {
             self.map_lanes(&[address], &[Prim::I64], |this, address| {
-                let bytes = this.code.load(Prim::I8.times(8), address[0], 0);
-                vec![this.code.define(Prim::I64, Expr::Convert(Conversion::Bits, bytes))]
+                vec![this.code.load(Prim::I64, address[0], 0)]
             })[0]
         };
         let code = &self.code;
@@ -96,8 +95,7 @@ impl Lower<'_> {
     fn bits_from(&self, data: Reg, position: Reg, shift: Reg) -> Reg {
         let (code, width) = (&self.code, self.width());
         let word_at = |offset| {
-            let bytes = code.load(Prim::I8.times(8), code.offset(data, position, 1), offset);
-            let word = code.define(Prim::I64, Expr::Convert(Conversion::Bits, bytes));
+            let word = code.load(Prim::I64, code.offset(data, position, 1), offset);
             code.binary(Arith::ShiftRight, word, shift)
         };
         let word = match width {

@@ -12,7 +12,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
-use weld_data::fork;
+use weld_data::{FloatModes, fork};
 
 /// About what waking a sleeping thread takes. Shorter work is done alone, and a thread that waits
 /// for others spins for this long before it sleeps.
@@ -21,9 +21,11 @@ const WAKE_TIME: Duration = Duration::from_micros(40);
 const LINGER_TIME: Duration = Duration::from_millis(1);
 /// Generated code may keep large frames, and a C function that it calls may too.
 const STACK_BYTES: usize = 16 << 20;
+/// Rayon starts all threads of a pool at once, however few shares there are.
+const MOST_THREADS: usize = 512;
 
 thread_local! {
- /// The job that this thread is working on.
+    /// The job that this thread is working on.
  static CURRENT: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
     static IS_LINGERING: Cell<bool> = const { Cell::new(false) };
 }
@@ -55,6 +57,8 @@ struct Job {
     work: *const (dyn Fn(usize) + Sync),
     /// The job of which a share posted this one.
     parent: Option<Arc<Job>>,
+    /// The owner's. A helper's own are those of whichever thread made the pool.
+    modes: FloatModes,
     count: usize,
     /// The shares that are not claimed. Each thread starts on a block of its own.
     blocks: Box<[Block]>,
@@ -83,7 +87,7 @@ unsafe impl Sync for Job {}
 
 impl Crew {
     pub fn new(threads: usize) -> Crew {
-        Crew { threads, board: OnceLock::new() }
+        Crew { threads: threads.clamp(1, MOST_THREADS), board: OnceLock::new() }
     }
 
     pub fn threads(&self) -> usize {
@@ -136,6 +140,7 @@ impl Crew {
             // SAFETY: only the lifetime changes. This function returns once all shares are done.
             work: unsafe { std::mem::transmute::<&_, &'static (dyn Fn(usize) + Sync)>(work) },
             parent: CURRENT.with_borrow(Clone::clone),
+            modes: FloatModes::current(),
             count,
             blocks: (0..blocks)
                 .map(|block| Block { next: edge(block).into(), end: edge(block + 1) })
@@ -190,7 +195,7 @@ impl Board {
         {
             // SAFETY: this share is claimed and not done, so the owner is still waiting.
             let work = AssertUnwindSafe(|| unsafe { (*job.work)(share) });
-            if panic::catch_unwind(work).is_err() {
+            if job.modes.during(|| panic::catch_unwind(work)).is_err() {
                 job.panicked.store(true, Relaxed);
             }
             if job.done.fetch_add(1, Release) + 1 == job.count {
@@ -283,7 +288,7 @@ fn linger() {
     IS_LINGERING.set(false);
 }
 
-/// The process's pool, with at least `threads` threads. None if the system refuses them.
+/// The process's pool, with at least `threads` threads unless the system refuses them.
 fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
     static POOL: fork::Mutex<Option<(u32, Arc<ThreadPool>)>> = fork::Mutex::new(None);
     let mut current = POOL.lock();
@@ -292,8 +297,9 @@ fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
     std::mem::forget(current.take_if(|(owner, _)| *owner != process));
     if current.as_ref().is_none_or(|(_, pool)| pool.current_num_threads() < threads) {
         let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
-        let pool = builder.thread_name(|index| format!("weld-{index}")).build().ok()?;
-        *current = Some((process, Arc::new(pool)));
+        if let Ok(pool) = builder.thread_name(|index| format!("weld-{index}")).build() {
+            *current = Some((process, Arc::new(pool)));
+        }
     }
     current.as_ref().map(|(_, pool)| pool.clone())
 }

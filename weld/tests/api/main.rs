@@ -4,6 +4,7 @@ mod compiling;
 mod contexts;
 mod dynamic;
 mod functions;
+mod modes;
 mod typed;
 
 use weld::{Context, Module, Options, Settings};

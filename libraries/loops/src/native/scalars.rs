@@ -14,24 +14,16 @@ use crate::numbers::{self, Arith, Logic, Target, typing};
 use crate::op::{Builder, Comparison, Op, Operator};
 use crate::runtime::{self, ASCII, Call, EMPTY, UNORDERED};
 
-/// CPython's `math` calls the same functions.
+/// The function that CPython's `math` calls. Linking it by name could give Rust's own, as for `cbrt`.
 fn c_function(name: &str) -> usize {
-    macro_rules! declare {
-        ($($one:ident)*; $($two:ident)*) => {{
-            unsafe extern "C" {
-                $(fn $one(x: f64) -> f64;)*
-                $(fn $two(x: f64, y: f64) -> f64;)*
-            }
-            match name {
-                $(stringify!($one) => $one as *const (),)*
-                $(stringify!($two) => $two as *const (),)*
-                _ => unreachable!("the front end knows no function {name}"),
-            }
-        }};
+    unsafe extern "C" {
+        fn fmod(x: f64, y: f64) -> f64;
     }
-    declare!(exp exp2 expm1 log log2 log10 log1p cbrt erf erfc sin cos tan asin acos atan sinh cosh
-        tanh asinh acosh atanh tgamma lgamma; pow atan2 hypot fmod)
-    .expose_provenance()
+    match name {
+        // Any is exact, and Rust's is the faster.
+        "fmod" => (fmod as *const ()).expose_provenance(),
+        _ => weld::native::c_function(name).expect("the C library has it"),
+    }
 }
 
 pub fn operand(reg: Reg, scalar: Scalar) -> Operand {

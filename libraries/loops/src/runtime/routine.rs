@@ -3,10 +3,13 @@
 //! It passes the task, room for the result, and each argument: text by address, and anything else
 //! as a word or a float. A status other than 0 means that the task holds an exception.
 
+use std::panic::{self, AssertUnwindSafe};
+
 use super::dicts::Dict;
 use super::lists::List;
 use super::task::Task;
 use super::text::Text;
+use crate::error::PANICKED;
 use crate::layout::write_header;
 use crate::{Layout, Raised};
 
@@ -115,6 +118,17 @@ pub trait Callable<Arguments>: Copy {
     fn routine(self) -> Routine;
 }
 
+/// Gives the status of `work`. A panic that reached generated code would end the process.
+#[inline(always)]
+fn answer(task: &mut Task<'_>, work: impl FnOnce(&mut Task<'_>) -> Result<(), Raised>) -> i64 {
+    task.raised = Some(match panic::catch_unwind(AssertUnwindSafe(|| work(task))) {
+        Ok(Ok(())) => return 0,
+        Ok(Err(raised)) => raised,
+        Err(_) => PANICKED.clone(),
+    });
+    1
+}
+
 macro_rules! callable {
     ($($arg:ident: $ty:ident),*) => {
         impl<F, R: Output, $($ty: Argument),*> Callable<($($ty,)*)> for F
@@ -132,16 +146,11 @@ macro_rules! callable {
                 {
                     const { assert!(size_of::<F>() == 0) };
                     // SAFETY: a function item has no bytes. The code passes what `Routine` states.
-                    unsafe {
-                        match std::mem::zeroed::<F>()(task, $($ty::from_raw($arg)),*) {
-                            Ok(value) => value.write(result),
-                            Err(raised) => {
-                                task.raised = Some(raised);
-                                return 1;
-                            }
-                        }
-                    }
-                    0
+                    answer(task, |task| unsafe {
+                        let value = std::mem::zeroed::<F>()(task, $($ty::from_raw($arg)),*)?;
+                        value.write(result);
+                        Ok(())
+                    })
                 }
                 let address = (shim::<F, R, $($ty),*> as *const ()).expose_provenance();
                 Routine { address, params: const { &[$($ty::PASSED),*] }, result: R::PASSED }
@@ -156,3 +165,24 @@ callable!(a: A, b: B);
 callable!(a: A, b: B, c: C);
 callable!(a: A, b: B, c: C, d: D);
 callable!(a: A, b: B, c: C, d: D, e: E);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_an_exception() {
+        fn broken(_: &mut Task<'_>) -> Result<(), Raised> {
+            panic!("a bug")
+        }
+        type Shim = extern "C" fn(&mut Task<'_>, *mut u8) -> i64;
+        let address = std::ptr::with_exposed_provenance::<()>(broken.routine().address);
+        // SAFETY: the routine has no arguments.
+        let shim = unsafe { std::mem::transmute::<*const (), Shim>(address) };
+        let context = weld::Context::new();
+        let canceller = context.canceller();
+        let mut task = Task::new(&context, &canceller, 0);
+        assert_eq!(shim(&mut task, std::ptr::dangling_mut()), 1);
+        assert_eq!(task.raised.as_ref(), Some(&PANICKED));
+    }
+}
