@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -117,7 +117,9 @@ impl Cli {
         if let Some(text) = &self.text {
             return Ok(Program { name: "<program>".into(), text: text.clone() });
         }
-        let Some(path) = self.operands.first() else {
+        let is_value =
+            |it: &OsString| it.as_encoded_bytes().contains(&b'=') && !Path::new(it).exists();
+        let Some(path) = self.operands.first().filter(|it| !is_value(it)) else {
             bail!("no program; name its file, give its text with -e, or use --repl");
         };
         let name = path.display().to_string();

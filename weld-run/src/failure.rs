@@ -1,12 +1,11 @@
 //! How the command fails: a message and an exit status.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anstyle::AnsiColor;
 use weld::ErrorKind;
 
-const BAD_USAGE_OR_INPUT: u8 = 2;
+pub const BAD_USAGE_OR_INPUT: u8 = 2;
 const COMPILE_ERROR: u8 = 3;
 const RUN_ERROR: u8 = 4;
 
@@ -16,7 +15,8 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn report(self) -> ExitCode {
+    /// Prints the message, and gives the exit status.
+    pub fn report(self) -> u8 {
         // If standard error is closed the status must do.
         let _ = match self.message.split_once(':') {
             Some((word @ "error", rest)) => {
@@ -25,7 +25,7 @@ impl Failure {
             }
             _ => writeln!(anstream::stderr(), "{}", self.message),
         };
-        self.status.into()
+        self.status
     }
 }
 

@@ -4,10 +4,12 @@ mod cli;
 mod failure;
 mod header;
 mod input;
+mod interrupt;
 mod output;
 mod progress;
 mod repl;
 mod run;
+mod signals;
 mod times;
 
 use std::io::{self, Write};
@@ -34,6 +36,7 @@ const STACK_BYTES: usize = 64 << 20;
 fn main() -> ExitCode {
     let started = Instant::now();
     let cli = Cli::parse();
+    signals::report_truncation();
     let report_panic = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         if !input::is_guarded() {
@@ -49,7 +52,12 @@ fn main() -> ExitCode {
         times.add("total", started.elapsed());
         let _ = write!(io::stderr(), "{times}");
     }
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let status = outcome.map_or_else(Failure::report, |()| 0);
+    if interrupt::has_abandoned() {
+        // A usual exit would destroy LLVM's globals under a thread that still compiles.
+        signals::_exit(status.into());
+    }
+    status.into()
 }
 
 /// Runs `work` in the pool that reads and writes. The program's loops have threads of their own.

@@ -32,9 +32,11 @@ impl Run<'_> {
         let mut bar = progress::Bar::start();
         let bindings =
             self.times.measure("open", || Bindings::new(checked.params(), &values, &cli.inputs))?;
+        cli.output.iter().try_for_each(|path| bindings.refuse_as_output(path))?;
         let context = Context::with_settings(cli.settings());
         let write = |result: View<'_>, times: &mut Times| {
             bar.end();
+            bindings.refuse_changes()?;
             times.measure("write", || write(result))
         };
         let least_bytes = STREAMED_FROM.min(cli.memory_limit.unwrap_or(usize::MAX));

@@ -9,7 +9,7 @@ use super::column::{Column, Part, Share};
 use super::scalars::{Misfit, Notation};
 use super::source::File;
 use super::table::Piece;
-use crate::progress;
+use crate::{interrupt, progress};
 
 const WRONG_COUNT: &str = "the file is damaged: it does not hold the number of rows that it states";
 
@@ -108,6 +108,7 @@ impl Job<'_> {
     fn fill(self, shares: &mut [Share]) -> Result<()> {
         let Job { file, first_row, piece, targets } = self;
         (piece.decode)(&mut |arrays| {
+            interrupt::check()?;
             for (share, &Target { array, notation, .. }) in shares.iter_mut().zip(&targets) {
                 ensure!(arrays[array].len() <= share.rows.len(), WRONG_COUNT);
                 let Param { name, ty } = share.column.param;

@@ -14,6 +14,7 @@ use super::batches::Batch;
 use super::file::Contents;
 use super::format::Format;
 use super::source::{self, Source};
+use super::stamp::Stamp;
 use super::{is_near, json, suggestion};
 
 pub struct Bindings<'a> {
@@ -21,6 +22,8 @@ pub struct Bindings<'a> {
     sources: Vec<Source>,
     /// For each parameter, unless it is hidden by a later one of the same name.
     origins: Vec<Option<Origin<'a>>>,
+    /// Of the files that are taken whole.
+    stamps: Vec<Stamp>,
 }
 
 enum Origin<'a> {
@@ -46,7 +49,8 @@ impl<'a> Bindings<'a> {
     ) -> Result<Bindings<'a>> {
         let by_name: HashMap<&str, usize> =
             params.iter().enumerate().map(|(index, param)| (param.name.as_str(), index)).collect();
-        let mut own = Bindings { params, sources: Vec::new(), origins: Vec::new() };
+        let mut own =
+            Bindings { params, sources: Vec::new(), origins: Vec::new(), stamps: Vec::new() };
         own.origins.resize_with(params.len(), || None);
         let mut references = Vec::new();
         for (name, text) in typed {
@@ -85,10 +89,12 @@ impl<'a> Bindings<'a> {
         };
         let (exact, is_typed) = (having(&|it| it == name), self.origins[param].is_some());
         let is_loose = exact.is_empty() && !is_typed;
+        let is_like =
+            |it: &String| is_near(it, name) && self.params.iter().all(|own| own.name != *it);
         let twice = |first: &dyn std::fmt::Display, second: usize| {
             anyhow!("`{name}` is given twice: by {first} and by {}", sources[second])
         };
-        match if is_loose { having(&|it| is_near(it, name)) } else { exact }[..] {
+        match if is_loose { having(&is_like) } else { exact }[..] {
             [] if is_typed => {}
             [other, ..] if is_typed => return Err(twice(&"the command line", other)),
             [only] => self.origins[param] = Some(Origin::Named(only, name.clone())),
@@ -121,6 +127,7 @@ impl<'a> Bindings<'a> {
         };
         let (whole, named): (Vec<_>, Vec<_>) = references.iter().partition(is_whole);
         for it in whole {
+            self.stamps.extend(Stamp::of(path));
             self.origins[it.param] = contents.clone().map(|all| Origin::Whole(path, all));
         }
         let name = |it: &&Reference| it.column.unwrap_or(&params[it.param].name).to_owned();
@@ -136,6 +143,35 @@ impl<'a> Bindings<'a> {
         }
         self.sources.push(source);
         Ok(())
+    }
+
+    fn stamps(&self) -> impl Iterator<Item = &Stamp> {
+        self.sources.iter().flat_map(|it| &it.stamps).chain(&self.stamps)
+    }
+
+    /// The result would replace its own data, or be a part of that in the next run.
+    pub fn refuse_as_output(&self, path: &Path) -> Result<()> {
+        let shown = path.display();
+        if path.metadata().is_ok_and(|file| self.stamps().any(|it| it.is_of(&file))) {
+            bail!("cannot write {shown}: it is also an input; give the result another name");
+        }
+        let folder = std::path::absolute(path)?.parent().and_then(|it| it.canonicalize().ok());
+        let is_around = |source: &&Source| {
+            let own = source.path.canonicalize().ok();
+            folder.as_ref().zip(own).is_some_and(|(folder, own)| folder.starts_with(own))
+        };
+        match self.sources.iter().find(is_around) {
+            Some(source) => bail!("cannot write {shown}: it would be a part of the input {source}"),
+            None => Ok(()),
+        }
+    }
+
+    /// A result may mix the old and the new bytes of a mapped file.
+    pub fn refuse_changes(&self) -> Result<()> {
+        match self.stamps().find(|it| it.is_changed()) {
+            Some(it) => bail!("{} has changed while it was read", it.path.display()),
+            None => Ok(()),
+        }
     }
 
     fn wanted(&self, source: usize) -> (Vec<usize>, Vec<(String, &'a Param)>) {

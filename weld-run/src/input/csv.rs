@@ -1,7 +1,6 @@
 //! CSV files in UTF-8. The cells are decoded as text, since the parameter and not the file decides
 //! their type.
 
-use std::borrow::Cow;
 use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,16 +11,21 @@ use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
 
 use super::file::Contents;
 use super::header::{self, Header};
-use super::records::{self, Chunk, line_at};
+use super::number::Native;
+use super::records::{self, Chunk, line_at, unspaced};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
 use super::{missing, number};
+use crate::interrupt;
 
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
 pub const CHUNK_BYTES: usize = 1 << 20;
 
 /// Their cells stay in the cache until they are converted.
 const BATCH_ROWS: usize = 2048;
+
+/// These tell how a column is written.
+const SURVEYED_ROWS: usize = 1000;
 
 pub struct Csv {
     contents: Contents,
@@ -31,8 +35,9 @@ pub struct Csv {
 }
 
 impl Csv {
-    pub fn open(contents: Contents, wanted: &[String]) -> Result<Csv> {
-        let (data, header) = (contents.as_ref(), header::find(contents.as_ref(), wanted)?);
+    /// `usual` is the separator of a file that has only one column.
+    pub fn open(contents: Contents, wanted: &[String], usual: u8) -> Result<Csv> {
+        let (data, header) = (contents.as_ref(), header::find(contents.as_ref(), wanted, usual)?);
         let end = data.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
         Ok(Csv { end: end.max(header.end), header, contents })
     }
@@ -61,10 +66,8 @@ impl Csv {
             };
             deliver(&builders.iter_mut().map(texts).collect::<Result<Vec<_>>>()?)
         };
-        let names = &self.header.names;
-        let is_spaced = names.len() > 1 && names[1..].iter().all(|it| it.starts_with(' '));
         let append = |to: &mut BinaryBuilder, cell: &[u8]| {
-            let cell = if is_spaced { unspaced(cell) } else { cell.into() };
+            let cell = if self.header.is_spaced { unspaced(cell) } else { cell.into() };
             to.append_option((!cell.is_empty()).then_some(cell));
         };
         // A line end first keeps a reader from taking the start of a row for a byte-order mark.
@@ -122,14 +125,6 @@ impl Csv {
     }
 }
 
-/// A cell of a file that has a space after each separator, where the readers miss its quotes.
-fn unspaced(cell: &[u8]) -> Cow<'_, [u8]> {
-    match cell.trim_ascii_start() {
-        [b'"', inner @ .., b'"'] if cell[0] == b' ' => simd_csv::unescape(inner, b'"'),
-        rest => rest.into(),
-    }
-}
-
 impl Table for Csv {
     fn names(&self) -> Vec<String> {
         self.header.names.clone()
@@ -137,8 +132,11 @@ impl Table for Csv {
 
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
         let (data, Header { dialect, end, .. }) = (self.data(), &self.header);
-        let chunks =
-            records::split(data, *end, CHUNK_BYTES, *dialect, |it| self.contents.release(it));
+        let scanned = |span| {
+            self.contents.release(span);
+            Ok(interrupt::check()?)
+        };
+        let chunks = records::split(data, *end, CHUNK_BYTES, *dialect, scanned)?;
         let columns: Arc<[usize]> = columns.into();
         let group = |chunk: Chunk| {
             let columns = columns.clone();
@@ -146,18 +144,28 @@ impl Table for Csv {
                 self.decode(chunk, &columns, deliver)
             })]
         };
-        Ok(chunks.or_else(|bad| bad.explain(data))?.into_iter().map(group).collect())
+        Ok(chunks.into_iter().map(group).collect())
     }
 
     /// The first value decides, so that a stray date among numbers is an error and not a number.
     fn notation(&self, column: usize) -> Notation {
-        let dialect = self.header.dialect;
-        let cell = |row: Range<usize>| Some(dialect.cells(&self.data()[row]).get(column)?.to_vec());
-        let mut cells = self.rows(self.header.end).take(1000).filter_map(cell);
-        match cells.find(|it| !missing::is_mark(it)).and_then(|it| number::days(it.trim_ascii())) {
-            Some(_) => Notation::Dates,
-            None if dialect.separator == b';' => Notation::Continental,
-            None => Notation::Numbers,
+        let Header { dialect, end, is_spaced, .. } = self.header;
+        let cell = |row: csv::ByteRecord| {
+            let cell = row.get(column)?;
+            Some(if is_spaced { unspaced(cell) } else { cell.into() }.trim_ascii().to_vec())
+        };
+        let rows = dialect.records(&self.data()[end..]).take(SURVEYED_ROWS);
+        let mut cells = rows.filter_map(cell).filter(|it| !missing::is_mark(it)).peekable();
+        let shows_decimal_point = |cell: Vec<u8>| {
+            cell.contains(&b'.')
+                && f64::from_text(&cell).is_some()
+                && !number::may_be_thousands(&cell)
+        };
+        match cells.peek().map(|first| number::days(first)) {
+            None => Notation::NumbersOrDates,
+            Some(Some(_)) => Notation::Dates,
+            _ if dialect.separator != b';' || cells.any(shows_decimal_point) => Notation::Numbers,
+            _ => Notation::Continental,
         }
     }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
 use memmap2::{Mmap, UncheckedAdvice};
@@ -18,8 +19,12 @@ enum Storage {
     Piped(Vec<u8>),
 }
 
-/// More than this of a pipe or of a compressed file goes to a temporary file.
+/// More than this of all pipes and compressed files together goes to temporary files.
 const MOST_IN_MEMORY: usize = 64 << 20;
+/// A process has too few maps to spend one on less.
+const LEAST_IN_A_FILE: usize = 64 << 10;
+
+static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
 
 impl Contents {
     /// The path `-` is standard input.
@@ -28,27 +33,38 @@ impl Contents {
             true => io::stdin().as_fd().try_clone_to_owned()?.into(),
             false => File::open(path)?,
         };
-        let is_whole = file.metadata()?.is_file() && (&file).stream_position()? == 0;
+        // The files of `/proc` state no size, and cannot be mapped.
+        let metadata = file.metadata()?;
+        let is_whole = metadata.is_file() && metadata.len() > 0 && (&file).stream_position()? == 0;
         let contents = if is_whole { Contents::mapped(&file) } else { Contents::read(file) }?;
         match contents.as_ref() {
             all @ [0x1f, 0x8b, ..] => Contents::read(flate2::bufread::MultiGzDecoder::new(all)),
-            all @ [0x28, 0xb5, 0x2f, 0xfd, ..] => Contents::read(zstd::Decoder::with_buffer(all)?),
+            // The second is a frame to be skipped, with which `pzstd` starts.
+            all @ ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..]) => {
+                Contents::read(zstd::Decoder::with_buffer(all)?)
+            }
             _ => Ok(contents.clone()),
         }
     }
 
     fn mapped(file: &File) -> io::Result<Contents> {
         // SAFETY: the map is only read. That no other process changes the file meanwhile is
-        // a documented condition of using this tool.
+        // a documented condition of using this tool, and is checked before a result is written.
         Ok(Contents(Arc::new(Storage::Mapped(unsafe { Mmap::map(file) }?))))
     }
 
     pub fn read(mut reader: impl Read) -> io::Result<Contents> {
         let mut start = Vec::new();
-        if reader.by_ref().take(MOST_IN_MEMORY as u64).read_to_end(&mut start)? < MOST_IN_MEMORY {
+        let room = MOST_IN_MEMORY.saturating_sub(IN_MEMORY.load(Relaxed)).max(LEAST_IN_A_FILE);
+        if reader.by_ref().take(room as u64).read_to_end(&mut start)? < room {
+            IN_MEMORY.fetch_add(start.len(), Relaxed);
             return Ok(Contents(Arc::new(Storage::Piped(start))));
         }
-        let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
+        let file = tempfile::tempfile().map_err(|cause| {
+            let folder = std::env::temp_dir();
+            io::Error::other(format!("it needs a temporary file in {}: {cause}", folder.display()))
+        })?;
+        let mut file = io::BufWriter::with_capacity(1 << 20, file);
         io::copy(&mut io::Cursor::new(start).chain(reader), &mut file)?;
         Contents::mapped(&file.into_inner()?)
     }

@@ -30,16 +30,22 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
         .filter_entry(|it| !is_note(it))
     {
         let entry = entry?;
-        ensure!(entry.file_name() != "metadata" || !entry.file_type().is_dir(), OLD_ROWS);
+        ensure!(!entry.file_type().is_dir() || !keeps_versions(entry.path()), OLD_ROWS);
         files.extend(entry.file_type().is_file().then(|| entry.into_path()));
     }
-    ensure!(!folder.join("_delta_log").exists(), OLD_ROWS);
+    ensure!(!folder.canonicalize()?.ancestors().any(keeps_versions), OLD_ROWS);
     ensure!(!files.is_empty(), "the folder has no files");
     Ok(files)
 }
 
 const OLD_ROWS: &str =
-    "it seems to be a Delta or Iceberg table, whose files also hold deleted rows";
+    "it has files of a Hudi, Delta or Iceberg table, which also hold deleted rows";
+
+fn keeps_versions(folder: &Path) -> bool {
+    let notes = folder.join("metadata").read_dir().into_iter().flatten().flatten();
+    notes.into_iter().any(|it| it.file_name().to_string_lossy().contains(".metadata.json"))
+        || ["_delta_log", ".hoodie"].iter().any(|it| folder.join(it).is_dir())
+}
 
 /// So `part-2` comes before `part-10`.
 fn by_numbers(a: &OsStr, b: &OsStr) -> Ordering {
@@ -102,7 +108,9 @@ impl Table for Keyed {
         match column.checked_sub(self.own).map(|key| self.keys[key].1.as_deref()) {
             None => self.table.notation(column),
             Some(Some(value)) if number::days(value.as_bytes()).is_some() => Notation::Dates,
-            Some(_) => Notation::Numbers,
+            Some(Some(_)) => Notation::Numbers,
+            // It is a null, and no empty cell.
+            Some(None) => Notation::Typed,
         }
     }
 

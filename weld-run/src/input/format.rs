@@ -16,6 +16,7 @@ use super::table::Table;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Csv,
+    Tsv,
     Json,
     Lines,
     Parquet,
@@ -31,7 +32,8 @@ impl Format {
         let name =
             [".gz", ".zst", ".zstd"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
         Ok(match name.rsplit_once('.').map(|it| it.1) {
-            Some("csv" | "tsv" | "tab" | "txt") => Format::Csv,
+            Some("csv" | "txt") => Format::Csv,
+            Some("tsv" | "tab") => Format::Tsv,
             Some("json") => Format::of_json(data),
             Some("jsonl" | "ndjson") => Format::Lines,
             Some("parquet" | "pq") => Format::Parquet,
@@ -71,7 +73,8 @@ impl Format {
     ) -> Result<Box<dyn Table>> {
         let name = path.file_prefix().unwrap_or_default().to_string_lossy();
         Ok(match self {
-            Format::Csv => Box::new(Csv::open(contents, wanted)?),
+            Format::Csv => Box::new(Csv::open(contents, wanted, b',')?),
+            Format::Tsv => Box::new(Csv::open(contents, wanted, b'\t')?),
             Format::Json | Format::Lines => Box::new(Lines::open(contents, wanted)?),
             Format::Parquet => Box::new(Parquet::open(contents)?),
             Format::Arrow => Box::new(Ipc::open(contents)?),

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 
 use super::file::Contents;
 use super::table::{Group, Piece, Table};
+use crate::interrupt;
 
 const CUT_SHORT: &str = "the file is cut short";
 
@@ -110,6 +111,7 @@ impl Ipc {
                 continue;
             }
             let decode = |Message { block, .. }: &Message| {
+                interrupt::check()?;
                 decoder.read_record_batch(block, &self.bytes(block)?)?.context("a batch is damaged")
             };
             batches.extend(run.par_iter().map(decode).collect::<Result<Vec<_>>>()?);

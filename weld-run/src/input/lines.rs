@@ -15,6 +15,7 @@ use super::json::{self, Key};
 use super::records::{self, line_at};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
+use crate::interrupt;
 
 /// The keys are those of this many lines.
 const SURVEYED: usize = 10_000;
@@ -86,14 +87,18 @@ impl Table for Lines {
     }
 
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
-        let (release, columns) = (|bytes| self.contents.release(bytes), Arc::<[_]>::from(columns));
+        let scanned = |span| {
+            self.contents.release(span);
+            Ok(interrupt::check()?)
+        };
+        let columns = Arc::<[_]>::from(columns);
         let group = |bytes: Range<usize>| {
             let (rows, columns) = (self.rows(bytes.clone()).count(), columns.clone());
-            release(bytes.clone());
-            vec![Piece::new(0..columns.len(), rows, move |it| self.decode(bytes, &columns, it))]
+            scanned(bytes.clone())?;
+            Ok(vec![Piece::new(0..columns.len(), rows, move |it| self.decode(bytes, &columns, it))])
         };
-        let spans = records::spans(self.contents.as_ref(), self.all().start, CHUNK_BYTES, release);
-        Ok(spans.into_par_iter().map(group).collect())
+        let spans = records::spans(self.contents.as_ref(), self.all().start, CHUNK_BYTES, scanned)?;
+        spans.into_par_iter().map(group).collect()
     }
 
     fn notation(&self, _: usize) -> Notation {

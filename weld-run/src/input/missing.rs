@@ -21,10 +21,16 @@ pub fn flagged(ty: Type) -> Option<Type> {
 
 /// The same, unless the column is itself such a struct.
 pub fn inner(ty: Type, stored: &DataType) -> Option<Type> {
-    flagged(ty).filter(|inner| match stored {
-        DataType::Struct(fields) => fields.len() == inner.fields().len(),
-        _ => true,
-    })
+    let is_flag = |ty: Type| flagged(ty).unwrap_or(ty) == Scalar::Bool.into();
+    let starts_with_flag = |inner: Type| inner.fields().next().is_some_and(|it| is_flag(it.0));
+    match stored {
+        DataType::Dictionary(_, values) => inner(ty, values),
+        DataType::Struct(fields) => flagged(ty).filter(|&inner| {
+            let has_flag = fields.first().is_some_and(|it| *it.data_type() == DataType::Boolean);
+            fields.len() == inner.fields().len() && (!has_flag || starts_with_flag(inner))
+        }),
+        _ => flagged(ty),
+    }
 }
 
 pub fn value(known: Option<Value>, inner: Type) -> Value {

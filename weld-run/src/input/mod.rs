@@ -12,6 +12,7 @@ mod header;
 mod ipc;
 mod json;
 mod lines;
+mod meaning;
 mod missing;
 mod nested;
 mod npy;
@@ -20,11 +21,12 @@ mod parquet;
 mod records;
 mod scalars;
 mod source;
+mod stamp;
 mod table;
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use weld::{Literal, Param, Scalar, Type, TypeKind, Value};
 
 pub use self::argument::{Argument, Loans};
@@ -45,6 +47,9 @@ fn typed_argument(Param { name, ty }: &Param, text: &str) -> Result<Argument> {
     let is_array = text.starts_with('[') && *ty != Type::str();
     if takes_text(*ty) && !is_string && !is_array {
         return Ok(Argument::Value(text_value(text.as_bytes(), *ty)));
+    }
+    if json.is_err() && std::path::Path::new(text).exists() {
+        bail!("`{name}`: a file is given with an @, as in {name}=@{text}");
     }
     let json = json.with_context(|| {
         format!("`{name}`: a {ty} is written in JSON, but {} is not", quoted(text))

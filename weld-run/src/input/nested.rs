@@ -67,12 +67,13 @@ struct Spans {
 }
 
 impl Spans {
-    fn of(array: &dyn Array) -> Result<Spans, Misfit> {
+    fn of(array: &ArrayRef) -> Result<Spans, Misfit> {
         fn by_offsets<O: ArrowNativeType>(items: &dyn Array, offsets: &[O]) -> Spans {
             let first = offsets[0].as_usize();
             let starts: Vec<usize> = offsets.iter().map(|at| at.as_usize() - first).collect();
             Spans { items: items.slice(first, starts[starts.len() - 1]), starts }
         }
+        let array = &without_dictionary(array)?;
         let spans = if let Some(list) = array.as_list_opt::<i32>() {
             by_offsets(list.values(), list.offsets())
         } else if let Some(list) = array.as_list_opt::<i64>() {
@@ -123,7 +124,7 @@ pub struct Lists {
 }
 
 impl Lists {
-    pub fn new(array: &dyn Array, scalar: Scalar) -> Result<Lists, Misfit> {
+    pub fn new(array: &ArrayRef, scalar: Scalar) -> Result<Lists, Misfit> {
         let spans = Spans::of(array)?;
         Ok(Lists { items: spans.convert(|items| buffer(items, scalar))?, starts: spans.starts })
     }
@@ -167,6 +168,7 @@ pub fn values(array: &ArrayRef, ty: Type) -> Result<Vec<Value>, Misfit> {
             }
         }
         TypeKind::Struct(ref types) => {
+            let array = &without_dictionary(array)?;
             let fields = array.as_struct_opt().filter(|fields| fields.num_columns() == types.len());
             let fields = fields.ok_or_else(|| Misfit::of_type(array))?.columns().iter().zip(types);
             let fields = fields.map(|(field, &ty)| Ok(values(field, ty)?.into_iter()));

@@ -153,7 +153,9 @@ impl Table for Arrays {
         let header = &self.headers[column];
         let DType::Plain(ty) = header.dtype() else { return None };
         let list = |item, _| DataType::new_list(item, false);
-        Some(header.shape().iter().skip(1).fold(data_type_of(&ty)?, list))
+        let stored = data_type_of(&ty)?;
+        let item = if ty.type_char() == TypeChar::DateTime { DataType::Date64 } else { stored };
+        Some(header.shape().iter().skip(1).fold(item, list))
     }
 
     fn is_scalar(&self, column: usize) -> bool {

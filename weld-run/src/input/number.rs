@@ -180,6 +180,13 @@ fn whole_text(text: &[u8]) -> Option<i128> {
     (!unsigned.is_empty()).then_some(if negative { -magnitude } else { magnitude })
 }
 
+/// Whether it is like `1.234`, which some countries write for 1234.
+pub fn may_be_thousands(text: &[u8]) -> bool {
+    let unsigned = text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text);
+    let [b'1'..=b'9', ref more @ .., b'.', a, b, c] = *unsigned else { return false };
+    more.len() <= 2 && more.iter().chain(&[a, b, c]).all(u8::is_ascii_digit)
+}
+
 /// The days since 1970 of a date written `YYYY-MM-DD`.
 #[inline]
 pub fn days(text: &[u8]) -> Option<i32> {
@@ -194,7 +201,7 @@ pub fn days(text: &[u8]) -> Option<i32> {
 /// The scalar that `text` spells as a number, a `bool` or a date.
 pub fn parse(text: &str, scalar: Scalar) -> Result<Literal, String> {
     let bytes = text.as_bytes();
-    let parsed = with_native!(scalar, T => match days(bytes) {
+    let parsed = with_native!(scalar, T => match days(bytes).filter(|_| scalar != Scalar::Bool) {
         Some(days) => T::from_integer(days.into()).map(Into::into),
         None => T::from_text(bytes).map(Into::into),
     });

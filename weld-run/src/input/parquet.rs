@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -25,7 +25,15 @@ pub struct Parquet {
 impl Parquet {
     pub fn open(contents: Contents) -> Result<Parquet> {
         let bytes = contents.shared();
-        let stored = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new())?;
+        // Arrow's schema is only a note in the file, and may have a type that is the writer's own.
+        let load = |skips| {
+            let options = ArrowReaderOptions::new().with_skip_arrow_metadata(skips);
+            ArrowReaderMetadata::load(&bytes, options)
+        };
+        let stored = load(false).or_else(|_| load(true))?;
+        let mut chunks = stored.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let is_whole = chunks.all(|chunk| chunk.file_path().is_none_or(str::is_empty));
+        ensure!(is_whole, "it only describes the rows of other files; give their folder");
         let mut fields = stored.schema().fields().to_vec();
         let leaves = stored.parquet_schema();
         for leaf in 0..leaves.num_columns() {
@@ -60,6 +68,10 @@ fn cheaper_type<'a>(
             .then_some(DataType::Decimal64(precision, scale)),
         _ if ty.is_string() && chunks.all(is_dictionary) => {
             Some(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))
+        }
+        // A row group may have more values than the writer's keys can count.
+        DataType::Dictionary(_, ref values) => {
+            cheaper_type(values, chunks).or_else(|| Some((**values).clone()))
         }
         DataType::Utf8View => Some(DataType::Utf8),
         _ => None,

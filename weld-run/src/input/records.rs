@@ -2,6 +2,7 @@
 //! straight to their rows. It also refuses the broken quoting that the decoder would let swallow
 //! rows.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Result, bail};
@@ -45,10 +46,22 @@ impl Dialect {
         all.filter(move |text| self.is_row(&data[text.clone()]))
     }
 
-    pub fn cells(self, record: &[u8]) -> csv::ByteRecord {
+    pub fn records(self, text: &[u8]) -> impl Iterator<Item = csv::ByteRecord> {
         let mut reader = csv::ReaderBuilder::new();
-        let reader = reader.has_headers(false).delimiter(self.separator).from_reader(record);
-        reader.into_byte_records().find_map(Result::ok).unwrap_or_default()
+        let reader = reader.has_headers(false).flexible(true).delimiter(self.separator);
+        reader.from_reader(text).into_byte_records().map_while(Result::ok)
+    }
+
+    pub fn cells(self, record: &[u8]) -> csv::ByteRecord {
+        self.records(record).next().unwrap_or_default()
+    }
+}
+
+/// A cell of a file that has a space after each separator, where the readers miss its quotes.
+pub fn unspaced(cell: &[u8]) -> Cow<'_, [u8]> {
+    match cell.trim_ascii_start() {
+        [b'"', inner @ .., b'"'] if cell[0] == b' ' => simd_csv::unescape(inner, b'"'),
+        rest => rest.into(),
     }
 }
 
@@ -147,41 +160,41 @@ pub fn spans(
     data: &[u8],
     start: usize,
     size: usize,
-    scanned: impl Fn(Range<usize>),
-) -> Vec<Range<usize>> {
+    scanned: impl Fn(Range<usize>) -> Result<()>,
+) -> Result<Vec<Range<usize>>> {
     let mut spans = Vec::new();
     let mut at = start;
     while at < data.len() {
         let end = line_after(data, at + size);
         spans.push(at..end);
         // A glance at one byte maps the pages around it.
-        scanned(at..end);
+        scanned(at..end)?;
         at = end;
     }
-    spans
+    Ok(spans)
 }
 
 /// Cuts the records from `start` on into chunks of about `size` bytes. `scanned` hears of each
-/// span that has been looked at.
+/// span that has been looked at, and may stop the work.
 pub fn split(
     data: &[u8],
     start: usize,
     size: usize,
     dialect: Dialect,
-    scanned: impl Fn(Range<usize>) + Sync,
-) -> Result<Vec<Chunk>, BadQuote> {
-    let spans = spans(data, start, size, &scanned);
+    scanned: impl Fn(Range<usize>) -> Result<()> + Sync,
+) -> Result<Vec<Chunk>> {
+    let spans = spans(data, start, size, &scanned)?;
     // Guess that no span starts inside a quoted field. Its predecessor's end tells if one did.
     let guess = |span: &Range<usize>| {
         let guess = chunk(data, span.clone(), dialect);
-        scanned(span.clone());
-        guess
+        scanned(span.clone()).map(|()| guess)
     };
-    let guesses: Vec<_> = spans.par_iter().map(guess).collect();
+    let guesses: Vec<_> = spans.par_iter().map(guess).collect::<Result<_>>()?;
     let mut chunks: Vec<Chunk> = Vec::new();
     for (span, guess) in spans.into_iter().zip(guesses) {
         let at = chunks.last().map_or(start, |previous| previous.bytes.end);
-        chunks.push(if at == span.start { guess? } else { chunk(data, at..span.end, dialect)? });
+        let own = if at == span.start { guess } else { chunk(data, at..span.end, dialect) };
+        chunks.push(own.or_else(|bad| bad.explain(data))?);
     }
     Ok(chunks)
 }
@@ -210,8 +223,9 @@ mod tests {
             let letter = |place| ALPHABET[code / ALPHABET.len().pow(place) % ALPHABET.len()];
             let data: Vec<u8> = (0..LENGTH).map(letter).collect();
             let dialect = Dialect { separator: b',', keeps_blanks: false };
-            let whole = split(&data, 0, data.len(), dialect, drop);
-            let chunks = split(&data, 0, code % 3, dialect, drop);
+            let split =
+                |size| split(&data, 0, size, dialect, |_| Ok(())).map_err(|it| it.to_string());
+            let (whole, chunks) = (split(data.len()), split(code % 3));
             assert_eq!(chunks.as_ref().err(), whole.as_ref().err(), "{data:?}");
             let Ok(chunks) = chunks else { continue };
             let mut records = Vec::new();

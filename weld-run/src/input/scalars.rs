@@ -24,6 +24,8 @@ pub enum Notation {
     Continental,
     /// As text that may spell a date.
     Dates,
+    /// As either, since the first rows are all missing.
+    NumbersOrDates,
     /// As JSON.
     Json,
 }
@@ -100,11 +102,21 @@ fn from_texts<T: Native>(
 ) -> Result<(), Misfit> {
     let texts = array.as_string::<i32>();
     let cells = (0..texts.len()).map(|row| texts.value(row).trim_ascii().as_bytes());
+    let notation = match notation {
+        _ if T::SCALAR == Scalar::Bool => Notation::Numbers,
+        Notation::NumbersOrDates => cells
+            .clone()
+            .next()
+            .and_then(number::days)
+            .map_or(Notation::Numbers, |_| Notation::Dates),
+        known => known,
+    };
     let filled = match notation {
         Notation::Dates => fill(out, cells.map(|cell| T::from_integer(number::days(cell)?.into()))),
-        Notation::Continental if T::SCALAR.is_integer() => {
-            fill(out, cells.map(|cell| T::from_text(cell).filter(|_| !cell.ends_with(b".000"))))
-        }
+        Notation::Continental => fill(
+            out,
+            cells.map(|cell| T::from_text(cell).filter(|_| !number::may_be_thousands(cell))),
+        ),
         _ => fill(out, cells.map(T::from_text)),
     };
     filled.map_err(|row| {
@@ -113,10 +125,11 @@ fn from_texts<T: Native>(
         let cause = match (notation, number::days(text.as_bytes())) {
             (Notation::Dates, None) => format!("{shown} is not a valid date written YYYY-MM-DD"),
             _ if text.is_empty() => EMPTY.into(),
-            (Notation::Continental, None) if text.ends_with(".000") => {
-                format!("{shown} may have a decimal point or separate thousands; write only digits")
-            }
-            (Notation::Numbers | Notation::Continental, Some(_)) => {
+            (Notation::Continental, None) if number::may_be_thousands(text.as_bytes()) => format!(
+                "{shown} may have a decimal point or separate thousands; write it without the \
+                 point, or save the file with commas or tabs between its fields"
+            ),
+            (Notation::Numbers | Notation::Continental, Some(_)) if T::SCALAR != Scalar::Bool => {
                 format!("{shown} is a date, but the first row has a number")
             }
             _ => number::why_not(text, T::SCALAR),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{fmt, slice};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow_schema::DataType;
 use rayon::prelude::*;
 use serde_json::value::RawValue;
@@ -17,8 +17,13 @@ use super::file::Contents;
 use super::folder::{self, Keyed};
 use super::format::Format;
 use super::json::{self, Key};
+use super::stamp::Stamp;
 use super::table::Table;
-use super::{is_near, nested, suggestion};
+use super::{is_near, meaning, nested, suggestion};
+use crate::interrupt;
+
+const ARRAY: &str = "not a JSON object but an array; give it to one parameter as NAME=@FILE, or \
+                     save a table with one object on each line";
 
 pub struct File {
     path: PathBuf,
@@ -32,7 +37,8 @@ impl File {
 }
 
 pub struct Source {
-    path: PathBuf,
+    pub path: PathBuf,
+    pub stamps: Vec<Stamp>,
     content: Content,
     /// For a folder, those of its first file.
     pub names: Vec<String>,
@@ -68,17 +74,21 @@ impl Source {
             Ok(Some(File { table: Keyed::wrap(table, own.strip_prefix(path)?), path: own }))
         };
         let paths = guarded(path, || folder::files(path))?;
+        let stamps = paths.iter().filter_map(|it| Stamp::of(it)).collect();
         let files: Vec<Result<_>> = paths.into_par_iter().map(member).collect();
         let files: Vec<_> =
             files.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
         let names = files.first().map_or(Vec::new(), |first| first.table.names());
-        Ok(Source { path: path.into(), content: Content::Table(files), names })
+        Ok(Source { path: path.into(), stamps, content: Content::Table(files), names })
     }
 
     pub fn of(path: &Path, contents: Contents, wanted: &[String]) -> Result<Source> {
+        let stamps = Vec::from_iter(Stamp::of(path));
         let (names, content) = guarded(path, || match Format::of(path, contents.as_ref())? {
             Format::Json => {
-                let members = json::members(super::without_bom(contents.as_ref()));
+                let text = super::without_bom(contents.as_ref());
+                ensure!(!text.trim_ascii_start().starts_with(b"["), ARRAY);
+                let members = json::members(text);
                 let owned =
                     |(Key(key), value): (Key, &RawValue)| (key.into_owned(), value.to_owned());
                 let (names, values) =
@@ -90,7 +100,7 @@ impl Source {
                 Ok((table.names(), Content::Table(vec![File { path: path.into(), table }])))
             }
         })?;
-        Ok(Source { path: path.into(), content, names })
+        Ok(Source { path: path.into(), stamps, content, names })
     }
 
     /// What it calls the things that have names.
@@ -104,8 +114,8 @@ impl Source {
 
     /// The name of its only column, if no header can have been mistaken for that.
     pub fn only_name(&self) -> Option<&String> {
-        let is_typed = self.files().first()?.table.data_type(0).is_some();
-        self.names.first().filter(|_| is_typed && self.names.len() == 1)
+        let [name] = &self.names[..] else { return None };
+        self.files().first()?.table.data_type(0).map(|_| name)
     }
 
     /// The position of a name. One with another case or other spaces serves if none is exact.
@@ -133,13 +143,24 @@ impl Source {
     /// Its rows in order, if it is a table.
     pub fn batches<'a>(&'a self, wanted: &Wanted<'a>) -> Result<Vec<Batch<'a>>> {
         let params: Vec<_> = wanted.iter().map(|it| it.1).collect();
-        let of_file = |file: &'a File| {
+        let columns_of = |file: &'a File| {
             let names = file.table.names();
             let columns = wanted.iter().map(|(name, _)| self.position(&names, name, &file.path));
-            Batch::all(file, &columns.collect::<Result<Vec<_>>>()?, &params)
+            Ok((file, columns.collect::<Result<Vec<_>>>()?))
         };
-        let all: Vec<_> = self.files().par_iter().map(of_file).collect();
+        let files: Vec<_> = self.files().iter().map(columns_of).collect::<Result<_>>()?;
+        for (at, param) in params.iter().enumerate().filter(|_| files.len() > 1) {
+            let columns = files.iter().map(|(file, own)| (&*file.path, &*file.table, own[at]));
+            meaning::ensure_same(param, columns)?;
+        }
+        let all: Vec<_> =
+            files.par_iter().map(|(file, own)| Batch::all(file, own, &params)).collect();
         Ok(all.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// In a folder, the one value of each file is a row.
+    fn is_scalar(&self, column: usize) -> bool {
+        matches!(self.files(), [only] if only.table.is_scalar(column))
     }
 
     /// One argument for each parameter.
@@ -149,12 +170,12 @@ impl Source {
             match &self.content {
                 Content::Object(values) => json::argument(&values[at], *ty)
                     .map_err(|it| anyhow!("{self}: key `{name}`{it}")),
-                Content::Table(files) if files[0].table.is_scalar(at) => self.scalar(at, own.1),
+                Content::Table(_) if self.is_scalar(at) => self.scalar(at, own.1),
                 Content::Table(_) => Ok(self.columns(slice::from_ref(own))?.remove(0)),
             }
         };
-        let has_scalar = |file: &File| (0..self.names.len()).any(|it| file.table.is_scalar(it));
-        if wanted.is_empty() || self.files().first().is_none_or(has_scalar) {
+        let has_scalar = (0..self.names.len()).any(|it| self.is_scalar(it));
+        if wanted.is_empty() || self.files().is_empty() || has_scalar {
             return wanted.par_iter().map(one).collect::<Vec<_>>().into_iter().collect();
         }
         self.columns(wanted)
@@ -186,7 +207,7 @@ impl Source {
         let flagged = elements.iter().map(|&it| Type::structure([Scalar::Bool.into(), it]));
         let all: Vec<_> = elements.iter().copied().chain(flagged).chain([Type::str()]).collect();
         let vectors = all.iter().map(|&it| Type::vec(it));
-        match table.map(|it| it.is_scalar(position)) {
+        match table.map(|_| self.is_scalar(position)) {
             Some(true) => all,
             Some(false) => vectors.collect(),
             None => vectors.chain(plain).chain([Type::str()]).collect(),
@@ -206,6 +227,10 @@ fn type_of(stored: &DataType) -> Option<Type> {
         DataType::Struct(fields) if !fields.is_empty() => Type::structure(
             fields.iter().map(|it| type_of(it.data_type())).collect::<Option<Vec<_>>>()?,
         ),
+        DataType::Map(entries, _) => {
+            let mut pair = type_of(entries.data_type())?.fields().map(|it| it.0);
+            Type::dict(pair.next()?, pair.next()?)
+        }
         _ if stored.is_decimal() => Scalar::F64.into(),
         _ => weld::arrow::scalar_of(stored).unwrap_or(Scalar::F64).into(),
     })
@@ -230,6 +255,7 @@ pub fn is_guarded() -> bool {
 
 /// Names the file in any error. The format libraries panic on some damaged files.
 fn guarded<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    interrupt::check()?;
     GUARDS.fetch_add(1, Relaxed);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let formatted = payload.downcast_ref::<String>().map(String::as_str);

@@ -10,9 +10,7 @@ use tempfile::NamedTempFile;
 use weld::{Type, View};
 
 use super::{arrow, csv, json, npy};
-
-/// As a shell reports an end by Ctrl-C.
-const INTERRUPTED: i32 = 130;
+use crate::signals;
 
 type Out<'a> = BufWriter<&'a fs::File>;
 
@@ -50,12 +48,8 @@ impl Destination {
         let folder = path.parent().unwrap_or(&path);
         ensure!(folder.is_dir(), "its folder does not exist");
         let unfinished = builder.tempfile_in(folder)?;
+        signals::remove_at_any_end(unfinished.path());
         old.iter().try_for_each(|it| unfinished.as_file().set_permissions(it.permissions()))?;
-        let own = unfinished.path().to_owned();
-        ctrlc::set_handler(move || {
-            _ = fs::remove_file(&own);
-            std::process::exit(INTERRUPTED)
-        })?;
         Ok(Destination { path, unfinished, write })
     }
 

@@ -18,6 +18,7 @@ use weld::View;
 pub use self::file::Destination;
 use crate::cli::Cli;
 use crate::failure::Failure;
+use crate::interrupt;
 
 /// The size of a pipe's buffer.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -42,11 +43,22 @@ pub fn show(result: View<'_>, cli: &Cli) -> Result<(), Failure> {
     })
 }
 
+/// It fails once the REPL's line is interrupted.
+pub struct Stdout(StdoutLock<'static>);
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        interrupt::check().and_then(|()| self.0.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// A reader that closes the pipe has seen all that it wants, so that is no failure.
-pub fn print(
-    write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>,
-) -> Result<(), Failure> {
-    let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
+pub fn print(write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, Stdout(io::stdout().lock()));
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => Ok(outcome.context("cannot write the result")?),

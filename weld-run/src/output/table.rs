@@ -14,7 +14,7 @@ use crate::input::counted;
 const WIDEST: usize = 60;
 const GAP: usize = 2;
 
-/// The most bytes of a vector or a dictionary within a cell, unless all rows are shown.
+/// The most bytes of a cell, unless all rows are shown.
 const LONGEST: usize = 200;
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ fn write_part(out: &mut impl Write, view: View<'_>, path: &str, look: Look) -> i
     }
     if let ViewKind::Scalar(_) | ViewKind::Str(_) = view.kind() {
         let mut text = Vec::new();
-        write_cell(&mut text, view, look)?;
+        write_cell(&mut text, view, Look { most_rows: usize::MAX, ..look })?;
         text.push(b'\n');
         return out.write_all(&text);
     }
@@ -133,12 +133,16 @@ fn write_grid(out: &mut impl Write, grid: &Grid<'_>, look: Look) -> io::Result<(
 /// Control characters are escaped, so that data can neither break a row nor command the terminal.
 fn write_cell(out: &mut Vec<u8>, cell: View<'_>, look: Look) -> io::Result<()> {
     let (mut nested, mut start) = (Vec::new(), [0; LONGEST]);
+    let is_shortened = look.most_rows < usize::MAX;
     let text = match cell.kind() {
         ViewKind::Scalar(literal) => return json::scalar(out, literal),
+        ViewKind::Str(text) if is_shortened && text.len() > LONGEST => {
+            nested = with_dots(&text[..LONGEST]);
+            &nested
+        }
         ViewKind::Str(text) => text,
-        _ if look.most_rows < usize::MAX && json::write(&mut &mut start[..], cell).is_err() => {
-            let whole = start.utf8_chunks().next().map_or("", |it| it.valid());
-            nested = format!("{whole}...").into();
+        _ if is_shortened && json::write(&mut &mut start[..], cell).is_err() => {
+            nested = with_dots(&start);
             &nested
         }
         _ => json::write(&mut nested, cell).map(|()| &nested)?,
@@ -154,4 +158,10 @@ fn write_cell(out: &mut Vec<u8>, cell: View<'_>, look: Look) -> io::Result<()> {
         write!(out, "{}", chunk.invalid().escape_ascii())?;
     }
     Ok(())
+}
+
+/// The start of a cell, without the part of a character at its end.
+fn with_dots(start: &[u8]) -> Vec<u8> {
+    let broken = start.utf8_chunks().last().map_or(0, |it| it.invalid().len());
+    [&start[..start.len() - broken], b"..."].concat()
 }

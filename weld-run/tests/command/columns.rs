@@ -126,6 +126,33 @@ fn numbers_may_be_dictionary_encoded() {
     binds(DictionaryArray::new(Int8Array::from(vec![1, 0, 1]), values), "f64", "[20.0,10.0,20.0]");
 }
 
+#[test]
+fn any_values_may_be_dictionary_encoded() {
+    let encoded = |values: ArrayRef| DictionaryArray::new(Int8Array::from(vec![1, 0]), values);
+    let prices = Decimal128Array::from(vec![7, 50]).with_precision_and_scale(20, 2).unwrap();
+    binds(encoded(Arc::new(prices)), "f64", "[0.5,0.07]");
+    let lists =
+        ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)]), Some([Some(2)])]);
+    let field: ArrayRef = Arc::new(Int32Array::from(vec![1, 2]));
+    let structs = StructArray::try_from(vec![("a", field)]).unwrap();
+    for (values, ty) in
+        [(Arc::new(lists) as ArrayRef, "vec[vec[i32]]"), (Arc::new(structs), "vec[{i32}]")]
+    {
+        let batch = RecordBatch::try_from_iter([("x", Arc::new(encoded(values)) as _)]).unwrap();
+        echo(ty, "in.arrow", ipc_file(&[batch], None)).prints("[[2],[1]]");
+    }
+}
+
+#[test]
+fn a_struct_may_start_with_a_boolean_of_its_own() {
+    let pair = |a: ArrayRef, b: ArrayRef| StructArray::try_from(vec![("a", a), ("b", b)]).unwrap();
+    let numbers = || Arc::new(Int32Array::from(vec![1, 2]));
+    let flags = || Arc::new(BooleanArray::from(vec![false, true]));
+    let nested = pair(flags(), Arc::new(pair(numbers(), numbers())));
+    binds(nested, "{bool, {i32, i32}}", "[[false,[1,1]],[true,[2,2]]]");
+    binds(pair(flags(), numbers()), "{bool, {bool, i32}}", "[[true,[false,1]],[true,[true,2]]]");
+}
+
 fn lists() -> Vec<Option<Vec<Option<i32>>>> {
     vec![Some(vec![Some(1)]), Some(vec![]), Some(vec![Some(2), Some(300)])]
 }

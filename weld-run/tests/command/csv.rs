@@ -127,3 +127,37 @@ fn a_large_file_is_split_between_records() {
     }
     folder.run(&["-e", program, "-i", "bad.csv"]).refuses("row 3001 (line 453002): \"oops\"");
 }
+
+#[test]
+fn a_title_may_be_the_name_of_a_column() {
+    for text in ["X\nx;y\na;1\n", "X,\nx,y\na,1\n", "X\n\ny,x\n1,a\n", "x,y\na,x\n", ",x\n0,a\n"] {
+        column("str", text).prints(r#"["a"]"#);
+    }
+    column("str", "x\na\nx;b\nc\n").prints(r#"["a","x;b","c"]"#);
+    column("str", "Title\ny,z\n1,2\n").refuses("it has `y`, `z`");
+}
+
+#[test]
+fn a_header_may_have_quotes_after_spaces() {
+    column("i32", "\"y\", \"x\"\n\"a\", \"1970-01-02\"\n").prints("[1]");
+}
+
+#[test]
+fn one_column_of_a_tsv_file_may_hold_commas() {
+    echo("vec[str]", "a.tsv", "x\na, b\n").prints(r#"["a, b"]"#);
+}
+
+#[test]
+fn between_semicolons_a_point_may_separate_thousands() {
+    column("f64", "x;y\n567;a\n1.234;b\n")
+        .refuses("row 2 (line 3): \"1.234\" may have a decimal point");
+    column("f64", "x;y\n1.234;a\n0.125;b\n").prints("[1.234,0.125]");
+    column("f64", "x,y\n1.234,a\n").prints("[1.234]");
+}
+
+#[test]
+fn dates_may_start_late_and_are_no_booleans() {
+    let text = format!("x,y\n{}1970-01-03,a\n", ",a\n".repeat(1500));
+    assert!(column("{bool, i32}", text).output().ends_with("[true,2]]\n"));
+    column("bool", "x\n1970-01-02\n").refuses("is not true or false");
+}

@@ -115,6 +115,38 @@ fn a_parameter_may_name_its_file() {
     folder
         .run(&arguments.collect::<Vec<_>>())
         .prints(r#"[[1.5],[2],[2],[1,2],7,[[0,1,2],[3,4,5]],10,["one","","two"],"@a"]"#);
-    folder.run(&["-e", "|p: vec[f64]| p", "p=@a:1.csv:prise"]).refuses("did you mean `Prices`?");
+    folder.run(&["-e", "|p: vec[f64]| p", "p=@a:1.csv:unit_prise"]).refuses("mean `Unit price`?");
     folder.run(&["-e", "|limit: i8| limit", "limti=1"]).refuses("did you mean `limit`?");
+}
+
+#[test]
+fn a_parquet_file_is_read_whatever_its_note_on_arrow_says() {
+    on_data("|keys: vec[str]| len(keys)", "keys.parquet").prints("200");
+    on_data("|flags: vec[bool]| lookup(flags, 1L)", "keys.parquet").prints("true");
+    on_data("|x: vec[i32]| x", "int128.parquet").prints("[1]");
+}
+
+#[test]
+fn a_summary_of_parquet_files_is_refused() {
+    on_data("|x: vec[i32]| x", "summary.parquet").refuses("only describes the rows of other files");
+}
+
+#[test]
+fn a_file_may_have_no_columns() {
+    let archive = [&b"PK\x05\x06"[..], &[0; 18]].concat();
+    let folder = Folder::new().with("a.npz", archive);
+    folder.run(&["-e", "|x: vec[i32]| x", "x=@a.npz"]).refuses("lacks the column `x`; it has none");
+}
+
+#[test]
+fn zstandard_may_start_with_a_frame_to_skip() {
+    let frame = zstd::encode_all(&b"x\n1"[..], 1).unwrap();
+    echo("vec[i32]", "a.csv.zst", [&b"\x50\x2a\x4d\x18\x01\0\0\0?"[..], &frame].concat())
+        .prints("[1]");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_need_not_state_its_size() {
+    run(&["-e", "|x: str| len(x) > 0L", "x=@/proc/self/stat"]).prints("true");
 }

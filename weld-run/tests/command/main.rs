@@ -3,12 +3,14 @@
 mod columns;
 mod csv;
 mod files;
+mod folders;
 mod formats;
 mod manual;
 mod options;
 mod output;
 mod repl;
 mod saving;
+mod signals;
 mod streams;
 mod terminal;
 mod values;
@@ -47,6 +49,14 @@ impl Folder {
         let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("sh");
         shell.args(["-c", line]).env("PATH", path).current_dir(&self.0).output().unwrap().into()
+    }
+
+    /// `script` gives the line a terminal. It types what `keys` prints, and writes the file `screen`.
+    fn on_a_terminal(&self, line: &str, keys: &str) -> String {
+        std::fs::write(self.0.path().join("line"), line).unwrap();
+        let script = "env -u NO_COLOR TERM=xterm XDG_STATE_HOME=$PWD SHELL=/bin/sh \
+            timeout 120 script -qfc 'exec sh line' screen";
+        self.shell(&format!("({keys}) | {script}")).stdout
     }
 
     fn run(&self, arguments: &[&str]) -> Outcome {

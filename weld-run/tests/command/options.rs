@@ -140,3 +140,19 @@ fn each_parameter_needs_exactly_one_source() {
 fn the_later_of_two_parameters_with_one_name_takes_the_value() {
     run(&["-e", "|x: {str, dict[i8, f32], vec[u8], bool}, x: i32| x", "x=4"]).prints("4");
 }
+
+#[test]
+fn the_column_of_one_parameter_does_not_serve_another() {
+    let folder = Folder::new().with("a.csv", "x\n1\n");
+    folder
+        .run(&["-e", "|x: vec[i32], X: vec[i32]| X", "-i", "a.csv"])
+        .refuses("lacks the column `X`");
+}
+
+#[test]
+fn a_usual_slip_gets_its_remedy() {
+    let folder = Folder::new().with("a.json", r#"[{"x": 1}]"#);
+    folder.run(&["-e", "|x: vec[i32]| x", "x=a.json"]).refuses("as in x=@a.json");
+    folder.run(&["-e", "|x: vec[i32]| x", "-i", "a.json"]).refuses("one object on each line");
+    folder.run(&["-i", "a.json", "x=1"]).refuses("no program");
+}

@@ -50,12 +50,21 @@ fn only_a_success_replaces_the_file() {
 }
 
 #[test]
-fn an_interruption_leaves_nothing() {
-    let folder = Folder::new();
-    let line = "weld-run -e '|x: i64| iterate(x, |x| {x * 3L, x != 0L})' x=1 -o a.csv &
-        until ls .weld-run* > /dev/null 2>&1; do sleep 0.05; done; sleep 0.2; kill $!; wait $!";
-    assert_eq!(folder.shell(line).status, Some(130));
-    assert!(folder.names().is_empty());
+fn an_input_is_not_overwritten() {
+    let folder = Folder::new().with("t/a.csv", "x\n1\n").with("b.json", "[1]");
+    let run = |more| folder.shell(&format!("weld-run -e '|x: vec[i32]| sum(x)' {more}"));
+    folder.shell("ln -s t/a.csv link.csv").output();
+    for more in [
+        "-i t/a.csv -o t/a.csv",
+        "-i t -o link.csv",
+        "-i - -o t/a.csv < t/a.csv",
+        "x=@b.json -o ./b.json",
+    ] {
+        run(more).refuses("it is also an input");
+    }
+    run("-i t -o t/b.csv").refuses("it would be a part of the input t");
+    run("-i t/a.csv -o t/b.csv").output();
+    folder.shell("cat t/a.csv b.json; echo").prints("x\n1\n[1]");
 }
 
 #[test]

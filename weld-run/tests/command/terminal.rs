@@ -12,14 +12,13 @@ fn only_a_table_is_shortened() {
     let nested = format!("[{program}]");
     assert!(run(&["-e", &nested]).output().ends_with(",68,69...\n"));
     assert!(run(&["-e", &nested, "--format=json"]).output().ends_with(",999]]\n"));
+    let text = format!("x=a{}", "é".repeat(150));
+    assert!(run(&["-e", "|x: str| [x]", &text]).output().ends_with("éé...\n"));
+    run(&["-e", "|x: str| x", &text]).prints(&text[2..]);
 }
 
-/// `script` gives the line a terminal.
 fn on_a_terminal(line: &str) -> String {
-    let folder = Folder::new().with("line", line);
-    folder
-        .shell("env -u NO_COLOR TERM=xterm XDG_STATE_HOME=$PWD script -qc 'sh line' /dev/null")
-        .stdout
+    Folder::new().on_a_terminal(line, ":")
 }
 
 #[test]

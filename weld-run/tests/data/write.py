@@ -49,3 +49,21 @@ np.savez_compressed(
     objects=np.array([{}]),
     waves=[1j],
 )
+
+
+def keys(prefix):
+    return pa.DictionaryArray.from_arrays(
+        pa.array(range(100), pa.int8()), [f"{prefix}{it}" for it in range(100)]
+    )
+
+
+encoded = {
+    "keys": pa.chunked_array([keys("a"), keys("b")]),
+    "flags": pa.array([False, True] * 100).dictionary_encode(),
+    "maps": pa.array([[("a", 1)]] * 200, pa.map_(pa.string(), pa.int32())),
+}
+pyarrow.parquet.write_table(pa.table(encoded), "keys.parquet")
+pl.DataFrame({"x": [1], "wide": pl.Series([1], dtype=pl.Int128)}).write_parquet("int128.parquet")
+summary = pyarrow.parquet.read_metadata("keys.parquet")
+summary.set_file_path("keys.parquet")
+summary.write_metadata_file("summary.parquet")
