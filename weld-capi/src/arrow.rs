@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::mem::{self, MaybeUninit};
 use std::panic::{self, AssertUnwindSafe};
 
-use arrow_array::ffi::{self, FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
 use weld::arrow::schema::Field;
 use weld::{Context, Error, ErrorKind, Object, arrow};
@@ -40,15 +40,8 @@ pub unsafe fn import(
     let array = mem::replace(array.ok_or_else(|| null("the array"))?, FFI_ArrowArray::empty());
     array.release().ok_or_else(|| null("the array's `release`"))?;
     let field = field(schema.ok_or_else(|| null("the schema"))?)?;
-    let array = converting("array", || {
-        // Arrow's C++ library lets an empty array have no offsets, and arrow-rs does not.
-        if array.is_empty() {
-            return Ok(arrow_array::new_empty_array(field.data_type()));
-        }
-        // SAFETY: passed on from the caller.
-        let data = unsafe { ffi::from_ffi_and_data_type(array, field.data_type().clone()) };
-        data.map(arrow_array::make_array)
-    })?;
+    // SAFETY: passed on from the caller.
+    let array = converting("array", || unsafe { arrow::from_c(array, field.data_type()) })?;
     Ok((array, field))
 }
 

@@ -214,6 +214,12 @@ def test_nothing_keeps_an_argument():
     assert alive() is None and result.sum() == 5
 
 
+NO_TEXTS = pa.Array.from_buffers(pa.string(), 0, [None, None, pa.py_buffer(b"")])
+NO_LISTS = pa.Array.from_buffers(
+    pa.list_(pa.string()), 0, [None, pa.py_buffer(b"stale")[:0]], children=[NO_TEXTS]
+)
+
+
 @pytest.mark.parametrize(
     ("type", "data", "expected"),
     [
@@ -221,6 +227,13 @@ def test_nothing_keeps_an_argument():
         ("vec[bool]", pa.array([True, False]), [True, False]),
         ("vec[str]", pa.array(["a", "b", "a"]).dictionary_encode(), ["a", "b", "a"]),
         ("vec[str]", pa.array([], pa.string()), []),
+        ("vec[vec[str]]", pa.ListArray.from_arrays([0, 0], NO_TEXTS), [[]]),
+        ("vec[vec[vec[str]]]", pa.ListArray.from_arrays([0, 0], NO_LISTS), [[]]),
+        (
+            "vec[{bool, str}]",
+            pa.DictionaryArray.from_arrays(pa.nulls(1, pa.int8()), NO_TEXTS),
+            [(False, "")],
+        ),
         ("vec[str]", pa.chunked_array([["a"], [], ["b", "c"]]), ["a", "b", "c"]),
         ("vec[f64]", pa.chunked_array([], pa.float64()), []),
         ("vec[{bool, i64}]", pa.array([None, 2]), [(False, 0), (True, 2)]),
@@ -259,6 +272,17 @@ def test_failing_and_spent_arrow_sources():
     assert through("vec[i64]", Once()).tolist() == [1]
     with raises(ValueError, "released"):
         through("vec[i64]", Once())
+
+
+def test_a_stream_may_run_python_on_its_own_threads(run_python):
+    script = """
+import faulthandler, pyarrow as pa, pyarrow.dataset, weld
+faulthandler.dump_traceback_later(60, exit=True)
+batches = (pa.record_batch({"a": [number]}) for number in range(50))
+scanner = pa.dataset.Scanner.from_batches(batches, schema=pa.schema({"a": "i8"}))
+print(weld.compile("|rows: vec[{i64}]| len(rows)")(scanner.to_reader()))
+"""
+    assert run_python(script) == "50\n"
 
 
 def test_pyarrow_is_not_imported(run_python):

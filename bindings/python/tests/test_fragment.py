@@ -182,3 +182,29 @@ def test_a_result_that_is_too_deep():
         value = weld.fragment("|v| [v]", value)
     with pytest.raises(weld.UnsupportedError):
         weld.evaluate(value)
+
+
+@pytest.mark.parametrize(
+    ("kind", "parts"),
+    [
+        (pa.string(), [np.array([0, 1, 3], "i4"), b"a\xff\xff"]),
+        (pa.string_view(), [np.array([1, ord("a"), 0, 0, 99, 1, 7, 12345], "u4")]),
+    ],
+)
+def test_anything_may_lie_under_a_null(kind, parts):
+    buffers = [bytearray(part) for part in (b"\x01", *parts)]
+    texts = pa.Array.from_buffers(kind, 2, list(map(pa.py_buffer, buffers)))
+    rows = weld.fragment("|rows: vec[{bool, str}]| rows", texts)
+    buffers[-1][:] = bytes(len(buffers[-1]))
+    assert weld.evaluate(rows) == [(True, "a"), (False, "")]
+
+
+@pytest.mark.parametrize("min_elements", [0, None])
+def test_any_byte_but_zero_is_the_same_truth(min_elements):
+    weld.configure(min_elements=min_elements)
+    odd, written = np.array([1, 2], "u1").view(bool), weld.array(np.zeros(3, bool))
+    written[:2] = odd
+    joined = np.concatenate([odd, written])
+    joined.tolist()
+    for flags in (written, joined):
+        assert weld.evaluate(weld.fragment("|v| slice(v, 0L, 1L) == slice(v, 1L, 1L)", flags))

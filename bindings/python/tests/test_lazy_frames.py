@@ -417,3 +417,10 @@ def check_pipeline(seed):
 def test_random_pipelines_agree_with_pandas():
     for seed in range(40):
         check_pipeline(seed)
+
+
+def test_a_dictionary_may_have_repeats_and_nulls():
+    column = pa.DictionaryArray.from_arrays([3, 1, 2, None, 0], ["b", None, "a", "b"], ordered=True)
+    want = pd.Categorical(["b", None, "a", None, "b"], ["b", "a"], ordered=True)
+    for lazy in (weld.frame(pa.table({"k": column})).k, weld.frame(pa.chunked_array([column]))):
+        pd.testing.assert_extension_array_equal(weld.evaluate(lazy).array, want)

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from random_pipelines import quietly
 from same_frames import assert_same
@@ -609,3 +610,13 @@ def test_unused_columns_are_never_read():
 
     text = "".join(programs_of(total, sales().assign(narrow=np.int16(1))))
     assert set(re.findall(r"data: (vec.*)", text)) == {"vec[f64]", "vec[i64]"}
+
+
+@pytest.mark.parametrize(("kind", "values"), [(pa.json_(), ["1", "2"]), (pa.bool8(), [0, 5])])
+def test_an_extension_type_of_arrows_is_carried_along(kind, values, compile_everything):
+    def later_rows(df):
+        return df[df.n > 0]
+
+    column = pa.ExtensionArray.from_storage(kind, pa.array(values, kind.storage_type))
+    df = pd.DataFrame({"n": [0, 1], "own": pd.arrays.ArrowExtensionArray(column)})
+    assert pa.array(weld.fuse(later_rows)(df).own).equals(column[1:])

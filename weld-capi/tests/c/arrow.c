@@ -161,6 +161,32 @@ void case_arrow_text_without_rows_needs_no_buffers(void) {
     CHECK(releases == 1);
 }
 
+void case_arrow_children_without_rows_need_no_offsets(void) {
+    const void *none[] = {NULL, NULL, NULL}, *parts[] = {NULL, (int32_t[]){0, 0, 0}};
+    struct ArrowArray *words = ARRAY(none, .length = 0);
+    struct ArrowArray *lists = ARRAY(parts, .length = 2, .n_children = 1, .children = &words);
+    struct ArrowSchema *item = SCHEMA("u"), *schema = SCHEMA("+l");
+    schema->n_children = 1, schema->children = &item;
+    weld_object_t rows = weld_object_from_arrow(lists, schema, 0, last_error());
+    CHECK(evaluate_long(APPLY("|v| len(v) + len(flatten(v))", rows)) == 2);
+    CHECK(releases == 1);
+}
+
+void case_arrow_list_views_keep_their_sizes(void) {
+    const void *parts[] = {"\x07", (int32_t[]){3, 0, 1, 0}, (int32_t[]){1, 2, 3, 0}}, *none[] = {NULL};
+    struct ArrowArray *items = ARRAY(PLAIN, .length = 4), out;
+    struct ArrowArray *views = ARRAY(parts, .length = 3, .null_count = 1, .offset = 1,
+                                     .n_children = 1, .children = &items);
+    struct ArrowArray *batch = ARRAY(none, .length = 3, .n_children = 1, .children = &views);
+    struct ArrowSchema *item = SCHEMA("l"), *column = SCHEMA("+vl"), *schema = SCHEMA("+s");
+    column->n_children = schema->n_children = 1;
+    column->children = &item, schema->children = &column;
+    export(weld_object_batch(batch, schema, last_error()), NULL, &out);
+    CHECK(is_in_place(out.children[0], views, 32));
+    CHECK(first_bit(out.children[0], 2, 32) == first_bit(views, 2, 32));
+    out.release(&out);
+}
+
 void case_arrow_data_is_refused(void) {
     weld_error_t err = last_error();
     const uint64_t misuse = WELD_CONFIGURATION_ERROR;

@@ -144,7 +144,8 @@ with_each_host! {
     arrow_numbers_are_not_copied arrow_nulls_and_text_go_in_and_out arrow_data_is_refused
     arrow_text_without_rows_needs_no_buffers arrow_slices_leave_in_their_own_buffers
     arrow_lists_leave_in_their_own_buffers arrow_computed_text_points_into_its_source
-    arrow_text_must_be_utf8_to_leave
+    arrow_text_must_be_utf8_to_leave arrow_children_without_rows_need_no_offsets
+    arrow_list_views_keep_their_sizes
     calls_and_fragments_share_a_stage a_call_gives_several_outputs matrices_split_along_any_axis
     generic_calls_follow_their_arguments reductions_start_from_the_identity unknown_lengths halos
     serial_calls_stay_on_one_thread a_function_lives_as_long_as_its_calls

@@ -109,6 +109,10 @@ impl<'f> Checker<'f> {
                 let start = |row| start_of(data, bounds, row);
                 valid().into_iter().map(|rows| start(rows.start)..start(rows.end)).collect()
             }
+            // A value that no row names may have any nulls inside it.
+            Layout::Dictionary(..) if !column.children[0].children.is_empty() => {
+                named_values(data, &valid())
+            }
             Layout::Dictionary(..) => {
                 let values = &column.children[0].data;
                 valid_rows(std::slice::from_ref(&(0..values.len())), values.nulls())
@@ -133,6 +137,17 @@ fn valid_rows(shown: &Shown, nulls: Option<&NullBuffer>) -> Vec<Range<usize>> {
         valid.extend(bits.set_slices().map(|(start, end)| rows.start + start..rows.start + end));
     }
     valid
+}
+
+/// Runs of the values of a dictionary that these rows name. Their keys have been checked.
+fn named_values(data: &ArrayData, rows: &Shown) -> Vec<Range<usize>> {
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let keys = make_array(data.clone()).as_any_dictionary().normalized_keys();
+    let mut is_named = vec![false; data.child_data()[0].len()];
+    rows.iter().cloned().flatten().for_each(|row| is_named[keys[row]] = true);
+    NullBuffer::from(is_named).valid_slices().map(|(start, end)| start..end).collect()
 }
 
 fn start_of(data: &ArrayData, bounds: Bounds, row: usize) -> usize {

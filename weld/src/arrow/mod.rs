@@ -13,6 +13,8 @@
 
 mod check;
 mod export;
+#[cfg(feature = "arrow-ffi")]
+mod foreign;
 mod import;
 mod types;
 
@@ -24,6 +26,8 @@ pub use arrow_array as array;
 pub use arrow_schema as schema;
 
 pub use self::export::{export, export_all, export_as};
+#[cfg(feature = "arrow-ffi")]
+pub use self::foreign::from_c;
 pub use self::import::{import, import_as};
 pub use self::types::{field_of, scalar_of};
 use crate::{Error, ErrorKind};

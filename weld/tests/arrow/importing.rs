@@ -180,6 +180,15 @@ fn a_key_that_names_a_null_is_a_null() {
     assert_eq!(text(&flagged), r#"[{true, "a"}, {false, ""}, {false, ""}]"#);
 }
 
+#[test]
+fn a_value_that_no_key_names_may_hold_a_null() {
+    let lists = [Some([Some(1)]), Some([None]), Some([Some(3)])];
+    let values = Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists));
+    let array = DictionaryArray::<Int8Type>::new(vec![2, 0, 1].into(), values);
+    assert_eq!(text(&import(&array.slice(0, 2)).unwrap()), "[[3], [1]]");
+    assert!(refusal(import(&array)).contains("`item` has a null in row 1"));
+}
+
 /// Such arrays come through the C data interface, which checks nothing.
 #[test]
 fn malformed_arrays_are_refused() {

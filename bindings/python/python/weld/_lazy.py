@@ -227,7 +227,8 @@ def in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArra
 
     def plain(arg: Any) -> Any:
         if id(arg) not in given:
-            given[id(arg)] = arg, arg._plain() if isinstance(arg, LazyArray) else arg
+            own = _proper(arg) if changed else arg
+            given[id(arg)] = arg, arg._plain() if isinstance(arg, LazyArray) else own
         return given[id(arg)][1]
 
     def lazy(result: Any) -> Any:
@@ -251,6 +252,13 @@ def in_numpy(function: Any, args: Any, keywords: Any, changed: Sequence[LazyArra
         if not target._native.is_scalar:
             given[id(target)] = target, target._native.writable()
     return each(lazy, function(*each(plain, args), **each(plain, keywords)))
+
+
+def _proper(value: Any) -> Any:
+    """NumPy copies any byte as a boolean, and Weld's are 0 or 1."""
+    if type(value) is np.ndarray and value.dtype == bool and value.view("u1").max(initial=0) > 1:
+        return value.view("u1").astype(bool)
+    return value
 
 
 def _lazies_in(value: Any) -> list[LazyArray]:

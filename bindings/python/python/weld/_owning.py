@@ -123,7 +123,29 @@ def _from_arrow(data: Any) -> Any:
         table = pa.table(data)
     except pa.ArrowInvalid:
         column = pa.chunked_array(data)
-        series = column.cast(fitting(column.type)).to_pandas(types_mapper=dtype_of)
+        series = _as_categories(column.cast(fitting(column.type))).to_pandas(types_mapper=dtype_of)
         return series.rename(getattr(data, "name", None) or None)
     fields = [field.with_type(fitting(field.type)) for field in table.schema]
-    return table.cast(pa.schema(fields, table.schema.metadata)).to_pandas(types_mapper=dtype_of)
+    table = table.cast(pa.schema(fields, table.schema.metadata))
+    for at, field in enumerate(fields):
+        if pa.types.is_dictionary(field.type):
+            table = table.set_column(at, field, _as_categories(table.column(at)))
+    return table.to_pandas(types_mapper=dtype_of)
+
+
+def _as_categories(column: Any) -> Any:
+    """A dictionary may have nulls and repeats among its values, and pandas' categories may not."""
+    import pyarrow as pa  # noqa: PLC0415
+    import pyarrow.compute as pc  # noqa: PLC0415
+
+    def distinct(chunk: Any) -> Any:
+        given, kind = chunk.dictionary, column.type
+        values = given.filter(pc.invert(given.is_null(nan_is_null=True))).unique()
+        if len(values) == len(given):
+            return chunk
+        codes = pc.index_in(given, values).cast(kind.index_type).take(chunk.indices)
+        return pa.DictionaryArray.from_arrays(codes, values, ordered=kind.ordered)
+
+    if not pa.types.is_dictionary(column.type):
+        return column
+    return pa.chunked_array(map(distinct, column.chunks), column.type)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use weld_array::Array;
+use weld_array::{Array, Scalar};
 
 use super::array::{Kind, Lazy};
 use super::evaluation::{bounded, compute};
@@ -17,6 +17,7 @@ use crate::operations::{
 };
 use crate::settings::count_fallback;
 use crate::split::Splitter;
+use crate::values::proper_booleans;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -36,8 +37,12 @@ fn lazy_in<'py>(object: &Object<'py>) -> Option<Bound<'py, Lazy>> {
 }
 
 pub(super) fn copied(plain: NdArray<'_, '_>) -> Deferral<Found> {
-    plain.describe()?;
-    let copy = plain.object().call_method1("copy", ("K",))?;
+    let (dtype, _) = plain.describe()?;
+    let mut copy = plain.object().call_method1("copy", ("K",))?;
+    // If NumPy computes the step, it may hand the bytes on.
+    if dtype == Scalar::Bool.into() {
+        copy = proper_booleans(copy)?;
+    }
     // SAFETY: no one else has the copy.
     let array = unsafe { NdArray::of(&copy).expect("it is an array").lend()? };
     Ok(Found { array, arg: Arg::Object(copy.unbind()) })

@@ -18,12 +18,14 @@ struct ArrowResult(ArrayRef);
 
 #[pymethods]
 impl ArrowResult {
-    #[pyo3(signature = (_requested_schema = None))]
+    #[pyo3(signature = (requested_schema = None))]
     fn __arrow_c_array__<'py>(
         &self,
         py: Python<'py>,
-        _requested_schema: Option<Object<'py>>,
+        requested_schema: Option<Object<'py>>,
     ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+        // A producer is free to give its own schema.
+        drop(requested_schema);
         let (array, schema) = arrow_array::ffi::to_ffi(&self.0.to_data())
             .map_err(|error| pyo3::exceptions::PyValueError::new_err(error.to_string()))?;
         Ok((

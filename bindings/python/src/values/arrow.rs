@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Arc;
 use std::{mem, ptr};
 
-use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::{ArrayRef, make_array, new_empty_array};
+use arrow_data::ArrayData;
 use arrow_data::transform::MutableArrayData;
 use numpy::PyUntypedArray;
 use pyo3::exceptions::{PyOSError, PyTypeError, PyValueError};
@@ -89,10 +90,21 @@ fn with_nulls(field: &Field, row: Option<Type>) -> Field {
 /// Arrow's arrays never change, but one may be a view of NumPy's memory.
 fn copy_of(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     let data = array.to_data();
-    data.validate_full()?;
+    // arrow-rs also objects to what lies under nulls, which is undefined.
+    if data.validate_full().is_err() {
+        return Ok(make_array(with_new_buffers(&data)));
+    }
     let mut copy = MutableArrayData::new(vec![&data], false, data.len());
     copy.try_extend(0, 0, data.len())?;
     Ok(make_array(copy.freeze()))
+}
+
+/// It reads no offset, and so also copies what a slice leaves out.
+fn with_new_buffers(data: &ArrayData) -> ArrayData {
+    let buffers = data.buffers().iter().map(|buffer| buffer.as_slice().into()).collect();
+    let children = data.child_data().iter().map(with_new_buffers).collect();
+    // SAFETY: it has the same bytes, and new buffers are aligned.
+    unsafe { data.clone().into_builder().buffers(buffers).child_data(children).build_unchecked() }
 }
 
 pub fn chunks_of(value: &Bound<'_, PyAny>) -> PyResult<Option<(DataType, Vec<ArrayRef>)>> {
@@ -120,7 +132,9 @@ pub fn chunks_of(value: &Bound<'_, PyAny>) -> PyResult<Option<(DataType, Vec<Arr
     };
     let capsule = export.call0()?.cast_into()?;
     // SAFETY: as above.
-    unsafe { take(&capsule, c"arrow_array_stream", Stream::RELEASED)? }.read().map(Some)
+    let stream = unsafe { take(&capsule, c"arrow_array_stream", Stream::RELEASED)? };
+    // The producer may wait for threads of its own that run Python.
+    py.detach(move || stream.read()).map(Some)
 }
 
 /// # Safety
@@ -150,12 +164,8 @@ fn data_type_of(schema: &FFI_ArrowSchema) -> PyResult<DataType> {
 
 fn array_of(array: FFI_ArrowArray, data_type: &DataType) -> PyResult<ArrayRef> {
     array.release().ok_or_else(|| malformed("it has been released"))?;
-    // Arrow's C++ library lets an empty array have no offsets, and arrow-rs does not.
-    if array.is_empty() {
-        return Ok(new_empty_array(data_type));
-    }
     // SAFETY: a producer gives arrays that its schema describes.
-    unsafe { from_ffi_and_data_type(array, data_type.clone()) }.map(make_array).map_err(malformed)
+    unsafe { weld::arrow::from_c(array, data_type) }.map_err(malformed)
 }
 
 /// `ArrowArrayStream`. The reader of arrow-rs takes only streams of structs.
@@ -167,6 +177,9 @@ struct Stream {
     release: Option<unsafe extern "C" fn(*mut Stream)>,
     private_data: *mut c_void,
 }
+
+// SAFETY: any thread may call a stream, if only one does at a time.
+unsafe impl Send for Stream {}
 
 impl Stream {
     const RELEASED: Stream = Stream {

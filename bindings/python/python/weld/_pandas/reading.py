@@ -26,6 +26,9 @@ def parts(values: Any) -> tuple[Any, ...]:
         return "arrow", values._pa_array, NULLABLE if values.dtype.na_value is pd.NA else NUMPY
     if kind not in (*MASKED, pd.arrays.ArrowExtensionArray):
         return ("",)
+    # An extension type would pass for the type that stores it.
+    if kind not in MASKED and hasattr(values._pa_array.type, "extension_name"):
+        return ("",)
     if pd.get_option("future.distinguish_nan_and_na"):
         return ("",)
     return (
