@@ -263,6 +263,35 @@ def test_reads_sparks_types(spark):
     assert matrix.sum(axis=0).tolist() == [1, 7]
 
 
+def test_a_missing_category_sorts_last(spark):
+    numbers = weld.spark.table(spark.range(0, 3, 1, 1))
+    numbers["band"] = weld.fuse(lambda it: pd.cut(it, [0, 1, 2]))(numbers.id)
+    assert [row.id for row in numbers.sort_values("band").to_spark().collect()] == [1, 2, 0]
+
+
+def test_a_join_ignores_collations(spark):
+    names = spark.sql("select name collate utf8_lcase as name from values 'a', 'A' as t(name)")
+    names = weld.spark.table(names)
+    assert len(names.merge(names)) == 2
+
+
+@pytest.mark.parametrize("is_ansi", [True, False])
+def test_a_join_does_not_round_its_keys(spark, is_ansi):
+    spark.conf.set("spark.sql.ansi.enabled", is_ansi)
+    try:
+        whole, single = (weld.spark.table(spark.sql(f"select 16777217{it} as k")) for it in "LF")
+        assert sorted(whole.merge(single, how="outer").k.collect()) == [2**24, 2**24 + 1]
+    finally:
+        spark.conf.unset("spark.sql.ansi.enabled")
+
+
+@pytest.mark.parametrize("function", [np.median, np.histogram])
+def test_notices_a_source_that_changes_between_passes(spark, function):
+    now = "cast(reflect('java.lang.System', 'nanoTime') as double) as now"
+    with pytest.raises(weld.Error, match="the table has changed between the passes"):
+        function(weld.spark.table(spark.range(0, 9, 1, 1).selectExpr(now)).now.to_numpy())
+
+
 def test_a_table_without_rows(spark, orders):
     empty = weld.spark.table(on_spark(spark, orders[:9]).where("id < 0"))
     total, mean = weld.fuse(lambda t: (t.price.sum(), t.price.mean()))(empty)

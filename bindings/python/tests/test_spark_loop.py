@@ -6,15 +6,19 @@ import signal
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark import SparkConf
 from pyspark.sql import functions
 from same_frames import assert_same
 from spark_tables import kill_an_executor, on_spark, table
 
 import weld
+import weld.spark
+from weld._cluster import costs, store
 
 EXAMPLES = Path(__file__).parents[3] / "examples/python/iterative"
 
@@ -141,6 +145,23 @@ def test_lost_files_are_made_again(spark, numbers, monkeypatch):
     with_mishap(monkeypatch, remove_files)
     mean_of_even(weld.spark.table(numbers), 6, partitions=2)
     assert not caches_of(spark)
+
+
+def test_a_worker_maps_a_file_again_that_another_has_made_anew(tmp_path):
+    folder, kept = store.Folder(str(tmp_path), 1, 0.0, []), [(1, lambda base: [base + 1])]
+    store._save(tmp_path / "0", np.zeros(5000))
+    [[_, first]] = folder.read(kept, [])
+    store._remove(tmp_path / "0-1")
+    store._save(tmp_path / "0-1", np.ones(5000))
+    [[_, second]] = folder.read(kept, [])
+    is_new = second is not first  # Showing the first would read its lost pages.
+    assert is_new and second.sum() == 5000
+
+
+@pytest.mark.parametrize(("cpus", "tasks"), [("2", 1), ("0.1", 30)])
+def test_a_task_may_take_part_of_a_core(cpus, tasks):
+    settings = SparkConf(loadDefaults=False).set("spark.task.cpus", cpus)
+    assert costs.cores_of(SimpleNamespace(getConf=lambda: settings, defaultParallelism=3)) == tasks
 
 
 def test_a_failure_removes_the_cache(spark, numbers):

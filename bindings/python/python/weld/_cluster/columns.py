@@ -67,10 +67,10 @@ def schema_of(sample: pd.DataFrame) -> pa.Schema:
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     def converted(label: Any, series: pd.Series, kind: pa.DataType) -> Any:
         if isinstance(series.dtype, pd.CategoricalDtype):
-            series = series.cat.codes
-        elif isinstance(series.dtype, pd.PeriodDtype):
+            return pa.array(series.array.codes, mask=series.isna().to_numpy()).cast(kind)
+        if isinstance(series.dtype, pd.PeriodDtype):
             return pa.array(series.array.asi8, mask=series.isna().to_numpy())
-        elif series.dtype.kind in "biuf" and kind == pa.string() and series.count():
+        if series.dtype.kind in "biuf" and kind == pa.string() and series.count():
             raise UnsupportedError(f"column {label!r} has no type but {series.dtype}: use `astype`")
         # Numbers are cast afterwards, which checks that they fit.
         given = None if series.dtype.kind in "biuf" else kind

@@ -6,6 +6,7 @@ import functools
 import os
 import time
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from pyspark import SparkContext
@@ -32,7 +33,7 @@ class Overheads(NamedTuple):
 
 def cores_of(context: SparkContext) -> int:
     """The tasks that run at once."""
-    cpus = int(context.getConf().get("spark.task.cpus", "1"))
+    cpus = Fraction(context.getConf().get("spark.task.cpus", "1"))
     return max(1, int(context.defaultParallelism) // cpus)
 
 

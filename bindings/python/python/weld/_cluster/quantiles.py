@@ -51,13 +51,19 @@ def _counts(x: Any, prefixes: list[int], shift: int) -> dict[int, Any]:
 
 def _select(x: Any, ranks: set[int], counts: dict[int, Any]) -> dict[int, float]:
     """The elements that would be at these places if they were sorted."""
-    # The bits that are known, and the place among the elements that have them.
-    known = {rank: (0, rank) for rank in ranks}
+    # The bits that are known, the place among the elements that have them, and their number.
+    known = {rank: (0, rank, counts[0].sum()) for rank in ranks}
     for shift in range(64 - helpers.DIGIT_BITS, -1, -helpers.DIGIT_BITS):
-        counts = counts or _counts(x, list({prefix for prefix, _ in known.values()}), shift)
-        for rank, (prefix, place) in known.items():
+        counts = counts or _counts(x, list({it[0] for it in known.values()}), shift)
+        for rank, (prefix, place, count) in known.items():
+            if counts[prefix].sum() != count:
+                raise reductions.changed("a quantile")
             digit = int(np.searchsorted(counts[prefix].cumsum(), place, side="right"))
             before = int(counts[prefix][:digit].sum())
-            known[rank] = prefix << helpers.DIGIT_BITS | digit, place - before
+            known[rank] = (
+                prefix << helpers.DIGIT_BITS | digit,
+                place - before,
+                counts[prefix][digit],
+            )
         counts = {}
-    return {rank: helpers.float_of(key) for rank, (key, _) in known.items()}
+    return {rank: helpers.float_of(key) for rank, (key, _, _) in known.items()}

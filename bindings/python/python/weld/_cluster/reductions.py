@@ -15,7 +15,7 @@ from weld._cluster import groups, helpers, iterations, jobs, operations, quantil
 from weld._cluster.expressions import Expression
 from weld._cluster.promises import Promise
 from weld._cluster.tasks import Combine
-from weld._errors import UnsupportedError
+from weld._errors import Error, UnsupportedError
 
 _PRODUCTS = ("dot", "einsum", "matmul")
 # What leaves any element as it is under a ufunc. The others may fold one in twice.
@@ -47,6 +47,11 @@ def promise(kind: str, call: operations.Call) -> Promise:
 
 def refusal(call: operations.Call, what: str) -> UnsupportedError:
     return UnsupportedError(f"`{call.shown}` is not distributed {what}")
+
+
+def changed(what: str) -> Error:
+    """Spark computes a source anew for each job, and need not get the same rows."""
+    return Error(f"the table has changed between the passes of {what}: `persist` or save it first")
 
 
 def _by_columns(call: operations.Call) -> Promise:
@@ -209,12 +214,21 @@ def _histogram(call: operations.Call) -> Promise:
     if isinstance(named.get("bins"), str):
         raise refusal(call, "with a rule for its bins: give their number or their edges")
     del named["a"]
+    has_strays = known(False)
     if np.ndim(named.get("bins", 10)) == 0 and named.get("range") is None:
         ends = [operations.function(function, x) for function in (np.min, np.max)]
-        named["range"] = Promise.of_all(ends, lambda *both: both)()
+        named["range"] = low, high = Promise.of_all(ends, lambda *both: both)()
+        strays = Expression("(({} < {}) | ({} > {})).any()", x, low, x, high)
+        has_strays = folded(strays, np.logical_or)
     both = Expression.call(np.histogram, [x], named)
     counts, edges = folded(Expression("{}[0]", both), np.add), both.rehearse()[1]
-    return Promise.of_all([counts], lambda it: (it, edges))
+
+    def finish(counts: Any, has_strays: Any) -> tuple[Any, Any]:
+        if has_strays:
+            raise changed("a histogram")
+        return counts, edges
+
+    return Promise.of_all([counts, has_strays], finish)
 
 
 _KINDS: dict[str, Callable[[operations.Call], Promise]] = {

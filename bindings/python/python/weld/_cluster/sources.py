@@ -12,7 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
-from pyspark.sql.types import FractionalType, NumericType, StructField, UserDefinedType
+from pyspark.sql.types import (
+    FloatType,
+    FractionalType,
+    NumericType,
+    StringType,
+    StructField,
+    UserDefinedType,
+)
 
 from weld import _native
 from weld._cluster import columns, jobs, shipping
@@ -90,6 +97,9 @@ def _readable(column: Column, field: StructField) -> Column:
         from pyspark.ml.functions import vector_to_array  # noqa: PLC0415
 
         return functions.when(column.isNotNull(), vector_to_array(column))
+    # Spark would match text by its collation, and pandas matches it exactly.
+    if isinstance(field.dataType, StringType):
+        return column.cast(StringType())
     # As in `toPandas`, times are those of the session's zone.
     return column.cast("timestamp_ntz") if field.dataType.typeName() == "timestamp" else column
 
@@ -218,12 +228,17 @@ class Join(Source):
             )
             for at, name, field in zip(own, names, frame.schema, strict=True):
                 known[side, at], kinds[side, at] = functions.col(name), field.dataType
+        pairs = {}
         for a, b in self._keys:
             self._check(kinds[0, a], kinds[1, b], a, b)
-        matches = [known[0, a].eqNullSafe(known[1, b]) for a, b in self._keys]
+            pairs[a, b] = [known[0, a], known[1, b]]
+            # Outside its ANSI mode, Spark would round an integer to a single float.
+            if kinds[0, a] != kinds[1, b] and FloatType() in (kinds[0, a], kinds[1, b]):
+                pairs[a, b] = [it.cast("double") for it in pairs[a, b]]
+        matches = [x.eqNullSafe(y) for x, y in pairs.values()]
         if self._how in ("right", "outer"):
             for a, b in self._shared.items():
-                known[0, a] = functions.coalesce(known[0, a], known[1, b])
+                known[0, a] = functions.coalesce(*pairs[a, b])
         return _renamed(frames[0].join(frames[1], matches, self._how), [known[it] for it in wanted])
 
     def _check(self, left: Any, right: Any, a: int, b: int) -> None:

@@ -25,8 +25,8 @@ from weld._cluster import columns, tasks
 from weld._cluster.tasks import Block, LostBlock, Program, Reduction, Tally
 
 _ALIGNMENT = 64
-# What this worker has mapped, with its size.
-_loaded: dict[Path, tuple[Any, int]] = {}
+# What this worker has mapped, with its size and its inode.
+_loaded: dict[Path, tuple[Any, int, int]] = {}
 
 
 def _save(path: Path, value: Any) -> None:
@@ -47,9 +47,10 @@ def _load(path: Path) -> Any:
     if path not in _loaded:
         with path.open("rb") as file:
             memory = memoryview(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
+            inode = os.fstat(file.fileno()).st_ino
         pickled, places = pickle.loads(memory[int.from_bytes(memory[-8:]) :])
         buffers = [memory[start : start + size] for start, size in places]
-        _loaded[path] = pickle.loads(pickled, buffers=buffers), len(memory)
+        _loaded[path] = pickle.loads(pickled, buffers=buffers), len(memory), inode
     return _loaded[path][0]
 
 
@@ -61,7 +62,11 @@ def _remove(path: Path) -> None:
 
 
 def _forget_removed() -> None:
-    for path in [path for path in _loaded if not path.exists()]:
+    """Another worker may have made a file anew, and reading the removed one would be fatal."""
+    for path, (_, _, inode) in list(_loaded.items()):
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_ino == inode:
+                continue
         del _loaded[path]
 
 
