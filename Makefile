@@ -2,6 +2,9 @@
 LLVM ?= 22
 # Arguments for a benchmark, such as ARGS="top_k --threads 1".
 ARGS ?=
+# What `make fuzz` tries, and for how long each.
+TARGETS ?= parser checker deserialize
+SECONDS ?= 1800
 # Where `make install` puts things. DESTDIR stages them for a package.
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
@@ -20,11 +23,12 @@ pinned = $(foreach name,$(1),$(shell grep '^$(name)==' $(PYTHON_TOOLS)))
 TPCH := target/tpch
 TPCHGEN := tpchgen-cli==4.0.0
 FIGURES := target/figures
+SANITIZED := target/x86_64-unknown-linux-gnu/sanitized
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint tpch bench-setup bench bench-command bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas figures clean
+.PHONY: run build install install-built wheel setup test test-python lint sanitize fuzz tpch bench-setup bench bench-limits bench-command bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -79,6 +83,17 @@ lint:
 	$(VENV)/bin/mypy
 	cargo clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
 
+sanitize: setup
+	scripts/sanitized test -p weld-runtime -p weld-tests -p weld --lib --tests $(CARGO_FLAGS) $(ARGS)
+
+fuzz: setup
+	scripts/sanitized build -p weld-fuzz $(CARGO_FLAGS)
+	set -e; for target in $(TARGETS); do \
+		$(SANITIZED)/fuzz-seeds $$target target/fuzz/$$target; \
+		$(SANITIZED)/fuzz-$$target target/fuzz/$$target -artifact_prefix=target/fuzz/ -max_len=2000 \
+			-timeout=30 -rss_limit_mb=6000 -max_total_time=$(SECONDS); \
+	done
+
 tpch: build
 	@scripts/setup $(LLVM) --python $(TPCHGEN)
 	scripts/tpch target/release/weld-run $(VENV)/bin/tpchgen-cli $(TPCH)
@@ -90,6 +105,9 @@ bench-setup:
 
 bench: bench-setup
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/run --lib target/release/libweld.so $(ARGS)
+
+bench-limits: build
+	python3 bench/limits target/release/weld-run $(ARGS)
 
 # The package's own `duckdb` would start Python first.
 bench-command: tpch

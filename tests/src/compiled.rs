@@ -2,18 +2,25 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use weld::{Context, Error, ErrorKind, Grain, Input, Isa, Module, Options, Settings, Value};
+use weld::{Context, Error, ErrorKind, Grain, Isa, Module, Options, Settings, Value};
 
+use crate::drills::drill;
 use crate::engine::Interpreter;
+use crate::guarded::{Call, Edge};
 use crate::{Engine, Outcome, Run, cudf};
 
 /// Compiles a program once, and runs it as users do and then in tiny pieces on 1, 2 and 7 threads.
+/// For half of the programs, in one of those settings, an allocation fails and a run is cancelled, each at a random step.
 #[derive(Clone, Copy)]
 pub enum Compiled {
     For(Isa),
     /// The instruction set and whether the IR is optimized follow from the program's text, so that
     /// many programs together cover them all.
     Varied,
+    /// As `Varied`, but with LLVM's least effort, which huge functions get.
+    Hasty,
+    /// As `Varied`, but it fails at every step in turn, up to this many, in each tiny setting.
+    Drilled(usize),
 }
 
 impl Compiled {
@@ -60,29 +67,39 @@ impl Engine for Compiled {
         let mut dice = dice_for(text);
         let (isa, optimize) = match *self {
             Compiled::For(isa) => (isa, true),
-            Compiled::Varied => {
+            _ => {
                 (dice.choice(Isa::available()).expect("there is a baseline"), dice.u8(..8) > 0)
             }
         };
         let build = format!("{isa}{}", if optimize { "" } else { ", not optimized" });
-        let module = match Module::compile_with(text, &options().isa(isa).optimize(optimize)) {
+        let options = options().isa(isa).optimize(optimize);
+        let options = if matches!(self, Compiled::Hasty) { options.effort(0) } else { options };
+        let module = match Module::compile_with(text, &options) {
             Ok(module) => module,
             Err(error) => return vec![Run { setting: build, outcome: error.into() }],
         };
         let tiny = [1, 2, 7].map(|threads| (threads, Grain::tiny(dice.u64(..))));
-        let run = |(threads, grain): (usize, Grain)| {
+        let edge = if dice.u8(..4) == 0 { Edge::Start } else { Edge::End };
+        let (call, drilled) = (Call::new(&module, args, edge), dice.usize(1..=2 * tiny.len()));
+        let mut runs = Vec::new();
+        for (at, (threads, grain)) in [(2, Grain::default())].into_iter().chain(tiny).enumerate() {
             let settings = Settings { threads: Some(threads), grain, memory_limit: None };
-            let outcome = run(&module, settings, args).map_or_else(Outcome::from, Outcome::Value);
-            Run { setting: format!("{build}, {threads} threads, {grain:?}"), outcome }
-        };
-        [(2, Grain::default())].into_iter().chain(tiny).map(run).collect()
+            let some = match *self {
+                Compiled::Drilled(most) if at > 0 => drill(&call, settings, most, &mut dice),
+                _ if at == drilled => drill(&call, settings, 1, &mut dice),
+                _ => {
+                    let context = Context::with_settings(settings);
+                    let result = call.run(&context).map(|read| read());
+                    let outcome = result.map_or_else(Outcome::from, Outcome::Value);
+                    vec![Run { setting: "plainly".into(), outcome }]
+                }
+            };
+            let common = format!("{build}, {threads} threads, {grain:?}");
+            let named = |run: Run| Run { setting: format!("{common}, {}", run.setting), ..run };
+            runs.extend(some.into_iter().map(named));
+        }
+        runs
     }
-}
-
-fn run(module: &Module, settings: Settings, args: &[Value]) -> Result<Value, Error> {
-    let inputs = module.params().iter().zip(args).map(|(param, arg)| Input::value(param, arg));
-    let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
-    Ok(module.run_dynamic(&Context::with_settings(settings), &inputs)?.to_value())
 }
 
 impl From<Error> for Outcome {

@@ -15,6 +15,11 @@ fn random_programs_agree_with_the_interpreter() {
     assert!(tally.values >= 480, "{tally}");
 }
 
+#[test]
+fn random_programs_agree_at_the_least_effort() {
+    random::assert_agrees(600..700, &Compiled::Hasty);
+}
+
 /// The vectors are there before LLVM has run a single pass, and none of its passes makes any.
 #[test]
 fn the_vectorizer_is_our_own() {

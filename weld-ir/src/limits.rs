@@ -26,10 +26,12 @@ impl Limit {
 
 const LEVELS: usize = 2_500;
 
-pub(crate) const TEXT: Limit = Limit::new("the program is too long", 256 << 20, "bytes");
+pub(crate) const TEXT: Limit = Limit::new("the program is too long", 64 << 20, "bytes");
 pub(crate) const NESTING: Limit = Limit::new("this is nested too deeply", LEVELS, "levels");
 pub(crate) const EXPRESSIONS: Limit =
-    Limit::new("the program is too large", 4_000_000, "expressions, with macros expanded");
+    Limit::new("the program is too large", 1_500_000, "expressions, with macros expanded");
+pub(crate) const EXPANSION: Limit =
+    Limit { complaint: "this expansion does not end, or is too large", ..EXPRESSIONS };
 pub(crate) const MACRO_CALLS: Limit =
     Limit::new("this expansion does not end, or is too deep", LEVELS, "nested macro calls");
 /// One level of text becomes several: `map(v, |x| e)` puts `e` four levels down.
@@ -44,6 +46,9 @@ pub(crate) const ALL_TYPES: Limit =
     Limit::new("the program's types are too large", 16_000_000, "parts in all");
 pub(crate) const IR_SIZE: Limit = Limit::new(
     "the program is too large",
-    8_000_000,
+    4_000_000,
     "values and operations, with structs flattened",
 );
+/// Each takes the optimizer and LLVM some tens of microseconds.
+pub(crate) const OPERANDS: Limit =
+    Limit::new("the program is too large", 200_000, "operands, with structs flattened");

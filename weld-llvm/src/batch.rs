@@ -13,6 +13,9 @@ const LARGEST_OPTIMIZED: usize = 30_000;
 const BRANCH_SIZE: usize = 16;
 const BRANCH_SIZE_PER_LOOP: usize = 4;
 
+/// LLVM takes about a gigabyte for a plan of this size, and ends the process if it gets no more.
+pub const LARGEST_PLAN: usize = 4_000_000;
+
 /// Bounds the address space that their stacks take.
 const MOST_THREADS: usize = 32;
 
@@ -58,13 +61,16 @@ pub fn share_out(plan: &Plan, options: &Options<'_>) -> Vec<Vec<Batch>> {
 }
 
 fn level(function: &Function, effort: u8) -> OptimizationLevel {
-    let size = function.regs.len() + size_of_branches(&function.body, 0);
     match effort {
-        _ if function.is_glue || size > LARGEST_OPTIMIZED => OptimizationLevel::None,
+        _ if function.is_glue || size(function) > LARGEST_OPTIMIZED => OptimizationLevel::None,
         0 => OptimizationLevel::None,
         1 | 2 => OptimizationLevel::Less,
         _ => OptimizationLevel::Aggressive,
     }
+}
+
+pub fn size(function: &Function) -> usize {
+    function.regs.len() + size_of_branches(&function.body, 0)
 }
 
 fn size_of_branches(block: &Block, loops: usize) -> usize {

@@ -99,7 +99,17 @@ impl<'ctx, 'a> Translator<'ctx, 'a> {
 
     /// Translates a block, which goes on to `next` unless it ends by leaving.
     fn block(&mut self, block: &Block, next: Option<BasicBlock<'ctx>>) -> Result<(), Error> {
-        block.iter().try_for_each(|inst| self.instruction(inst))?;
+        /// Selecting instructions takes time that grows faster than a basic block. If the function
+        /// is optimized, the parts are joined again.
+        const LONGEST_RUN: usize = 200;
+        for (number, run) in block.chunks(LONGEST_RUN).enumerate() {
+            if number > 0 {
+                let [rest] = self.basic_blocks();
+                self.builder.build_unconditional_branch(rest)?;
+                self.builder.position_at_end(rest);
+            }
+            run.iter().try_for_each(|inst| self.instruction(inst))?;
+        }
         if let (Some(next), false) =
             (next, matches!(block.last(), Some(Inst::Break | Inst::BreakOut(_) | Inst::Return(_))))
         {

@@ -51,6 +51,8 @@ pub struct Options<'a> {
 pub enum Error {
     #[error("this CPU cannot run {0} code")]
     UnsupportedIsa(Isa),
+    #[error("the program is too large: the limit is {} instructions", batch::LARGEST_PLAN)]
+    TooLarge,
     #[error("LLVM failed: {0}")]
     Llvm(String),
 }
@@ -110,6 +112,9 @@ impl Code {
 pub fn compile(plan: &Plan, options: &Options<'_>) -> Result<Code, Error> {
     if !Isa::available().contains(&options.isa) {
         return Err(Error::UnsupportedIsa(options.isa));
+    }
+    if plan.functions.iter().map(batch::size).sum::<usize>() > batch::LARGEST_PLAN {
+        return Err(Error::TooLarge);
     }
     // LLVM has locks of its own.
     let _delay = fork::delay();

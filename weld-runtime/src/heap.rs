@@ -8,15 +8,13 @@ use weld_data::{Fault, Type, Value};
 
 use crate::abi::{Kernel, RESULT_ARENA, ROWS_THAT_FILL_THE_CORES, Tables};
 use crate::cpu;
+use crate::drill::Drill;
 use crate::keyed::KeyedGrain;
 use crate::marshal::{adopt, write_value};
 use crate::memory::{Arena, Blocks, Budget, usable_memory};
 use crate::raw::{self, Shared};
-use crate::task::{CANCELLED, Run, Task};
+use crate::task::{CANCELLED, DRILL_STEP, Run, SOME_PIECE_FAILED, Task};
 use crate::threads::Crew;
-
-/// More threads than this are never started, whatever a host asks for.
-const MOST_THREADS: usize = 512;
 
 /// How runs use the machine. No setting changes what a program means.
 #[derive(Clone, Debug)]
@@ -55,6 +53,8 @@ pub struct Grain {
     /// The bytes from which a map's output would leave the caches before it is read again.
     pub(crate) stream_from: usize,
     long_from: usize,
+    /// Whether small allocations share blocks.
+    shares_blocks: bool,
     /// What tiles take a core's cache to hold, if not what it does.
     cache_bytes: Option<usize>,
     pub(crate) keyed: KeyedGrain,
@@ -70,6 +70,7 @@ impl Default for Grain {
             garbage: 128 << 10,
             stream_from: 24 << 20,
             long_from: 1 << 19,
+            shares_blocks: true,
             cache_bytes: None,
             keyed: KeyedGrain::default(),
         }
@@ -98,9 +99,16 @@ impl Grain {
             garbage: 0,
             stream_from: 0,
             long_from: [0, usize::MAX][(variant / 32 % 2) as usize],
+            shares_blocks: true,
             cache_bytes: Some(512 << (variant / 64 % 6)),
             keyed: KeyedGrain::tiny(variant >> 32),
         }
+    }
+
+    /// Gives each allocation a block of its own, so that a [`Drill`] can refuse it, and a sanitizer
+    /// sees its ends.
+    pub fn with_separate_blocks(self) -> Grain {
+        Grain { shares_blocks: false, ..self }
     }
 }
 
@@ -137,12 +145,12 @@ impl Canceller {
 
     /// Clears what an earlier run has left in the signal, but keeps a request to stop.
     pub fn begin_run(&self) {
-        self.0.fetch_and(CANCELLED, Relaxed);
+        self.0.fetch_and(!SOME_PIECE_FAILED, Relaxed);
     }
 
     /// Forgets any earlier request. A run that starts without this is cancelled by one.
     pub fn reset(&self) {
-        self.0.store(0, Relaxed);
+        self.0.fetch_and(!(CANCELLED | SOME_PIECE_FAILED), Relaxed);
     }
 }
 
@@ -157,7 +165,9 @@ pub struct Heap {
 
 impl Heap {
     pub fn new(settings: Settings) -> Heap {
-        let results = Arena::new(&Arc::new(Budget::new(settings.memory_limit)));
+        let budget = Budget::new(settings.memory_limit);
+        let budget = if settings.grain.shares_blocks { budget } else { budget.without_chunks() };
+        let results = Arena::new(&Arc::new(budget));
         Heap { settings, results, programs: Vec::new(), canceller: Canceller::default() }
     }
 
@@ -178,7 +188,7 @@ impl Heap {
 
     /// As many threads as a run may use.
     pub fn crew(&self) -> Crew {
-        Crew::new(self.settings.threads.clamp(1, MOST_THREADS))
+        Crew::new(self.settings.threads)
     }
 
     pub fn bytes_held(&self) -> usize {
@@ -206,6 +216,15 @@ impl Heap {
 
     pub fn canceller(&self) -> &Canceller {
         &self.canceller
+    }
+
+    /// Makes the step with this number fail, counting from 1 and from now; 0 calls the drill off.
+    /// Gives what was left of the countdown before.
+    pub fn drill(&self, drill: Drill, step: u32) -> u32 {
+        match drill {
+            Drill::Allocation => self.budget().countdown.swap(step, Relaxed),
+            Drill::Cancellation => self.canceller.0.swap(step * DRILL_STEP, Relaxed) / DRILL_STEP,
+        }
     }
 
     /// Lays out a copy of `value` here, and gives its address. A failure leaves nothing behind.

@@ -6,6 +6,7 @@ pub mod abi;
 mod builders;
 mod calls;
 pub mod cpu;
+mod drill;
 mod heap;
 mod keyed;
 mod keys;
@@ -19,6 +20,7 @@ mod task;
 mod threads;
 mod transpose;
 
+pub use drill::Drill;
 pub use heap::{Canceller, Failure, Grain, Heap, Settings};
 pub use marshal::{dict_entries, read_value};
 pub use memory::{Block, Blocks, Budget, Reach, prepare_blocks};

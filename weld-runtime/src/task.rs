@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use weld_data::Fault;
 
 use crate::abi::{Kernel, Tables};
+use crate::drill::count_down;
 use crate::heap::{Failure, Settings};
 use crate::memory::{Arena, Budget};
 use crate::raw::Shared;
@@ -13,7 +14,9 @@ use crate::threads::Crew;
 
 /// Bits of the stop signal.
 pub const CANCELLED: u32 = 1;
-const SOME_PIECE_FAILED: u32 = 2;
+pub const SOME_PIECE_FAILED: u32 = 2;
+/// The other bits count down to a drill's cancellation, in steps of this.
+pub const DRILL_STEP: u32 = 4;
 
 /// What all tasks of a run share.
 pub struct Run<'a> {
@@ -127,9 +130,15 @@ fn lineage(place: Option<Place<'_>>) -> impl Iterator<Item = Place<'_>> {
 
 #[inline]
 fn should_stop<'a>(signal: &AtomicU32, mut lineage: impl Iterator<Item = Place<'a>>) -> bool {
-    let signal = signal.load(Relaxed);
     let is_overtaken = |(siblings, piece): Place| siblings.first_failed.load(Relaxed) < piece;
-    signal & CANCELLED != 0 || (signal != 0 && lineage.any(is_overtaken))
+    signal.load(Relaxed) != 0 && (is_cancelled(signal) || lineage.any(is_overtaken))
+}
+
+pub fn is_cancelled(signal: &AtomicU32) -> bool {
+    if count_down(signal, DRILL_STEP) {
+        signal.fetch_or(CANCELLED, Relaxed);
+    }
+    signal.load(Relaxed) & CANCELLED != 0
 }
 
 impl<'a> Siblings<'a> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use weld_data::fork;
-use weld_runtime::{Budget, Crew, Grain, Heap, Order, prepare_blocks};
+use weld_runtime::{Budget, Crew, Drill, Grain, Heap, Order, prepare_blocks};
 
 use crate::{Error, ErrorKind};
 
@@ -126,6 +126,13 @@ impl Context {
     /// The most threads that a run uses.
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// For tests: makes the step with this number fail in compiled code, counting from 1 and from
+    /// now; 0 calls the drill off. Gives what was left of the countdown before.
+    #[doc(hidden)]
+    pub fn drill(&self, drill: Drill, step: u32) -> u32 {
+        self.heap.borrow().drill(drill, step)
     }
 
     /// An empty context with the same threads and a limit of the same size.

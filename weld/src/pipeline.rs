@@ -139,6 +139,7 @@ pub fn machine_code(
     };
     weld_llvm::compile(plan, &back_end).map_err(|error| match error {
         weld_llvm::Error::UnsupportedIsa(_) => Error::new(ErrorKind::Configuration, error),
+        weld_llvm::Error::TooLarge => Error::new(ErrorKind::Compile, error),
         weld_llvm::Error::Llvm(_) => Error::internal(error),
     })
 }

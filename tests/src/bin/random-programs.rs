@@ -1,9 +1,5 @@
-//! Compares compiled code with the interpreter on a range of random programs.
+//! Compares an engine with the interpreter on a range of random programs.
 
-use std::process::ExitCode;
-
-use weld_tests::compiled::Compiled;
-
-fn main() -> ExitCode {
-    weld_tests::random::main(&Compiled::Varied)
+fn main() -> std::process::ExitCode {
+    weld_tests::random::main()
 }

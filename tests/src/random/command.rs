@@ -4,10 +4,12 @@ use std::fmt;
 use std::ops::Range;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use super::{Verdict, check, generate};
 use crate::Engine;
+use crate::compiled::Compiled;
+use crate::engine::Interpreter;
 
 /// Compares Weld's engines with its interpreter on random programs. It writes no files, so several
 /// processes can share a range of seeds among them.
@@ -20,11 +22,28 @@ struct Options {
     /// Print each program before it runs, which shows the one that ends the process.
     #[arg(long)]
     print: bool,
+    #[arg(long, default_value = "compiled")]
+    engine: Choice,
 }
 
-/// The whole of a command that checks `engine`.
-pub fn main(engine: &dyn Engine) -> ExitCode {
+#[derive(Clone, Copy, ValueEnum)]
+enum Choice {
+    /// Machine code, as users get it.
+    Compiled,
+    /// Machine code that LLVM has not optimized.
+    Hasty,
+    /// The optimized IR, interpreted.
+    Optimized,
+}
+
+/// The whole of the command.
+pub fn main() -> ExitCode {
     let options = Options::parse();
+    let engine: &dyn Engine = match options.engine {
+        Choice::Compiled => &Compiled::Varied,
+        Choice::Hasty => &Compiled::Hasty,
+        Choice::Optimized => &Interpreter::OPTIMIZED,
+    };
     let mut tally = Tally::default();
     for seed in options.first..options.first.saturating_add(options.count) {
         if options.print {

@@ -470,7 +470,7 @@ impl<'a> Expander<'a, '_> {
 
     fn step(&mut self, text: Text) -> Result<()> {
         self.steps += 1;
-        limits::EXPRESSIONS.check(self.steps, self.span(text))
+        limits::EXPANSION.check(self.steps, self.span(text))
     }
 
     fn descend(&mut self, text: Text) -> Result<()> {

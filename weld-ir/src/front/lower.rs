@@ -12,7 +12,7 @@ use super::tree::{NodeId, NodeKind, Tree, VarId};
 use crate::error::Result;
 use crate::syntax::ast::{Form, Link};
 use crate::syntax::words::{Builtin, Operator};
-use crate::{BinaryOp, Check, Func, FuncBuilder, Op, Region, Span, Val, limits};
+use crate::{BinaryOp, Check, Func, FuncBuilder, Op, Region, Span, UnaryOp, Val, limits};
 
 pub(super) fn lower(tree: &Tree, types: &Types, text: &str) -> Result<Func> {
     let scope = Scope::new(tree, text);
@@ -24,8 +24,29 @@ pub(super) fn lower(tree: &Tree, types: &Types, text: &str) -> Result<Func> {
     }
     let result = lowering.expr(tree.body)?;
     let mut func = lowering.ir.finish(types[tree.body].written, result);
+    check_operands(&func)?;
     make_accurate(&mut func, lowering.accurate);
     Ok(func)
+}
+
+/// A vector of scalar literals is data, and costs no code.
+fn check_operands(func: &Func) -> Result<()> {
+    let mut is_literal = vec![false; func.values.count()];
+    let (mut operands, mut verdict) = (0, Ok(()));
+    func.body.walk(&mut |stmt| match stmt.op {
+        Op::Const(_) => is_literal[stmt.results[0].index()] = true,
+        Op::Unary(UnaryOp::Neg) | Op::Cast | Op::MakeVec
+            if stmt.args.iter().all(|arg| is_literal[arg.index()]) =>
+        {
+            is_literal[stmt.results[0].index()] = stmt.op != Op::MakeVec;
+        }
+        _ if verdict.is_ok() => {
+            operands += stmt.args.len();
+            verdict = limits::OPERANDS.check(operands, stmt.span);
+        }
+        _ => {}
+    });
+    verdict
 }
 
 pub(super) struct Lowering<'a> {

@@ -103,12 +103,19 @@ fn doubling_is_refused() {
         &format!("type a = ?; {} 1", "type a = {a, a};".repeat(60)),
         "the limit is 100000 parts",
     );
-    refused(&format!("macro d(x) = x + x; {}", nest("d(", "1", ")", 60)), "4000000 expressions");
+    refused(&format!("macro d(x) = x + x; {}", nest("d(", "1", ")", 60)), "1500000 expressions");
 }
 
 #[test]
 fn many_uses_of_a_wide_type_are_refused() {
     let wide = format!("let a = 1; {}", "let a = {a, a};".repeat(15));
-    refused(&format!("{wide} {} 1", "let a = a;".repeat(1_000)), "8000000 values");
+    refused(&format!("{wide} {} 1", "let a = a;".repeat(1_000)), "4000000 values");
     refused(&format!("{wide} {} 1", "let a = [a];".repeat(1_000)), "16000000 parts in all");
+}
+
+#[test]
+fn too_many_operands_are_refused() {
+    refused(&format!("|x: i8| x{}", " + x".repeat(100_001)), "the limit is 200000 operands");
+    refused(&format!("|x: i8| [{}]", "x, ".repeat(200_001)), "the limit is 200000 operands");
+    assert!(parse(&format!("[{}]", "{-1, u8(2)}, ".repeat(110_000))).is_ok());
 }

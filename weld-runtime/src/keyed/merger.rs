@@ -1,7 +1,5 @@
 //! Merging the rows of one partition after another, in a table that stays in cache.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use weld_data::Fault;
 
 use super::batch::{BATCH_ROWS, Batch};
@@ -13,7 +11,7 @@ use super::texts::FirstCopies;
 use super::{Dict, Form};
 use crate::cpu::prefetch;
 use crate::memory::Arena;
-use crate::task::{CANCELLED, Run};
+use crate::task::{Run, is_cancelled};
 
 pub struct Merger<'a> {
     form: &'static Form,
@@ -91,7 +89,7 @@ impl<'a> Merger<'a> {
             stamps.extend(unread.drain(..).map(|(first, stamp)| first + unsafe { *stamp }))
         };
         for (number, (&batch, first)) in batches.iter().zip(first_stamps).enumerate() {
-            if run.signal.load(Relaxed) & CANCELLED != 0 {
+            if is_cancelled(run.signal) {
                 return Err(Fault::Cancelled);
             }
             if let Some(next) = batches.get(number + 1) {

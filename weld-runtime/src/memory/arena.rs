@@ -166,7 +166,7 @@ impl Arena {
     #[cold]
     fn start_chunk(&mut self, bytes: usize) -> Result<(), Fault> {
         let doubled = (2 * (self.end.addr() - self.chunk.addr())).clamp(FIRST_CHUNK, LARGEST_CHUNK);
-        let size = doubled.min(self.budget.limit() / 16).max(bytes);
+        let size = doubled.min(self.budget.largest_chunk).max(bytes);
         self.chunk = self.add_block(size)?;
         (self.cursor, self.end) = (self.chunk, self.chunk.wrapping_add(size));
         Ok(())

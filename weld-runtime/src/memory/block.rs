@@ -3,13 +3,14 @@
 use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use weld_data::Fault;
 
 use super::usable_memory;
 use crate::cpu::CACHE_LINE;
+use crate::drill::count_down;
 
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
@@ -34,11 +35,19 @@ static POOL: Mutex<Vec<Allocation>> = Mutex::new(Vec::new());
 pub struct Budget {
     used: AtomicUsize,
     limit: usize,
+    /// The most bytes that an arena takes at once for small allocations.
+    pub(super) largest_chunk: usize,
+    /// The requests until a drill refuses one.
+    pub(crate) countdown: AtomicU32,
 }
 
 impl Budget {
     pub fn new(limit: usize) -> Budget {
-        Budget { used: AtomicUsize::new(0), limit }
+        Budget { used: 0.into(), limit, largest_chunk: limit / 16, countdown: 0.into() }
+    }
+
+    pub(crate) fn without_chunks(self) -> Budget {
+        Budget { largest_chunk: 0, ..self }
     }
 
     pub fn used(&self) -> usize {
@@ -50,6 +59,9 @@ impl Budget {
     }
 
     fn charge(&self, wanted: usize) -> Result<(), Fault> {
+        if count_down(&self.countdown, 1) {
+            return Err(Fault::OutOfMemory { wanted });
+        }
         let within = |used: usize| used.checked_add(wanted).filter(|&sum| sum <= self.limit);
         match self.used.fetch_update(Relaxed, Relaxed, within) {
             Ok(_) => Ok(()),
