@@ -86,9 +86,10 @@ lint:
 sanitize: setup
 	scripts/sanitized test -p weld-runtime -p weld-tests -p weld --lib --tests $(CARGO_FLAGS) $(ARGS)
 
+# The targets need the stack that the compiler gives itself.
 fuzz: setup
 	scripts/sanitized build -p weld-fuzz $(CARGO_FLAGS)
-	set -e; for target in $(TARGETS); do \
+	set -e; ulimit -s 262144; for target in $(TARGETS); do \
 		$(SANITIZED)/fuzz-seeds $$target target/fuzz/$$target; \
 		$(SANITIZED)/fuzz-$$target target/fuzz/$$target -artifact_prefix=target/fuzz/ -max_len=2000 \
 			-timeout=30 -rss_limit_mb=6000 -max_total_time=$(SECONDS); \

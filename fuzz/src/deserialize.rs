@@ -1,9 +1,9 @@
-//! On any bytes, compiled `deserialize` gives the interpreter's value or its fault. The first byte
-//! picks the type.
+//! On any bytes, compiled `deserialize` gives the interpreter's value, or refuses them as it does.
+//! The first byte picks the type.
 
 use std::sync::OnceLock;
 
-use weld::{Context, Grain, Input, Module, Settings, Value};
+use weld::{Context, Error, Grain, Input, Module, Settings, Value};
 use weld_ir::{Func, Host, InterpretError};
 
 use crate::values;
@@ -53,8 +53,9 @@ pub fn check(input: &[u8]) {
 
     let argument = Value::Vec(bytes.iter().map(|&byte| byte.into()).collect());
     let expected = weld_ir::interpret(&reader.interpreted, &[argument], &Host::default());
+    // Which of several errors is reported is left open.
     let expected = expected.map_err(|error| match error {
-        InterpretError::Failed { fault, .. } => Some(fault),
+        InterpretError::Failed { fault, .. } => Error::from(fault).kind(),
         _ => panic!("{error}"),
     });
 
@@ -65,7 +66,7 @@ pub fn check(input: &[u8]) {
     let context = Context::with_settings(Settings { threads: Some(1), grain, memory_limit });
     let inputs = [Input::new(bytes)];
     let found = reader.compiled.run_dynamic(&context, &inputs).map(|view| view.to_value());
-    assert_eq!(found.map_err(|error| error.fault().cloned()), expected, "{}", TYPES[number]);
+    assert_eq!(found.map_err(|error| error.kind()), expected, "{}", TYPES[number]);
 }
 
 /// Some valid inputs of each type.

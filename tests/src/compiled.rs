@@ -67,9 +67,7 @@ impl Engine for Compiled {
         let mut dice = dice_for(text);
         let (isa, optimize) = match *self {
             Compiled::For(isa) => (isa, true),
-            _ => {
-                (dice.choice(Isa::available()).expect("there is a baseline"), dice.u8(..8) > 0)
-            }
+            _ => (dice.choice(Isa::available()).expect("there is a baseline"), dice.u8(..8) > 0),
         };
         let build = format!("{isa}{}", if optimize { "" } else { ", not optimized" });
         let options = options().isa(isa).optimize(optimize);

@@ -78,6 +78,15 @@ fn huge_functions_compile() {
     );
 }
 
+#[test]
+fn a_program_with_too_much_code_is_refused() {
+    let (steps, options) = ("let x = y / x;".repeat(95_000), Options::new().optimize(false));
+    let text = format!("|xs: vec[i64], y: i64| map(xs, |x| {steps} x)");
+    let error = Module::compile_with(&text, &options).unwrap_err();
+    assert!(error.message().ends_with("the limit is 4000000 instructions"), "{error}");
+    assert_eq!(error.kind(), weld::ErrorKind::Compile);
+}
+
 /// Between two pages that cannot be read, so a load beyond the bytes' own page would crash.
 #[test]
 fn words_are_read_up_to_the_ends_of_a_page() {

@@ -1,6 +1,6 @@
 //! Programs that get their vectors batch by batch.
 
-use weld::{Context, Input, Options, Stream};
+use weld::{Context, ErrorKind, Input, Options, Settings, Stream};
 use weld_tests::random::assert_agrees;
 use weld_tests::streamed::Streamed;
 
@@ -54,4 +54,19 @@ fn keys_that_many_batches_have_are_merged_on_the_way() {
     }
     let result = feed.finish(&mut totals).unwrap().to_value().to_string();
     assert_eq!(result, r#"{20000, {"a rather long word, number 7", 30}, 600000}"#);
+}
+
+#[test]
+fn what_the_batches_give_counts_against_the_limit() {
+    for (element, batches) in [("x + 1L", 140), ("[x, x, x, x, x, x, x, x]", 17)] {
+        let text = format!("|v: vec[i64]| map(v, |x| {element})");
+        let stream = Stream::compile(&text, &Options::new(), &[true]).unwrap().unwrap();
+        let settings = Settings { memory_limit: Some(1 << 20), ..Settings::default() };
+        let (context, batch) = (Context::with_settings(settings), [7i64; 1000]);
+        let (feed, mut totals) = stream.begin(&context, &[]).unwrap();
+        let add = |_| totals.add(feed.run(&Context::new(), 0, &[Input::new(&batch)]).unwrap());
+        assert_eq!((0..batches).try_for_each(add).unwrap_err().kind(), ErrorKind::OutOfMemory);
+        drop(totals);
+        assert_eq!(context.memory_usage(), 0);
+    }
 }

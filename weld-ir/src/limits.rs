@@ -27,6 +27,8 @@ impl Limit {
 const LEVELS: usize = 2_500;
 
 pub(crate) const TEXT: Limit = Limit::new("the program is too long", 64 << 20, "bytes");
+pub(crate) const DEFINITIONS: Limit =
+    Limit::new("the program is too large", 100_000, "aliases, macros or parameters");
 pub(crate) const NESTING: Limit = Limit::new("this is nested too deeply", LEVELS, "levels");
 pub(crate) const EXPRESSIONS: Limit =
     Limit::new("the program is too large", 1_500_000, "expressions, with macros expanded");

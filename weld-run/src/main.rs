@@ -55,7 +55,7 @@ fn main() -> ExitCode {
     let status = outcome.map_or_else(Failure::report, |()| 0);
     if interrupt::has_abandoned() {
         // A usual exit would destroy LLVM's globals under a thread that still compiles.
-        signals::_exit(status.into());
+        signals::exit_at_once(status);
     }
     status.into()
 }

@@ -42,6 +42,7 @@ mod tuples;
 pub mod arrow;
 mod compiled;
 mod context;
+mod copies;
 mod cudf;
 mod error;
 mod explain;

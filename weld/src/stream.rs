@@ -1,16 +1,15 @@
 //! Runs a program on vectors that come batch by batch.
 
-use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use weld_data::{BuilderKind, Type};
 use weld_ir::{Func, Source};
-use weld_runtime::Heap;
+use weld_runtime::{Block, Heap};
 
 use crate::context::scratch_heap;
 use crate::guard::{Deep, on_large_stack, on_stack_for};
-use crate::{Context, Elements, Error, Input, Module, Options, Phase, View, ViewKind, pipeline};
+use crate::{Context, Error, Fields, Input, Module, Options, Phase, View, ViewKind, pipeline};
 
 /// Entries of dictionaries that several batches have are merged once there are this many.
 const MOST_UNMERGED: usize = 1 << 18;
@@ -58,7 +57,7 @@ pub struct Partial {
     value: View<'static>,
 }
 
-/// What the batches have given so far.
+/// What the batches have given so far. It counts against the memory limit of its context.
 pub struct Totals<'a> {
     context: &'a Context,
     parts: Vec<Part>,
@@ -70,11 +69,11 @@ pub struct Totals<'a> {
 /// One vector of the ending.
 struct Part {
     builder: BuilderKind,
-    /// The elements, in words for their alignment.
-    words: Vec<u64>,
+    /// The elements, and room for more.
+    block: Block,
     len: usize,
-    /// What the elements point to.
-    owners: Vec<Rc<Partial>>,
+    /// Holds what the elements point to.
+    heap: Heap,
     /// The length after the last merging of equal keys, and the program for that.
     merged: (usize, Option<Module>),
 }
@@ -131,9 +130,12 @@ impl Stream {
         let params = self.ending.params();
         Error::check_count(&params[..params.len() - 1], others.len())?;
         let opened = self.opening.as_ref().map(|it| it.run_dynamic(context, others)).transpose()?;
-        let part =
-            |&builder| Part { builder, words: vec![], len: 0, owners: vec![], merged: (0, None) };
-        let parts = self.builders.iter().map(part).collect();
+        let part = |&builder| {
+            let (heap, block) =
+                (context.begin_run()?.for_one_thread(), Block::new(0, &context.budget)?);
+            Ok(Part { builder, block, len: 0, heap, merged: (0, None) })
+        };
+        let parts = self.builders.iter().map(part).collect::<Result<_, Error>>()?;
         let totals = Totals { context, parts, joined: Vec::new(), inputs: Vec::new() };
         Ok((Feed { stream: self, others, opened }, totals))
     }
@@ -177,12 +179,9 @@ impl Partial {
         })
     }
 
-    fn vectors(&self) -> impl Iterator<Item = Elements<'_>> {
+    fn vectors(&self) -> Fields<'_> {
         let ViewKind::Struct(fields) = self.value.kind() else { unreachable!("it is a struct") };
-        fields.map(|field| match field.kind() {
-            ViewKind::Vec(elements) => elements,
-            _ => unreachable!("it has only vectors"),
-        })
+        fields
     }
 }
 
@@ -192,10 +191,9 @@ impl Totals<'_> {
     /// # Panics
     /// If it is of another program.
     pub fn add(&mut self, partial: Partial) -> Result<(), Error> {
-        let partial = Rc::new(partial);
         assert_eq!(partial.vectors().count(), self.parts.len());
-        for (part, elements) in self.parts.iter_mut().zip(partial.vectors()) {
-            part.append(&elements, &partial);
+        for (part, vector) in self.parts.iter_mut().zip(partial.vectors()) {
+            part.append(vector)?;
             let is_long = part.len > MOST_UNMERGED.max(2 * part.merged.0);
             if is_long && matches!(part.builder, BuilderKind::DictMerger(..)) {
                 part.merge_keys(self.context)?;
@@ -211,23 +209,30 @@ impl Part {
     }
 
     fn raw(&self) -> [usize; 2] {
-        [self.words.as_ptr().expose_provenance(), self.len]
+        [self.block.start().expose_provenance(), self.len]
     }
 
-    fn append(&mut self, elements: &Elements<'_>, owner: &Rc<Partial>) {
-        let (ty, start) = (self.builder.merged(), self.len * self.builder.merged().size());
-        assert_eq!(elements.ty(), ty);
-        if elements.len() == 0 {
-            return;
+    fn append(&mut self, mut vector: View<'_>) -> Result<(), Error> {
+        let (ty, size) = (self.ty(), self.builder.merged().size());
+        assert_eq!(vector.ty(), ty);
+        if !self.builder.merged().is_flat() {
+            let heap = &mut self.heap;
+            // SAFETY: a view points to a live value of its type, and the heap keeps the copy.
+            let copy = move || unsafe { Ok(View::new(ty, heap.copy(ty, vector.address())?)) };
+            vector = on_stack_for(ty, copy)?;
         }
+        let ViewKind::Vec(elements) = vector.kind() else { unreachable!("it is a vector") };
+        let (used, added) = (self.len * size, elements.len() * size);
+        if used + added > self.block.size() {
+            let larger = Block::new((used + added).max(used / 2 * 3), self.heap.budget())?;
+            // SAFETY: the new block is apart from the old one, and both hold the elements so far.
+            unsafe { larger.start().copy_from_nonoverlapping(self.block.start(), used) };
+            self.block = larger;
+        }
+        // SAFETY: the block has room for these elements.
+        unsafe { self.block.start().add(used).copy_from_nonoverlapping(elements.address(), added) };
         self.len += elements.len();
-        self.words.resize((self.len * ty.size()).div_ceil(size_of::<u64>()), 0);
-        // SAFETY: the words have just got room for these elements, and are read only as those.
-        unsafe {
-            let end = self.words.as_mut_ptr().cast::<u8>().add(start);
-            end.copy_from_nonoverlapping(elements.address(), elements.len() * ty.size());
-        }
-        self.owners.extend((!ty.is_flat()).then(|| owner.clone()));
+        Ok(())
     }
 
     /// So its memory follows the keys, and not the batches.
@@ -238,9 +243,9 @@ impl Part {
         // SAFETY: it is this part's vector, which changes only after the result has been copied.
         let inputs = [unsafe { View::new(ty, raw.as_ptr().cast()) }.into()];
         let merged = Partial::of(module.run_dynamic(&like.sibling(), &inputs)?)?;
-        let merged = Rc::new(merged);
-        (self.len, self.owners) = (0, Vec::new());
-        merged.vectors().for_each(|elements| self.append(&elements, &merged));
+        self.len = 0;
+        self.heap.clear();
+        merged.vectors().try_for_each(|vector| self.append(vector))?;
         self.merged = (self.len, Some(module));
         Ok(())
     }

@@ -99,10 +99,14 @@ impl<'a> View<'a> {
     }
 
     /// An owned copy of the whole value.
+    ///
+    /// # Panics
+    /// If [`check_copy`](View::check_copy) fails.
     pub fn to_value(self) -> Value {
         // SAFETY: a view points to a live value of its type.
         let read = move || Ok(unsafe { read_value(self.ty, self.address()) });
-        on_stack_for(self.ty, read).expect("there is memory for the copy")
+        let copy = self.check_copy().and_then(|()| on_stack_for(self.ty, read));
+        copy.expect("there is memory for the copy")
     }
 
     /// # Safety

@@ -390,3 +390,16 @@ except KeyboardInterrupt:
     print("stopped", endless(0))
 """
     assert run_python(script) == "stopped 0\n"
+
+
+def test_huge_programs_and_results_are_refused():
+    doubling = "let x = [x, x];" * 60
+    with pytest.raises(MemoryError):
+        weld.compile(f"|x: i64| {doubling} x")(3)
+    for text in [
+        "(" * 10**6,
+        "|x: i8| x" + " + x" * 10**6,
+        "|x: i8|" + "let x = {x, x};" * 60 + "x",
+    ]:
+        with pytest.raises(weld.CompileError, match="the limit is"):
+            weld.compile(text)

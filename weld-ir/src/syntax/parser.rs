@@ -67,6 +67,7 @@ impl<'a, 'ast> Parser<'a, 'ast> {
             let params = self.list(")", Self::name)?;
             self.expect("=")?;
             macros.push(Macro { name, span, params, body: self.expr()? });
+            limits::DEFINITIONS.check(macros.len(), span)?;
             self.expect(";")?;
         }
         Ok(macros)
@@ -104,6 +105,7 @@ impl<'a, 'ast> Parser<'a, 'ast> {
     fn lambda(&mut self) -> Result<ExprId> {
         let start = self.span;
         let params = if self.advance()? == "|" { self.list("|", Self::binder)? } else { vec![] };
+        limits::DEFINITIONS.check(params.len(), start)?;
         // A lambda shares the level of the brackets around it, unless it is the body of another.
         let body = self.lets_then(|parser| parser.nested(Self::lambda))?;
         self.add(Expr::Lambda { params, body }, start)

@@ -17,6 +17,7 @@ impl<'a> Parser<'a, '_> {
         let ty = self.ty()?;
         self.in_alias = false;
         self.aliases.insert(name, ty);
+        limits::DEFINITIONS.check(self.aliases.len(), self.ast[ty].span)?;
         self.expect(";")
     }
 

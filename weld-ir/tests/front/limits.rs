@@ -119,3 +119,14 @@ fn too_many_operands_are_refused() {
     refused(&format!("|x: i8| [{}]", "x, ".repeat(200_001)), "the limit is 200000 operands");
     assert!(parse(&format!("[{}]", "{-1, u8(2)}, ".repeat(110_000))).is_ok());
 }
+
+#[test]
+fn too_many_definitions_are_refused() {
+    let each = |form: &str| -> String {
+        (0..=100_000).map(|number| form.replace('#', &number.to_string())).collect()
+    };
+    let cause = "the limit is 100000 aliases, macros or parameters";
+    refused(&format!("{} 1", each("type t# = i8;")), cause);
+    refused(&format!("{} 1", each("macro m#() = 1;")), cause);
+    refused(&format!("|{}| 1", each("x#: i8,")), cause);
+}

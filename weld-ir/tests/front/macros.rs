@@ -49,7 +49,7 @@ fn mistakes() {
     rejects("macro »compare(x) = 1; 1", "already a macro");
     rejects("»compare(1)", "the macro `compare` takes 2 arguments, but is given 1");
     rejects("»sum + 1", "is a macro, not a value");
-    rejects("macro m(f) = »f(f); m(m)", "does not end");
+    rejects("macro m(f) = f(»f); m(m)", "does not end");
     rejects(
         "macro f(a, b) = a; map([1], »f)",
         "the macro `f` takes 2 arguments, but `map` gives it 1",

@@ -34,7 +34,8 @@ fn of(table: &dyn Table, column: usize, ty: Type) -> Option<String> {
         return (!names.is_empty()).then(|| format!("the fields {}", listed(&names)));
     }
     match (table.notation(column), stored) {
-        (Notation::Dates, _) | (_, Some(DataType::Date32 | DataType::Date64)) => Some("dates"),
+        (Notation::Dates, _) => Some("dates"),
+        (_, Some(stored)) if stored.is_temporal() => Some("dates"),
         (Notation::Numbers | Notation::Continental, _) => Some("no dates"),
         (_, stored) => stored?.is_numeric().then_some("no dates"),
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Schema};
+use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -66,6 +66,10 @@ fn cheaper_type<'a>(
         DataType::Decimal128(precision @ ..=DECIMAL64_MAX_PRECISION, scale) => chunks
             .all(|chunk| chunk.column_type() == PhysicalType::INT64)
             .then_some(DataType::Decimal64(precision, scale)),
+        // In nanoseconds, a year past 2262 would wrap around.
+        DataType::Timestamp(_, ref zone) => chunks
+            .all(|chunk| chunk.column_type() == PhysicalType::INT96)
+            .then(|| DataType::Timestamp(TimeUnit::Microsecond, zone.clone())),
         _ if ty.is_string() && chunks.all(is_dictionary) => {
             Some(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))
         }

@@ -4,14 +4,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
 use arrow_buffer::Buffer;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, TimeUnit};
 use weld::Scalar;
 
 use super::nested::without_dictionary;
 use super::number::{self, Native, decimal_text, does_not_fit, with_native};
 
 pub const EMPTY: &str = "the cell is empty";
-const MILLISECONDS_A_DAY: i64 = 86_400_000;
+const SECONDS_A_DAY: i64 = 86_400;
 
 /// How a column's cells state their values.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +47,7 @@ impl Misfit {
 
     pub fn of_type(array: &dyn Array) -> Misfit {
         let found = array.data_type();
-        let advice = if found.is_temporal() { "; store them as dates or integers" } else { "" };
+        let advice = if found.is_temporal() { "; store them as numbers" } else { "" };
         Misfit::Type(format!("it holds values of type {found}{advice}"))
     }
 }
@@ -149,6 +149,28 @@ fn from_primitives<A: ArrowPrimitiveType, T: Native>(
         .map_err(|row| Misfit::Cell { row, cause: does_not_fit(show(values[row]), T::SCALAR) })
 }
 
+/// Times are days since 1970, whatever unit the writer chose.
+fn from_times<A: ArrowPrimitiveType<Native = i64>, T: Native>(
+    array: &dyn Array,
+    out: &mut [T],
+    ticks_a_second: i64,
+) -> Result<(), Misfit> {
+    let day = SECONDS_A_DAY * ticks_a_second;
+    let days = |time: i64| (time / day) as f64 + (time % day) as f64 / day as f64;
+    let convert = |time: i64| match time % day {
+        0 => T::from_integer((time / day).into()),
+        _ => T::from_float(days(time)).filter(|_| T::SCALAR == Scalar::F64),
+    };
+    from_primitives::<A, T>(array, out, convert, |time| format!("day {}", days(time))).map_err(
+        |misfit| match misfit {
+            Misfit::Cell { row, cause } if T::SCALAR != Scalar::F64 => {
+                Misfit::Cell { row, cause: cause + "; a time of day needs f64" }
+            }
+            other => other,
+        },
+    )
+}
+
 /// The usual decimals, in loops that have no exit and so are vectorized. It tells whether they are such.
 fn to_doubles(array: &dyn Array, scale: i8, out: &mut [f64]) -> bool {
     // Added to these bits, a small integer is added to their double.
@@ -204,15 +226,17 @@ fn from_typed<T: Native>(array: &dyn Array, out: &mut [T]) -> Result<(), Misfit>
         Float16 => numbers!(Float16Type, from_float),
         Float32 => numbers!(Float32Type, from_float),
         Float64 => numbers!(Float64Type, from_float),
-        Date64 => from_primitives::<Date64Type, T>(
-            array,
-            out,
-            |time| {
-                (time % MILLISECONDS_A_DAY == 0)
-                    .then(|| T::from_integer((time / MILLISECONDS_A_DAY).into()))?
-            },
-            |time| format!("day {}", time as f64 / MILLISECONDS_A_DAY as f64),
-        ),
+        Date64 => from_times::<Date64Type, T>(array, out, 1_000),
+        Timestamp(TimeUnit::Second, _) => from_times::<TimestampSecondType, T>(array, out, 1),
+        Timestamp(TimeUnit::Millisecond, _) => {
+            from_times::<TimestampMillisecondType, T>(array, out, 1_000)
+        }
+        Timestamp(TimeUnit::Microsecond, _) => {
+            from_times::<TimestampMicrosecondType, T>(array, out, 1_000_000)
+        }
+        Timestamp(TimeUnit::Nanosecond, _) => {
+            from_times::<TimestampNanosecondType, T>(array, out, 1_000_000_000)
+        }
         Decimal32(_, scale) => decimals!(Decimal32Type, scale),
         Decimal64(_, scale) => decimals!(Decimal64Type, scale),
         Decimal128(_, scale) => decimals!(Decimal128Type, scale),

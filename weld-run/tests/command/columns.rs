@@ -86,12 +86,20 @@ fn decimals_equal_the_literals_with_their_digits() {
 }
 
 #[test]
-fn dates_are_days_and_times_are_refused() {
+fn dates_and_timestamps_are_days() {
     binds(Date32Array::from(vec![8766, -1]), "i32", "[8766,-1]");
     binds(Date32Array::from(vec![8766, -1]), "i64", "[8766,-1]");
     binds(Date64Array::from(vec![86_400_000, -86_400_000]), "i32", "[1,-1]");
     refused(Date64Array::from(vec![0, 43_200_000]), "i32", "row 2: day 0.5 does not fit");
-    refused(TimestampMicrosecondArray::from(vec![0, 1]), "i64", "store them as dates or integers");
+    binds(TimestampSecondArray::from(vec![86_400, -86_400]), "i32", "[1,-1]");
+    binds(TimestampMillisecondArray::from(vec![0, -21_600_000]), "f64", "[0.0,-0.25]");
+    let zoned =
+        TimestampNanosecondArray::from(vec![0, 129_600_000_000_000]).with_timezone("+05:00");
+    binds(zoned, "f64", "[0.0,1.5]");
+    for element in ["i64", "f32"] {
+        refused(TimestampMicrosecondArray::from(vec![0, 1]), element, "a time of day needs f64");
+    }
+    refused(DurationSecondArray::from(vec![0, 1]), "i64", "store them as numbers");
 }
 
 #[test]

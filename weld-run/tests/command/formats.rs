@@ -19,7 +19,9 @@ fn the_tables_of_other_tools_give_the_same_result() {
             r#"[[1,2],[],[3]],["a/b","a/b","żo"]]"#
         ));
         on_data("|score: vec[f64]| score", name).refuses("2: the value is null; vec[{bool, f64}]");
-        on_data("|time: vec[i64]| time", name).refuses("column `time`");
+        if name != "spark-json" {
+            on_data("|time: vec[i64]| time", name).prints("[19723,19723,19723]");
+        }
         on_data("|name: vec[str]| len(name)", name).prints("3");
     }
 }

@@ -5,6 +5,7 @@ mod csv;
 mod files;
 mod folders;
 mod formats;
+mod limits;
 mod manual;
 mod options;
 mod output;

@@ -5,7 +5,7 @@ use sysinfo::{
 };
 use weld_data::fork::Lazy;
 
-/// The bytes of the machine, or of the process's cgroup if that is less.
+/// The bytes of the machine, of the process's cgroup, or of its address space, whichever is least.
 pub fn usable_memory() -> Option<usize> {
     static BYTES: Lazy<Option<u64>> = Lazy::new(measure);
     BYTES.map(|bytes| bytes as usize)
@@ -17,5 +17,12 @@ fn measure() -> Option<u64> {
     let own = ProcessesToUpdate::Some(&[pid]);
     system.refresh_processes_specifics(own, false, ProcessRefreshKind::nothing().without_tasks());
     let limits = system.process(pid).and_then(|process| process.cgroup_limits());
-    Some(limits.map_or(system.total_memory(), |limits| limits.total_memory))
+    Some(limits.map_or(system.total_memory(), |limits| limits.total_memory).min(address_space()))
+}
+
+fn address_space() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it writes only to `limit`, and not if it fails.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    limit.rlim_cur
 }

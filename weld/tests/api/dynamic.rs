@@ -107,3 +107,12 @@ fn inputs_are_checked() {
     );
     assert!(errors.iter().all(|error| error.kind() == ErrorKind::Signature));
 }
+
+#[test]
+fn a_copy_counts_a_shared_vector_each_time() {
+    for (doublings, fits) in [(10, true), (60, false)] {
+        let text = format!("let x = [1]; {} x", "let x = [x, x];".repeat(doublings));
+        let (module, context) = (Module::compile(&text).unwrap(), Context::new());
+        assert_eq!(module.run_dynamic(&context, &[]).unwrap().check_copy().is_ok(), fits);
+    }
+}

@@ -71,6 +71,9 @@ fn join<'py>(
         let array = Array::from_object(part.clone()).map_err(|error| array_error(py, error))?;
         return to_numpy(py, &array);
     }
+    if !ty.is_flat() {
+        value.view().check_copy().map_err(|error| to_python(py, error))?;
+    }
     copy_of(py, value.view(), false)
 }
 

@@ -21,6 +21,8 @@ const GAIN_OVER_LONE_LOOPS: i64 = 40;
 /// Bounds on the instructions of an innermost loop and of a whole body, for the time to compile.
 const MOST_INNER_INSTRUCTIONS: usize = 96;
 const MOST_INSTRUCTIONS: usize = 400;
+/// The most fields of a merged value, each of which would get a vector of its own.
+const MOST_MERGED_FIELDS: usize = 2048;
 /// The most operations of a body that is written twice.
 const MOST_COPIED: usize = 48;
 
@@ -77,6 +79,9 @@ pub fn widen(
     unit: VectorUnit,
     is_nested: bool,
 ) -> Result<Widening, &'static str> {
+    if body.any(&|stmt| stmt.op == Op::Merge && stmt.args.len() > 1 + MOST_MERGED_FIELDS) {
+        return Err("it merges a value with too many fields");
+    }
     let start = Widening {
         runs: Runs::of(facts, body),
         counters: counters(facts, body),
