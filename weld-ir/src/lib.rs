@@ -16,7 +16,7 @@ mod verify;
 
 pub use build::FuncBuilder;
 pub use error::{CompileError, suggestion};
-pub use front::{parse, parse_fragment, parse_params, parse_type};
+pub use front::{builtin_names, parse, parse_fragment, parse_params, parse_type};
 pub use interpret::{CudfCall, CudfHandler, Host, InterpretError, interpret};
 pub use ir::{Func, Param, Region, Stmt, Val, Values};
 pub use op::{BinaryOp, Check, CompareOp, MathFn, Op, UnaryOp};

@@ -65,7 +65,7 @@ mod view;
 
 pub use weld_data::fork::Mutex as ForkSafeMutex;
 pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};
-pub use weld_ir::{Location, Param, literal_text, suggestion};
+pub use weld_ir::{Location, Param, builtin_names, literal_text, suggestion};
 pub use weld_llvm::Isa;
 pub use weld_runtime::Grain;
 
@@ -99,3 +99,11 @@ struct SplitManual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/lazy.md")]
 struct GraphManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial-rust.md")]
+struct Tutorial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/integrating.md")]
+struct IntegrationGuide;

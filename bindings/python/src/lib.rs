@@ -14,6 +14,7 @@
 //! | `weld.spark` and `weld.loop`: the planner of `weld-cluster` | `cluster/` |
 //! | `weld.compile` | `compile.rs` |
 //! | Python's values, to and from Weld's | `values/` |
+//! | the names of all that is compiled, for the manual | `supported.rs` |
 //! | settings, counts, errors and runs | `settings.rs`, `errors.rs`, `run.rs`, `threads.rs` |
 
 mod bootstrap;
@@ -30,6 +31,7 @@ mod pandas;
 mod run;
 mod settings;
 mod split;
+mod supported;
 mod threads;
 mod values;
 
@@ -59,6 +61,8 @@ mod _native {
     use crate::settings::{configure, stats, steadily};
     #[pymodule_export]
     use crate::split::{check_pieces, is_compiled, is_compiled_ufunc};
+    #[pymodule_export]
+    use crate::supported::supported;
 }
 
 /// A function or a value from the package's Python modules, imported when it is first needed.

@@ -1,13 +1,14 @@
-"""Runs the manual's Python examples. Those of one page share their variables, in order."""
+"""The manual's Python examples, its links, and its list of operations."""
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/python*.md")), ROOT / "docs/spark.md"]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples_in(page):
@@ -21,6 +22,7 @@ def examples_in(page):
     "page", [page for page in PAGES if examples_in(page)], ids=lambda page: page.name
 )
 def test_examples(page, tmp_path, monkeypatch, request):
+    """Those of one page share their variables, in order."""
     if page.name == "spark.md":
         request.getfixturevalue("spark")
     monkeypatch.chdir(tmp_path)
@@ -38,3 +40,36 @@ def test_examples(page, tmp_path, monkeypatch, request):
             test.globs = variables
             runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
             assert runner.run(test, clear_globs=False).failed == 0
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links_in(page):
+    """The file and the anchor of each relative link."""
+    targets = re.findall(r"\]\(([^):\s]+)\)", re.sub(r"`[^`\n]*`", "", prose_of(page)))
+    parts = (target.partition("#") for target in targets)
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, _, anchor in parts]
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_resolve(page):
+    for path, anchor in links_in(page):
+        assert path.exists()
+        assert not anchor or anchor in anchors_in(path)
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {path for path, _ in links_in(ROOT / "README.md")}
+    assert {page.resolve() for page in PAGES[1:]} <= linked
+
+
+def test_the_list_of_operations_is_current():
+    script = runpy.run_path(str(ROOT / "scripts/operations"))
+    assert script["PAGE"].read_text() == script["current_page"](), "run scripts/operations"

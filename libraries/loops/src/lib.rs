@@ -65,6 +65,7 @@ mod runtime;
 mod types;
 
 pub use self::error::{Error, Raised};
+pub use self::front::builtin_names;
 pub use self::ir::Exception;
 pub use self::joining::Joinable;
 pub use self::kernel::{Ending, Kernel, LoopReport, Run, Stored};

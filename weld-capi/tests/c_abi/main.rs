@@ -204,15 +204,31 @@ fn the_library_exports_what_the_header_and_the_manual_declare() {
     assert_eq!(functions_in(HEADER).len(), 57);
 }
 
-#[test]
-fn the_example_in_the_manual_runs() {
-    let example = MANUAL.split("```").find(|block| block.contains("int main")).unwrap();
-    let source = Path::new(SCRATCH).join("example.c");
-    let program = cc("example", |cc| {
-        fs::write(&source, example.strip_prefix("c\n").unwrap()).unwrap();
+/// The text of each block of a page that is marked with this language.
+fn blocks_in<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    page.split("```").filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
+fn output_of(name: &str, text: &str) -> String {
+    let source = Path::new(SCRATCH).join(name).with_extension("c");
+    let program = cc(name, |cc| {
+        fs::write(&source, text).unwrap();
         cc.arg(&source).arg("-L").arg(&*LIBRARIES).arg("-lweld")
     });
-    let (stdout, _) = succeed(Command::new(program).env("LD_LIBRARY_PATH", &*LIBRARIES));
-    assert_eq!(stdout, "14\n");
+    succeed(Command::new(program).env("LD_LIBRARY_PATH", &*LIBRARIES)).0
+}
+
+#[test]
+fn the_example_in_the_manual_runs() {
+    let example = blocks_in(MANUAL, "c").find(|block| block.contains("int main")).unwrap();
+    assert_eq!(output_of("example", example), "14\n");
     assert!(MANUAL.contains(&SYSTEM_LIBRARIES.join(" ")));
+}
+
+/// Its blocks of C are one program, and its blocks of text are what that prints.
+#[test]
+fn the_tutorial_in_the_manual_runs() {
+    let page = include_str!("../../../docs/tutorial-c.md");
+    let [program, shown] = ["c", "text"].map(|it| blocks_in(page, it).collect::<String>());
+    assert_eq!(output_of("tutorial", &program), shown);
 }

@@ -17,6 +17,9 @@ use crate::{CompileError, Span, limits};
 /// The one standard macro that is not written in Weld.
 const COMPARE: &str = "compare";
 
+/// The calls of two operands that become a form of their own.
+pub(super) const FORMS: [&str; 4] = [COMPARE, "peek", "bit", "word"];
+
 /// The frame of the program's own text.
 const PROGRAM: usize = 0;
 
@@ -238,7 +241,7 @@ impl<'a> Expander<'a, '_> {
                 let bindings = self.bind_all(callee, params)?.into_iter().zip(args).collect();
                 Ok(NodeKind::Let { bindings, body: self.value(callee, *body)? })
             }
-            Expr::Name(name @ (COMPARE | "peek" | "bit" | "word")) => {
+            Expr::Name(name) if FORMS.contains(name) => {
                 self.check_arguments(call, callee, 2, args)?;
                 let form = match *name {
                     COMPARE => Form::Order,

@@ -18,7 +18,16 @@ use self::resolve::Resolver;
 use self::terms::Terms;
 use crate::syntax::Parser;
 use crate::syntax::ast::{Ast, Expr, TypeId};
+use crate::syntax::words::Builtin;
 use crate::{CompileError, Func};
+
+const STANDARD: &str = include_str!("standard.weld");
+
+/// What a program can call without defining it, but for casts and builders.
+pub fn builtin_names() -> Vec<&'static str> {
+    let macros = STANDARD.split("\nmacro ").skip(1).filter_map(|text| text.split('(').next());
+    Builtin::names().chain(["cudf", "deserialize"]).chain(expand::FORMS).chain(macros).collect()
+}
 
 /// Checks a program and lowers it to IR.
 ///
@@ -65,7 +74,7 @@ fn resolved(ast: &Ast, written: TypeId) -> Result<Type, CompileError> {
 
 fn parse_for(text: &str, arguments: Option<&[Type]>) -> Result<Func, CompileError> {
     let mut ast = Ast::default();
-    let standard = Parser::new(include_str!("standard.weld"), &mut ast)?.macros()?;
+    let standard = Parser::new(STANDARD, &mut ast)?.macros()?;
     let (macros, body) = Parser::new(text, &mut ast)?.program()?;
     let tree = expand::expand(&ast, &standard, &macros, body, arguments)?;
     let types = infer::infer(&ast, &tree, arguments)?;

@@ -33,3 +33,13 @@ fn the_readme_is_true() {
 fn the_manual_is_true() {
     check("docs/weld-run.md");
 }
+
+#[test]
+fn the_tutorial_is_true() {
+    check("docs/tutorial-shell.md");
+}
+
+#[test]
+fn the_page_on_extending_is_true() {
+    check("docs/extending.md");
+}

@@ -50,7 +50,7 @@ pub struct Catalog {
     pub choose: Py<PyAny>,
 }
 
-const VIEWS: &[&str] = &[
+pub const VIEWS: &[&str] = &[
     "asarray",
     "asanyarray",
     "ascontiguousarray",
@@ -68,8 +68,8 @@ const VIEWS: &[&str] = &[
     "transpose",
     "lib.stride_tricks.sliding_window_view",
 ];
-const VIEW_METHODS: &[&str] = &["diagonal", "squeeze", "swapaxes", "transpose", "view"];
-const RESHAPES: &[&str] = &["ravel", "reshape"];
+pub const VIEW_METHODS: &[&str] = &["diagonal", "squeeze", "swapaxes", "transpose", "view"];
+pub const RESHAPES: &[&str] = &["ravel", "reshape"];
 const PURE_BUILTINS: &[&str] = &[
     "all",
     "any",

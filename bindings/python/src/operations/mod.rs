@@ -15,7 +15,7 @@ use pyo3::types::PyList;
 use weld_array::{Array, DType, Error, Layout, Operand, Scalar};
 
 pub use self::call::{Call, Found, Source, items_of};
-pub use self::catalog::{Catalog, Known, Operator};
+pub use self::catalog::{Catalog, Known, Operator, RESHAPES, VIEW_METHODS, VIEWS};
 pub use self::indexing::{Key, added_at, assigned_at, bounds_of, indexed};
 pub use self::request::{Request, Sink};
 pub use self::table::Operation;

@@ -44,6 +44,28 @@ use self::labels::{label_to_python, labels_to_python};
 pub use self::routes::Route;
 pub use self::table::Table;
 use crate::operations::Refusal;
+use crate::supported::{Row, named};
+
+/// The rows of all the tables of methods, and NumPy's functions that take a series.
+pub fn supported() -> Vec<Row> {
+    fn rows<S>(group: &'static str, table: &[chain::Method<S>]) -> Vec<Row> {
+        table.iter().flat_map(|method| named(group, method.names, method.params)).collect()
+    }
+    [
+        rows("both", methods::OF_BOTH),
+        rows("both", columns::METHODS),
+        rows("both", reductions::METHODS),
+        rows("both", accessors::OPENERS),
+        rows("frame", methods::OF_FRAMES),
+        rows("series", methods::OF_SERIES),
+        rows("groups", groups::METHODS),
+        rows("text", accessors::OF_TEXT),
+        rows("times", accessors::OF_TIMES),
+        rows("rolling", accessors::OF_WINDOWS),
+        named("on series", &[routes::METHODS, routes::OF_ARRAYS].concat(), &[]),
+    ]
+    .concat()
+}
 
 impl From<weld_frame::Error> for Refusal {
     fn from(error: weld_frame::Error) -> Refusal {

@@ -11,10 +11,10 @@ use crate::operations::{Catalog, Known, items_of};
 type Object<'py> = Bound<'py, PyAny>;
 
 /// NumPy's functions that call a series' method of their name.
-const METHODS: &[&str] =
+pub const METHODS: &[&str] =
     &["all", "any", "clip", "cumsum", "max", "mean", "min", "prod", "round", "std", "sum", "var"];
 /// Those that take a series as its array.
-const OF_ARRAYS: &[&str] = &[
+pub const OF_ARRAYS: &[&str] = &[
     "asarray",
     "bincount",
     "count_nonzero",

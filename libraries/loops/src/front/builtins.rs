@@ -54,6 +54,22 @@ const MATH: [(&str, &str, &str); 31] = {
 /// The last of those take two operands.
 const BINARY_MATH: usize = 4;
 
+/// Those that only [`Translator::builtin`] or the formatting of text names.
+const WITHOUT_ROWS: &str = "py_range py_zip py_enumerate py_reversed py_len py_abs py_isinstance \
+    operator_abs operator_neg operator_pos operator_invert numpy_absolute numpy_negative \
+    collections_defaultdict str_format";
+
+/// The functions and methods that are compiled, and their helpers. Each is named as in the prelude,
+/// such as `py_sum`, `math_gcd` or `list_pop`.
+pub fn builtin_names() -> Vec<String> {
+    let defined = super::prelude::definitions().map(|it| it.0).chain(WITHOUT_ROWS.split(' '));
+    let math = MATH.iter().flat_map(|it| [format!("math_{}", it.1), format!("numpy_{}", it.2)]);
+    let operators = OPERATORS.iter().map(|it| it.2).chain(COMPARISONS.iter().map(|it| it.2));
+    let operators = operators.map(|name| format!("operator_{name}"));
+    let casts = Scalar::ALL.map(|scalar| format!("numpy_{}", DType::from(scalar)));
+    defined.map(String::from).chain(math).chain(operators).chain(casts).collect()
+}
+
 /// The element type that `numpy.float32` or `int` stands for.
 pub fn scalar_named(name: &str) -> Option<Scalar> {
     let name = match name {

@@ -23,6 +23,7 @@ use std::rc::Rc;
 use ruff_text_size::Ranged;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::builtins::builtin_names;
 use self::calls::{Instance, Signature};
 use self::flow::{Arrival, Variable};
 pub use self::locals::Body;

@@ -38,7 +38,7 @@ static FUNCTIONS: LazyLock<FxHashMap<&str, (&str, OnceLock<Stmt>)>> =
     LazyLock::new(|| definitions().map(|(name, text)| (name, (text, OnceLock::new()))).collect());
 
 /// The name of each function, and its text from that name on.
-fn definitions() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn definitions() -> impl Iterator<Item = (&'static str, &'static str)> {
     let texts = FILES.into_iter().flat_map(|file| file.split("\ndef ").skip(1));
     texts.map(|text| (text.split_once('(').expect("parameters follow the name").0, text))
 }
