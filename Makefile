@@ -28,7 +28,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint sanitize fuzz tpch bench-setup bench bench-limits bench-command bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas figures clean
+.PHONY: run build install install-built wheel setup test test-python lint sanitize fuzz tpch bench-setup bench bench-limits bench-command bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas bench-wide figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -140,6 +140,10 @@ bench-blas:
 	$(CC) -O2 -Wall -Wextra -Iweld-capi/include -Iexamples/blas bench/blas/main.c -o target/release/bench-blas \
 		-Ltarget/release -Wl,-rpath,'$$ORIGIN' -lweld $$(pkg-config --cflags --libs openblas) -lm
 	target/release/bench-blas $(ARGS)
+
+bench-wide: bench-setup build
+	@scripts/setup $(LLVM) --python duckdb-cli==2.0.1
+	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python bench/wide --duckdb $(VENV)/lib/*/site-packages/duckdb_cli/duckdb $(ARGS)
 
 $(TPCH)/orders.parquet:
 	@scripts/setup $(LLVM) --python $(TPCHGEN)
