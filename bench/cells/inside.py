@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import time
 import types
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -117,6 +118,8 @@ def _numba(case: Case, kernel: Function, data: Data, is_threaded: bool) -> Call:
     function = _rebound(plain(kernel), prange=numba.prange)
     # The cache saves compiling again at each size. It tells functions apart by name alone.
     function.__qualname__ = f"{case.name}_{is_threaded}"
+    # It warns of a kernel with no parallel loop, which is then just the serial peer.
+    warnings.simplefilter("ignore", numba.NumbaPerformanceWarning)
     options = {"error_model": "numpy", "fastmath": {"reassoc"}, "cache": True}
     return partial(numba.njit(function, parallel=is_threaded, **options), *data.columns.values())
 

@@ -15,16 +15,16 @@ from cells.case import Case
 from cells.cell import COMMAND, INTERFACES, LARGE, Cell
 from cells.data import Data
 from cells.tools import Tools
-from cells.turns import SLOW_MS, Contender, Pace, turns
+from cells.turns import Contender, Pace, turns
 from harness import measure
 from harness.bandwidth import Bandwidth
-from harness.measure import LIBRARY, Outcome, Timing
+from harness.measure import LIBRARY, TURN_MS, Outcome, Timing
 from harness.process import Failure, Worker, isolated
 
 SHORT_CALLS = Pace(rounds=4, samples_per_turn=4)
-LONG_CALLS = Pace(rounds=1, samples_per_turn=3)
-PROCESSES = Pace(rounds=1, samples_per_turn=1)
-CHECK_ONLY = Pace(rounds=0, samples_per_turn=0, warms_up=False)
+# The copies and results of all contenders would not fit in memory together.
+LONG_CALLS = Pace(rounds=1, samples_per_turn=5, is_alone=True)
+CHECK_ONLY = Pace(rounds=0, samples_per_turn=0, is_alone=True, warms_up=False)
 # For all contenders of a case, in units of the limit for one step of one.
 CASE_TIMEOUTS = 10
 
@@ -52,7 +52,10 @@ class Job:
         unwanted = set(INTERFACES) - set(self.interfaces)
         steps = {name: turns(make, pace) for name, make in made.items() if name not in unwanted}
         memory.release_unused()
-        return measure.take_turns(steps, pace.rounds, self.tools.timeout_s)
+        timings: dict[str, Timing] = {}
+        for group in [{name: steps[name]} for name in steps] if pace.is_alone else [steps]:
+            timings |= measure.take_turns(group, pace.rounds, self.tools.timeout_s)
+        return timings
 
     def cells(self, timings: dict[str, Timing], floor_ms: float | None) -> list[Cell]:
         others = {name: timing for name, timing in timings.items() if name not in INTERFACES}
@@ -85,15 +88,15 @@ def _cells(job: Job, folder: Path, rates: Bandwidth | None) -> list[Cell]:
         if case.rust:
             made["rust"] = partial(outside.Rust, case, data, answer, folder, tools)
         timings = {}
-        if job.size >= LARGE and plain_ms > SLOW_MS:
-            del made[LIBRARY]  # Repeating such calls would be most of a run.
-            timings[LIBRARY] = Timing(plain_ms, None, [plain_ms], peak_bytes=first.peak_bytes())
+        if job.size >= LARGE and plain_ms > TURN_MS and (ms := first.total_ms(1)) > TURN_MS:
+            del made[LIBRARY]  # Slow plain calls are most of a run, so the first is not repeated.
+            timings[LIBRARY] = Timing(plain_ms, None, [ms], peak_bytes=first.peak_bytes())
         timings |= job.take_turns(made, LONG_CALLS if job.size >= LARGE else SHORT_CALLS)
         floor_ms = rates.floor_ms(data.bytes_read(), answer.nbytes) if rates else None
         cells += job.cells(timings, floor_ms)
     if COMMAND in job.interfaces:
         made = outside.commands(case, data, answer, folder, tools)
-        cells += job.cells(job.take_turns(made, PROCESSES), None)
+        cells += job.cells(job.take_turns(made, LONG_CALLS), None)
     return cells
 
 

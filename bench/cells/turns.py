@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from harness.measure import Timing
+from harness.measure import TURN_MS, Timing
 
 # A sample of short calls is a batch of this length, so that reading the clock does not show.
 BATCH_MS = 1.0
-# A call this slow has no noise that more samples would repay.
-SLOW_MS = 500.0
 # `weld.fuse` and `weld.jit` try both their own way and the library's before they settle.
 ADAPTING_CALLS = 2
 ADAPTING_MS = 400.0
@@ -37,6 +35,8 @@ class Contender(Protocol):
 class Pace:
     rounds: int
     samples_per_turn: int
+    is_alone: bool = False
+    """Whether each contender ends before the next starts, in place of taking turns."""
     warms_up: bool = True
 
 
@@ -57,7 +57,7 @@ def turns(prepare: Callable[[], Contender], pace: Pace) -> Iterator[Timing]:
         contender.checked_ms()
     timing.note = contender.note()
     last_ms = contender.total_ms(1)
-    if last_ms > SLOW_MS or not pace.rounds:
+    if last_ms > TURN_MS or not pace.rounds:
         timing.samples_ms.append(last_ms)
     elif last_ms < BATCH_MS:
         last_ms = contender.total_ms(8) / 8
@@ -65,7 +65,11 @@ def turns(prepare: Callable[[], Contender], pace: Pace) -> Iterator[Timing]:
     while True:
         timing.peak_bytes = contender.peak_bytes()
         yield timing
-        if last_ms <= SLOW_MS:
+        if last_ms > TURN_MS:
+            continue
+        if not pace.is_alone:
             contender.total_ms(calls)  # Not counted: the others have had the caches meanwhile.
-            samples = range(pace.samples_per_turn)
-            timing.samples_ms += [contender.total_ms(calls) / calls for _ in samples]
+        turn: list[float] = []
+        while len(turn) < pace.samples_per_turn and sum(turn) < TURN_MS:
+            turn.append(contender.total_ms(calls) / calls)
+        timing.samples_ms += turn

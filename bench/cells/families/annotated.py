@@ -6,11 +6,14 @@ from scipy import special
 import weld
 from annotated import programs
 from cells.case import Case
-from cells.columns import floats, floats32, long_texts, matrix, strided
+from cells.columns import floats, floats32, long_texts, matrix, strided, then
 from weld import split
 
 running = weld.splittable(np.cumsum, takes=split.columns)
 top = weld.splittable(np.max, takes=split.elements, gives=split.reduction(np.maximum))
+
+# Products of these are exact, so a peer that fuses a multiply and an add gets the same count.
+coarse = then(floats32, lambda x: np.floor(x * 1024) / 1024)
 
 chain = Case(
     "chain", {"x": floats, "y": floats}, programs.arithmetic, python="splittable", numba=True
@@ -21,7 +24,7 @@ CASES = [
     chain.but("chain_strided", {"x": strided(floats), "y": strided(floats)}),
     Case(
         "beside_compiled_float32",
-        {"x": floats32, "y": floats32},
+        {"x": coarse, "y": coarse},
         programs.mixed,
         python="splittable",
         jax=lambda x, y: ((x * 3 - y) / (1 + np.abs(x * 3 - y)) > 0.25).sum(),
