@@ -1,6 +1,6 @@
 //! Any text is refused with a short report, or gives IR that can be printed and read again.
 
-use weld_ir::{Func, Source};
+use weld_ir::{Func, Source, Span};
 
 const LONGEST_REPORT: usize = 4_000;
 
@@ -17,10 +17,8 @@ pub fn check(bytes: &[u8]) {
 /// The verified IR of a program, unless it is refused.
 pub(crate) fn accepted(text: &str) -> Option<Func> {
     let report = |error: &weld_ir::CompileError| {
-        assert!(
-            text.get(error.span.start as usize..error.span.end as usize).is_some(),
-            "{error:?}"
-        );
+        let Span { start, end, .. } = error.span;
+        assert!(start <= end && end as usize <= text.len(), "{error:?}");
         let report = Source::new("fuzzed", text).render(error.span, error);
         assert!(report.chars().count() < LONGEST_REPORT, "{report}");
     };

@@ -264,7 +264,8 @@ impl<'a> Expander<'a, '_> {
                 Place::Value,
             ),
             Expr::Name(name) => {
-                let hint = hint(name, Builtin::names().chain(self.macros.keys().copied()));
+                let hint =
+                    hint(name, Builtin::names().chain(FORMS).chain(self.macros.keys().copied()));
                 Err(self
                     .error(callee, format!("there is no function or macro {}{hint}", quoted(name))))
             }

@@ -59,7 +59,8 @@ pub(super) fn string(token: &str, span: Span) -> Result<String, CompileError> {
         text.push_str(plain);
         let (character, after) = escape(escaped).map_err(|message| {
             let start = span.end - escaped.len() as u32 - 2;
-            CompileError::new(Span::new(start, start + 2), message)
+            let end = start + 1 + escaped.ceil_char_boundary(1) as u32;
+            CompileError::new(Span::new(start, end), message)
         })?;
         text.push(character);
         rest = after;

@@ -48,6 +48,7 @@ fn mistakes() {
     rejects("macro »sum(x) = 1; 1", "already a macro");
     rejects("macro »compare(x) = 1; 1", "already a macro");
     rejects("»compare(1)", "the macro `compare` takes 2 arguments, but is given 1");
+    rejects("»compre(1, 2)", "`compare`?");
     rejects("»sum + 1", "is a macro, not a value");
     rejects("macro m(f) = f(»f); m(m)", "does not end");
     rejects(

@@ -34,6 +34,7 @@ fn strings() {
         rejects(&format!("\"a»{bad}\""), "Unicode scalar value");
     }
     rejects("\"»\\\n\"", "unknown escape");
+    assert_eq!(weld_ir::parse(r#""\é""#).unwrap_err().span.end, 4);
     rejects(r#"1 + »"a\""#, "no closing quote");
 }
 
