@@ -9,7 +9,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from test_jit import difference, load
+from same_calls import difference, load
 
 import weld
 

@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from test_jit import assert_agrees, load
+from same_calls import assert_agrees, load
 
 import weld
 

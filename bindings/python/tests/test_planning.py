@@ -1,9 +1,12 @@
-"""What the planner reuses or reads beside a row does not show in a result."""
+"""The shape of plans, and that what they reuse or read beside a row does not show in a result."""
+
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from same_frames import assert_same
+from test_lazy_frames import SHOPS, sales
 
 import weld
 
@@ -44,3 +47,42 @@ def test_numpy_text_is_read_for_a_group_that_has_none():
         return df.assign(name=names).name.where(df.key > 0).groupby(df.key).first()
 
     check(firsts, pd.DataFrame({"key": [0, 1, 1]}), np.array(["ab", "cd", "ef"]))
+
+
+def programs_of(function, *args):
+    report = weld.fuse(function).explain(*args)
+    assert "fallback" not in report
+    return report.programs
+
+
+def test_dropna_and_mean_are_one_loop_that_stores_nothing():
+    def mean_count(df):
+        return np.mean(df.dropna(subset=["price"])["count"].to_numpy())
+
+    def mean_price(df):
+        return np.mean(df["price"].dropna())
+
+    [program] = programs_of(mean_count, sales())
+    assert re.findall(r"^loop \d+.*", program, re.M) == ["loop 1, fused from 3"]
+    assert program.count("stored") == 1
+    [program] = programs_of(mean_price, sales())
+    assert re.findall(r"^ *loop \d+.*", program, re.M) == ["loop 1"]
+    assert "stored vector" not in program
+
+
+def test_a_filter_after_a_merge_runs_before_it():
+    def large_area(df, shops):
+        joined = df.merge(shops, on="shop")
+        return joined[joined["count"] > 7]["area"].sum()
+
+    probe = programs_of(large_area, sales(), SHOPS)[-1]
+    assert re.search(r"(?s)let (v\d+) = \(v\d+ > p\d+\);\s*if\(\1,.*optlookup", probe)
+
+
+def test_unused_columns_are_never_read():
+    def total(df):
+        kept = df.assign(unused=df["narrow"] * 2).sort_values("count", kind="stable")
+        return kept[kept["count"] > 2]["price"].sum()
+
+    text = "".join(programs_of(total, sales().assign(narrow=np.int16(1))))
+    assert set(re.findall(r"data: (vec.*)", text)) == {"vec[f64]", "vec[i64]"}
