@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use weld_array::Scalar;
@@ -204,9 +203,6 @@ impl Session {
                 }
                 Err(Refusal::NeedsSteps(steps)) => self.force(py, steps).map(|()| None)?,
                 Err(Refusal::Failed(error)) => return Err(error),
-                Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
-                    return Err(error);
-                }
                 Err(Refusal::Raised(error)) => Some(Some(error.to_string())),
                 Err(Refusal::Fallback(reason)) => Some(Some(reason)),
                 Err(Refusal::Native | Refusal::Asks(_)) => Some(None),

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
 
@@ -161,16 +160,10 @@ impl Session {
                 Err(Refusal::NeedsWrites) => self.flush(py)?,
                 Err(Refusal::NeedsSteps(steps)) => self.force(py, steps)?,
                 Err(Refusal::NeedsValues) if !survey.deferred.is_empty() => {
-                    // A number or a length may be all that it lacks.
-                    let mut wanted = survey.deferred.clone();
-                    wanted.retain(|step| step.is_open_or_scalar());
-                    self.force(py, if wanted.is_empty() { survey.deferred } else { wanted })?
+                    self.force(py, Attempts::lacked(survey.deferred))?
                 }
                 Err(Refusal::NeedsValues) if self.tables.detach(&objects) => {}
                 Err(Refusal::Failed(error)) => return Err(error),
-                Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
-                    return Err(error);
-                }
                 Err(refusal) => {
                     reason = match refusal {
                         Refusal::Raised(error) => Some(error.to_string()),

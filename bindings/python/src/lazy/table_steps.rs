@@ -6,7 +6,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -44,15 +43,9 @@ fn attempt<'py>(
             }
             Err(Refusal::NeedsSteps(steps)) => compute(py, steps)?,
             Err(Refusal::NeedsValues) if !operands.pending.is_empty() => {
-                // A number or a length may be all that it lacks.
-                let mut wanted = operands.pending.clone();
-                wanted.retain(|step| step.is_open_or_scalar());
-                compute(py, if wanted.is_empty() { operands.pending } else { wanted })?
+                compute(py, Attempts::lacked(operands.pending))?
             }
             Err(Refusal::Failed(error)) => return Err(error),
-            Err(Refusal::Raised(error)) if !error.is_instance_of::<PyException>(py) => {
-                return Err(error);
-            }
             Err(Refusal::Native) => return Ok(None),
             Err(_) => break,
         }

@@ -10,6 +10,7 @@ mod table;
 
 use std::sync::Arc;
 
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use weld_array::{Array, DType, Error, Layout, Operand, Scalar};
@@ -39,7 +40,7 @@ pub enum Refusal {
     NeedsWrites,
     /// Looking at it raised this.
     Raised(PyErr),
-    /// It was deferred, and then it or earlier work raised this.
+    /// It was deferred, and then it or earlier work raised this. Or an interrupt or an exit came.
     Failed(PyErr),
 }
 
@@ -62,7 +63,10 @@ impl From<String> for Refusal {
 
 impl From<PyErr> for Refusal {
     fn from(error: PyErr) -> Refusal {
-        Refusal::Raised(error)
+        match Python::attach(|py| error.is_instance_of::<PyException>(py)) {
+            true => Refusal::Raised(error),
+            false => Refusal::Failed(error),
+        }
     }
 }
 

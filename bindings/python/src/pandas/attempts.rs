@@ -1,7 +1,10 @@
 //! An operation is lowered anew after each thing that it lacks, for as long as that helps.
 
+use std::sync::Arc;
+
 use weld_frame::Question;
 
+use crate::deferred::Step;
 use crate::operations::{Deferral, Refusal};
 
 /// An operation may have a question for each column.
@@ -14,6 +17,14 @@ pub struct Attempts {
 }
 
 impl Attempts {
+    /// Which pending operands to compute next. A number or a length may be all that is lacked.
+    pub fn lacked(mut pending: Vec<Arc<Step>>) -> Vec<Arc<Step>> {
+        if pending.iter().any(|step| step.is_open_or_scalar()) {
+            pending.retain(|step| step.is_open_or_scalar());
+        }
+        pending
+    }
+
     /// The outcome of one more, or the reason to stop.
     pub fn next<T>(&mut self, lower: impl FnOnce() -> Deferral<T>) -> Deferral<T> {
         self.made += 1;
