@@ -117,14 +117,7 @@ mod tests {
     fn shares(text: &str, threads: usize) -> (Plan, Vec<Vec<Batch>>) {
         let func = weld_opt::optimize(weld_ir::parse(text).unwrap()).func;
         let plan = weld_opt::lower(&func, Isa::Avx2.vector_unit());
-        let options = Options {
-            isa: Isa::Avx2,
-            effort: 2,
-            threads,
-            host_functions: &[],
-            listings: false,
-            image: false,
-        };
+        let options = Options { threads, ..Options::plain(Isa::Avx2) };
         let shares = share_out(&plan, &options);
         (plan, shares)
     }

@@ -66,14 +66,7 @@ mod tests {
 
         let (tables, host_functions, loops, sites) = Default::default();
         let plan = Plan { functions: vec![code.finish()], tables, host_functions, loops, sites };
-        let options = Options {
-            isa: Isa::Avx512,
-            effort: 2,
-            threads: 1,
-            host_functions: &[],
-            listings: false,
-            image: false,
-        };
+        let options = Options::plain(Isa::Avx512);
         let code = crate::compile(&plan, &options).unwrap();
         let numbers: [i32; LANES] = [1, 50_000, 1, 50_000, 1, 1, 1, 1];
         let mut floats = [[0.0; 10], [-1.0; 10]].concat();

@@ -108,14 +108,7 @@ mod tests {
     fn a_failed_link_gives_its_cause() {
         let func = weld_ir::parse("cudf[absent, i32](1)").unwrap();
         let plan = weld_opt::lower(&func, Isa::Baseline.vector_unit());
-        let options = Options {
-            isa: Isa::Baseline,
-            effort: 0,
-            threads: 1,
-            host_functions: &[1],
-            listings: false,
-            image: false,
-        };
+        let options = Options { effort: 0, host_functions: &[1], ..Options::plain(Isa::Baseline) };
         let batch = Batch { functions: vec![0], level: OptimizationLevel::None };
         let namespace = Namespace::new();
         let mut object = Object::generate(&plan, &batch, &options, namespace).unwrap();

@@ -47,6 +47,13 @@ pub struct Options<'a> {
     pub image: bool,
 }
 
+#[cfg(test)]
+impl Options<'_> {
+    fn plain(isa: Isa) -> Self {
+        Options { isa, effort: 2, threads: 1, host_functions: &[], listings: false, image: false }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("this CPU cannot run {0} code")]

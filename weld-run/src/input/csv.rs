@@ -16,7 +16,6 @@ use super::records::{self, Chunk, line_at, unspaced};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
 use super::{missing, number};
-use crate::interrupt;
 
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
 pub const CHUNK_BYTES: usize = 1 << 20;
@@ -67,7 +66,7 @@ impl Csv {
             deliver(&builders.iter_mut().map(texts).collect::<Result<Vec<_>>>()?)
         };
         let append = |to: &mut BinaryBuilder, cell: &[u8]| {
-            let cell = if self.header.is_spaced { unspaced(cell) } else { cell.into() };
+            let cell = unspaced(cell, self.header.is_spaced);
             to.append_option((!cell.is_empty()).then_some(cell));
         };
         // A line end first keeps a reader from taking the start of a row for a byte-order mark.
@@ -132,10 +131,7 @@ impl Table for Csv {
 
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
         let (data, Header { dialect, end, .. }) = (self.data(), &self.header);
-        let scanned = |span| {
-            self.contents.release(span);
-            Ok(interrupt::check()?)
-        };
+        let scanned = |span| self.contents.scanned(span);
         let chunks = records::split(data, *end, CHUNK_BYTES, *dialect, scanned)?;
         let columns: Arc<[usize]> = columns.into();
         let group = |chunk: Chunk| {
@@ -151,8 +147,7 @@ impl Table for Csv {
     fn notation(&self, column: usize) -> Notation {
         let Header { dialect, end, is_spaced, .. } = self.header;
         let cell = |row: csv::ByteRecord| {
-            let cell = row.get(column)?;
-            Some(if is_spaced { unspaced(cell) } else { cell.into() }.trim_ascii().to_vec())
+            Some(unspaced(row.get(column)?, is_spaced).trim_ascii().to_vec())
         };
         let rows = dialect.records(&self.data()[end..]).take(SURVEYED_ROWS);
         let mut cells = rows.filter_map(cell).filter(|it| !missing::is_mark(it)).peekable();

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bytes::Bytes;
 use memmap2::{Mmap, UncheckedAdvice};
 
+use crate::interrupt;
+
 #[derive(Clone)]
 pub struct Contents(Arc<Storage>);
 
@@ -71,6 +73,12 @@ impl Contents {
 
     pub fn shared(&self) -> Bytes {
         Bytes::from_owner(self.clone())
+    }
+
+    /// Ends one step of a scan, which Ctrl-C may stop here.
+    pub fn scanned(&self, range: Range<usize>) -> anyhow::Result<()> {
+        self.release(range);
+        Ok(interrupt::check()?)
     }
 
     /// Stops counting `range` as this process's memory. It can still be read.

@@ -37,10 +37,7 @@ impl Header {
     fn new(line: &[u8], dialect: Dialect, end: usize) -> Header {
         let cells = dialect.cells(line);
         let is_spaced = cells.len() > 1 && cells.iter().skip(1).all(|it| it.starts_with(b" "));
-        let name = |cell| {
-            String::from_utf8_lossy(&if is_spaced { records::unspaced(cell) } else { cell.into() })
-                .into()
-        };
+        let name = |cell| String::from_utf8_lossy(&records::unspaced(cell, is_spaced)).into();
         let dialect = Dialect { keeps_blanks: cells.len() == 1, ..dialect };
         Header { names: cells.iter().map(name).collect(), dialect, is_spaced, end }
     }

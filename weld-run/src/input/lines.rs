@@ -15,7 +15,6 @@ use super::json::{self, Key};
 use super::records::{self, line_at};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
-use crate::interrupt;
 
 /// The keys are those of this many lines.
 const SURVEYED: usize = 10_000;
@@ -87,10 +86,7 @@ impl Table for Lines {
     }
 
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
-        let scanned = |span| {
-            self.contents.release(span);
-            Ok(interrupt::check()?)
-        };
+        let scanned = |span| self.contents.scanned(span);
         let columns = Arc::<[_]>::from(columns);
         let group = |bytes: Range<usize>| {
             let (rows, columns) = (self.rows(bytes.clone()).count(), columns.clone());

@@ -57,8 +57,12 @@ impl Dialect {
     }
 }
 
-/// A cell of a file that has a space after each separator, where the readers miss its quotes.
-pub fn unspaced(cell: &[u8]) -> Cow<'_, [u8]> {
+/// The text of a cell. If its file has a space after each separator, the readers miss its quotes.
+#[inline]
+pub fn unspaced(cell: &[u8], is_spaced: bool) -> Cow<'_, [u8]> {
+    if !is_spaced {
+        return cell.into();
+    }
     match cell.trim_ascii_start() {
         [b'"', inner @ .., b'"'] if cell[0] == b' ' => simd_csv::unescape(inner, b'"'),
         rest => rest.into(),
