@@ -273,3 +273,26 @@ fn an_interchange_keeps_the_sign_of_a_zero() {
     assert!(is_tiled(&text));
     Compiled::each_width().for_each(|engine| engine.assert_agrees(&text, &args));
 }
+
+/// Merges into fixed and into consecutive cells, rounds that are counted, and strides that get a variant.
+const WITHOUT_A_SECOND_FORM: [&str; 6] = [
+    "result(for(a, vecmerger[TYPE, +]([TYPE(1), TYPE(2), TYPE(3)]), |m, i, x| merge(merge(m, {0L, x}), {depth % 4L, x * x})))",
+    "result(for(a, vecmerger[{TYPE, i64}, max]([{TYPE(1), 0L}]), |m, i, x| merge(merge(m, {0L, {x, i}}), {i % 1L, {-x, 7L}})))",
+    "result(for(upto(rows), vecmerger[{TYPE, TYPE, TYPE}, min](map(upto(depth), |k| {TYPE(k), TYPE(0), TYPE(9)})), |m, i, e|
+       for(slice(a, i * depth, depth), m, |m, k, x| merge(m, {k, {x, -x, TYPE(i)}}))))",
+    "result(iterate({appender[TYPE], 1L, TYPE(0)}, |s| let t = s.$2 + peek(a, s.$1); {{merge(merge(s.$0, t), -t), s.$1 + 1L, t}, s.$1 + 1L < rows}).$0)",
+    "result(for(upto(columns), appender[TYPE], |m, j, e| iterate({m, 0L}, |s|
+       {{for(upto(depth), s.$0, |m, k, e| merge(m, peek(a, s.$1 + j + k))), s.$1 + 1L}, s.$1 + 1L < rows - 3L}).$0))",
+    "map(upto(rows), |i| lookup(a, i * depth + depth - 1L))",
+];
+
+#[test]
+fn cells_rounds_and_strides() {
+    for mut rng in searched_seeds(60).map(Rng::with_seed) {
+        let program = rng.choice(WITHOUT_A_SECOND_FORM).unwrap();
+        let ty = rng.choice([Scalar::F64, Scalar::I64, Scalar::I32, Scalar::I16]).unwrap();
+        let sizes = [rng.i64(0..90), rng.i64(1..4), rng.choice([1, 2, 3, 7, 33, 70]).unwrap()];
+        let text = format!("# {}\n{PRELUDE}\n{program}", rng.u64(..)).replace("TYPE", ty.name());
+        Compiled::Varied.assert_agrees(&text, &arguments(&mut rng, ty, sizes));
+    }
+}

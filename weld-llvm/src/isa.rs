@@ -87,8 +87,7 @@ impl Isa {
         initialize();
         let (cpu, features) = match self {
             Isa::Baseline => ("x86-64", ""),
-            // Without it LLVM takes a gather apart, with a branch for each lane.
-            Isa::Avx2 => ("x86-64-v3", "+fast-gather"),
+            Isa::Avx2 => ("x86-64-v3", ""),
             Isa::Avx512 => ("x86-64-v4", "-prefer-256-bit"),
         };
         // LLVM's default is whatever it was configured for, which need not be this process.

@@ -67,13 +67,50 @@ impl<'ctx> Translator<'ctx, '_> {
         address: Reg,
         mask: Option<Reg>,
     ) -> Result<Value<'ctx>, Error> {
-        let name =
-            if self.ty(address).lanes > 1 { "llvm.masked.gather" } else { "llvm.masked.load" };
+        if self.ty(address).lanes > 1 {
+            return self.gather(ty, address, mask);
+        }
         let mask = mask
             .map_or_else(|| self.constant(Prim::Bit.times(ty.lanes), |_| 1), |mask| self.reg(mask));
         let (address, vector) = (self.reg(address), self.unit.ty(ty));
-        let callee = self.declare_intrinsic(name, &[vector, address.get_type()])?;
+        let callee = self.declare_intrinsic("llvm.masked.load", &[vector, address.get_type()])?;
         self.access(callee, vec![address, mask, vector.const_zero()], 0).map(result)
+    }
+
+    /// Loads each lane by itself, and an idle one from a constant zero. The processor's own gather is
+    /// little faster in the cache, and beyond it sets off no prefetching.
+    fn gather(&self, ty: Ty, addresses: Reg, mask: Option<Reg>) -> Result<Value<'ctx>, Error> {
+        let (mut addresses, own) = (self.reg(addresses), self.ty(addresses));
+        if let Some(mask) = mask {
+            let module = &self.unit.module;
+            let zero = module.get_global("zero").unwrap_or_else(|| {
+                let value = self.int(Prim::I64, 0);
+                let zero = module.add_global(value.get_type(), None, "zero");
+                zero.set_initializer(&value);
+                zero.set_constant(true);
+                zero.set_linkage(Linkage::Private);
+                zero
+            });
+            let zeros = self.splat(zero.as_pointer_value().into(), own)?;
+            addresses = self.builder.build_select(
+                self.reg(mask).into_vector_value(),
+                addresses,
+                zeros,
+                "",
+            )?;
+        }
+        let mut all = self.unit.ty(ty).into_vector_type().get_poison();
+        for lane in (0..ty.lanes).map(|lane| self.int(Prim::I64, lane as u64)) {
+            let address =
+                self.builder.build_extract_element(addresses.into_vector_value(), lane, "")?;
+            all = self.builder.build_insert_element(
+                all,
+                self.load(ty.prim.times(1), address)?,
+                lane,
+                "",
+            )?;
+        }
+        Ok(all.into())
     }
 
     pub fn masked_store(&self, address: Reg, value: Reg, mask: Reg) -> Result<(), Error> {

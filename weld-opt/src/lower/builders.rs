@@ -5,7 +5,7 @@ use weld_ir::{Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
-use super::analysis::{Count, MergeCounts, Widening};
+use super::analysis::{Count, MergeCounts, Widening, repeated_scalar};
 use super::append::Appender;
 use super::dicts::Batch;
 use super::loops::Rows;
@@ -104,11 +104,17 @@ impl Lower<'_> {
         let [data, len] = self.cells(builder);
         let (index, new) = (value[0], self.parts_of(&value[1..]));
         self.check_index(builder, index, len);
-        if let (Some(scalar), Some(first)) =
-            (element.as_scalar(), self.row_address(data, element, index))
-        {
+        let first = self.row_address(data, element, index);
+        if let (Some(scalar), Some(first)) = (element.as_scalar(), first) {
             let old = self.load_row(scalar.into(), first);
             return self.store_row(first, self.combine(op, scalar, old, new[0]));
+        }
+        if let (Some(scalar), Some(first), None) = (repeated_scalar(element), first, self.mask()) {
+            let (code, width) = (&self.code, self.width());
+            let ty = Prim::from(scalar).times(new.len() * width);
+            let fields = new.iter().map(|&field| code.widen(field, width)).collect();
+            let (old, new) = (code.load(ty, first, 0), code.define(ty, Expr::Interleave(fields)));
+            return code.store(first, 0, self.combine(op, scalar, old, new));
         }
         let cells = self.code.offset(data, self.one(index), element.size());
         if self.code.is_vector(cells) {
@@ -165,8 +171,23 @@ impl Lower<'_> {
         }
     }
 
+    /// Makes room at once for what all rounds append, in the vecbuilders that are only in memory.
+    pub(super) fn reserve_for(&mut self, body: &Region, merges: &MergeCounts, rounds: Reg) {
+        for builder in self.facts.outer_builders(body) {
+            if let (BuilderKind::Vec(element), Some(count)) =
+                (self.facts.builder(builder), merges.per_row(builder))
+                && !self.frame.open.contains_key(&builder)
+                && !self.facts.is_bounded(builder)
+            {
+                let all =
+                    self.code.binary(Arith::SaturatingMul, rounds, self.evaluate_count(count));
+                self.make_room(self.open_vecbuilder(builder, element), all);
+            }
+        }
+    }
+
     /// Keeps the builders that a loop merges into in variables while `lower_loop` writes it.
-    /// `rows` is given for a `for`.
+    /// `rows` is given if the loop's rounds are known.
     pub(super) fn with_builders_open(
         &mut self,
         body: &Region,

@@ -1,12 +1,13 @@
 //! Branches, `iterate`, checks and polling.
 
-use weld_data::{BuilderKind, Type};
-use weld_ir::{Check, MathFn, Op, Region, Stmt, Val};
+use weld_data::{BuilderKind, Scalar, Type};
+use weld_ir::{BinaryOp, Check, CompareOp, MathFn, Op, Region, Stmt, Val};
 use weld_runtime::abi::{Call, offset};
 
 use super::Lower;
-use super::analysis::{Cleanup, Shape};
-use crate::kernel::{Block, Expr, Inst, Prim, Reg, Var};
+use super::analysis::{Cleanup, MergeCounts, Shape};
+use super::loops::Rows;
+use crate::kernel::{Block, Expr, Inst, Prim, Reg, Test, Var};
 
 /// A masked branch with more operations than this is skipped when no lane takes it. For a shorter
 /// one the test would cost more, since it is hard to predict.
@@ -190,6 +191,27 @@ impl Lower<'_> {
         self.shape(val) != Shape::Uniform
     }
 
+    /// Those of an `iterate` that goes on while a counter from a constant is below a bound.
+    fn counted_rounds(&self, stmt: &Stmt) -> Option<Rows> {
+        let (facts, body) = (self.facts, &stmt.regions[0]);
+        let (&again, next) = body.yields.split_last().filter(|_| self.frame.lanes.is_none())?;
+        let test = facts.definition(again).filter(|it| it.op == Op::Compare(CompareOp::Lt))?;
+        let at = next.iter().position(|&val| val == test.args[0])?;
+        let step = facts.definition(next[at]).filter(|it| it.op == Op::Binary(BinaryOp::Add))?;
+        let (first, bound) = (u32::try_from(facts.integer(stmt.args[at])?).ok()?, test.args[1]);
+        let is_counted = step.args[0] == body.params[at]
+            && facts.integer(step.args[1]) == Some(1)
+            && facts.scalar(bound) == Scalar::I64
+            && (facts.constant(bound).is_some() || body.captures().contains(&bound));
+        let (code, first) = (&self.code, i64::from(first));
+        is_counted.then(|| {
+            let (first, bound) = (code.int(first), self.one(bound));
+            let high =
+                code.select(code.test(Test::Lt, first, bound), code.sub(bound, first), code.int(1));
+            Rows { low: code.int(0), high, is_share: false }
+        })
+    }
+
     pub(super) fn iterate(&mut self, stmt: &Stmt) -> Vec<Reg> {
         let body = &stmt.regions[0];
         let (&again, next) = body.yields.split_last().expect("the body yields a flag");
@@ -232,7 +254,12 @@ impl Lower<'_> {
             }
             this.poll(signal);
         };
-        self.with_builders_open(body, None, |this| {
+        let merges = MergeCounts::of(body);
+        let rounds = self.counted_rounds(stmt).map(|rounds| (&merges, rounds));
+        if let Some((merges, rounds)) = rounds {
+            self.reserve_for(body, merges, rounds.high);
+        }
+        self.with_builders_open(body, rounds, |this| {
             this.repeat(|this| match unfinished {
                 Some(unfinished) => this.with_mask(this.code.get(unfinished), round),
                 None => round(this),

@@ -2,6 +2,7 @@
 
 mod builders;
 mod builds;
+mod cells;
 mod compact;
 mod dead;
 mod edit;
@@ -30,6 +31,7 @@ use rustc_hash::FxHashMap;
 use weld_ir::{Func, Op};
 
 use builders::fold_builders;
+use cells::total_fixed_cells;
 pub(crate) use compact::BLOCK_ROWS;
 use compact::compact_branches;
 use dead::remove_dead_code;
@@ -118,7 +120,7 @@ pub fn optimize_observed(func: Func, mut observe: impl FnMut(&'static str, &Func
             program.run("dead code", remove_dead_code);
         }
     }
-    if program.run("compact", compact_branches) {
+    if program.run("cells", total_fixed_cells) | program.run("compact", compact_branches) {
         program.run("simplify", simplify);
     }
     program.run("dead code", remove_dead_code);

@@ -36,7 +36,7 @@ impl Dimension {
     }
 }
 
-/// The arguments that the counts of inner loops are made of, and the divisors of indices.
+/// The arguments that the counts of inner loops are made of, and the divisors and strides of indices.
 pub fn dimensions(func: &Func) -> Vec<Dimension> {
     let mut definitions = FxHashMap::default();
     func.body.walk(&mut |stmt| definitions.extend(stmt.results.iter().map(|&val| (val, stmt))));
@@ -51,6 +51,7 @@ pub fn dimensions(func: &Func) -> Vec<Dimension> {
         }
     });
     let is_reread = counts.len() > 1;
+    counts.extend(strides(func, &definitions));
     let [all, tiled] = [counts, tiled_counts].map(|counts| Sources::of(counts, &definitions, func));
 
     let is_size = |val: &Val| {
@@ -67,6 +68,23 @@ pub fn dimensions(func: &Func) -> Vec<Dimension> {
             Some(Dimension::Rows { leaf, is_swept: *all.tables.get(val)?, is_reread })
         });
     sizes.chain(rows).collect()
+}
+
+/// The arguments by which a lookup multiplies a part of its index.
+fn strides(func: &Func, definitions: &FxHashMap<Val, &Stmt>) -> Vec<Val> {
+    let (mut pending, mut seen, mut strides) = (Vec::new(), FxHashSet::default(), Vec::new());
+    func.body.walk(&mut |stmt| pending.extend((stmt.op == Op::Lookup).then(|| stmt.args[1])));
+    let is_param = |val: Val| func.body.params.contains(&val);
+    while let Some(val) = pending.pop() {
+        match definitions.get(&val).filter(|_| seen.insert(val)).map(|it| (&it.op, &it.args[..])) {
+            Some((Op::Binary(BinaryOp::Add), terms)) => pending.extend(terms),
+            Some((Op::Binary(BinaryOp::Mul), &[a, b])) if is_param(a) != is_param(b) => {
+                strides.push(if is_param(a) { a } else { b })
+            }
+            _ => {}
+        }
+    }
+    strides
 }
 
 /// What some counts are made of.

@@ -17,6 +17,13 @@ pub fn is_interleaved(element: Type, count: usize) -> bool {
         && leaves.iter().all(|leaf| leaf.ty.size() == element.align())
 }
 
+/// The type of all fields, if they are few enough for shuffles to put them in order.
+pub fn repeated_scalar(element: Type) -> Option<Scalar> {
+    let first = element.leaves().first()?.ty;
+    let are_alike = element.leaves().iter().all(|leaf| leaf.ty == first);
+    first.as_scalar().filter(|_| are_alike && is_interleaved(element, 1))
+}
+
 pub enum Fate {
     /// It works on whole registers, and saves this many cycles per row.
     Widened(i64),
@@ -77,7 +84,9 @@ impl Analysis<'_> {
                     Fate::Widened(0)
                 }
                 BuilderKind::VecMerger(element, _)
-                    if element.as_scalar().is_some() && is_consecutive(args[1]) =>
+                    if is_consecutive(args[1])
+                        && (element.as_scalar().is_some()
+                            || (repeated_scalar(element).is_some() && !is_masked)) =>
                 {
                     Fate::Widened(3)
                 }

@@ -18,7 +18,7 @@ pub use census::Census;
 pub use cost::{Cost, has_known_counts, is_open_ended};
 pub use early_probes::{EarlyProbe, early_probes};
 pub use facts::Facts;
-pub use fates::{MOST_INTERLEAVED, is_interleaved};
+pub use fates::{MOST_INTERLEAVED, is_interleaved, repeated_scalar};
 pub use lifetimes::{Cleanup, Lifetimes};
 pub use lookahead::Lookahead;
 pub use merges::{Count, MergeCounts};
