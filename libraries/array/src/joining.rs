@@ -1,4 +1,4 @@
-//! Operations along one axis: joining arrays, differences and running totals.
+//! Operations along one axis: joining arrays, and differences.
 
 use weld::Scalar;
 
@@ -9,11 +9,6 @@ use crate::{Array, Error, Operand, Result};
 
 /// Each part is a loop to compile.
 const MOST_PARTS: usize = 32;
-
-/// In order, so that floats round as NumPy's do.
-const RUNNING_TOTALS: &str = "result(iterate({appender[$T](len(row)), 0L, $T($first)}, |s| \
-    let total = s.$2 $op $T(lookup(row, s.$1)); \
-    {{merge(s.$0, total), s.$1 + 1L, total}, s.$1 + 1L < len(row)}).$0)";
 
 impl Array {
     /// The parts one after another along an axis.
@@ -67,30 +62,5 @@ impl Array {
         let count = self.shape()[self.axis(axis)?].saturating_sub(1);
         let name = if self.dtype == Scalar::Bool.into() { "not_equal" } else { "subtract" };
         self.slice(axis, 1, count, 1)?.ufunc(name, [self.slice(axis, 0, count, 1)?.into()])
-    }
-
-    /// The running sums along an axis, or else of the flattened array.
-    pub fn cumsum(&self, axis: Option<isize>) -> Result<Array> {
-        self.running_totals("+", "-0.0", axis)
-    }
-
-    /// The running products along an axis, or else of the flattened array.
-    pub fn cumprod(&self, axis: Option<isize>) -> Result<Array> {
-        self.running_totals("*", "1.0", axis)
-    }
-
-    fn running_totals(&self, op: &str, neutral: &str, axis: Option<isize>) -> Result<Array> {
-        let Some(axis) = axis else {
-            return self.flattened()?.running_totals(op, neutral, Some(0));
-        };
-        let scalar = self.dtype.number().map(crate::reductions::total_type)?;
-        if self.layout.size() == 0 {
-            return self.axis(axis).and_then(|_| self.cast(scalar.into())?.copy());
-        }
-        let code = RUNNING_TOTALS
-            .replace("$T", scalar.name())
-            .replace("$op", op)
-            .replace("$first", neutral);
-        self.along(axis, &code)?.array("x")?.in_order_of(self)
     }
 }

@@ -38,7 +38,10 @@ impl Array {
 impl Lines {
     /// The array of `part`, an expression of each element `x`, with the axes where they were.
     pub fn array(&self, part: &str) -> Result<Array> {
-        let vector = Object::fragment(&format!("|v| map(v, |x| {part})"), [&self.vector])?;
+        let vector = match part {
+            "x" => self.vector.clone(),
+            _ => Object::fragment(&format!("|v| map(v, |x| {part})"), [&self.vector])?,
+        };
         let back =
             (0..self.order.len()).filter_map(|axis| self.order.iter().position(|&own| own == axis));
         Array::from_vector(vector, &self.shape).transpose(&back.collect::<Dims<_>>())

@@ -84,9 +84,9 @@ pub enum Reducer {
     /// `min` or `max` of floats. It is NaN if any element is, or else only if all are.
     Extreme { op: &'static str, keeps_nan: bool },
     /// The position of the first NaN, or else of the first `min` or `max`.
-    Position(&'static str),
+    Position { op: &'static str, by_blocks: bool },
     /// A product of floats. In another order, it could overflow where NumPy's does not.
-    OrderedProduct,
+    OrderedProduct { by_blocks: bool },
 }
 
 impl Node {

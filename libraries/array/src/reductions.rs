@@ -11,6 +11,8 @@ use crate::{Array, Check, DType, Dims, Error, Result};
 const MERGE_COST: f32 = 0.05;
 /// NumPy adds this many terms in eight plain sums, and only beyond that pairwise.
 const MOST_PLAIN_TERMS: usize = 128;
+/// From this length on, an ordered reduction takes its line block by block.
+const LONG_LINE: usize = 1 << 15;
 
 /// NumPy's function of that name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -172,7 +174,8 @@ impl Over {
         match to {
             Scalar::Bool => Ok(self.truth(if op == "+" { "max" } else { "min" }, &x)),
             _ if op == "*" && to.is_float() => {
-                Ok(self.merge(Reducer::OrderedProduct, &x, identity))
+                let by_blocks = to == Scalar::F64 && self.length(&x) >= LONG_LINE;
+                Ok(self.merge(Reducer::OrderedProduct { by_blocks }, &x, identity))
             }
             // In doubles, the order of the terms costs no accuracy.
             Scalar::F32 => {
@@ -247,7 +250,8 @@ impl Over {
             (scalar, true, _) => map("select($a == $a, $a, $T(-1e999))", scalar, [x])?,
             _ => x.clone(),
         };
-        self.demanding_elements(self.merge(Reducer::Position(op), &keys, 0), x, self.skips_nan)
+        let reducer = Reducer::Position { op, by_blocks: self.length(x) >= LONG_LINE };
+        self.demanding_elements(self.merge(reducer, &keys, 0), x, self.skips_nan)
     }
 
     fn demanding_elements(&self, result: Array, x: &Array, demands_numbers: bool) -> Result<Array> {
@@ -263,8 +267,11 @@ impl Over {
 
     /// `identity` is the result of no elements.
     fn merge(&self, reducer: Reducer, x: &Array, identity: i64) -> Array {
-        let scalar =
-            if matches!(reducer, Reducer::Position(_)) { Scalar::I64 } else { x.dtype.scalar() };
+        let scalar = if matches!(reducer, Reducer::Position { .. }) {
+            Scalar::I64
+        } else {
+            x.dtype.scalar()
+        };
         let kept_len = |(&len, &is_reduced): (&usize, &bool)| if is_reduced { 1 } else { len };
         let shape: Dims<_> = x.shape().iter().zip(&self.is_reduced).map(kept_len).collect();
         let length = self.length(x);
@@ -278,7 +285,8 @@ impl Over {
             axes.filter(|&axis| x.shape()[axis] != 1).collect::<Dims<_>>()
         };
         let (kept, mut reduced) = (long_axes(false), long_axes(true));
-        let is_ordered = matches!(reducer, Reducer::Position(_) | Reducer::OrderedProduct);
+        let is_ordered =
+            matches!(reducer, Reducer::Position { .. } | Reducer::OrderedProduct { .. });
         if is_ordered {
             reduced.sort_unstable();
         }

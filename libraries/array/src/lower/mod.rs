@@ -17,6 +17,7 @@ use weld::{Fragment, Object, Scalar};
 
 use self::reducers::{Merging, merging};
 use self::schedule::{Computation, Item, Schedule};
+pub use self::text::MOST_WRITTEN_OUT;
 use self::text::{Name, ObjectId, Texts};
 use crate::evaluate::raw_parts;
 use crate::node::{Node, Op, Reducer, Work};

@@ -17,7 +17,7 @@ use crate::Result;
 /// In a program whose loops run this often, Weld compiles short lengths in. Writing them into the
 /// text saves compiling the general program first.
 const LONG_RUN: usize = 1 << 19;
-const MOST_WRITTEN_OUT: usize = 7;
+pub const MOST_WRITTEN_OUT: usize = 7;
 
 /// The name of a value or of a parameter.
 #[derive(Clone, Copy, PartialEq, Eq)]
