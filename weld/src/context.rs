@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use weld_data::fork;
+use weld_data::{Fault, fork};
 use weld_runtime::{Budget, Crew, Drill, Grain, Heap, Order, prepare_blocks};
 
 use crate::{Error, ErrorKind};
@@ -97,6 +97,17 @@ impl Context {
         Crew::new(self.threads).share_in(Order::ByBlock, count, work);
     }
 
+    /// The same as a run: it ends early, and fails, if it is cancelled.
+    pub fn try_share(&self, count: usize, work: &(dyn Fn(usize) + Sync)) -> Result<(), Error> {
+        let canceller = self.begin_program()?.canceller().clone();
+        self.share(count, &|number| {
+            if !canceller.is_cancelled() {
+                work(number);
+            }
+        });
+        if canceller.is_cancelled() { Err(Fault::Cancelled.into()) } else { Ok(()) }
+    }
+
     /// Tells the bytes of each large result of the next evaluation. If that has to compile, an idle
     /// thread gets their memory from the system meanwhile.
     pub fn expect_results(&self, sizes: impl IntoIterator<Item = usize>) {
@@ -151,6 +162,17 @@ impl Context {
         let busy =
             |_| Error::new(ErrorKind::Configuration, "the context is in the middle of a run");
         self.heap.try_borrow_mut().map_err(busy)
+    }
+
+    /// The same for a run that can be cancelled.
+    pub(crate) fn begin_program(&self) -> Result<RefMut<'_, Heap>, Error> {
+        let heap = self.begin_run()?;
+        if self.stays_cancelled {
+            heap.canceller().begin_run()
+        } else {
+            heap.canceller().reset()
+        }
+        Ok(heap)
     }
 
     /// The interpreter's stop signal, lowered for a new run.

@@ -169,12 +169,7 @@ impl Module {
         without_panics(|| unsafe {
             match &self.engine {
                 Engine::Compiled(compiled, variants) => {
-                    let mut heap = context.begin_run()?;
-                    if context.stays_cancelled {
-                        heap.canceller().begin_run();
-                    } else {
-                        heap.canceller().reset();
-                    }
+                    let mut heap = context.begin_program()?;
                     let variant = variants.as_ref().map(|all| all.choose(arguments, &heap));
                     let variant = variant.transpose()?.flatten();
                     variant.as_deref().unwrap_or(compiled).run(&mut heap, &self.source, arguments)

@@ -9,7 +9,9 @@ use weld_runtime::{Block, Heap};
 
 use crate::context::scratch_heap;
 use crate::guard::{Deep, on_large_stack, on_stack_for};
-use crate::{Context, Error, Fields, Input, Module, Options, Phase, View, ViewKind, pipeline};
+use crate::{
+    Context, Error, ErrorKind, Fields, Input, Module, Options, Phase, View, ViewKind, pipeline,
+};
 
 /// Entries of dictionaries that several batches have are merged once there are this many.
 const MOST_UNMERGED: usize = 1 << 18;
@@ -150,6 +152,11 @@ impl<'a> Feed<'a> {
         first_row: usize,
         batch: &[Input],
     ) -> Result<Partial, Error> {
+        let wanted = self.stream.is_streamed.iter().filter(|&&is| is).count();
+        if batch.len() != wanted {
+            let message = format_args!("a batch needs {wanted} inputs, but has {}", batch.len());
+            return Err(Error::new(ErrorKind::Signature, message));
+        }
         let (mut batch, mut others) = (batch.iter(), self.others.iter());
         let next = |&is_streamed: &bool| if is_streamed { batch.next() } else { others.next() };
         let given = self.stream.is_streamed.iter().filter_map(next).map(Input::borrowed);

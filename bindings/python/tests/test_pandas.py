@@ -122,6 +122,8 @@ COMPILED = {
         "df.x.str.lower(), df.x.str.upper(), df.x.str.strip(), df.x.str.rstrip(), df.x.str.len()",
         "df.x.str[1:3], df.x.str.slice(-2), df.x.str.startswith('a'), df.x.str.endswith('e')",
         "df.x.str.contains('a|ß', na=False), df.x.str.contains('.', regex=False)",
+        "df.x.str.contains('^a.+e'), df.x.str.match('[aS]p?', na=True), df.x.str.count('p+|ß')",
+        "df.x.str[5:], df.x.str[2:9], df.x.str.fullmatch('a[^ ]*')",
         "df.x.map({'apple': 1, 'high': 2}), df.x.map({'apple': 'fruit', 'low': 'down'})",
     ],
     TEXTS: ["df.x.replace('apple', 'pear'), df.x.replace(['', 'a.b'], np.nan), df.x < 'b'"],

@@ -43,7 +43,19 @@ def test_thousands_of_columns(compile_everything):
     df = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 2000))).add_prefix("c")
     with quietly():
         pd.testing.assert_frame_equal(*(pd.concat(it(df.copy())) for it in (weld.fuse(work), work)))
-        assert weld.fuse(work).explain(df).count("so many columns") == 2
+
+
+def test_many_aggregates_run_in_stages(compile_everything):
+    def work(df):
+        kept = df[df["c2"] > 0]
+        return kept.std(), kept.groupby("k").agg(["mean", "median", "first"]), df.groupby("k").var()
+
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.normal(size=(200, 70))).add_prefix("c").mask(lambda it: it > 1.5)
+    df = df.astype({"c5": "f4", "c9": "Float64"}).assign(k=rng.choice([0.5, 2.0, np.nan], 200))
+    before = weld.stats()
+    assert_same(weld.fuse(work)(df), work(df), 1e-6)
+    assert weld.stats()["fallbacks"] == before["fallbacks"]
 
 
 def totals(df):

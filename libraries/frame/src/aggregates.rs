@@ -1,15 +1,10 @@
 //! What is computed of a group's values, from the few totals that one loop can collect.
 
 use weld::{Literal, Scalar};
+use weld_array::neighbours_code;
 
 use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
 use crate::{Backing, Column, Kind, Result, Type};
-
-/// Of the vector `v` of doubles, the neighbours `low` and `high` of the quantile `q`, and the `part`
-/// of the way between them at which it lies.
-const NEIGHBOURS: &str = "let place = f64(len(v) - 1L) * q; let below = max(i64(place), 0L); \
-    let near = slice(sort(v, |a, b| compare(a, b)), 0L, below + 2L); let part = place - f64(below); \
-    let low = peek(near, below); let high = peek(near, min(below + 1L, len(v) - 1L));";
 
 /// pandas' method of that name. All but `Size` skip missing values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +33,9 @@ pub enum Aggregate {
     Quantile(f64),
 }
 
+/// From about this many rows on, a quantile is not worth a whole sort.
+const LONG_COLUMN: f32 = 30e3;
+
 /// Weld's operators, in the order of the builders.
 const OPERATORS: [&str; 4] = ["+", "min", "max", "*"];
 const SUM: usize = 0;
@@ -53,11 +51,19 @@ pub struct Source {
     pub rows: Rows,
     pub key: Option<Expr>,
     pub order: Order,
+    /// Whether its totals run at once, as a small program that other columns are likely to share.
+    pub is_staged: bool,
 }
 
 impl Source {
     pub fn whole(rows: &Rows) -> Source {
-        Source { home: rows.clone(), rows: rows.clone(), key: None, order: Order::Any }
+        Source {
+            home: rows.clone(),
+            rows: rows.clone(),
+            key: None,
+            order: Order::Any,
+            is_staged: false,
+        }
     }
 }
 
@@ -108,6 +114,7 @@ impl Terms {
             }
         };
         let builders = Sink::several(used.iter().map(sink)).over(&source.rows, source.order);
+        let builders = if source.is_staged { builders.staged(&source.home) } else { builders };
         let each =
             |text: fn(usize) -> String| (0..used.len()).map(text).collect::<Vec<_>>().join(", ");
         let entries = match (&source.key, used.len()) {
@@ -382,7 +389,7 @@ fn end<'a>(column: Column, source: &'a Source, is_first: bool, terms: &mut Terms
 fn distinct_values(column: &Column, source: &Source) -> (Source, Expr) {
     let key = Expr::structure(source.key.iter().cloned().chain([column.value.packed()]).collect());
     let (rows, home) = (source.rows.filter(column.present()), source.home.clone());
-    let all = Source { rows, key: Some(key), order: Order::Any, home };
+    let all = Source { rows, key: Some(key), order: Order::Any, home, ..*source };
     let pairs = Terms::default().over(&all);
     let (rows, pair) =
         (Rows::elements(&pairs.entries, source.rows.estimate), pairs.key(&Cursor::Entry));
@@ -414,7 +421,7 @@ fn extreme_text(column: &Column, is_min: bool, source: &Source, at: &Target<'_>)
     )
 }
 
-/// The way from the [`NEIGHBOURS`] to the result. pandas' ways differ in rounding and for infinities.
+/// The way from the [neighbours](neighbours_code) to the result. pandas' ways differ in rounding and for infinities.
 fn interpolation(ty: &Type, result: Aggregate, is_grouped: bool) -> String {
     let between = match (result, ty.numeric()) {
         _ if ty.backing == Backing::Arrow && !is_grouped => "part * high + (1.0 - part) * low",
@@ -433,8 +440,12 @@ fn interpolation(ty: &Type, result: Aggregate, is_grouped: bool) -> String {
 
 fn quantile(column: &Column, result: Aggregate, source: &Source, at: &Target<'_>) -> Expr {
     let fraction = if let Aggregate::Quantile(fraction) = result { fraction } else { 0.5 };
+    let is_grouped = source.key.is_some();
+    // Arrow's own NaN is a value, which comes last.
+    let is_long =
+        !is_grouped && source.rows.estimate >= LONG_COLUMN && column.ty.backing == Backing::NumPy;
     let quantile =
-        format!("({NEIGHBOURS} {})", interpolation(&column.ty, result, source.key.is_some()));
+        format!("({} {})", neighbours_code(is_long), interpolation(&column.ty, result, is_grouped));
     let (rows, value) = (source.rows.filter(column.present()), formula!("f64($a)", column.value));
     let fraction = Shared::literal(fraction);
     let Some(key) = &source.key else {

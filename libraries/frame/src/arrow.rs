@@ -15,7 +15,7 @@ use weld_array::{Array, DType, TimeUnit};
 
 use crate::chunks::{Chunks, concatenated};
 use crate::error::unsupported;
-use crate::plan::{Expr, Planner, Rows, formula};
+use crate::plan::{Expr, Planner, Rows, elements_of, formula};
 use crate::{Backing, Column, Error, Frame, Host, Kind, Label, Result, Type, Value, Values};
 
 const UNITS: [(Unit, TimeUnit); 4] = [
@@ -126,9 +126,9 @@ fn bits_of(flags: &Array, truth: bool) -> BooleanBuffer {
 /// # Safety
 /// The array is evaluated, holds `T`s, and no one else has its memory.
 unsafe fn accumulate<T: ArrowNativeType>(lengths: &Array) -> Result<()> {
-    let (start, mut end) = (lengths.memory().expect("it is evaluated").cast::<T>(), 0);
+    let (mut lengths, mut end) = (lengths.clone(), 0);
     // SAFETY: passed on from the caller.
-    for length in unsafe { std::slice::from_raw_parts_mut(start, lengths.shape()[0]) } {
+    for length in unsafe { elements_of::<T>(&mut lengths) } {
         end += length.as_usize();
         *length = T::usize_as(end);
     }

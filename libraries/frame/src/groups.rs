@@ -2,10 +2,11 @@
 
 use weld::Scalar;
 
-use crate::aggregates::{Cursor, Source, Target, Terms, Totals, wide};
+use crate::aggregates::{Cursor, Finish, Source, Target, Terms, Totals, wide};
 use crate::error::unsupported;
 use crate::output::MOST_FUSED_VECTORS;
 use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
+use crate::running::running_sums;
 use crate::windows::is_short;
 use crate::{
     Aggregate, Backing, Column, Frame, Index, IndexKind, Kind, Label, Result, Sort, SortKey, Type,
@@ -13,6 +14,9 @@ use crate::{
 
 /// Of the rows, the part that is expected to begin a group.
 const GROUPS_SHARE: f32 = 0.02;
+/// More results of a grouping than this are computed in stages, a few in each.
+const MOST_GROUPED: usize = 32;
+const RESULTS_IN_A_STAGE: usize = 4;
 
 type Columns = Vec<(Label, Column)>;
 
@@ -72,6 +76,7 @@ impl Groups {
             rows: rows.filter(is_member.clone()),
             key: Some(Expr::structure(keys.iter().map(|key| key.1.key(&key.1, false)).collect())),
             order: if grouping.sorts { Order::Any } else { Order::Kept },
+            is_staged: false,
         };
         Ok(Groups { rows, keys, is_member, source, sorts: grouping.sorts })
     }
@@ -110,22 +115,6 @@ impl Groups {
         self.is_member.as_ref().map_or_else(|| Ok(column.clone()), |it| column.only_where(it))
     }
 
-    /// For each row what `fill` has merged at its number. That has the builder `b`, and in `v` the
-    /// number and the value of each row of one group.
-    fn within_groups(&self, value: &Expr, scalar: Scalar, fill: &str, setting: i64) -> Expr {
-        let member = Expr::structure(vec![self.rows.rank(), value.clone()]);
-        let entry = Expr::structure(self.source.key.iter().cloned().chain([member]).collect());
-        let groups =
-            Sink::new(formula!("groupbuilder[?, ?]"), entry).over(&self.source.rows, Order::Kept);
-        let code = format!(
-            "|groups, zeros, k| result(for(tovec(groups), vecmerger[{scalar}, +](zeros), \
-             |b, g, group| let v = group.$1; {fill}))"
-        );
-        let zeros = self.rows.vector(&formula!(format!("{scalar}(0)")));
-        let results = Shared::code(code, &[&groups, &zeros, &Shared::literal(setting)]);
-        Expr::read(&results.kept(), &self.rows.rank())
-    }
-
     /// The running sums within each group.
     pub fn cumsum(&self, column: &Column) -> Result<Column> {
         column.check_rows(&self.rows)?;
@@ -136,18 +125,8 @@ impl Groups {
             own = own.as_floats(Scalar::F64)?;
         }
         let scalar = own.ty.numeric().filter(|it| it.is_float()).unwrap_or(wide(narrow));
-        // Kahan's sum, as in pandas. After an infinity it gives NaN.
-        let fill = format!(
-            "iterate({{b, 0L, {scalar}(0), {scalar}(0)}}, |s| let row = lookup(v, s.$1); \
-             let term = {scalar}(row.$1.$1) - s.$3; let sum = select(row.$1.$0, s.$2 + term, s.$2); \
-             {{{{merge(s.$0, {{row.$0, sum}}), s.$1 + 1L, sum, select(row.$1.$0, sum - s.$2 - term, s.$3)}}, \
-             s.$1 + 1L < len(v)}}).$0"
-        );
-        let term = Expr::structure(vec![
-            own.present().unwrap_or_else(|| formula!("true")),
-            own.value.clone(),
-        ]);
-        let sums = self.within_groups(&term, scalar, &fill, 0);
+        let counts = Expr::all(own.present().into_iter().chain(self.is_member.clone()));
+        let sums = running_sums(&self.source, &own.value, scalar, counts);
         let sums = Column::computed(&self.rows, Type::number(scalar, own.ty.backing), sums, None)?;
         let sums = sums.missing_like(&own)?;
         let sums =
@@ -192,18 +171,26 @@ impl Groups {
 
     /// Each row's number within its group.
     pub fn numbers(&self) -> Result<Column> {
-        let fill = "for(v, b, |b, i, row| merge(b, {row.$0, i}))";
-        let numbers = self.within_groups(&formula!("false"), Scalar::I64, fill, 0);
+        let counts =
+            running_sums(&self.source, &formula!("1L"), Scalar::I64, self.is_member.clone());
+        let numbers = formula!("$a - 1L", counts);
         self.for_members(Column::plain(&self.rows, Scalar::I64, numbers)?)
     }
 
     /// Each row gets the value from `periods` rows before it in its group, or else a missing one.
     pub fn shift(&self, column: &Column, periods: i64) -> Result<Column> {
         column.check_rows(&self.rows)?;
-        let fill = "for(v, b, |b, i, row| merge(b, {row.$0, peek(v, i - k).$1}))";
         // Zero is left for the rows that get nothing.
-        let next = formula!("$a + 1L", self.rows.handle());
-        let handle = formula!("$a - 1L", self.within_groups(&next, Scalar::I64, fill, periods));
+        let member =
+            Expr::structure(vec![self.rows.rank(), formula!("$a + 1L", self.rows.handle())]);
+        let entry = Expr::structure(self.source.key.iter().cloned().chain([member]).collect());
+        let groups =
+            Sink::new(formula!("groupbuilder[?, ?]"), entry).over(&self.source.rows, Order::Kept);
+        let code = "|groups, zeros, k| result(for(tovec(groups), vecmerger[i64, +](zeros), |b, g, group| \
+            for(group.$1, b, |b, i, row| merge(b, {row.$0, peek(group.$1, i - k).$1}))))";
+        let zeros = self.rows.vector(&formula!("0L"));
+        let nexts = Shared::code(code, &[&groups, &zeros, &Shared::literal(periods)]).kept();
+        let handle = formula!("$a - 1L", Expr::read(&nexts, &self.rows.rank()));
         let moved = column.moved(&self.rows, &self.rows.address_of_handle(&handle))?;
         moved.only_where(&formula!("$a >= 0L", handle))
     }
@@ -239,24 +226,48 @@ fn aggregate(
     results: &[(Label, Column, Aggregate)],
     each: Option<&Rows>,
 ) -> Result<(Rows, Totals, Columns)> {
-    let (mut terms, mut finishes) = (Terms::default(), Vec::new());
-    for (_, column, result) in results {
-        column.check_rows(rows)?;
-        finishes.push(result.prepare(column, source, &mut terms)?);
-    }
-    let totals = terms.over(source);
-    let (rows, cursor) = match (each, &source.key) {
+    // One loop for hundreds of results would take seconds to compile.
+    let is_staged =
+        results.len() > if source.key.is_some() { MOST_GROUPED } else { MOST_FUSED_VECTORS };
+    let are_alike = |a: &(_, Column, Aggregate), b: &(_, Column, _)| {
+        !is_staged || source.key.is_some() || (a.1.ty == b.1.ty && a.2 == b.2)
+    };
+    let together = if is_staged { RESULTS_IN_A_STAGE } else { MOST_GROUPED };
+    let mut parts = results.chunk_by(are_alike).flat_map(|alike| alike.chunks(together));
+    let source = &Source { is_staged, ..source.clone() };
+    let (totals, first) = prepared(rows, source, parts.next().unwrap_or_default())?;
+    let (own_rows, cursor) = match (each, &source.key) {
         (Some(rows), Some(key)) => (rows.clone(), Cursor::Key(key.clone())),
         (_, Some(_)) => {
             (Rows::elements(&totals.entries, rows.estimate * GROUPS_SHARE), Cursor::Entry)
         }
         (_, None) => (Rows::scan(1), Cursor::Key(formula!("false"))),
     };
-    let target = Target { rows: &rows, totals: &totals, cursor };
-    let columns =
-        results.iter().zip(finishes).map(|(it, finish)| Ok((it.0.clone(), finish(&target)?)));
-    let columns = columns.collect::<Result<_>>()?;
-    Ok((rows, totals, columns))
+    let (key, mut columns) = (Cursor::Key(totals.key(&cursor)), Vec::new());
+    let mut finish = |totals: &Totals, cursor: Cursor, finishes: Vec<Finish<'_>>| -> Result<()> {
+        let target = Target { rows: &own_rows, totals, cursor };
+        finishes.into_iter().try_for_each(|finish| finish(&target).map(|it| columns.push(it)))
+    };
+    finish(&totals, cursor, first)?;
+    for part in parts {
+        let (totals, finishes) = prepared(rows, source, part)?;
+        finish(&totals, key.clone(), finishes)?;
+    }
+    Ok((own_rows, totals, results.iter().map(|it| it.0.clone()).zip(columns).collect()))
+}
+
+/// The totals of one loop, and the way from those to each result.
+fn prepared<'a>(
+    rows: &Rows,
+    source: &'a Source,
+    results: &[(Label, Column, Aggregate)],
+) -> Result<(Totals, Vec<Finish<'a>>)> {
+    let (mut terms, mut finishes) = (Terms::default(), Vec::new());
+    for (_, column, result) in results {
+        column.check_rows(rows)?;
+        finishes.push(result.prepare(column, source, &mut terms)?);
+    }
+    Ok((terms.over(source), finishes))
 }
 
 impl Frame {
@@ -268,11 +279,8 @@ impl Frame {
     /// One row with these results of whole columns. Where there is no value to give, that of NumPy's
     /// integers or booleans is arbitrary.
     pub fn aggregate(&self, results: &[(Label, Column, Aggregate)]) -> Result<Frame> {
-        let source = Source::whole(&self.rows);
-        let together = if results.len() > MOST_FUSED_VECTORS { 1 } else { MOST_FUSED_VECTORS };
-        let each =
-            results.chunks(together).map(|some| Ok(aggregate(&self.rows, &source, some, None)?.2));
-        Frame::numbered(Rows::scan(1), each.collect::<Result<Vec<_>>>()?.concat())
+        let (rows, _, columns) = aggregate(&self.rows, &Source::whole(&self.rows), results, None)?;
+        Frame::numbered(rows, columns)
     }
 
     /// The number of its rows, as a frame of one row.

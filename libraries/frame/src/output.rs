@@ -6,7 +6,7 @@ use weld_array::Array;
 
 use crate::arrow::assemble;
 use crate::merging::restore_origins;
-use crate::plan::{Expr, Order, Planner, Shared, Sink, formula};
+use crate::plan::{Expr, Order, Planner, Shared, Sink, formula, pending_array};
 use crate::{Backing, Column, Frame, Host, Kind, Label, Result, Type};
 
 /// More vectors than this are gathered one by one, by programs that all frames share.
@@ -197,10 +197,8 @@ fn fields_of(
     Ok(objects)
 }
 
-/// It is pending even if the vector is not, so that running makes sure that its memory is its own.
 fn array_of(planner: &Planner<'_>, vector: Object<'static>) -> Array {
-    let scalar = vector.ty().element().and_then(weld::Type::as_scalar).expect("it holds scalars");
-    let array = Array::later(scalar.into(), &[], true, move || Ok(vector.clone()));
+    let array = pending_array(vector);
     planner.want_array(&array);
     array
 }

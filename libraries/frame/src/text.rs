@@ -10,14 +10,18 @@ const SCAN_COST: f32 = 8.0 * COSTLY;
 const LONGEST_BY_WORDS: usize = 32;
 
 /// Every byte but those from 128 to 191 begins a character.
-const CHARACTERS: &str =
-    "result(for($a, merger[i64, +], |b, i, c| merge(b, i64((c & u8(192)) != u8(128)))))";
-/// The byte at which character `$b` begins, or the length.
-const OFFSET: &str = "iterate({0L, $b}, |s| let begins = (peek($a, s.$0) & u8(192)) != u8(128); \
-    let goes_on = (s.$0 < len($a)) & !(begins & (s.$1 == 0L)); \
-    {{s.$0 + i64(goes_on), s.$1 - i64(begins)}, goes_on}).$0";
-const CONTAINS: &str = "result(for(rangeiter(0L, len($a) - len($b) + 1L, 1L), merger[i32, max], \
-    |b, i, at| merge(b, i32(slice($a, at, len($b)) == $b)))) > 0";
+const CHARACTERS: &str = "len(filter($a, |c| (c & u8(192)) != u8(128)))";
+/// The byte at which character `$b` begins, or one past the end. As many bytes as characters are left
+/// never go too far, so it takes up to a word of them at a time, and then the rest of the last character.
+const OFFSET: &str = "let ones = u64(72340172838076673L); \
+    let at = iterate({0L, $b}, |s| let step = min(s.$1, 8L); let w = word($a, s.$0); \
+    let inner = shl(shr(w, u64(7)) & (shr(w, u64(6)) ^ ones) & ones, u64(8L * (8L - max(step, 1L)))); \
+    let left = s.$1 - step + i64(shr(inner * ones, u64(56))); \
+    {{s.$0 + step, left}, (left > 0L) & (s.$0 + step < len($a))}).$0; \
+    let w = word($a, at) ^ u64(8421504); \
+    at + i64((w & u64(192)) == u64(0)) + i64((w & u64(49344)) == u64(0)) + i64((w & u64(12632256)) == u64(0))";
+const CONTAINS: &str = "len(filter(rangeiter(0L, max(len($a) - len($b) + 1L, 0L), 1L), \
+    |at| slice($a, at, len($b)) == $b)) > 0L";
 const HAS_NON_ASCII: &str = "result(for($a, merger[u8, max], |b, i, c| merge(b, c))) >= u8(128)";
 
 /// The code point of the character that begins with the byte `c`, which is at `i` in `$a`.
@@ -28,8 +32,9 @@ const DECODED: &str = "let x = i32(c); let y = i32(peek($a, i + 1L)) & 63; \
 /// The builder `b` with the bytes of the code point `n`.
 const ENCODED: &str = "let more = i32(n >= 128) + i32(n >= 2048) + i32(n >= 65536); \
     let first = select(more == 0, n, shr(65408, more) | shr(n, 6 * more)); \
-    for(rangeiter(i64(more) - 1L, -1L, -1L), merge(b, u8(first)), \
-    |b, j, k| merge(b, u8(128 | (shr(n, 6 * i32(k)) & 63))))";
+    let b = merge(b, u8(first)); if(more == 0, b, \
+    let b = if(more > 2, merge(b, u8(128 | (shr(n, 12) & 63))), b); \
+    let b = if(more > 1, merge(b, u8(128 | (shr(n, 6) & 63))), b); merge(b, u8(128 | (n & 63))))";
 
 /// Whether the bytes `x`, `y` and `z` begin with white space of one, two and three bytes.
 const IS_SPACE: [&str; 3] = [
@@ -79,7 +84,7 @@ pub fn begins_with(text: &Expr, piece: &str, is_whole: bool) -> Expr {
 }
 
 impl Column {
-    fn text(&self) -> Result<&Expr> {
+    pub(crate) fn text(&self) -> Result<&Expr> {
         if self.ty.is_text() { Ok(&self.value) } else { self.refuse("a method for text") }
     }
 
@@ -89,7 +94,11 @@ impl Column {
 
     /// The number of characters in each text.
     pub fn text_len(&self) -> Result<Column> {
-        let count = formula!(CHARACTERS, self.text()?).costly(SCAN_COST);
+        self.counting(formula!(CHARACTERS, self.text()?).costly(SCAN_COST))
+    }
+
+    /// A count for each text, in the type of its offsets.
+    pub(crate) fn counting(&self, count: Expr) -> Result<Column> {
         let is_narrow = self.ty.kind == Kind::Text { is_large: false };
         let (scalar, count) = if is_narrow {
             (Scalar::I32, formula!("i32($a)", count))
@@ -192,6 +201,10 @@ impl Column {
         let Some(passes) = Expr::any(pieces.iter().map(passes)) else {
             return self.refuse("a test for no piece");
         };
+        self.passing(passes, missing)
+    }
+
+    pub(crate) fn passing(&self, passes: Expr, missing: Option<bool>) -> Result<Column> {
         let (value, valid) = match missing.or((self.ty.backing == Backing::NumPy).then_some(false))
         {
             Some(true) => (passes.or(self.valid.as_ref().map(Expr::not)), None),

@@ -24,8 +24,7 @@ pub type Value = Evaluated<'static>;
 pub fn evaluate(roots: &[&Node], context: &Context) -> Result<(), Error> {
     let mut schedule = Schedule::of(roots);
     let values = without_panics(|| {
-        let in_use = context.begin_run()?;
-        in_use.canceller().reset();
+        let in_use = context.begin_program()?;
         let mut heap = in_use.sibling();
         let outcome = match compute(&mut schedule, true, context, &mut heap) {
             Err(Stop::Unfit(error)) => {

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PySlice, PyString, PyTuple};
 use weld_array::DType;
-use weld_frame::{Backing, CalendarField, Column, Kind, Sides, TextTest, Window};
+use weld_frame::{Backing, CalendarField, Column, Kind, Sides, Span, TextTest, Window};
 
 use super::catalog::has_arrow_text;
 use super::chain::{Method, Outcome, Subject, method};
@@ -53,6 +53,13 @@ pub const OF_TEXT: &[Method<Shape>] = &[
     method(&["__getitem__"], &["_key"], 20.0, slice_by_key),
     method(&["startswith", "endswith"], &["pat", "na"], 8.0, test),
     method(&["contains"], &["pat", "case", "*", "na", "regex"], 40.0, test),
+    method(&["match", "fullmatch"], &["pat", "case", "*", "na"], 60.0, test),
+    method(&["count"], &["pat"], 80.0, |it, name, call| {
+        let pattern = call.require("pat")?;
+        let Ok(pattern) = pattern.cast_exact::<PyString>() else { return refuse("this `pat`") };
+        let pattern: String = pattern.extract()?;
+        on_text(it, name, call, |text| text.text_count(&pattern))
+    }),
 ];
 
 const FIELDS: &[(&str, CalendarField)] = &[
@@ -153,7 +160,7 @@ fn test(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome>
     let pattern = call.require("pat")?;
     let is_text = |piece: &Bound<'_, PyAny>| piece.is_exact_instance_of::<PyString>();
     let mut pieces: Vec<String> = match pattern.cast_exact::<PyTuple>() {
-        Ok(several) if name != "contains" && several.iter().all(|it| is_text(&it)) => {
+        Ok(several) if name.ends_with("swith") && several.iter().all(|it| is_text(&it)) => {
             several.extract()?
         }
         _ if is_text(&pattern) => vec![pattern.extract()?],
@@ -163,20 +170,26 @@ fn test(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome>
         Some(flag) if !flag.is_exact_instance_of::<PyBool>() => return refuse("this `na`"),
         flag => flag.map(|flag| flag.is_truthy()).transpose()?,
     };
-    let test = match name {
-        "startswith" => TextTest::StartsWith,
-        "endswith" => TextTest::EndsWith,
-        _ => TextTest::Contains,
-    };
-    if test == TextTest::Contains {
-        call.insist("case", true)?;
-        let is_category = matches!(shape.only()?.1.ty().kind, Kind::Category { .. });
-        if call.flag("regex", true)? && !is_category {
-            if pieces[0].contains(|it| SPECIAL.contains(it)) {
-                return refuse("a regular expression");
-            }
-            pieces = pieces[0].split('|').map(String::from).collect();
-        }
+    if let Some(end) = name.strip_suffix("swith") {
+        let test = if end == "start" { TextTest::StartsWith } else { TextTest::EndsWith };
+        return on_text(shape, name, call, |text| text.text_test(test, &pieces, missing));
     }
-    on_text(shape, name, call, |text| text.text_test(test, &pieces, missing))
+    let (heeds_case, pattern) = (call.flag("case", true)?, pieces.remove(0));
+    let span = match name {
+        "match" => Span::Start,
+        "fullmatch" => Span::Whole,
+        _ => Span::Anywhere,
+    };
+    if span == Span::Anywhere && !call.flag("regex", true)? {
+        pieces = vec![pattern.clone()];
+        if !heeds_case {
+            return refuse("`case` without `regex`");
+        }
+    } else if span == Span::Anywhere && heeds_case && !pattern.contains(|it| SPECIAL.contains(it)) {
+        pieces = pattern.split('|').map(String::from).collect();
+    }
+    on_text(shape, name, call, |text| match &pieces[..] {
+        [] => text.text_matches(&pattern, span, heeds_case, missing),
+        _ => text.text_test(TextTest::Contains, &pieces, missing),
+    })
 }

@@ -18,9 +18,6 @@ use crate::operations::{Call, Deferral, Refusal, Source, refuse};
 
 /// What pandas takes to start on an operation, in nanoseconds.
 const CALL_COST: f32 = 40e3;
-/// They share one loop, which for some hundreds takes seconds to compile.
-const MOST_AGGREGATES: usize = 64;
-
 /// A call of a method, or without arguments an attribute.
 pub struct Link {
     pub name: String,
@@ -272,14 +269,6 @@ impl Chain {
                 Outcome::Subject(Subject::Table(result)) => result.frame.columns().len(),
                 _ => 1,
             };
-            let aggregates = match (subject, &read.outcome) {
-                (_, Outcome::Finished(row, _)) => row.frame.columns().len(),
-                (Subject::Grouped(_), _) => width,
-                _ => 0,
-            };
-            if aggregates > MOST_AGGREGATES {
-                return refuse("aggregating so many columns");
-            }
             cost += CALL_COST + read.cost * frame.estimated_len() * width as f32;
             (outcome, name) = (read.outcome, read.name);
             links.push(read.arg);

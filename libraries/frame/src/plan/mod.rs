@@ -28,7 +28,7 @@ pub use self::expr::Expr;
 pub(crate) use self::expr::formula;
 pub use self::id::Id;
 pub use self::pipeline::{COSTLY, Order, Sink};
-pub use self::planner::{Planner, len_of};
+pub use self::planner::{Planner, elements_of, len_of, pending_array};
 pub use self::probe::estimate;
 pub use self::question::{Question, postponing};
 pub use self::rows::Rows;

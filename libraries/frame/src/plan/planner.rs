@@ -52,8 +52,11 @@ impl<'c> Planner<'c> {
     ) -> Result<()> {
         let mut wanted = self.arrays.take();
         wanted.extend(arrays.into_iter().cloned());
-        let plan = Plan::new(&wanted, unused.into_iter().collect::<Vec<_>>())?
-            .with_objects(self.due.take());
+        self.run_stage(Plan::new(&wanted, unused.into_iter().collect::<Vec<_>>())?)
+    }
+
+    fn run_stage(&self, plan: Plan) -> Result<()> {
+        let plan = plan.with_objects(self.due.take());
         if let Some(all) = &self.explanations {
             all.borrow_mut().push(plan.explain()?);
         }
@@ -115,6 +118,19 @@ impl<'c> Planner<'c> {
         Ok(object)
     }
 
+    /// Some vectors of a struct, from a stage. Their memory is their own, for Rust to work on.
+    pub(crate) fn own_fields<const N: usize>(
+        &self,
+        all: &Shared,
+        fields: [usize; N],
+    ) -> Result<[Array; N]> {
+        let field =
+            |at| self.object(&Shared::code(format!("|all| all.${at}"), &[all])).map(pending_array);
+        let arrays = fields.into_iter().map(field).collect::<Result<Vec<_>>>()?;
+        self.run_stage(Plan::new(&arrays, [])?)?;
+        Ok(std::array::from_fn(|at| arrays[at].settled()))
+    }
+
     /// The length of a vector, for which a stage may run.
     pub(crate) fn len(&self, vector: &Shared) -> Result<usize> {
         self.evaluated(vector).map(|vector| len_of(&vector))
@@ -125,5 +141,21 @@ pub fn len_of(vector: &Object<'static>) -> usize {
     match vector.value().expect("it is evaluated").view().kind() {
         weld::ViewKind::Vec(elements) => elements.len(),
         _ => unreachable!("it is a vector"),
+    }
+}
+
+/// It is pending even if the vector is not, so that running makes sure that its memory is its own.
+pub fn pending_array(vector: Object<'static>) -> Array {
+    let scalar = vector.ty().element().and_then(weld::Type::as_scalar).expect("it holds scalars");
+    Array::later(scalar.into(), &[], true, move || Ok(vector.clone()))
+}
+
+/// # Safety
+/// The array is an evaluated vector of `T`s, and no one else has its memory.
+pub unsafe fn elements_of<T>(array: &mut Array) -> &mut [T] {
+    match (array.memory(), array.shape()[0]) {
+        // SAFETY: passed on from the caller.
+        (Some(start), len @ 1..) => unsafe { std::slice::from_raw_parts_mut(start.cast(), len) },
+        _ => &mut [],
     }
 }

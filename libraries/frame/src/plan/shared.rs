@@ -95,6 +95,17 @@ impl Shared {
         })
     }
 
+    /// Evaluated as soon as a plan needs it. It is one of many loops over `rows`, which are found once.
+    pub fn staged(self, rows: &Rows) -> Shared {
+        let rows = rows.clone();
+        Shared::new(Id::of(("staged", &self)), self.depth, move |planner| {
+            if !rows.is_plain() {
+                planner.evaluated(&rows.addresses())?;
+            }
+            planner.evaluated(&self)
+        })
+    }
+
     pub fn remembered_by(self, rows: &Rows) -> Shared {
         self.with(|node| node.home = Some(rows.clone()))
     }

@@ -1,0 +1,1 @@
+//! Its build script stops a build that lacks LLVM, and says what to install.
