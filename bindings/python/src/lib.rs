@@ -58,9 +58,9 @@ mod _native {
         follow, fragment, index, is_pure, operate, split,
     };
     #[pymodule_export]
-    use crate::settings::{configure, stats, steadily};
+    use crate::settings::{configure, configure_cache, stats, steadily};
     #[pymodule_export]
-    use crate::split::{check_pieces, is_compiled, is_compiled_ufunc};
+    use crate::split::{Splittable, check_pieces, is_compiled, is_compiled_ufunc};
     #[pymodule_export]
     use crate::supported::supported;
 }

@@ -3,6 +3,7 @@
 //! Python's own handler only notes a signal, and the main thread acts on that once it runs Python
 //! again. So while that thread is in a run, a handler in front of Python's cancels the run too.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
@@ -28,6 +29,7 @@ pub fn run<T: Send, E: Send>(
 ) -> PyResult<Result<T, E>> {
     loop {
         let stopper = Stopper::Program(context.canceller());
+        weld::native::withdraw(&context.canceller());
         let watch = Watch::begin(&stopper);
         py.check_signals()?;
         let (context, work) = (&mut *context, &work);
@@ -72,7 +74,7 @@ impl<'a> Watch<'a> {
         // SAFETY: these calls only read and set the action, and the stopper outlives the watch.
         unsafe {
             let mut displaced: libc::sigaction = std::mem::zeroed();
-            if libc::gettid() != libc::getpid()
+            if !is_main_thread()
                 || !STOPPER.load(SeqCst).is_null()
                 || libc::sigaction(libc::SIGINT, ptr::null(), &mut displaced) != 0
                 || matches!(displaced.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN)
@@ -88,6 +90,14 @@ impl<'a> Watch<'a> {
             Some(Watch { displaced, _stopper: stopper })
         }
     }
+}
+
+/// A `fork` can make another thread the main one, but the main thread stays that.
+fn is_main_thread() -> bool {
+    thread_local!(static IS_KNOWN_AS_MAIN: Cell<bool> = const { Cell::new(false) });
+    // SAFETY: any thread may ask.
+    IS_KNOWN_AS_MAIN.set(IS_KNOWN_AS_MAIN.get() || unsafe { libc::gettid() == libc::getpid() });
+    IS_KNOWN_AS_MAIN.get()
 }
 
 impl Drop for Watch<'_> {

@@ -52,8 +52,9 @@ pub fn steadily<'py>(
     result
 }
 
+/// Ctrl-C stops all programs of the work that it is for, and not just the one that is running.
 pub fn context() -> Context {
-    Context::with_settings(settings())
+    weld::native::lasting_context(settings())
 }
 
 pub fn count_fallback() {
@@ -62,20 +63,18 @@ pub fn count_fallback() {
 
 /// Sets all of them. `None` is the default.
 #[pyfunction]
-pub fn configure(
-    py: Python<'_>,
-    threads: Option<usize>,
-    memory_limit: Option<usize>,
-    min_elements: Option<usize>,
-    cache_dir: Option<PathBuf>,
-) -> PyResult<()> {
-    let usual = CacheSettings::default();
-    let cache = CacheSettings { dir: cache_dir.or(usual.dir.clone()), ..usual };
-    weld::configure_cache(&cache).map_err(|error| to_python(py, error))?;
+pub fn configure(threads: Option<usize>, memory_limit: Option<usize>, min_elements: Option<usize>) {
     THREADS.store(threads.unwrap_or(0), Relaxed);
     MEMORY_LIMIT.store(memory_limit.unwrap_or(0), Relaxed);
     MIN_ELEMENTS.store(min_elements.unwrap_or(DEFAULT_MIN_ELEMENTS), Relaxed);
-    Ok(())
+}
+
+/// `None` is the default, and an empty path is no folder.
+#[pyfunction]
+pub fn configure_cache(py: Python<'_>, dir: Option<PathBuf>) -> PyResult<()> {
+    let usual = CacheSettings::default();
+    let dir = dir.or(usual.dir.clone()).filter(|dir| !dir.as_os_str().is_empty());
+    weld::configure_cache(&CacheSettings { dir, ..usual }).map_err(|error| to_python(py, error))
 }
 
 #[pyfunction]

@@ -403,3 +403,11 @@ def test_huge_programs_and_results_are_refused():
     ]:
         with pytest.raises(weld.CompileError, match="the limit is"):
             weld.compile(text)
+
+
+def test_an_empty_cache_dir_is_none(tmp_path, monkeypatch):
+    monkeypatch.setenv("WELD_CACHE_DIR", str(tmp_path / "cache"))
+    weld.configure(cache_dir="")
+    monkeypatch.delenv("WELD_CACHE_DIR")
+    assert weld.compile("|x: i8| x * 19c")(1) == 19
+    assert not list(tmp_path.iterdir())

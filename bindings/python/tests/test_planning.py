@@ -86,3 +86,10 @@ def test_unused_columns_are_never_read():
 
     text = "".join(programs_of(total, sales().assign(narrow=np.int16(1))))
     assert set(re.findall(r"data: (vec.*)", text)) == {"vec[f64]", "vec[i64]"}
+
+
+def test_many_calls_that_force_their_results_stay_fused(compile_everything):
+    length, x = weld.fuse(lambda x: float((x * x).sum())), np.arange(9.0)
+    before = weld.stats()["runs"]
+    assert {length(x) for _ in range(300)} == {204.0}
+    assert weld.stats()["runs"] - before == 300

@@ -9,7 +9,7 @@ from weld import _native
 
 _LEAST = {"threads": 1, "memory_limit": 1, "min_elements": 0}
 
-_settings: dict[str, Any] = dict.fromkeys([*_LEAST, "cache_dir"])
+_settings: dict[str, Any] = dict.fromkeys(_LEAST)
 
 
 def configure(
@@ -27,17 +27,16 @@ def configure(
         min_elements: Work on fewer elements stays in NumPy. By default 4,096. With 0 everything
             is compiled at once, and `jit` divides every loop that it can, whether or not that pays.
         cache_dir: Where compiled code is kept for later processes. By default `WELD_CACHE_DIR`,
-            or else nowhere.
+            or else nowhere, as with an empty path.
     """
-    values = (threads, memory_limit, min_elements, cache_dir)
+    values = (threads, memory_limit, min_elements)
     given: dict[str, Any] = dict(zip(_settings, values, strict=True))
     new = _settings | {name: value for name, value in given.items() if value is not ...}
     for name, least in _LEAST.items():
         if new[name] is not None and operator.index(new[name]) < least:
             raise ValueError(f"{name} must be at least {least}, not {new[name]}")
-    if new["cache_dir"]:
-        # Each call sets it anew, and the working directory may change in between.
-        new["cache_dir"] = os.path.abspath(new["cache_dir"])
+    if cache_dir is not ...:
+        _native.configure_cache(cache_dir)
     _native.configure(**new)
     _settings.update(new)
 

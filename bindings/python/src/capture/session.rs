@@ -283,6 +283,8 @@ impl Session {
     /// Ends all pending work, so that any code may run.
     pub fn flush(&mut self, py: Python<'_>) -> PyResult<()> {
         if self.is_empty() {
+            self.reads.clear();
+            self.weight = 0;
             return Ok(());
         }
         let batch = Batch::new(self.live_steps(py), self.checks.clone());

@@ -12,6 +12,7 @@ use super::record::Reader;
 use super::session::Session;
 use crate::deferred::Step;
 use crate::from_python;
+use crate::numpy::NdArray;
 use crate::operations::{Deferral, Refusal};
 use crate::pandas::{Chain, Class};
 use crate::split::{Splitter, defer};
@@ -67,7 +68,10 @@ impl Session {
         if survey.arrays > 0 && survey.largest < self.min_elements() && !survey.is_pending() {
             return Ok(Err(splittable.clone()));
         }
-        let is_huge = survey.largest >= HUGE;
+        // The pieces of such an array come from a whole copy in C order.
+        let is_copied =
+            |arg| NdArray::of(arg).is_some_and(|it| it.is_fortran() && !it.is_contiguous());
+        let is_huge = survey.largest >= HUGE && !all.iter().any(is_copied);
         drop(survey);
         let call = splittable.call_method1("_call", (args, keywords))?;
         let (reached, others): (Vec<_>, Vec<Object<'py>>) =

@@ -26,6 +26,8 @@ const OVERHEAD: [f32; 2] = [12e3, 1.5e3];
 const DEFERRING_TIME: f32 = 700.0;
 /// Weld is timed this often before it is judged, since a run may have to wake threads and map pages.
 const LEAST_TIMINGS: u32 = 3;
+/// Such a run is little disturbed, and costly to repeat.
+const LONG_RUN: Duration = Duration::from_millis(100);
 /// A function is expected to be called this many times as often as it has been.
 const FORESIGHT: f32 = 16.0;
 const MOST_KEPT: usize = 4096;
@@ -148,7 +150,7 @@ impl Trial {
         self.history.is_compiled = true;
         if let Some(time) = time {
             self.history.weld = self.least(self.history.weld, time);
-            self.history.weld_timings += 1;
+            self.history.weld_timings += if time > LONG_RUN { LEAST_TIMINGS - 1 } else { 1 };
         }
         self.keep();
         Outlook::Compiled { numpy_time: self.numpy_time(), is_cold: time.is_none() }

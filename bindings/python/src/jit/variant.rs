@@ -82,9 +82,8 @@ impl Variant {
     /// Makes the call. If it does not fit, nothing has happened and there is no result.
     pub fn call<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Option<Object<'py>>> {
         let Some(inputs) = self.guards.inputs(call) else { return Ok(None) };
-        let mut running = Duration::ZERO;
         if !self.kernel.is_proportional() || min_elements() == 0 {
-            return self.run(call, &inputs, &mut running);
+            return self.run(call, &inputs, None);
         }
         // Asking any other object could run the user's code.
         let length = |input: &Object<'_>| match call.known.sort_of(input) {
@@ -100,7 +99,8 @@ impl Variant {
             self.rivalry.lock().cpython_took(class, start.elapsed());
             return Ok(Some(result));
         }
-        let result = self.run(call, &inputs, &mut running)?;
+        let mut running = Duration::ZERO;
+        let result = self.run(call, &inputs, Some(&mut running))?;
         if result.is_some() {
             self.rivalry.lock().compiled_took(class, start.elapsed(), running);
         }
@@ -112,7 +112,7 @@ impl Variant {
         &self,
         call: &Call<'_, 'py>,
         inputs: &[Object<'py>],
-        running: &mut Duration,
+        running: Option<&mut Duration>,
     ) -> PyResult<Option<Object<'py>>> {
         let (py, signals) = (call.py(), Signals::default());
         let team = &Team::new(settings(), min_elements() == 0);
@@ -129,7 +129,7 @@ impl Variant {
         };
         let loan = signals.loan.get_or_init(|| std::mem::take(&mut imported.loan));
 
-        let start = Instant::now();
+        let timing = running.map(|running| (running, Instant::now()));
         // SAFETY: the import has written all inputs and compared their classes. `inputs` keeps what
         // cannot change alive, and the GIL keeps the rest still.
         let ending = unsafe {
@@ -139,7 +139,7 @@ impl Variant {
                 py.detach(|| run.finish(&should_stop))
             }
         };
-        *running = start.elapsed();
+        timing.into_iter().for_each(|(running, start)| *running = start.elapsed());
 
         let paused = PausedCollector::new(py);
         let mut exporter = Exporter::new(py, call.known, &run, loan, &imported.arrays);

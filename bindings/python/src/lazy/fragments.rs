@@ -10,7 +10,7 @@ use weld_array::{Array, Check};
 
 use super::Lazy;
 use super::evaluation::{bounded, compute};
-use crate::deferred::{Arg, Recipe, Step};
+use crate::deferred::{Arg, Batch, Recipe, Step};
 use crate::errors::{array_error, to_python};
 use crate::values::{Access, Place, field_of, to_object};
 
@@ -74,6 +74,10 @@ pub fn fragment<'py>(
         } else if let Ok(lazy) = arg.cast::<Lazy>().map(Bound::get) {
             let value = if lazy.value().array.rank() > 1 { lazy.closed(py)? } else { lazy.value() };
             lend(py, value.step.clone())?;
+            // Lowering a frame's column may run programs, which must have the settings.
+            if Batch::new(vec![value.step.clone()], Vec::new()).has_tables() {
+                compute(py, vec![value.step.clone()])?;
+            }
             let object = value.array.to_nested_object().map_err(|error| array_error(py, error))?;
             depth = depth.max(lazy.depth());
             operands.push(Arg::Value(value));

@@ -2,6 +2,7 @@
 //!
 //! | Part | Where |
 //! |---|---|
+//! | the call on plain values | `wrapper.rs` |
 //! | the few rows on which a function shows what it gives | `samples.rs` |
 //! | the function as the engine takes it | `function.rs` |
 //! | pieces, to and from Python | `ports.rs` |
@@ -11,6 +12,7 @@ mod function;
 mod host;
 mod ports;
 mod samples;
+mod wrapper;
 
 use std::sync::Arc;
 
@@ -22,6 +24,7 @@ use weld_array::Array;
 use self::function::Annotated;
 pub use self::function::check_pieces;
 pub use self::host::{Raised, object_of, value_of};
+pub use self::wrapper::Splittable;
 use crate::deferred::{Arg, Recipe, Step, Value};
 use crate::from_python;
 use crate::numpy::{NdArray, dtype_of, overlap, to_numpy, to_numpy_or_scalar};

@@ -196,7 +196,8 @@ def _assign(frame: values.Value, /, **named: Any) -> Any:
 
 
 def _dropna(table: values.Value, **keywords: Any) -> Any:
-    keywords.pop("ignore_index", None)
+    if keywords.pop("ignore_index", False):
+        table = ordering.reset_index(table, drop=True)
     if keywords.get("axis", 0) not in (0, "index"):
         raise UnsupportedError("`dropna` of columns gives a shape that only the data can tell")
     if isinstance(table, values.Series):

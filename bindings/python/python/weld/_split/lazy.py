@@ -37,7 +37,7 @@ def lazy(value: Any) -> Any:
 
     It takes a shallow copy. `weld.evaluate` gives the value of such a call.
     """
-    if isinstance(value, _LAZY):
+    if isinstance(value, LAZY):
         return value
     if is_table(value):
         return _frame.frame(value)
@@ -46,11 +46,7 @@ def lazy(value: Any) -> Any:
     return LazyObject(_native.Lazy.of_host(copy.copy(value)))
 
 
-_LAZY = LazyArray, LazyTable, LazyObject
-
-
-def has_lazy(values: Iterable[Any]) -> bool:
-    return any(isinstance(value, _LAZY) for value in values)
+LAZY = LazyArray, LazyTable, LazyObject
 
 
 def result(native: _native.Lazy) -> Any:

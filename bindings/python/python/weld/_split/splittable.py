@@ -6,9 +6,9 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
-from weld import _source
+from weld import _native, _source
 from weld._split import lazy
 from weld._split.annotations import Annotation, Parameter
 from weld._split.calls import Call
@@ -18,7 +18,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class SplittableFunction(Generic[P, R]):
+class SplittableFunction(_native.Splittable, Generic[P, R]):
     """What `splittable` gives. It is called as the function is, which stays in `__wrapped__`."""
 
     __wrapped__: Callable[P, R]
@@ -28,10 +28,12 @@ class SplittableFunction(Generic[P, R]):
         functools.update_wrapper(self, function, updated=("__dict__",) if is_plain else ())
         self._annotation = annotation
 
-    def __call__(self, /, *args: P.args, **keywords: P.kwargs) -> Any:
-        if lazy.has_lazy(args) or lazy.has_lazy(keywords.values()):
-            return lazy.call(self._annotation, self.__wrapped__, args, keywords)
-        return self.__wrapped__(*args, **keywords)
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: P.args, **keywords: P.kwargs) -> Any: ...
+
+    def _put_off(self, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
+        return lazy.call(self._annotation, self.__wrapped__, args, keywords or {})
 
     def check(self, /, *args: P.args, **keywords: P.kwargs) -> None:
         """Raise `AnnotationError` unless it gives the same whole and in random pieces.
