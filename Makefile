@@ -28,7 +28,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 absolute = $(shell realpath --canonicalize-missing --no-symlinks "$(1)")
 
 .NOTPARALLEL:
-.PHONY: run build install install-built wheel setup test test-python lint sanitize fuzz tpch bench-setup bench bench-limits bench-command bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas bench-wide figures clean
+.PHONY: run build install install-built wheel setup test test-python dist-test lint sanitize fuzz tpch bench-setup bench bench-limits bench-command bench-tpch bench-flights bench-loops bench-split bench-bootstrap bench-spark bench-blas bench-wide figures clean
 
 run: build
 	target/release/weld-run examples/revenue.weld since=2025-07-01 --input examples/orders.csv
@@ -51,8 +51,7 @@ install-built:
 wheel:
 	@scripts/setup $(LLVM) --python $(call pinned,maturin patchelf)
 	scripts/notices $(LLVM) $(CARGO_FLAGS) > bindings/python/notices/THIRD-PARTY
-	MATURIN_NO_MISSING_BUILD_BACKEND_WARNING=1 PATH="$(CURDIR)/$(VENV)/bin:$$PATH" \
-		maturin build --profile $(PROFILE) --out $(WHEELS) $(FEATURES)
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" maturin build --profile $(PROFILE) --out $(WHEELS) $(FEATURES)
 
 setup:
 	@scripts/setup $(LLVM)
@@ -73,6 +72,12 @@ test-python:
 	install target/debug/libweld_python.so $(PACKAGE)/weld/_native.abi3.so
 	$(VENV)/bin/pytest --quiet --numprocesses 2 --dist loadfile
 	PYTHONPATH=$(PACKAGE) $(VENV)/bin/python tests/dropin/check
+
+# It builds Weld four times for release, from what is committed.
+dist-test:
+	@scripts/setup $(LLVM) --test
+	@scripts/setup $(LLVM) --python $(call pinned,pytest)
+	LLVM=$(LLVM) $(VENV)/bin/pytest --verbose tests/dist $(ARGS)
 
 lint:
 	@scripts/setup $(LLVM) --lint ruff==0.17.8 mypy==2.5.0 $(call pinned,numpy)

@@ -24,9 +24,12 @@ impl Cpu {
             ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
         }
         static HOST: Lazy<Level> = Lazy::new(|| {
+            let allows_avx512 = std::env::var_os("WELD_NO_AVX512").is_none_or(|it| it.is_empty());
             if !has!("avx2", "bmi1", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt") {
                 Level::Baseline
-            } else if has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl") {
+            } else if allows_avx512
+                && has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
+            {
                 Level::Avx512
             } else {
                 Level::Avx2

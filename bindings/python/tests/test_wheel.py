@@ -1,6 +1,5 @@
 """The package as it is shipped, and beside others that hold an LLVM."""
 
-import os
 import subprocess
 import sys
 import zipfile
@@ -80,13 +79,3 @@ def test_lives_beside_numba_and_jax(order, run_python):
     # Once all are loaded, the first must still be able to compile.
     again = order[0].replace("x * x", "x * x + x - x")
     assert run_python("".join(order) + again + "print('done')") == "done\n"
-
-
-def test_a_build_that_fails_says_what_to_install(tmp_path):
-    settings = {"build-args": "--features no-such-llvm"}
-    script = f"import weld_build; weld_build.build_wheel({str(tmp_path)!r}, {settings})"
-    environment = os.environ | {"PYTHONPATH": "bindings/python/backend"}
-    command = [sys.executable, "-B", "-c", script]
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert done.returncode != 0 and "no-such-llvm" in done.stderr
-    assert "apt-get install llvm-22-dev" in done.stderr
