@@ -1,4 +1,4 @@
-"""What NumPy's ordered operations do otherwise on long lines: blocks, samples and rows of totals."""
+"""NumPy's ordered operations on long lines, which take blocks, samples and rows of totals."""
 
 import numpy as np
 import pandas as pd

@@ -3,7 +3,7 @@
 use weld_ir::{BinaryOp, Op, Region, Stmt, Val};
 
 use super::Lower;
-use super::analysis::Lookahead;
+use super::analysis::{Lookahead, Target};
 use crate::kernel::{CACHE_LINE, Inst, Prim, Reg, Test};
 
 /// A table larger than this is likely to miss a core's own caches.
@@ -101,7 +101,7 @@ impl Lower<'_> {
     /// The row before which a loop is to call [`Lower::look_ahead`]: 0 if its tables are small.
     pub(super) fn lookahead_end(&self, lookahead: &Lookahead, high: Reg, width: usize) -> Reg {
         let is_large =
-            lookahead.targets.iter().fold(self.code.literal(false.into()), |any, &(table, _)| {
+            lookahead.targets.iter().fold(self.code.literal(false.into()), |any, &Target { table, .. }| {
                 let (_, len, size) = self.table(table);
                 let size = if self.is_table_of_rows(table) { CACHE_LINE } else { size };
                 self.code.or(
@@ -124,12 +124,14 @@ impl Lower<'_> {
         let fetch = |this: &mut Self, row: Reg| {
             let share = this.frame.share.take();
             this.bind(&body.params, &[row]);
-            lookahead.slice.iter().for_each(|stmt| this.statement(stmt));
-            for &(table, index) in &lookahead.targets {
+            for stmt in &lookahead.slice {
+                if stmt.op == Op::Lookup { this.peek(stmt) } else { this.statement(stmt) }
+            }
+            for &Target { table, index, is_row } in &lookahead.targets {
                 let ((data, len, size), index) = (this.table(table), this.one(index));
                 let element = this.code.offset(data, index, size);
                 if !this.is_table_of_rows(table) {
-                    this.code.push(Inst::Prefetch(element));
+                    this.fetch_lines(element, 0, if is_row { 2 * CACHE_LINE } else { 1 });
                     continue;
                 }
                 this.when(this.code.test(Test::Below, index, len), |this| {

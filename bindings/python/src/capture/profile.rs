@@ -14,8 +14,8 @@ use crate::numpy::NdArray;
 
 /// The first and the longest pause, in calls.
 const PAUSES: [u32; 2] = [8, 4096];
-/// Where NumPy would take this many times as long by estimate, it is not tried.
-const CLEAR_GAIN: f32 = 2.5;
+/// Where NumPy would take this many times as long by estimate, and this much more, it is not tried.
+const CLEAR_GAIN: (f32, f32) = (2.5, 3e6);
 /// Either way is timed this often before it is judged.
 const LEAST_TIMINGS: u32 = 2;
 /// A plain call that takes this much longer than the captured one did has found larger data.
@@ -139,7 +139,7 @@ impl Profile {
         let has_lost = record.plain_time.is_some_and(|plain| plain < record.captured_time);
         record.losses = if has_lost && !tally.is_cold { record.losses + 1 } else { 0 };
         record.plain_calls_left = match tally.soonest {
-            _ if tally.is_cold || tally.saves_memory || tally.spared > CLEAR_GAIN * time => 0,
+            _ if tally.is_cold || tally.saves_memory || tally.spared > CLEAR_GAIN.0 * time + CLEAR_GAIN.1 => 0,
             _ if tally.spared > 0.0 && record.plain_time.is_none() => LEAST_TIMINGS,
             _ if tally.spared > 0.0 && record.losses < LEAST_TIMINGS => 0,
             Some(calls) => calls.min(PAUSES[1]),

@@ -65,7 +65,7 @@ pub fn early_probes<'a>(facts: &Facts, body: &'a Region) -> Vec<EarlyProbe<'a>> 
 }
 
 /// Those of the steps that lead to these values. What leads to a lookup is not needed again.
-fn slice<'a>(steps: &[&'a Stmt], values: &[Val]) -> Vec<&'a Stmt> {
+pub(super) fn slice<'a>(steps: &[&'a Stmt], values: &[Val]) -> Vec<&'a Stmt> {
     let (mut needed, mut slice) = (FxHashSet::from_iter(values.iter().copied()), Vec::new());
     for &stmt in steps.iter().rev() {
         if stmt.results.iter().any(|result| needed.contains(result)) {

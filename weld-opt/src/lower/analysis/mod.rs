@@ -20,7 +20,7 @@ pub use early_probes::{EarlyProbe, early_probes};
 pub use facts::Facts;
 pub use fates::{MOST_INTERLEAVED, is_interleaved, repeated_scalar};
 pub use lifetimes::{Cleanup, Lifetimes};
-pub use lookahead::Lookahead;
+pub use lookahead::{Lookahead, Target};
 pub use merges::{Count, MergeCounts};
 pub use runs::{Bound, Runs};
 pub use shapes::Shape;

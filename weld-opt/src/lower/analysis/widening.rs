@@ -148,7 +148,7 @@ pub fn widen(
 /// code does them while it waits for that memory, so widening them gains nothing.
 fn idle_work_of_scatters(facts: &Facts, body: &Region) -> i64 {
     let Lookahead { slice, targets } = Lookahead::of(facts, body);
-    let scatters = targets.iter().any(|&(table, _)| facts.ty(table).as_builder().is_some());
+    let scatters = targets.iter().any(|target| facts.ty(target.table).as_builder().is_some());
     if scatters { slice.len() as i64 } else { 0 }
 }
 
