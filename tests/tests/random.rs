@@ -72,7 +72,7 @@ fn reverse_loops(region: &mut Region, values: &mut Values) {
     for stmt in &mut region.stmts {
         stmt.regions.iter_mut().for_each(|inner| reverse_loops(inner, values));
         let is_ordered =
-            |&val: &Val| values.ty(val).as_builder().is_some_and(BuilderKind::is_ordered);
+            |&val: &Val| values.ty(val).as_builder().is_some_and(BuilderKind::result_shows_order);
         if stmt.op != Op::For || stmt.inputs().iter().any(is_ordered) {
             continue;
         }

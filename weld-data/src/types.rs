@@ -233,7 +233,7 @@ impl BuilderKind {
     }
 
     /// Whether the result shows the order of the merges.
-    pub fn is_ordered(self) -> bool {
+    pub fn result_shows_order(self) -> bool {
         matches!(self, BuilderKind::Vec(_) | BuilderKind::Group(..))
     }
 }

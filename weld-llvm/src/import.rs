@@ -39,7 +39,7 @@ impl Import {
 }
 
 /// The address of a function of the C library, its math included.
-pub fn c_function(name: &str) -> Option<usize> {
+pub fn libm_function(name: &str) -> Option<usize> {
     let _delay = fork::delay();
     find(&SCALAR_LIBRARY, name)
 }

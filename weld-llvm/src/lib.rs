@@ -1,8 +1,9 @@
 //! Weld's back end: from kernels to machine code.
 //!
 //! The translation is mechanical. Vector shapes were chosen before, so LLVM's vectorizers and loop
-//! transformations are not run: it cleans up, selects instructions and allocates registers.
+//! transformations are not run on kernels: it cleans up, selects instructions and allocates registers.
 
+mod arithmetic;
 mod batch;
 mod defects;
 mod errors;
@@ -24,7 +25,7 @@ use weld_opt::Plan;
 use weld_runtime::abi::Kernel;
 
 use batch::Batch;
-pub use import::c_function;
+pub use import::libm_function;
 pub use isa::Isa;
 use jit::Namespace;
 use object::Object;

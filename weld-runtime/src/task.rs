@@ -7,9 +7,10 @@ use weld_data::Fault;
 
 use crate::abi::{Kernel, Tables};
 use crate::drill::count_down;
-use crate::heap::{Failure, Settings};
+use crate::heap::Failure;
 use crate::memory::{Arena, Budget};
 use crate::raw::Shared;
+use crate::settings::Settings;
 use crate::threads::Crew;
 
 /// Bits of the stop signal.

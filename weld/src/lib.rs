@@ -63,7 +63,7 @@ mod typed;
 mod variants;
 mod view;
 
-pub use weld_data::fork::Mutex as ForkSafeMutex;
+pub use weld_data::fork::{Lazy as ForkSafeLazy, Mutex as ForkSafeMutex};
 pub use weld_data::{BuilderKind, Fault, Literal, MergeOp, Scalar, Type, TypeKind, Value};
 pub use weld_ir::{Location, Param, builtin_names, literal_text, suggestion};
 pub use weld_llvm::Isa;

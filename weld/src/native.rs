@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 use weld_data::Fault;
 pub use weld_data::FloatModes;
 pub use weld_ir::{MathFn, UnaryOp};
-pub use weld_llvm::c_function;
+pub use weld_llvm::libm_function;
 pub use weld_opt::kernel;
 pub use weld_runtime::Block;
 use weld_runtime::Budget;
@@ -31,11 +31,10 @@ impl Code {
         options: &Options,
     ) -> Result<Code, Error> {
         on_large_stack(|| {
-            let unnamed = ("native".into(), weld_ir::Span::default());
             let plan = weld_opt::Plan {
                 functions,
                 tables: Arc::default(),
-                host_functions: vec![unnamed; host_functions.len()],
+                host_functions: vec!["native".into(); host_functions.len()],
                 loops: Vec::new(),
                 sites: Vec::new(),
             };

@@ -159,8 +159,7 @@ impl Pipeline<'_> {
         c_functions: &Addresses,
     ) -> Result<Compiled, Error> {
         let options = self.options;
-        let addresses: Vec<_> =
-            plan.host_functions.iter().map(|(name, _)| c_functions[name]).collect();
+        let addresses: Vec<_> = plan.host_functions.iter().map(|name| c_functions[name]).collect();
         let mut code = self.time(Phase::Generate, || machine_code(&plan, &addresses, options))?;
         if let Some(listings) = code.listings.take() {
             self.list(Stage::Llvm, &listings.llvm);

@@ -1,10 +1,10 @@
 //! Weld's errors as Python's exceptions.
 
-use pyo3::exceptions::{PyIndexError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use weld::ErrorKind;
 use weld_array::Check;
 
-use crate::from_python;
 use crate::split::Raised;
 
 pub fn to_python(py: Python<'_>, error: weld::Error) -> PyErr {
@@ -12,23 +12,29 @@ pub fn to_python(py: Python<'_>, error: weld::Error) -> PyErr {
         return raised.error.clone_ref(py);
     }
     let report = error.to_string();
-    exception(py, &format!("{:?}", error.kind()), report.strip_prefix("error: ").unwrap_or(&report))
+    let report = report.strip_prefix("error: ").unwrap_or(&report);
+    let class = match error.kind() {
+        ErrorKind::Configuration => return PyValueError::new_err(report.to_owned()),
+        ErrorKind::OutOfMemory => return PyMemoryError::new_err(report.to_owned()),
+        ErrorKind::Signature => return PyTypeError::new_err(report.to_owned()),
+        ErrorKind::Annotation => "AnnotationError",
+        ErrorKind::Compile => "CompileError",
+        ErrorKind::DivisionByZero => "DivisionError",
+        ErrorKind::Internal => "Error",
+        ErrorKind::MissingKey => "MissingKeyError",
+        ErrorKind::OutOfBounds => "OutOfBoundsError",
+        _ => "RunError",
+    };
+    exception(py, class, report)
 }
 
 pub fn unsupported(py: Python<'_>, reason: String) -> PyErr {
-    exception(py, "Unsupported", &reason)
+    exception(py, "UnsupportedError", &reason)
 }
 
-pub fn annotation_error(py: Python<'_>, name: &str, flaw: &str) -> PyErr {
-    exception(py, "Annotation", &format!("the annotation of `{name}` does not hold: {flaw}"))
-}
-
-fn exception(py: Python<'_>, kind: &str, report: &str) -> PyErr {
-    match from_python!(py, "weld._errors", "exception").and_then(|make| make.call1((kind, report)))
-    {
-        Ok(exception) => PyErr::from_value(exception),
-        Err(other) => other,
-    }
+fn exception(py: Python<'_>, class: &str, report: &str) -> PyErr {
+    let made = py.import("weld._errors").and_then(|errors| errors.call_method1(class, (report,)));
+    made.map_or_else(|other| other, PyErr::from_value)
 }
 
 pub fn array_error(py: Python<'_>, error: weld_array::Error) -> PyErr {

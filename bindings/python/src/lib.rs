@@ -45,9 +45,7 @@ mod _native {
     #[pymodule_export]
     use crate::capture::{Dispatcher, Fused};
     #[pymodule_export]
-    use crate::cluster::{
-        Costs, History, Node, Placement, Remote, partials_of, passes, place, program,
-    };
+    use crate::cluster::{Costs, History, Node, Placement, Remote, partials_of, passes, place};
     #[pymodule_export]
     use crate::compile::Program;
     #[pymodule_export]

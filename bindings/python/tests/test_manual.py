@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import weld
+
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -73,3 +75,18 @@ def test_the_readme_leads_to_every_page():
 def test_the_list_of_operations_is_current():
     script = runpy.run_path(str(ROOT / "scripts/operations"))
     assert script["PAGE"].read_text() == script["current_page"](), "run scripts/operations"
+
+
+def test_the_readmes_program_is_the_example():
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert (ROOT / "examples/revenue.weld").read_text().endswith(shown)
+
+
+def test_the_reserved_words():
+    page = (ROOT / "docs/language.md").read_text().partition("**Names**")[2]
+    reserved, free = (block.split() for block in page.split("```")[1:4:2])
+    for word in free:
+        assert weld.compile(f"|x: i32| let {word} = x; {word}")(7) == 7
+    for word in reserved:
+        with pytest.raises(weld.CompileError):
+            weld.compile(f"|x: i32| let {word} = x; x")(7)

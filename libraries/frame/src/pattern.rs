@@ -100,7 +100,12 @@ impl Pattern {
         loop {
             let (next, after) = (rest.next()?, rest.peek().copied());
             let is_character = match next {
-                ']' if !is_first => return Some(self.text.push(']')),
+                ']' if !is_first => {
+                    return {
+                        self.text.push(']');
+                        Some(())
+                    };
+                }
                 '[' | ']' => return None,
                 '-' | '&' | '~' | '|' if after == Some(next) => return None,
                 '-' if !is_first && after != Some(']') => {

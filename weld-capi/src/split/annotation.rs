@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use weld::split::{Function, Number, Split};
-use weld::{Error, ErrorKind, MergeOp, Object, Type};
+use weld::{Error, MergeOp, Object, Type};
 
 use super::host::HostSplit;
 
@@ -88,8 +88,7 @@ impl Annotation {
 
     /// The error for a call that does not fit, in the engine's words.
     pub fn broken(&self, flaw: impl fmt::Display) -> Error {
-        let message = format!("the annotation of `{}` does not hold: {flaw}", self.name);
-        Error::new(ErrorKind::Annotation, message)
+        weld::split::broken(&self.name, flaw)
     }
 
     /// A parameter as errors name it.

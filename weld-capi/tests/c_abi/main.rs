@@ -232,3 +232,21 @@ fn the_tutorial_in_the_manual_runs() {
     let [program, shown] = ["c", "text"].map(|it| blocks_in(page, it).collect::<String>());
     assert_eq!(output_of("tutorial", &program), shown);
 }
+
+/// C refuses a declaration that conflicts with the header's.
+#[test]
+fn the_prototypes_in_the_manual_are_the_headers() {
+    let declares = |block: &&str| !block.contains('{') && !functions_in(block).is_empty();
+    let prototypes: String = blocks_in(MANUAL, "c").filter(declares).collect();
+    assert!(functions_in(&prototypes).len() > 50);
+    let program = format!("#include <weld.h>\n{prototypes}int main(void) {{ return 0; }}\n");
+    assert_eq!(output_of("prototypes", &program), "");
+}
+
+#[test]
+fn the_annotation_in_the_manual_runs() {
+    let example = blocks_in(MANUAL, "c").find(|block| block.contains("cblas_daxpy")).unwrap();
+    let (body, calls) = example.split_once("\n\n").unwrap();
+    let program = include_str!("../c/manual_axpy.c").replace("BODY", body).replace("CALLS", calls);
+    assert_eq!(output_of("axpy", &program), "12 24\n");
+}

@@ -88,7 +88,7 @@ pub(crate) enum Form<'a> {
     },
     /// The standard macro `compare`, which the other forms cannot express for every type.
     Order,
-    /// `peek` and `bit`, which are not reserved words.
+    /// `peek`, `bit` and `word`, which are not reserved words.
     Peek,
     Bit,
     Word,

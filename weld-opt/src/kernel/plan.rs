@@ -28,7 +28,7 @@ pub struct Plan {
     pub functions: Vec<Function>,
     pub tables: Arc<Tables>,
     /// The C functions that it calls, each with the place of a call.
-    pub host_functions: Vec<(Arc<str>, Span)>,
+    pub host_functions: Vec<Arc<str>>,
     /// Every loop, in program order.
     pub loops: Vec<LoopReport>,
     /// The place in the source of each site that can fail, from site 1 on.

@@ -103,7 +103,7 @@ impl Printer<'_> {
             Expr::LoadShared(address) => format!("load_shared {address}"),
             Expr::Call(call, words) => format!("{}({})", call.name(), list(words)),
             Expr::CallHost(number, addresses) => {
-                format!("cudf {}({})", self.plan.host_functions[*number].0, list(addresses))
+                format!("cudf {}({})", self.plan.host_functions[*number], list(addresses))
             }
         }
     }

@@ -6,6 +6,7 @@ use weld_ir::{Op, Region, Val};
 use weld_runtime::abi::{BATCH_ROWS, Call, Filling, Form, offset};
 
 use super::Lower;
+use super::analysis::MOST_LANES;
 use super::builders::Open;
 use super::memory::layout;
 use crate::kernel::{Emitter, Expr, Inst, Prim, Reg, Test, Var};
@@ -14,7 +15,6 @@ pub const WORD: usize = 8;
 /// A batch of wide rows is shorter, so that it stays in the first cache.
 const BATCH_BYTES: usize = 32 << 10;
 const MOST_COLUMNS: usize = 256;
-const MOST_LANES: usize = 64;
 
 /// Merges that the runtime has not yet seen.
 #[derive(Clone, Copy)]

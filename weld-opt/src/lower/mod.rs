@@ -118,7 +118,7 @@ struct Output {
     functions: Vec<Function>,
     tables: Tables,
     type_numbers: FxHashMap<Type, usize>,
-    host_functions: Vec<(Arc<str>, Span)>,
+    host_functions: Vec<Arc<str>>,
     reports: FxHashMap<Val, LoopReport>,
     sites: Vec<Span>,
 }

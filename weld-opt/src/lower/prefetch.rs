@@ -100,15 +100,17 @@ impl Lower<'_> {
 
     /// The row before which a loop is to call [`Lower::look_ahead`]: 0 if its tables are small.
     pub(super) fn lookahead_end(&self, lookahead: &Lookahead, high: Reg, width: usize) -> Reg {
-        let is_large =
-            lookahead.targets.iter().fold(self.code.literal(false.into()), |any, &Target { table, .. }| {
+        let is_large = lookahead.targets.iter().fold(
+            self.code.literal(false.into()),
+            |any, &Target { table, .. }| {
                 let (_, len, size) = self.table(table);
                 let size = if self.is_table_of_rows(table) { CACHE_LINE } else { size };
                 self.code.or(
                     any,
                     self.code.test(Test::Below, self.code.size(LOOKAHEAD_BYTES / size), len),
                 )
-            });
+            },
+        );
         let end = self.code.sub(high, self.code.size(ROWS_AHEAD + width));
         self.code.select(is_large, end, self.code.int(0))
     }

@@ -198,8 +198,8 @@ impl Lower<'_> {
         mut words: &[Reg],
     ) -> Vec<Reg> {
         let known = &mut self.output.host_functions;
-        let number = known.iter().position(|(other, _)| other == name).unwrap_or_else(|| {
-            known.push((name.clone(), self.span));
+        let number = known.iter().position(|other| other == name).unwrap_or_else(|| {
+            known.push(name.clone());
             known.len() - 1
         });
         let spill = |&ty: &Type| {

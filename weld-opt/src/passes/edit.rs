@@ -1,7 +1,7 @@
 //! Tools for changing the IR: renaming values, copying statements and writing new ones.
 
 use rustc_hash::FxHashMap;
-use weld_data::{BuilderKind, Literal, Scalar, Type, TypeKind};
+use weld_data::{BuilderKind, Literal, MergeOp, Scalar, Type, TypeKind};
 use weld_ir::{BinaryOp, CompareOp, Op, Region, Span, Stmt, Val, Values};
 
 /// Values that stand for other values.
@@ -161,6 +161,10 @@ pub fn only_if(condition: Val, taken: bool, stmts: Vec<Stmt>, span: Span) -> Stm
     Stmt { op: Op::If, args: vec![condition], results: Vec::new(), regions, span }
 }
 
+pub fn count_builder() -> BuilderKind {
+    BuilderKind::Merger(Scalar::I64.into(), MergeOp::Add)
+}
+
 /// Appends new statements that share one span.
 pub struct Writer<'a> {
     pub values: &'a mut Values,
@@ -184,16 +188,17 @@ impl Writer<'_> {
         self.stmts.push(plain(Op::Merge, [&[handle], leaves].concat(), Vec::new(), self.span));
     }
 
-    /// An element that is one leaf, at an index that is known to be inside the vector.
-    /// Merges each element of a vector.
-    pub fn merge_all(&mut self, handle: Val, vector: Val) {
-        let element = self.values.ty(vector).element().expect("it is a vector");
+    /// Merges each element of a new vector, and gives that.
+    pub fn merge_all(&mut self, handle: Val) -> Val {
+        let element = self.values.ty(handle).as_builder().expect("it is one").merged();
+        let vector = self.values.fresh(Type::vec(element));
         let count = self.value(Op::Len, &[vector], Scalar::I64);
         self.for_loop(count, |writer, index| {
             let leaves = writer.values.fresh_leaves(element);
             writer.stmts.push(plain(Op::Element, vec![vector, index], leaves.clone(), writer.span));
             writer.merge(handle, &leaves);
         });
+        vector
     }
 
     /// From a builder's result, a vector whose elements give that again when they are merged.
@@ -205,6 +210,7 @@ impl Writer<'_> {
         }
     }
 
+    /// An element that is one leaf, at an index that is known to be inside the vector.
     pub fn element(&mut self, vector: Val, index: Val) -> Val {
         let ty = self.values.ty(vector).element().expect("it is a vector");
         self.value(Op::Element, &[vector, index], ty)

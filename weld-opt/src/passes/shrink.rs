@@ -9,11 +9,13 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use weld_data::{BuilderKind, MergeOp, Scalar};
+use weld_data::BuilderKind;
 use weld_ir::{BinaryOp, Func, Op, Region, Stmt, Val, Values};
 
 use super::builds::Build;
-use super::edit::{Renames, Writer, each_region, each_use, retain_flagged, structure_of};
+use super::edit::{
+    Renames, Writer, count_builder, each_region, each_use, retain_flagged, structure_of,
+};
 
 /// What is left of a vector's elements.
 enum Shrunk {
@@ -92,9 +94,7 @@ impl Shrinker {
                 Some(at) if used.is_empty() && is_regular => {
                     (Shrunk::Product(region.stmts[at].args[0], build.sites.len() as i64), None)
                 }
-                _ if used.is_empty() => {
-                    (Shrunk::Counted, Some(BuilderKind::Merger(Scalar::I64.into(), MergeOp::Add)))
-                }
+                _ if used.is_empty() => (Shrunk::Counted, Some(count_builder())),
                 _ if used.contains(&false) => {
                     let mut fields: Vec<_> = element.leaves().iter().map(|leaf| leaf.ty).collect();
                     retain_flagged(&mut fields, &used);

@@ -65,7 +65,7 @@ pub unsafe fn with_operator(scalar: Scalar, op: MergeOp, work: impl Combiner) {
 ///
 /// # Safety
 /// `at` has room for that many values of the numeric type `ty`.
-pub unsafe fn fill_identity(ty: Type, op: MergeOp, at: *mut u8, count: usize) {
+pub unsafe fn fill_neutral(ty: Type, op: MergeOp, at: *mut u8, count: usize) {
     if count == 0 {
         return;
     }

@@ -2,7 +2,7 @@
 
 use weld_data::{Fault, MergeOp, Type};
 
-use super::{Buffer, combine, fill_identity};
+use super::{Buffer, combine, fill_neutral};
 use crate::keyed::Share;
 use crate::memory::Arena;
 use crate::raw::Shared;
@@ -29,7 +29,7 @@ impl Fork {
         let mut buffer = Buffer::new(home);
         let data = buffer.extend(arenas, len, element.size())?;
         // SAFETY: the room was just made.
-        unsafe { fill_identity(element, op, data, len) };
+        unsafe { fill_neutral(element, op, data, len) };
         Ok(Fork::Buffer(buffer))
     }
 

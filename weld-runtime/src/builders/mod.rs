@@ -15,5 +15,5 @@ mod fork;
 
 pub use buffer::Buffer;
 pub use collect::Collector;
-pub use combine::{Combiner, combine, fill_identity, with_operator};
+pub use combine::{Combiner, combine, fill_neutral, with_operator};
 pub use fork::{Fork, join_cells};

@@ -10,7 +10,7 @@ use super::lock;
 use super::places::{Places, count_places};
 use super::split::{Split, States};
 use crate::abi::{Kernel, LoopInfo};
-use crate::builders::{Buffer, Collector, Fork, combine, fill_identity, join_cells};
+use crate::builders::{Buffer, Collector, Fork, combine, fill_neutral, join_cells};
 use crate::heap::Failure;
 use crate::keyed::{Share, join_shares};
 use crate::memory::Arena;
@@ -285,7 +285,7 @@ unsafe fn targets(
             BuilderKind::Merger(ty, op) => {
                 let first = scratch.allocate(split.segments, ty.size())?;
                 // SAFETY: the room was just allocated.
-                unsafe { fill_identity(ty, op, first, split.segments) };
+                unsafe { fill_neutral(ty, op, first, split.segments) };
                 Target::Partials { first: Shared::new(first), size: ty.size() }
             }
             BuilderKind::Vec(element) if let Some(places) = places => Target::InPlace {

@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use super::LoopCall;
-use crate::heap::Grain;
+use crate::settings::Grain;
 
 const MOST_SEGMENTS: usize = 1024;
 /// Enough for threads that run at different speeds to finish together.

@@ -10,7 +10,7 @@ use super::cache::{self, Key};
 use super::object::Node;
 use super::program::{Program, Structure};
 use super::schedule::Schedule;
-use super::split::{self, Phase, Stop};
+use super::split::{self, PlannedStage, Stop};
 use super::stats::Event;
 use super::value::Memory;
 use crate::guard::{on_stack_for, without_panics};
@@ -60,7 +60,7 @@ fn compute(
             slots.iter().map(input).collect()
         };
         match phase {
-            Phase::Program(stage) => {
+            PlannedStage::Program(stage) => {
                 let results =
                     run(&stage.structure, &inputs(&stage.inputs, stage.end), context, heap)?;
                 stage
@@ -69,7 +69,7 @@ fn compute(
                     .zip(results)
                     .for_each(|(&slot, value)| values[slot] = Some(value));
             }
-            Phase::Pipeline(stage) => {
+            PlannedStage::Pipeline(stage) => {
                 for (slot, value) in
                     split::run(&stage, &inputs(&stage.inputs, stage.end), context, heap)?
                 {

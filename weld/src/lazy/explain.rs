@@ -8,8 +8,8 @@ use weld_ir::Source;
 use super::Fragment;
 use super::object::Node;
 use super::program::{Operand, Structure};
-use super::schedule::{Schedule, Stage};
-use super::split::{Phase, PipelineExplanation, explain_pipeline, phases};
+use super::schedule::{ProgramStage, Schedule};
+use super::split::{PipelineExplanation, PlannedStage, explain_pipeline, phases};
 use crate::guard::on_large_stack;
 use crate::text::Joined;
 use crate::{Error, Explanation, pipeline};
@@ -71,8 +71,8 @@ pub(super) fn explain(roots: &[&Node]) -> Result<GraphExplanation, Error> {
         let (mut programs, mut pipelines) = (Vec::new(), Vec::new());
         for phase in &phases {
             match phase {
-                Phase::Program(stage) => programs.push(explain_stage(stage)),
-                Phase::Pipeline(it) => {
+                PlannedStage::Program(stage) => programs.push(explain_stage(stage)),
+                PlannedStage::Pipeline(it) => {
                     pipelines.push(explain_pipeline(&schedule, it, programs.len()))
                 }
             }
@@ -81,7 +81,7 @@ pub(super) fn explain(roots: &[&Node]) -> Result<GraphExplanation, Error> {
     })
 }
 
-fn explain_stage(stage: &Stage) -> ProgramExplanation {
+fn explain_stage(stage: &ProgramStage) -> ProgramExplanation {
     let structure = &stage.structure;
     let number = |&operand: &Operand| match operand {
         Operand::Input(input) => stage.inputs[input] + 1,

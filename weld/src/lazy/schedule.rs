@@ -35,7 +35,7 @@ pub struct Slot {
 }
 
 /// One program of an evaluation.
-pub struct Stage {
+pub struct ProgramStage {
     pub structure: Arc<Structure>,
     /// The slots of its inputs, its steps and its outputs.
     pub inputs: Vec<usize>,
@@ -93,7 +93,7 @@ impl Schedule {
     }
 
     /// The programs for some fragments that run one after the other.
-    pub fn programs(&self, mut steps: &[usize]) -> impl Iterator<Item = Stage> {
+    pub fn programs(&self, mut steps: &[usize]) -> impl Iterator<Item = ProgramStage> {
         std::iter::from_fn(move || {
             let mut size = 0;
             let fitting = steps.iter().take_while(|&&step| {
@@ -113,7 +113,7 @@ impl Schedule {
             .expect("a program's step is a fragment")
     }
 
-    fn stage(&self, steps: Vec<usize>) -> Stage {
+    fn stage(&self, steps: Vec<usize>) -> ProgramStage {
         let mut structure = Structure::default();
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         let mut operands = FxHashMap::with_capacity_and_hasher(steps.len(), Default::default());
@@ -134,7 +134,7 @@ impl Schedule {
                 outputs.push(number);
             }
         }
-        Stage { structure: Arc::new(structure), inputs, steps, outputs, end }
+        ProgramStage { structure: Arc::new(structure), inputs, steps, outputs, end }
     }
 }
 

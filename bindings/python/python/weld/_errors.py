@@ -1,5 +1,8 @@
 """Weld's own exceptions. A fused function raises NumPy's."""
 
+import operator
+from typing import SupportsIndex
+
 
 class Error(Exception):
     """Any failure of Weld's."""
@@ -40,24 +43,13 @@ class NotFusedWarning(UserWarning):
     """A function runs as it is, because its source cannot be had."""
 
 
-_BY_KIND: dict[str, type[Exception]] = {
-    "Annotation": AnnotationError,
-    "Compile": CompileError,
-    "Configuration": ValueError,
-    "DivisionByZero": DivisionError,
-    "Internal": Error,
-    "MissingKey": MissingKeyError,
-    "OutOfBounds": OutOfBoundsError,
-    "OutOfMemory": MemoryError,
-    "Signature": TypeError,
-    "Unsupported": UnsupportedError,
-}
-
-
-def exception(kind: str, report: str) -> Exception:
-    """The exception for one of the engine's kinds of error."""
-    return _BY_KIND.get(kind, RunError)(report)
-
-
 def broken(name: str, flaw: str) -> AnnotationError:
     return AnnotationError(f"the annotation of `{name}` does not hold: {flaw}")
+
+
+def checked_count(name: str, count: object, least: int) -> int:
+    if not isinstance(count, SupportsIndex):
+        raise TypeError(f"{name} must be an integer, not {type(count).__name__}")
+    if (number := operator.index(count)) < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}")
+    return number

@@ -16,12 +16,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from weld import _native
 from weld._errors import UnsupportedError
-from weld._lazy import LazyArray, array, each, leaves
+from weld._lazy import LazyArray, array
+from weld._nests import each, leaves
 from weld._owning import is_table, owned, pandas
 from weld._printing import printed
+from weld._replay import Link, follow
 
-# A call, or without arguments an attribute.
-Link = tuple[str, tuple[Any, ...] | None, dict[str, Any]]
 Contents = _native.LazyTable
 Operator = Callable[[Any, Any], Any]
 
@@ -362,7 +362,8 @@ class LazyAccessor(_Subject):
 
     def _in_pandas(self) -> Any:
         if self._made is None or self._made[0] is not self._start._native:
-            self._made = self._start._native, _replay(self._start.to_pandas(), self._links)
+            made = follow(self._start.to_pandas(), each(_plain, self._links))
+            self._made = self._start._native, made
         return self._made[1]
 
 
@@ -444,13 +445,6 @@ def _compute(nest: Any) -> None:
     )
 
 
-def _replay(subject: Any, links: list[Link]) -> Any:
-    for name, args, keywords in each(_plain, links):
-        member = getattr(subject, name)
-        subject = member if args is None else member(*args, **keywords)
-    return subject
-
-
 def _follow(start: LazyTable, links: list[Link], accessor: LazyAccessor | None = None) -> Any:
     """The result of some links, of which all but the last lead to `accessor`."""
     name, args, keywords = links[-1]
@@ -471,12 +465,10 @@ def _follow(start: LazyTable, links: list[Link], accessor: LazyAccessor | None =
         return found[0]
     _compute((start, links))
     table, is_pure = start.to_pandas(), _native.is_pure(name, keywords)
-    if name in ("__len__", "eval", "query"):
-        is_pure = not keywords.get("inplace")
     if is_pure and accessor is not None:
-        result = _replay(accessor._in_pandas(), links[-1:])
+        result = follow(accessor._in_pandas(), each(_plain, links[-1:]))
     else:
-        result = _replay(table, links)
+        result = follow(table, each(_plain, links))
     if _is_pandas(type(result)) and type(result).__name__.endswith(_ACCESSORS):
         return LazyAccessor(start, links, type(result), result)
     if not is_pure:

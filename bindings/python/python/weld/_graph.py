@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 import functools
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 from weld import _native
 from weld._frame import LazyTable
-from weld._lazy import LazyArray, each, leaves
+from weld._lazy import LazyArray
+from weld._nests import each, leaves
 from weld._report import Report
 from weld._split.lazy import LazyObject
 
@@ -112,9 +112,12 @@ def evaluate(*values: Any) -> Any:
 def explain(*values: Any) -> Report:
     """Show the program for these lazy values: its fragments, and the loops that they become."""
     remote = [it for it in leaves(values) if isinstance(it, _native.Remote)]
-    if remote:
-        return Report(sys.modules["weld._cluster.collecting"].explain(remote))
     programs = _native.explain(*_natives(values))
-    report = Report("\n".join(programs))
+    parts = list(programs)
+    if remote:
+        from weld._cluster import collecting  # noqa: PLC0415
+
+        parts.append(collecting.explain(remote))
+    report = Report("\n".join(parts))
     report.programs = tuple(programs)
     return report

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from weld import _native
 from weld._errors import UnsupportedError
+from weld._nests import each, leaves
 
 # These change their first argument.
 _CHANGING_FUNCTIONS = {"copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
@@ -263,24 +263,6 @@ def _proper(value: Any) -> Any:
 
 def _lazies_in(value: Any) -> list[LazyArray]:
     return [item for item in leaves(value) if isinstance(item, LazyArray)]
-
-
-def leaves(value: Any) -> list[Any]:
-    """What `each` would convert."""
-    found: list[Any] = []
-    each(found.append, value)
-    return found
-
-
-def each(convert: Callable[[Any], Any], value: Any) -> Any:
-    """The same containers, with all else in them converted."""
-    if type(value) in (list, tuple, deque):
-        return type(value)(each(convert, item) for item in value)
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(each(convert, item) for item in value)
-    if type(value) is dict:
-        return {key: each(convert, item) for key, item in value.items()}
-    return convert(value)
 
 
 def array(a: ArrayLike, dtype: DTypeLike | None = None, *, copy: bool = True) -> LazyArray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 import sys
 import time
 from collections.abc import Callable
@@ -11,11 +10,11 @@ from typing import Any, Literal, TypeVar
 
 from weld import _native
 from weld._cluster.iterations import Iterations
-from weld._errors import UnsupportedError
+from weld._errors import UnsupportedError, checked_count
 from weld._fuse import FusedFunction, fuse
 from weld._graph import compute
 from weld._jit import JitFunction
-from weld._lazy import leaves
+from weld._nests import leaves
 from weld._report import Report, counted
 from weld._split.freezing import Freezer
 
@@ -56,8 +55,8 @@ class Loop:
         if objective not in ("time", "cost"):
             raise ValueError(f"the objective is 'time' or 'cost', not {objective!r}")
         for name, count, least in [("partitions", partitions, 1), ("fan_in", fan_in, 2)]:
-            if count is not None and operator.index(count) < least:
-                raise ValueError(f"{name} must be at least {least}, not {count}")
+            if count is not None:
+                checked_count(name, count, least)
         for name, function in [("condition", condition), ("body", body)]:
             if not callable(function):
                 raise TypeError(f"the {name} must be a function, not {type(function).__name__}")

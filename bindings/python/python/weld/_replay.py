@@ -103,3 +103,13 @@ def added_at(array: NDArray[Any], key: Any, value: Any) -> NDArray[Any]:
     new = array.copy("K")
     np.add.at(new, key, value)
     return new
+
+
+# A call, or without arguments an attribute.
+Link = tuple[str, tuple[Any, ...] | None, dict[str, Any]]
+
+
+def follow(start: Any, links: Sequence[Link]) -> Any:
+    for name, args, keywords in links:
+        start = getattr(start, name) if args is None else getattr(start, name)(*args, **keywords)
+    return start

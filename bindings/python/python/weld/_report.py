@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import linecache
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from types import CodeType
@@ -61,9 +60,7 @@ def _stage(steps: list[str | None], serial_because: str | None, ends: list[str])
         for _ in (same if name else [0])
     ]
     threads = f" on one thread, for `{serial_because}`" if serial_because else ""
-    reasons = dict.fromkeys(
-        re.sub(r"#\d+( array)?", "compiled code", end.partition(", since ")[2]) for end in ends
-    )
+    reasons = dict.fromkeys(ends)
     return f"\n  stage{threads}: {', '.join(names)}\n    ends, since {'; '.join(reasons)}"
 
 

@@ -1,11 +1,11 @@
 """What holds for the whole process."""
 
-import operator
 import os
 from types import EllipsisType
 from typing import Any
 
 from weld import _native
+from weld._errors import checked_count
 
 _LEAST = {"threads": 1, "memory_limit": 1, "min_elements": 0}
 
@@ -33,8 +33,8 @@ def configure(
     given: dict[str, Any] = dict(zip(_settings, values, strict=True))
     new = _settings | {name: value for name, value in given.items() if value is not ...}
     for name, least in _LEAST.items():
-        if new[name] is not None and operator.index(new[name]) < least:
-            raise ValueError(f"{name} must be at least {least}, not {new[name]}")
+        if new[name] is not None:
+            checked_count(name, new[name], least)
     if cache_dir is not ...:
         _native.configure_cache(cache_dir)
     _native.configure(**new)

@@ -9,6 +9,7 @@
 //! | what is pending, and how it ends | `session.rs`, `tables.rs` |
 //! | how operations become pending | `record.rs`, `record_pandas.rs`, `jitted.rs`, `splits.rs` |
 //! | operations on distributed values | `remote.rs` |
+//! | what `explain` is told | `report.rs` |
 //! | what must end before NumPy or Python may look at an object | `expose.rs` |
 
 mod access;
@@ -23,6 +24,7 @@ mod profile;
 mod record;
 mod record_pandas;
 mod remote;
+mod report;
 mod session;
 mod splits;
 mod tables;

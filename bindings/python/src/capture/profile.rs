@@ -139,7 +139,12 @@ impl Profile {
         let has_lost = record.plain_time.is_some_and(|plain| plain < record.captured_time);
         record.losses = if has_lost && !tally.is_cold { record.losses + 1 } else { 0 };
         record.plain_calls_left = match tally.soonest {
-            _ if tally.is_cold || tally.saves_memory || tally.spared > CLEAR_GAIN.0 * time + CLEAR_GAIN.1 => 0,
+            _ if tally.is_cold
+                || tally.saves_memory
+                || tally.spared > CLEAR_GAIN.0 * time + CLEAR_GAIN.1 =>
+            {
+                0
+            }
             _ if tally.spared > 0.0 && record.plain_time.is_none() => LEAST_TIMINGS,
             _ if tally.spared > 0.0 && record.losses < LEAST_TIMINGS => 0,
             Some(calls) => calls.min(PAUSES[1]),

@@ -11,11 +11,11 @@ use weld_array::{DType, Layout};
 
 use super::profile::{Idleness, Tally};
 use super::tables::Tables;
-use crate::deferred::{Account, Batch, Failure, Outlook, Repeats, Site, Step, Value};
+use crate::deferred::{Account, Batch, Failure, Outlook, Repeats, Step, Value};
 use crate::errors::array_error;
 use crate::from_python;
 use crate::numpy::{NdArray, abandon, fill, move_view, overlap, placeholder, scalar_placeholder};
-use crate::settings::{context, count_fallback, is_steady, min_elements};
+use crate::settings::{context, is_steady, min_elements};
 use crate::split::value_of;
 
 /// With more ranges than this, all memory counts as being read.
@@ -366,47 +366,6 @@ impl Session {
                 .chain([&deferred.object])
                 .for_each(|object| abandon(object.bind(py)));
         }
-    }
-
-    pub fn note_fallback(&mut self, py: Python<'_>, name: &str, reason: &str) -> PyResult<()> {
-        count_fallback();
-        let Some(report) = &self.entry.report else { return Ok(()) };
-        let place = Site::current(py).map(|site| (site.code, site.line));
-        report.bind(py).append(("fallback", vec![(name, place)], reason))
-    }
-
-    /// Tells `explain` of the programs that some steps have become. A step without a site is at this line.
-    pub fn report<'s>(
-        &self,
-        py: Python<'_>,
-        steps: impl Iterator<Item = (&'s str, Option<&'s Site>)>,
-        Account { explanations, error }: &Account,
-    ) -> PyResult<()> {
-        let programs = || explanations.iter().flat_map(|explanation| &explanation.programs);
-        let pipelines = || explanations.iter().flat_map(|explanation| &explanation.pipelines);
-        let has_news =
-            programs().next().is_some() || pipelines().next().is_some() || error.is_some();
-        let Some(report) = self.entry.report.as_ref().filter(|_| has_news) else {
-            return Ok(());
-        };
-        let here = Site::current(py);
-        let place = |site: &Site| (site.code.clone_ref(py), site.line);
-        let steps: Vec<_> =
-            steps.map(|(name, site)| (name, site.or(here.as_ref()).map(place))).collect();
-        if let Some(error) = error.as_ref().map(ToString::to_string) {
-            let reason =
-                format!("the program failed: {}", error.lines().next().unwrap_or_default());
-            return report.bind(py).append(("fallback", steps, reason));
-        }
-        let loops = programs().map(|program| program.fusion.loops.len()).sum::<usize>();
-        let text = explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
-        let stage = |stage: &weld::split::PipelineExplanation| {
-            let steps =
-                stage.steps.iter().map(|step| (!step.is_compiled).then(|| step.name.clone()));
-            (steps.collect::<Vec<_>>(), stage.serial_because.clone(), stage.ends.clone())
-        };
-        let stages: Vec<_> = pipelines().map(stage).collect();
-        report.bind(py).append(("program", steps, (loops, text, stages)))
     }
 }
 

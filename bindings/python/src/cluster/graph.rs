@@ -51,11 +51,6 @@ impl Node {
     }
 
     #[getter]
-    fn pattern(&self) -> u128 {
-        self.0.pattern().0
-    }
-
-    #[getter]
     fn rows(&self) -> u128 {
         self.0.rows().0
     }
@@ -88,12 +83,6 @@ impl History {
 
 fn plain(Program { text, constants }: Program<Host>) -> (String, Vec<Node>) {
     (text, constants.into_iter().map(Node).collect())
-}
-
-/// The text and the constants of the program from some nodes to others.
-#[pyfunction]
-pub fn program(known: Vec<Bound<'_, Node>>, outputs: Vec<Bound<'_, Node>>) -> (String, Vec<Node>) {
-    plain(Program::new(&natives(&known), &natives(&outputs)))
 }
 
 /// The fields of each pass, in tuples.

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
 pub use self::costs::Costs;
-pub use self::graph::{History, Node, passes, program};
+pub use self::graph::{History, Node, passes};
 pub use self::rules::{Placement, partials_of, place};
 use crate::operations::items_of;
 

@@ -16,23 +16,23 @@ const MOST_DEPTH: usize = 8;
 #[pyclass(frozen, module = "weld._native")]
 pub struct Placement(pub(super) weld_cluster::Placement);
 
+impl Placement {
+    /// For a step that no rule has placed, which may read any column.
+    const fn unruled(effect: Effect) -> Placement {
+        Placement(weld_cluster::Placement::Partition(effect, Usage::All))
+    }
+}
+
 #[pymethods]
 impl Placement {
-    /// For a step that no rule has placed. It reads its result's columns and `columns`, or else any.
-    #[new]
-    #[pyo3(signature = (effect, columns = None))]
-    fn new(effect: &str, columns: Option<Vec<String>>) -> Placement {
-        let effect = match effect {
-            "same" => Effect::Same,
-            "view" => Effect::View,
-            "new rows" => Effect::NewRows,
-            _ => Effect::Reduces,
-        };
-        Placement(weld_cluster::Placement::Partition(
-            effect,
-            columns.map_or(Usage::All, Usage::Also),
-        ))
-    }
+    #[classattr]
+    const SAME: Placement = Placement::unruled(Effect::Same);
+    #[classattr]
+    const VIEW: Placement = Placement::unruled(Effect::View);
+    #[classattr]
+    const NEW_ROWS: Placement = Placement::unruled(Effect::NewRows);
+    #[classattr]
+    const REDUCES: Placement = Placement::unruled(Effect::Reduces);
 
     /// The kind of state, if it is a reduction over the rows.
     #[getter]

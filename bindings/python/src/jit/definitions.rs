@@ -36,7 +36,7 @@ impl Definition {
         if let Some(definition) = kept {
             return Ok(Ok(definition));
         }
-        let found = from_python!(py, "weld._jit", "definition_of")?.call1((function, code))?;
+        let found = from_python!(py, "weld._jit_host", "definition_of")?.call1((function, code))?;
         if let Ok(reason) = found.extract::<String>() {
             return Ok(Err(reason));
         }

@@ -346,6 +346,6 @@ impl<'py> Surroundings<'_, 'py> {
 }
 
 fn builtin_name(value: &Object<'_>) -> PyResult<Option<String>> {
-    let name = from_python!(value.py(), "weld._jit", "builtin_name")?.call1((value,))?;
+    let name = from_python!(value.py(), "weld._jit_host", "builtin_name")?.call1((value,))?;
     name.extract::<Option<String>>()
 }

@@ -36,7 +36,7 @@ fn refuse<T>(path: &str, why: impl std::fmt::Display) -> Result<T, Refusal> {
 
 /// What a value that is not data is, and what to write instead.
 pub fn why_refused(value: &Object<'_>) -> PyResult<String> {
-    from_python!(value.py(), "weld._jit", "why_refused")?.call1((value,))?.extract::<String>()
+    from_python!(value.py(), "weld._jit_host", "why_refused")?.call1((value,))?.extract::<String>()
 }
 
 pub struct Survey<'py> {

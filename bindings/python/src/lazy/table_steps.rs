@@ -16,7 +16,7 @@ use super::steps::may_defer;
 use super::table::LazyTable;
 use crate::deferred::{Batch, Outlook, Repeats};
 use crate::operations::{Catalog, Deferral, Refusal};
-use crate::pandas::{Attempts, Chain, Function, Lowered, Pandas, Route};
+use crate::pandas::{Attempts, Chain, Function, Lowered, Pandas, READING_THE_CALLER, Route};
 use crate::settings::{count_fallback, min_elements};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -151,6 +151,10 @@ pub fn apply<'py>(
 
 /// Whether a call of pandas' method of this name only reads.
 #[pyfunction]
-pub fn is_pure(name: &str, keywords: &Bound<'_, PyDict>) -> bool {
-    Pandas::is_pure(name, Some(keywords))
+pub fn is_pure(name: &str, keywords: &Bound<'_, PyDict>) -> PyResult<bool> {
+    // A lazy frame has put the caller's variables among the keywords.
+    if name == "__len__" || READING_THE_CALLER.contains(&name) {
+        return Ok(!keywords.get_item("inplace")?.map_or(Ok(false), |it| it.is_truthy())?);
+    }
+    Ok(Pandas::is_pure(name, Some(keywords)))
 }

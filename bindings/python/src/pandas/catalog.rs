@@ -39,18 +39,11 @@ const CLASSES: [(Class, &str); 11] = [
     (Class::ILoc, "iloc"),
 ];
 
-/// Of pandas' functions and methods, those that change an argument or a setting, or look at the caller.
-const IMPURE: &[&str] = &[
-    "eval",
-    "insert",
-    "isetitem",
-    "option_context",
-    "pop",
-    "query",
-    "reset_option",
-    "set_option",
-    "update",
-];
+/// Of pandas' functions and methods, those that change an argument or a setting.
+const WRITING: &[&str] =
+    &["insert", "isetitem", "option_context", "pop", "reset_option", "set_option", "update"];
+/// Those that look at their caller's variables.
+pub const READING_THE_CALLER: &[&str] = &["eval", "query"];
 
 pub struct Pandas {
     classes: Vec<Py<PyAny>>,
@@ -129,7 +122,10 @@ impl Pandas {
     /// Whether a call of pandas' function of this name only reads its arguments.
     pub fn is_pure(name: &str, keywords: Option<&Bound<'_, PyDict>>) -> bool {
         let is_in_place = keywords.is_some_and(|all| all.contains("inplace").unwrap_or(true));
-        !is_in_place && !IMPURE.contains(&name) && (!name.starts_with('_') || name == "__getitem__")
+        !is_in_place
+            && !WRITING.contains(&name)
+            && !READING_THE_CALLER.contains(&name)
+            && (!name.starts_with('_') || name == "__getitem__")
     }
 }
 

@@ -36,7 +36,7 @@ mod rows;
 mod table;
 
 pub use self::attempts::Attempts;
-pub use self::catalog::{Class, Pandas};
+pub use self::catalog::{Class, Pandas, READING_THE_CALLER};
 pub use self::chain::{Chain, Lowered};
 pub use self::functions::Function;
 pub use self::import::read;

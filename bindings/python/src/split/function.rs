@@ -89,7 +89,7 @@ pub fn check_pieces<'py>(
     py: Python<'py>,
     annotated: Annotated<'py>,
     inputs: Vec<Bound<'py, PyAny>>,
-    trials: u64,
+    rounds: u64,
 ) -> PyResult<()> {
     let object = |((_, port), input): (&(usize, Port<'py>), Bound<'py, PyAny>)| {
         let is_flat = matches!(port.form(), Form::Array { shape, .. } if shape.len() == 1);
@@ -98,6 +98,6 @@ pub fn check_pieces<'py>(
     };
     let objects = annotated.inputs.iter().zip(inputs).map(object).collect::<PyResult<Vec<_>>>()?;
     let function = annotated.function()?;
-    run(py, &mut context(), |context| function.check(&objects, 0..trials, context))?
+    run(py, &mut context(), |context| function.check(&objects, 0..rounds, context))?
         .map_err(|error| to_python(py, error))
 }

@@ -3,12 +3,12 @@
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use weld::split::{Number, Split};
+use weld::split::{Number, Split, broken};
 use weld::{Object, Type};
 use weld_array::{DType, Dims, Layout, Output, Scalar};
 
 use super::host::{HostType, object_of};
-use crate::errors::{annotation_error, to_python};
+use crate::errors::to_python;
 use crate::from_python;
 use crate::numpy::{NdArray, descr_of, dtype_of, view_in};
 use crate::values::proper_booleans;
@@ -150,7 +150,7 @@ impl Form {
         if !NdArray::of(&piece).is_some_and(fits) {
             let details = (piece, descr_of(py, *dtype)?, shape.to_vec(), *axis);
             let flaw = from_python!(py, "weld._split.ports", "misfit")?.call1(details)?;
-            return Err(annotation_error(py, name, &flaw.to_string()));
+            return Err(to_python(py, broken(name, flaw)));
         }
         // What others hold, such as a buffer of the function's, may change.
         if !NdArray::of(&piece).is_some_and(|it| it.is_contiguous() && it.is_private()) {

@@ -15,14 +15,14 @@ use crate::op::{Builder, Comparison, Op, Operator};
 use crate::runtime::{self, ASCII, Call, EMPTY, UNORDERED};
 
 /// The function that CPython's `math` calls. Linking it by name could give Rust's own, as for `cbrt`.
-fn c_function(name: &str) -> usize {
+fn libm_function(name: &str) -> usize {
     unsafe extern "C" {
         fn fmod(x: f64, y: f64) -> f64;
     }
     match name {
         // Any is exact, and Rust's is the faster.
         "fmod" => (fmod as *const ()).expose_provenance(),
-        _ => weld::native::c_function(name).expect("the C library has it"),
+        _ => weld::native::libm_function(name).expect("the C library has it"),
     }
 }
 
@@ -117,7 +117,7 @@ impl Target for Lowering<'_, '_> {
             ("copysign", _) => Expr::Binary(kernel::Arith::CopySign, reg, operands[1].reg),
             _ => {
                 let wide = operands.iter().map(|&it| self.convert(it, Scalar::F64).reg).collect();
-                let call = Expr::CallHost(self.host_function(c_function(name)), wide);
+                let call = Expr::CallHost(self.host_function(libm_function(name)), wide);
                 return self
                     .convert(operand(self.code.define(Prim::F64, call), Scalar::F64), scalar);
             }

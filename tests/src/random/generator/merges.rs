@@ -115,7 +115,8 @@ impl Generator {
         {
             return looped;
         }
-        let ignores_order = !target.kinds().any(BuilderKind::is_ordered) && self.dice.percent(60);
+        let ignores_order =
+            !target.kinds().any(BuilderKind::result_shows_order) && self.dice.percent(60);
         let unordered = if ignores_order { self.unordered_source() } else { None };
         let has_index = unordered.is_none();
         let source = unordered.unwrap_or_else(|| self.source(size / 2));

@@ -12,7 +12,7 @@ impl Generator {
     pub fn simd_loops(&mut self, builder: &Expr, target: &Target, size: usize) -> Option<Expr> {
         let kind = target.ty.as_builder().filter(|_| !target.approximate)?;
         let ty = kind.merged();
-        let is_exact = kind.is_ordered() || !holds_float(ty);
+        let is_exact = kind.result_shows_order() || !holds_float(ty);
         if !is_numbers(ty) || !is_exact || matches!(kind, BuilderKind::VecMerger(..)) {
             return None;
         }

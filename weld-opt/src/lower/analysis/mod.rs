@@ -24,4 +24,4 @@ pub use lookahead::{Lookahead, Target};
 pub use merges::{Count, MergeCounts};
 pub use runs::{Bound, Runs};
 pub use shapes::Shape;
-pub use widening::{Widening, widen};
+pub use widening::{MOST_LANES, Widening, widen};

@@ -15,7 +15,7 @@ use super::{Facts, Lookahead, Runs, early_probes, is_open_ended};
 use crate::kernel::VectorUnit;
 
 /// A mask must fit a word.
-const MOST_LANES: usize = 64;
+pub const MOST_LANES: usize = 64;
 /// The cycles per row that vectorizing must save to be worth loops that run by lane.
 const GAIN_OVER_LONE_LOOPS: i64 = 40;
 /// Bounds on the instructions of an innermost loop and of a whole body, for the time to compile.

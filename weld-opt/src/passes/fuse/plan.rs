@@ -25,7 +25,7 @@ pub struct Group {
     /// The count or the condition.
     pub operand: Val,
     size: usize,
-    calls_c: bool,
+    calls_host: bool,
 }
 
 /// Loops that run at each merge into a filtered or flattened vector.
@@ -83,8 +83,8 @@ impl<'a> Planner<'a> {
                 }
                 _ => continue,
             }
-            let (operand, size, calls_c) = (stmt.args[0], node.size, node.calls_c);
-            groups.insert(id, Group { members: vec![id], operand, size, calls_c });
+            let (operand, size, calls_host) = (stmt.args[0], node.size, node.calls_host);
+            groups.insert(id, Group { members: vec![id], operand, size, calls_host });
         }
         let plan =
             Plan { order: Vec::new(), groups, nests: FxHashMap::default(), is_change: false };
@@ -151,8 +151,8 @@ impl<'a> Planner<'a> {
         pair.sort_by_key(|group| group.members.len());
         let [small, mut large] = pair;
         large.members.extend(small.members);
-        let (size, calls_c) = (small.size + large.size, small.calls_c || large.calls_c);
-        self.plan.groups.insert(leader, Group { operand, size, calls_c, ..large });
+        let (size, calls_host) = (small.size + large.size, small.calls_host || large.calls_host);
+        self.plan.groups.insert(leader, Group { operand, size, calls_host, ..large });
     }
 
     /// The leaders of the groups of loops, each with its first loop, in program order.
@@ -215,7 +215,7 @@ impl<'a> Planner<'a> {
 
         let [mut outer, group] = self.take_pair(producer, consumer);
         outer.size += size * copies;
-        outer.calls_c |= group.calls_c;
+        outer.calls_host |= group.calls_host;
         self.placements
             .extend(group.members.iter().map(|&node| (node, Placement { depth, copies })));
         self.plan.groups.insert(leader, outer);
@@ -256,8 +256,8 @@ impl<'a> Planner<'a> {
     }
 
     fn join_sibling(&mut self, a: usize, b: usize) -> Result<(), Reason> {
-        let calls_c = [a, b].map(|node| self.plan.groups[&self.graph.leader(node)].calls_c);
-        if calls_c[0] == calls_c[1] { self.join_loops(a, b) } else { Err(Reason::CallsC) }
+        let calls_host = [a, b].map(|node| self.plan.groups[&self.graph.leader(node)].calls_host);
+        if calls_host[0] == calls_host[1] { self.join_loops(a, b) } else { Err(Reason::CallsC) }
     }
 
     /// Joins branches on one condition, so that the loops and filters in them can meet.

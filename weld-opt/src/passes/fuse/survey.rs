@@ -47,7 +47,7 @@ pub struct Node {
     pub span: Span,
     pub size: usize,
     pub depth: usize,
-    pub calls_c: bool,
+    pub calls_host: bool,
     /// The vectors that a loop reads at its index.
     pub reads: Vec<(Val, Span)>,
     /// Another use that it has for its index.
@@ -191,7 +191,7 @@ impl Surveyor<'_> {
     fn add(&mut self, stmt: &Stmt, can_fail: bool) -> usize {
         let span = stmt.span;
         let gate = if self.facts.may_not_end(stmt) { self.gate(span) } else { None };
-        let calls_c = holds(stmt, &|inner| matches!(inner.op, Op::Cudf { .. }));
+        let calls_host = holds(stmt, &|inner| matches!(inner.op, Op::Cudf { .. }));
         let (size, depth) = (size(stmt), depth(stmt));
         let mut definers = stmt.args.iter().map(|&arg| self.survey.definer(arg));
         let is_given_length = match stmt.op {
@@ -199,8 +199,14 @@ impl Surveyor<'_> {
             Op::SameCount => definers.flatten().any(|node| self.survey.nodes[node].is_given_length),
             _ => false,
         };
-        let id =
-            self.add_node(Node { span, size, depth, calls_c, is_given_length, ..Node::default() });
+        let id = self.add_node(Node {
+            span,
+            size,
+            depth,
+            calls_host,
+            is_given_length,
+            ..Node::default()
+        });
         if let Some(gate) = gate {
             self.graph.add_edge(gate, id, Link::Barrier(Reason::MayNotEnd(span)));
         }

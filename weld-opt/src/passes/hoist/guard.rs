@@ -1,11 +1,11 @@
 //! Finds out, ahead of a loop, whether it will run one of its regions.
 
 use rustc_hash::FxHashSet;
-use weld_data::{BuilderKind, MergeOp, Scalar};
+use weld_data::Scalar;
 use weld_ir::{BinaryOp, Op, Region, Stmt, UnaryOp, Val};
 
 use super::Hoister;
-use crate::passes::edit::{Renames, Writer, is_builder, only_if, plain};
+use crate::passes::edit::{Renames, Writer, count_builder, is_builder, only_if, plain};
 use crate::passes::facts::is_costly;
 
 /// The most branches of one loop for which its conditions are run ahead of it.
@@ -62,7 +62,7 @@ impl Hoister<'_> {
         let mut stmts = Vec::new();
         let mut writer = Writer { values: self.values, stmts: &mut stmts, span };
         let one = writer.constant(1i64);
-        let counter = BuilderKind::Merger(Scalar::I64.into(), MergeOp::Add);
+        let counter = count_builder();
         let counter = writer.value(Op::NewBuilder, &[], counter);
 
         let mut regions = vec![&self.host.regions[0]];

@@ -1,11 +1,11 @@
 //! Writes the program that follows the pieces.
 
 use rustc_hash::FxHashSet;
-use weld_data::{BuilderKind, MergeOp, Scalar, Type};
+use weld_data::Type;
 use weld_ir::{Func, Op, Param, Region, Span, Stmt, Val};
 
 use super::{Role, Sorted};
-use crate::passes::edit::{Writer, plain};
+use crate::passes::edit::{Writer, count_builder, plain};
 
 /// It also gives the values for which the pieces must hand on a vector, of which there is one at least.
 pub fn write(sorted: &Sorted, is_piped: &[bool]) -> Option<(Func, Vec<Val>)> {
@@ -23,11 +23,8 @@ pub fn write(sorted: &Sorted, is_piped: &[bool]) -> Option<(Func, Vec<Val>)> {
         defined.filter(|it| is_part(it) && needed.contains(it)).copied().collect();
     let mut vectors = handed.clone();
     let mut merge_all = |of: Val, builder: Val, writer: &mut Writer| {
-        let element = writer.values.ty(builder).as_builder().expect("it is one").merged();
-        let vector = writer.values.fresh(Type::vec(element));
-        writer.merge_all(builder, vector);
         handed.push(of);
-        vectors.push(vector);
+        vectors.push(writer.merge_all(builder));
     };
     for stmt in body.stmts.iter().filter(|stmt| stmt.op != Op::For) {
         writer.span = stmt.span;
@@ -39,7 +36,7 @@ pub fn write(sorted: &Sorted, is_piped: &[bool]) -> Option<(Func, Vec<Val>)> {
                 continue;
             }
             (_, Some(Role::Length { .. })) => {
-                let sum = BuilderKind::Merger(Scalar::I64.into(), MergeOp::Add);
+                let sum = count_builder();
                 let total = writer.value(Op::NewBuilder, &[], sum);
                 merge_all(stmt.results[0], total, &mut writer);
                 writer.stmts.push(plain(Op::Finish, vec![total], stmt.results.clone(), stmt.span));

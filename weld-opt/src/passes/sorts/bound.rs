@@ -7,14 +7,14 @@
 //! their keys. A vector that must be stored anyway is scanned into such a builder.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weld_data::{BuilderKind, MergeOp, Scalar};
+use weld_data::Scalar;
 use weld_ir::{Func, Op, Region, Stmt, Val, Values};
 
 use super::each_sorting_region;
 use super::gate::Gate;
 use super::places::{Places, write_map};
 use crate::passes::builds::Build;
-use crate::passes::edit::{Renames, Writer, plain, replace_stmts, size};
+use crate::passes::edit::{Renames, Writer, count_builder, plain, replace_stmts, size};
 use crate::passes::facts::{Facts, Length, holds};
 
 /// Each merge gets two copies of the comparator, and these are the most statements in all of one.
@@ -105,7 +105,7 @@ fn plans(region: &Region, values: &mut Values, facts: &Facts) -> Vec<Plan> {
         trim.regions.clone_from(&sort.regions);
         renames.apply(&mut trim.args);
         renames.apply_within(&mut trim.regions[0]);
-        let count = BuilderKind::Merger(Scalar::I64.into(), MergeOp::Add);
+        let count = count_builder();
         let counter = (!lengths.is_empty()).then(|| out.value(Op::NewBuilder, &[], count));
         let gate = Gate::new(trim, counter, values, facts);
         Some(Plan { vector, producers, prelude, gate })

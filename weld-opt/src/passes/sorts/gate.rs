@@ -73,18 +73,11 @@ impl Gate {
         let len = out.value(Op::Len, &[cutoff], Scalar::I64);
         let (has_cutoff, zero, yes) = (out.exceeds(len, 0), out.constant(0i64), out.constant(true));
 
-        let last = out.values.fresh_leaves(kind.merged());
-        let mut stmts = vec![plain(Op::Element, vec![cutoff, zero], last.clone(), span)];
-        let precedes =
-            self.precedes(row, &last, &mut Writer { values: out.values, stmts: &mut stmts, span });
-        let sides = [(stmts, precedes), (Vec::new(), yes)].map(|(stmts, yielded)| Region {
-            params: Vec::new(),
-            stmts,
-            yields: vec![yielded],
+        let is_admitted = out.branch(has_cutoff, yes, |out| {
+            let last = out.values.fresh_leaves(kind.merged());
+            out.stmts.push(plain(Op::Element, vec![cutoff, zero], last.clone(), span));
+            self.precedes(row, &last, out)
         });
-        let is_admitted = out.values.fresh(Scalar::Bool.into());
-        let test = plain(Op::If, vec![has_cutoff], vec![is_admitted], span);
-        out.stmts.push(Stmt { regions: sides.into(), ..test });
 
         let mut trim = self.trim.clone();
         Renames::default().refresh_within(&mut trim.regions[0], out.values);
@@ -94,12 +87,9 @@ impl Gate {
     /// True at least if `row` sorts before `last`, which came earlier.
     fn precedes(&self, row: &[Val], last: &[Val], out: &mut Writer) -> Val {
         let Some(FirstKey { key, leaf, is_only }) = self.first_key else {
-            let (mut body, mut renames) = (self.trim.regions[0].clone(), Renames::default());
-            renames.insert_all(&std::mem::take(&mut body.params), &[last, row].concat());
-            renames.refresh_within(&mut body, out.values);
-            out.stmts.extend(body.stmts);
+            let order = out.inline(&self.trim.regions[0], &[last, row].concat())[0];
             let zero = out.constant(0);
-            return out.value(Op::Compare(CompareOp::Gt), &[body.yields[0], zero], Scalar::Bool);
+            return out.compare(CompareOp::Gt, order, zero);
         };
         let ascending =
             if key.descending { [last[leaf], row[leaf]] } else { [row[leaf], last[leaf]] };

@@ -1,11 +1,11 @@
 //! Writes the three programs.
 
 use rustc_hash::FxHashSet;
-use weld_data::{BuilderKind, MergeOp, Scalar, Type};
+use weld_data::{BuilderKind, Scalar, Type};
 use weld_ir::{BinaryOp, Func, Op, Param, Region, Span, Stmt, Val, Values};
 
 use super::{Role, Sorted, Streamed};
-use crate::passes::edit::{Writer, each_region, is_builder, plain};
+use crate::passes::edit::{Writer, count_builder, each_region, is_builder, plain};
 use crate::passes::facts::is_heavy;
 
 /// What the batches hand on: a builder, or a length. And the ending's vector of that.
@@ -73,10 +73,7 @@ fn write_ending(sorted: &Sorted) -> Option<(Func, Handed)> {
     let (mut values, mut stmts, mut handed) = (values.clone(), Vec::new(), Handed::new());
     let mut writer = Writer { values: &mut values, stmts: &mut stmts, span: Span::default() };
     let mut merge_all = |of: Val, builder: Val, writer: &mut Writer| {
-        let element = writer.values.ty(builder).as_builder().expect("it is one").merged();
-        let vector = writer.values.fresh(Type::vec(element));
-        writer.merge_all(builder, vector);
-        handed.push((of, vector));
+        handed.push((of, writer.merge_all(builder)));
     };
     for (stmt, is_for_rows) in in_turn() {
         if is_for_rows && stmt.op == Op::Finish && needed.contains(&stmt.results[0]) {
@@ -113,10 +110,6 @@ fn write_ending(sorted: &Sorted) -> Option<(Func, Handed)> {
     let body = Region { params: Vec::new(), stmts, yields: body.yields.clone() };
     (!handed.is_empty())
         .then_some((Func { params: Vec::new(), result: *result, body, values }, handed))
-}
-
-fn count_builder() -> BuilderKind {
-    BuilderKind::Merger(Scalar::I64.into(), MergeOp::Add)
 }
 
 fn is_last_feeder(sorted: &Sorted, stmt: &Stmt, handle: Val) -> bool {

@@ -22,7 +22,21 @@ pub struct PipelineExplanation {
     /// What becomes of the loops of each run of fragments.
     pub kernels: Vec<Explanation>,
     /// For each value that is merged, why.
-    pub ends: Vec<String>,
+    pub ends: Vec<PipelineEnd>,
+}
+
+/// Why the pieces of a value are merged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PipelineEnd {
+    /// The value's number in the report.
+    pub node: usize,
+    /// What reads the whole value, as the report calls it.
+    pub reader: String,
+    /// Whether that is a fragment.
+    pub is_compiled: bool,
+    /// The rest of a sentence about the reader.
+    pub reason: String,
 }
 
 /// A call or a fragment that runs in pieces.
@@ -80,19 +94,25 @@ pub fn explain_pipeline(
             }
         }
     }
-    let reader = |slot: usize| match &schedule.slots[slot].state.work().expect("it reads").task {
-        Task::Call(call) => format!("`{}`", call.name),
-        Task::Fragment(checked) => label_of(slot + 1, &checked.instance.fragment),
-        Task::Output(_) => node(slot),
-    };
-    let end = |End { slot, reader: by, reason }: &End| {
+    let end = |&End { slot, reader, ref reason }: &End| {
+        let (reader, is_compiled) =
+            match &schedule.slots[reader].state.work().expect("it reads").task {
+                Task::Call(call) => (format!("`{}`", call.name), false),
+                Task::Fragment(checked) => (label_of(reader + 1, &checked.instance.fragment), true),
+                Task::Output(_) => (node(reader), true),
+            };
         let reason = reason.as_ref().map_or("waits for a later stage".into(), ToString::to_string);
-        format!("{} is merged, since {} {reason}", node(*slot), reader(*by))
+        PipelineEnd { node: slot + 1, reader, is_compiled, reason }
     };
     let results = pipeline.slots.iter().filter(|slot| schedule.roots.contains(slot));
     let mut ends: Vec<_> = pipeline.ends.iter().map(end).collect();
     ends.dedup();
-    ends.extend(results.map(|&slot| format!("{} is merged, since it is a result", node(slot))));
+    ends.extend(results.map(|&slot| PipelineEnd {
+        node: slot + 1,
+        reader: "it".into(),
+        is_compiled: false,
+        reason: "is a result".into(),
+    }));
     let kernels = pipeline.steps.iter().filter_map(|step| step.kernel());
     PipelineExplanation {
         programs_before,
@@ -114,6 +134,8 @@ impl fmt::Display for PipelineExplanation {
             None => writeln!(f, "in pieces, on all threads")?,
         }
         self.steps.iter().try_for_each(|step| writeln!(f, "  {}", step.text))?;
-        self.ends.iter().try_for_each(|end| writeln!(f, "  ends: {end}"))
+        self.ends.iter().try_for_each(|PipelineEnd { node, reader, reason, .. }| {
+            writeln!(f, "  ends: #{node} is merged, since {reader} {reason}")
+        })
     }
 }

@@ -47,10 +47,10 @@ mod vectors;
 
 pub use self::annotation::{Number, Split};
 pub(super) use self::explain::explain_pipeline;
-pub use self::explain::{PipelineExplanation, PipelineStep};
+pub use self::explain::{PipelineEnd, PipelineExplanation, PipelineStep};
 pub(super) use self::function::Call;
-pub use self::function::Function;
-pub(super) use self::order::{Phase, phases};
+pub use self::function::{Function, broken};
+pub(super) use self::order::{PlannedStage, phases};
 pub use self::pieces::Pieces;
 pub(super) use self::run::{Stop, run};
 pub use self::types::{Extent, Outcome, SplitType};

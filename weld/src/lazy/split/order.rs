@@ -7,20 +7,20 @@ use rustc_hash::FxHashMap;
 use super::SplitType;
 use super::plan::{Placement, plan};
 use super::stage::{End, Pipeline};
-use crate::lazy::schedule::{Schedule, Stage};
+use crate::lazy::schedule::{ProgramStage, Schedule};
 
-pub enum Phase {
-    Program(Stage),
+pub enum PlannedStage {
+    Program(ProgramStage),
     Pipeline(Box<Pipeline>),
 }
 
 /// What an evaluation runs, in order. Without `pipes`, each call is a stage of its own. It tells the
 /// schedule when each value is last read.
-pub fn phases(schedule: &mut Schedule, pipes: bool) -> Vec<Phase> {
+pub fn phases(schedule: &mut Schedule, pipes: bool) -> Vec<PlannedStage> {
     let pending = |&slot: &usize| schedule.slots[slot].state.work().is_some();
     if !schedule.has_calls {
         let steps: Vec<_> = (0..schedule.slots.len()).filter(pending).collect();
-        return schedule.programs(&steps).map(Phase::Program).collect();
+        return schedule.programs(&steps).map(PlannedStage::Program).collect();
     }
     let placements = plan(schedule, pipes);
     let mut is_done: Vec<_> =
@@ -52,9 +52,9 @@ pub fn phases(schedule: &mut Schedule, pipes: bool) -> Vec<Phase> {
         if is_pipeline {
             let mut pipeline = Pipeline::new(schedule, &placements, &steps);
             pipeline.ends = steps.iter().filter_map(|slot| ends.remove(slot)).flatten().collect();
-            phases.push(Phase::Pipeline(Box::new(pipeline)));
+            phases.push(PlannedStage::Pipeline(Box::new(pipeline)));
         } else {
-            phases.extend(schedule.programs(&steps).map(Phase::Program));
+            phases.extend(schedule.programs(&steps).map(PlannedStage::Program));
         }
     }
     phases

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,8 @@ from weld._bootstrap.job import Job
 from weld._bootstrap.shape import Shape
 from weld._bootstrap.source import source_of
 from weld._bootstrap.statistic import Function, Statistic
+from weld._errors import checked_count
+from weld._report import Report
 
 Reducer = Callable[[NDArray[np.float64]], Any]
 
@@ -57,9 +58,9 @@ class BootstrapResult:
     def confidence_interval(self) -> ConfidenceInterval:
         return ConfidenceInterval(*(self.estimate + margin for margin in self._margins))
 
-    def explain(self) -> str:
+    def explain(self) -> Report:
         """Tell the sizes of the samples, and how the statistic has run."""
-        return self._report
+        return Report(self._report)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"estimate": self.estimate, **vars(self)}
@@ -102,7 +103,10 @@ def bootstrap(
     for name, function in {"statistic": statistic, **reducers}.items():
         if not (callable(function) or function is None and name in reducers):
             raise TypeError(f"{name} must be a function, not {type(function).__name__}")
-    subsamples, resamples = _count("subsamples", subsamples, 1), _count("resamples", resamples, 2)
+    subsamples, resamples = (
+        checked_count("subsamples", subsamples, 1),
+        checked_count("resamples", resamples, 2),
+    )
     if subsamples * resamples > _MOST_RESAMPLES:
         raise ValueError(f"there can be at most {_MOST_RESAMPLES:,} resamples in all")
     if gamma is not None and not 0 < gamma <= 1:
@@ -144,11 +148,3 @@ def bootstrap(
         list(map(shape.restore, margins)),
         f"{sizes}\n{batches[0].report}",
     )
-
-
-def _count(name: str, count: object, least: int) -> int:
-    if not isinstance(count, SupportsIndex):
-        raise TypeError(f"{name} must be an integer, not {type(count).__name__}")
-    if (number := operator.index(count)) < least:
-        raise ValueError(f"{name} must be at least {least}, not {number}")
-    return number

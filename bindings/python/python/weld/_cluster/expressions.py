@@ -15,7 +15,7 @@ import pandas as pd
 from weld import _native
 from weld._cluster import iterations, jobs, shipping, tasks
 from weld._cluster.tasks import Combine
-from weld._lazy import leaves
+from weld._nests import leaves
 
 SYMBOLS: dict[Any, str] = {
     **{operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/"},
@@ -89,7 +89,7 @@ class Expression:
         return _native.Node.step(parts, placement, is_table)
 
     def state(self, combine: Combine) -> jobs.State:
-        node = self.node(_native.Placement("reduces"))
+        node = self.node(_native.Placement.REDUCES)
         return jobs.State(node, combine, node.id)
 
 

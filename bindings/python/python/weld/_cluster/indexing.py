@@ -13,7 +13,7 @@ from weld._cluster import groups, joins, operations, ordering, retyping, spreadi
 from weld._cluster.expressions import Expression, Rows
 from weld._cluster.operations import Call
 from weld._errors import UnsupportedError
-from weld._lazy import each, leaves
+from weld._nests import each, leaves
 
 
 def applied(table: Any, operand: Any) -> Any:

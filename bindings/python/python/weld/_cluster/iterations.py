@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from weld import _native
-from weld._lazy import leaves
+from weld._nests import leaves
 from weld._owning import is_table
 
 if TYPE_CHECKING:

@@ -30,7 +30,7 @@ from weld._cluster import (
 from weld._cluster.containers import Container
 from weld._cluster.row_loops import Iterated
 from weld._jit import JitFunction
-from weld._lazy import leaves
+from weld._nests import leaves
 
 
 def call(function: types.FunctionType, args: Any, keywords: dict[str, Any] | None) -> Any:

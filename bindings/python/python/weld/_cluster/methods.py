@@ -28,7 +28,7 @@ from weld._cluster.expressions import Expression
 from weld._cluster.operations import Call
 from weld._cluster.promises import Promise
 from weld._errors import UnsupportedError
-from weld._lazy import each, leaves
+from weld._nests import each, leaves
 
 # A sample has them as they are.
 _DESCRIPTIONS = {"columns", "dtype", "dtypes", "itemsize", "name", "ndim"}

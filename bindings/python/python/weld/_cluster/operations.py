@@ -28,14 +28,14 @@ from weld._cluster import (
 )
 from weld._cluster.expressions import SYMBOLS, Expression, Rows
 from weld._errors import UnsupportedError
-from weld._lazy import each, leaves
+from weld._nests import each, leaves
 
 IN_PLACE = {
     getattr(operator, name): function
     for function in SYMBOLS
     if hasattr(operator, name := f"i{function.__name__.strip('_')}")
 }
-SAME, VIEW, NEW_ROWS = map(_native.Placement, ["same", "view", "new rows"])
+SAME, VIEW, NEW_ROWS = _native.Placement.SAME, _native.Placement.VIEW, _native.Placement.NEW_ROWS
 
 _FOLDS: dict[Any, Any] = {
     **{np.add: np.sum, np.multiply: np.prod, np.minimum: np.min, np.maximum: np.max},

@@ -10,7 +10,7 @@ import pandas as pd
 
 from weld._cluster import operations, values
 from weld._cluster.expressions import Expression
-from weld._lazy import leaves
+from weld._nests import leaves
 
 # The methods that put other values among a table's own, and the parameters that give those.
 PUTTING = {

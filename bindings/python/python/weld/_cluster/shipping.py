@@ -15,7 +15,8 @@ from pyspark import cloudpickle
 
 from weld import _source
 from weld._fuse import FusedFunction, fuse
-from weld._jit import JitFunction, global_names, jit
+from weld._jit import JitFunction, jit
+from weld._jit_host import global_names
 
 Definition = ast.FunctionDef | ast.Lambda
 

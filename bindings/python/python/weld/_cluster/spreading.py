@@ -10,7 +10,7 @@ import numpy as np
 from weld._cluster import operations, values
 from weld._cluster.expressions import Expression
 from weld._errors import UnsupportedError
-from weld._lazy import each, leaves
+from weld._nests import each, leaves
 
 
 def repeated(row: Any, rows: values.Value) -> Any:

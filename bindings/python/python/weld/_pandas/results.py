@@ -6,14 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# A call, or without arguments an attribute.
-Link = tuple[str, tuple[Any, ...] | None, dict[str, Any]]
-
-
-def follow(start: Any, links: Sequence[Link]) -> Any:
-    for name, args, keywords in links:
-        start = getattr(start, name) if args is None else getattr(start, name)(*args, **keywords)
-    return start
+from weld._replay import Link, follow
 
 
 def written(start: Any, links: Sequence[Link]) -> Any:

@@ -28,7 +28,7 @@ from weld._split.rehearsal import Arguments, Rehearsal
 from weld._split.values import Held, is_image, read_only, sample_in, shape_of
 
 # How often pieces are drawn: at a first call, and by `check`.
-_TRIALS = 2, 8
+_ROUNDS = 2, 8
 _MOST_KINDS = 256
 _LOCK = type(threading.RLock())
 
@@ -130,9 +130,9 @@ class Call:
             return None
         if whole:
             inputs = [whole[it.position] for it in self._matching.inputs]
-            rehearsal.check(annotated, inputs, _TRIALS[1])
+            rehearsal.check(annotated, inputs, _ROUNDS[1])
         elif is_new and self._is_checked:
-            rehearsal.check_on_samples(annotated, _TRIALS[0])
+            rehearsal.check_on_samples(annotated, _ROUNDS[0])
         if len(annotation.tried) >= _MOST_KINDS:
             annotation.tried.clear()
         annotation.tried.add(self._kind)

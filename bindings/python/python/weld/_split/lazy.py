@@ -10,7 +10,8 @@ import numpy as np
 
 from weld import _frame, _native
 from weld._frame import LazyFrame, LazySeries, LazyTable
-from weld._lazy import LazyArray, array, each, in_numpy
+from weld._lazy import LazyArray, array, in_numpy
+from weld._nests import each
 from weld._owning import is_table, owned
 from weld._split.annotations import Annotation
 from weld._split.calls import Call

@@ -139,20 +139,20 @@ class Rehearsal:
             _OVERHEADS[not are_vectors] + self._added_overhead(results, reached),
         )
 
-    def check(self, annotated: Annotated, inputs: list[Any], trials: int) -> None:
+    def check(self, annotated: Annotated, inputs: list[Any], rounds: int) -> None:
         with np.errstate(all="ignore"):
             quiet = annotated._replace(on_pieces=self._on_pieces(annotated.results))
         try:
-            _native.check_pieces(quiet, inputs, trials)
+            _native.check_pieces(quiet, inputs, rounds)
         except AnnotationError:
             raise
         except Exception as error:
             raise broken(annotated.name, f"it fails on a piece with {error!r}") from error
 
-    def check_on_samples(self, annotated: Annotated, trials: int) -> None:
-        self.check(annotated, self.samples, trials)
+    def check_on_samples(self, annotated: Annotated, rounds: int) -> None:
+        self.check(annotated, self.samples, rounds)
         try:
-            self.check(annotated, checking.varied(self._matching.inputs, self.samples), trials)
+            self.check(annotated, checking.varied(self._matching.inputs, self.samples), rounds)
         except AnnotationError as error:
             # The function may well refuse such data.
             if error.__cause__ is None:

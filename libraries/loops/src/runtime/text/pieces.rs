@@ -1,8 +1,9 @@
 //! Searching, splitting and joining text.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use memchr::memmem;
+use weld::ForkSafeLazy;
 
 use super::classes::is_space;
 use super::{Outcome, Text, assemble, new_text};
@@ -10,7 +11,8 @@ use crate::runtime::lists::List;
 use crate::runtime::task::Task;
 use crate::{Classes, Layout, Raised, Type};
 
-static TEXT: LazyLock<Arc<Layout>> = LazyLock::new(|| Layout::of(&Type::Str, &Classes::default()));
+static TEXT: ForkSafeLazy<Arc<Layout>> =
+    ForkSafeLazy::new(|| Layout::of(&Type::Str, &Classes::default()));
 
 /// From this many bytes on it pays to prepare a search.
 const LONG: usize = 256;
