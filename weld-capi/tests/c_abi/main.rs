@@ -247,6 +247,6 @@ fn the_prototypes_in_the_manual_are_the_headers() {
 fn the_annotation_in_the_manual_runs() {
     let example = blocks_in(MANUAL, "c").find(|block| block.contains("cblas_daxpy")).unwrap();
     let (body, calls) = example.split_once("\n\n").unwrap();
-    let program = include_str!("../c/manual_axpy.c").replace("BODY", body).replace("CALLS", calls);
+    let program = include_str!("../manual_axpy.c").replace("BODY", body).replace("CALLS", calls);
     assert_eq!(output_of("axpy", &program), "12 24\n");
 }
