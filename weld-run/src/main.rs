@@ -1,10 +1,12 @@
 //! Runs a Weld program on values and files. `docs/weld-run.md` is its manual.
 
+mod allocator;
 mod cli;
 mod failure;
 mod header;
 mod input;
 mod interrupt;
+mod ordered;
 mod output;
 mod progress;
 mod repl;
@@ -35,6 +37,7 @@ const STACK_BYTES: usize = 64 << 20;
 
 fn main() -> ExitCode {
     let started = Instant::now();
+    allocator::keep_freed_memory();
     let cli = Cli::parse();
     signals::report_truncation();
     let report_panic = panic::take_hook();

@@ -1,18 +1,17 @@
 //! Runs a program on its inputs: whole, or batch by batch if a table is large.
 
-use rayon::prelude::*;
 use weld::{Context, Input, Module, Options, Param, Partial, Settings, Stream, View};
 
 use crate::cli::{Cli, Program};
 use crate::failure::Failure;
-use crate::input::{Batch, Bindings, Loans};
-use crate::progress;
+use crate::input::{Argument, Batch, Bindings, Loans};
 use crate::times::{Times, timed};
+use crate::{ordered, progress};
 
 /// A smaller table does not repay compiling the parts of a stream.
 const STREAMED_FROM: usize = 32 << 20;
-/// Each thread gets this many batches before their results are added up.
-const BATCHES_AT_ONCE: usize = 64;
+/// A million rows, which is the usual size of a row group.
+const MOST_STEPS: usize = 8;
 
 pub struct Run<'a> {
     pub cli: &'a Cli,
@@ -89,24 +88,33 @@ impl Run<'_> {
         let others: Vec<Input> = loans.inputs()?;
         let (feed, mut totals) = stream.begin(context, &others)?;
         let settings = Settings { threads: Some(1), ..self.cli.settings() };
-        let run = |(first_row, batch): (usize, Batch)| -> Result<Partial, Failure> {
-            let arguments = batch.read()?;
+        // It also tells whether the result is small beside the batch.
+        let run = |first_row: usize, batch: Batch| -> Result<(Partial, bool), Failure> {
+            let (arguments, context) = (batch.read()?, Context::with_settings(settings));
             let loans = Loans::of(arguments.iter().zip(params.iter().copied()))?;
-            Ok(feed.run(&Context::with_settings(settings), first_row, &loans.inputs()?)?)
+            let partial = feed.run(&context, first_row, &loans.inputs()?)?;
+            let given: usize = arguments.iter().map(Argument::bytes).sum();
+            Ok((partial, context.memory_usage() < given / 2))
         };
-        let mut batches = bindings.batches(source)?.into_iter().scan(0usize, |next, batch| {
+        let run_in_parts = |(first_row, mut batch): (usize, Batch)| {
+            if !batch.can_split() {
+                return Ok(vec![run(first_row, batch)?.0]);
+            }
+            let (end, mut partials, mut steps) = (first_row + batch.rows, Vec::new(), 1);
+            while partials.is_empty() || batch.rows > 0 {
+                let (partial, is_small) = run(end - batch.rows, batch.split_off(steps))?;
+                partials.push(partial);
+                // A dictionary of many keys merges more of them in a longer part.
+                steps = if is_small { steps } else { MOST_STEPS };
+            }
+            Ok::<_, Failure>(partials)
+        };
+        let batches = bindings.batches(source)?.into_iter().scan(0usize, |next, batch| {
             Some((std::mem::replace(next, next.saturating_add(batch.rows)), batch))
         });
-        loop {
-            let some: Vec<_> =
-                batches.by_ref().take(BATCHES_AT_ONCE * rayon::current_num_threads()).collect();
-            if some.is_empty() {
-                break;
-            }
-            for partial in some.into_par_iter().with_max_len(1).map(run).collect::<Vec<_>>() {
-                totals.add(partial?)?;
-            }
-        }
+        ordered::each(batches, run_in_parts, |partials| {
+            partials?.into_iter().try_for_each(|it| totals.add(it).map_err(Failure::from))
+        })?;
         self.times.add("stream", start.elapsed());
         let result = self.times.measure("run", || feed.finish(&mut totals))?;
         write(result, self.times)

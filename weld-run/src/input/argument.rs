@@ -83,6 +83,17 @@ impl<'a> Loans<'a> {
 }
 
 impl Argument {
+    /// Roughly its memory, if it is a column.
+    pub fn bytes(&self) -> usize {
+        let text = |it: &ArrayRef| it.get_buffer_memory_size() + it.len() * size_of::<Str>();
+        match self {
+            Argument::Value(_) => 0,
+            Argument::Scalars(buffer) | Argument::Flagged(buffer) => buffer.len(),
+            Argument::Texts(arrays) => arrays.iter().map(text).sum(),
+            Argument::Lists(parts) => parts.iter().map(|it| it.items.len()).sum(),
+        }
+    }
+
     fn lend<'a>(&'a self, param: &'a Param) -> Result<Box<dyn Loan + 'a>> {
         let element = param.ty.element();
         let scalar =

@@ -12,6 +12,8 @@ use super::table::Piece;
 use crate::{interrupt, progress};
 
 const WRONG_COUNT: &str = "the file is damaged: it does not hold the number of rows that it states";
+/// A few columns of so many rows stay in the caches from their decoding to the program's run.
+const STEP_ROWS: usize = 128 << 10;
 
 /// Rows that have not been decoded yet.
 pub struct Batch<'a> {
@@ -29,6 +31,7 @@ struct Job<'a> {
 }
 
 /// Where one of a piece's arrays goes.
+#[derive(Clone)]
 struct Target {
     array: usize,
     param: usize,
@@ -70,6 +73,23 @@ impl<'a> Batch<'a> {
         Batch { params, jobs: batches.into_iter().flat_map(|it| it.jobs).collect(), rows }
     }
 
+    pub fn can_split(&self) -> bool {
+        self.jobs.iter().all(|job| job.piece.has_steps() && job.piece.rows == self.rows)
+    }
+
+    /// Takes at most this many steps of rows, which must be read before the next are taken.
+    pub fn split_off(&mut self, steps: usize) -> Batch<'_> {
+        let rows = self.rows.min(steps.saturating_mul(STEP_ROWS));
+        self.rows -= rows;
+        let jobs = self.jobs.iter_mut().map(|Job { file, first_row, piece, targets }| Job {
+            file,
+            first_row: std::mem::replace(first_row, *first_row + rows),
+            piece: piece.split_off(rows, STEP_ROWS),
+            targets: targets.clone(),
+        });
+        Batch { params: self.params.clone(), jobs: jobs.collect(), rows }
+    }
+
     /// One argument for each parameter.
     pub fn read(self) -> Result<Vec<Argument>> {
         let mut counts = vec![0usize; self.params.len()];
@@ -107,12 +127,13 @@ impl<'a> Batch<'a> {
 impl Job<'_> {
     fn fill(self, shares: &mut [Share]) -> Result<()> {
         let Job { file, first_row, piece, targets } = self;
-        (piece.decode)(&mut |arrays| {
+        let rows = piece.rows;
+        piece.decode(&mut |arrays| {
             interrupt::check()?;
             for (share, &Target { array, notation, .. }) in shares.iter_mut().zip(&targets) {
                 ensure!(arrays[array].len() <= share.rows.len(), WRONG_COUNT);
                 let Param { name, ty } = share.column.param;
-                let next_row = first_row + piece.rows - share.rows.len();
+                let next_row = first_row + rows - share.rows.len();
                 share.take(&arrays[array], notation).map_err(|misfit| match misfit {
                     Misfit::Cell { row, cause } => {
                         anyhow!("column `{name}`, {}: {cause}", file.table.place(next_row + row))
@@ -123,7 +144,7 @@ impl Job<'_> {
             Ok(())
         })?;
         ensure!(shares.iter().all(|share| share.rows.is_empty()), WRONG_COUNT);
-        progress::advance(piece.rows);
+        progress::advance(rows);
         Ok(())
     }
 }

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
 use arrow_buffer::{Buffer, MutableBuffer};
 use weld::{Param, Scalar, Type, TypeKind, Value};
 
 use super::argument::{Argument, Pages};
 use super::nested::{self, Lists};
+use super::number::with_native;
 use super::scalars::{self, Misfit, Notation};
-use super::{json, missing};
+use super::{json_column, missing};
 
 pub struct Column<'a> {
     pub param: &'a Param,
@@ -99,7 +99,7 @@ impl<'a> Share<'a> {
         let element = self.column.element;
         match missing::inner(element, array.data_type()) {
             _ if array.is_empty() => {}
-            _ if notation == Notation::Json => self.take_values(json_values(array, element)?),
+            _ if notation == Notation::Json => self.take_json(array)?,
             Some(inner) if let Some(scalar) = inner.as_scalar() => {
                 self.take_flagged(array, notation, scalar)?;
             }
@@ -110,6 +110,16 @@ impl<'a> Share<'a> {
             None => self.take_known(array, notation)?,
         }
         self.split_off(array.len());
+        Ok(())
+    }
+
+    fn take_json(&mut self, array: &ArrayRef) -> Result<(), Misfit> {
+        let element = self.column.element;
+        if element == Type::str() {
+            self.parts.push(Part::Texts(json_column::texts(array)?));
+        } else if !json_column::to_scalars(array, element, self.buffer) {
+            self.take_values(json_column::values(array, element)?);
+        }
         Ok(())
     }
 
@@ -148,6 +158,16 @@ impl<'a> Share<'a> {
         notation: Notation,
         scalar: Scalar,
     ) -> Result<(), Misfit> {
+        if let Some(values) = scalars::in_place(array, scalar) {
+            let known = array.nulls().map(|it| it.inner());
+            match scalar.size() {
+                1 => missing::flag::<u8>(&values, known, self.buffer),
+                2 => missing::flag::<u16>(&values, known, self.buffer),
+                4 => missing::flag::<u32>(&values, known, self.buffer),
+                _ => missing::flag::<u64>(&values, known, self.buffer),
+            }
+            return Ok(());
+        }
         let (known, rows) = missing::known(array, notation)?;
         let size = scalar.size();
         let mut values = MutableBuffer::from_len_zeroed(known.len() * size);
@@ -155,10 +175,13 @@ impl<'a> Share<'a> {
             let converted = scalars::convert(&known, notation, scalar, &mut values);
             converted.map_err(|misfit| misfit.among(rows.set_indices()))?;
         }
-        for (row, value) in rows.set_indices().zip(values.chunks(size)) {
-            self.buffer[2 * row * size] = 1;
-            self.buffer[(2 * row + 1) * size..][..size].copy_from_slice(value);
-        }
+        with_native!(scalar, T => {
+            let (values, slots) = (values.as_chunks(), self.buffer.as_chunks_mut::<{ size_of::<T>() }>());
+            for (row, value) in rows.set_indices().zip(values.0) {
+                slots.0[2 * row][0] = 1;
+                slots.0[2 * row + 1] = *value;
+            }
+        });
         Ok(())
     }
 
@@ -180,15 +203,4 @@ impl<'a> Share<'a> {
             }
         }
     }
-}
-
-fn json_values(array: &ArrayRef, ty: Type) -> Result<Vec<Value>, Misfit> {
-    let value = |(row, text): (usize, Option<&str>)| {
-        let is_null = text.is_none_or(|it| it == "null") && missing::flagged(ty).is_none();
-        let json = serde_json::from_str(text.unwrap_or("null")).expect("it has been parsed");
-        let value = json::value(json, ty).map_err(json::Refusal::of_cell);
-        let cause = |cause| if is_null { missing::advised(nested::NULL, ty) } else { cause };
-        value.map_err(|own| Misfit::Cell { row, cause: cause(own) })
-    };
-    array.as_string::<i32>().iter().enumerate().map(value).collect()
 }

@@ -6,22 +6,21 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use arrow_array::StringArray;
-use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
 
+use super::cells::Cells;
 use super::file::Contents;
 use super::header::{self, Header};
 use super::number::Native;
 use super::records::{self, Chunk, line_at, unspaced};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
-use super::{missing, number};
+use super::{marks, missing, number};
 
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
 pub const CHUNK_BYTES: usize = 1 << 20;
 
-/// Their cells stay in the cache until they are converted.
-const BATCH_ROWS: usize = 2048;
+/// The ends of their fields stay in the cache until the cells are copied.
+const SPLIT_BYTES: usize = 16 << 10;
 
 /// These tell how a column is written.
 const SURVEYED_ROWS: usize = 1000;
@@ -54,32 +53,25 @@ impl Csv {
         let malformed = || self.first_malformed(bytes.clone()).unwrap_or(anyhow!("it is not CSV"));
         let text =
             simdutf8::basic::from_utf8(&self.data()[bytes.clone()]).map_err(|_| malformed())?;
-        let mut builders: Vec<_> = columns.iter().map(|_| BinaryBuilder::new()).collect();
-        let mut end_row = |builders: &mut [BinaryBuilder], fields: usize, is_last: bool| {
+        let mut cells = vec![Cells::new(); columns.len()];
+        let mut end_row = |cells: &mut [Cells], fields: usize| {
             ensure!(fields == self.header.names.len(), malformed());
-            if builders[0].len() < BATCH_ROWS && !is_last {
-                return Ok(());
-            }
-            let texts = |it: &mut BinaryBuilder| {
-                Ok(Arc::new(StringArray::try_from_binary(it.finish())?) as _)
-            };
-            deliver(&builders.iter_mut().map(texts).collect::<Result<Vec<_>>>()?)
+            Cells::end_row(cells, deliver)
         };
-        let append = |to: &mut BinaryBuilder, cell: &[u8]| {
-            let cell = unspaced(cell, self.header.is_spaced);
-            to.append_option((!cell.is_empty()).then_some(cell));
-        };
+        let append = |to: &mut Cells, cell: &[u8]| to.push(&unspaced(cell, self.header.is_spaced));
         // A line end first keeps a reader from taking the start of a row for a byte-order mark.
         let line_end = &b"\n"[..];
-        if chunk.is_plain {
+        if chunk.is_bare && !self.header.is_spaced {
+            ensure!(self.split(text.as_bytes(), columns, &mut cells, deliver)?, malformed());
+        } else if chunk.is_plain {
             let mut reader = simd_csv::ZeroCopyReaderBuilder::new();
             let reader = reader.has_headers(false).flexible(true).delimiter(separator);
             let mut reader = reader.from_reader(line_end.chain(text.as_bytes()));
             while let Some(record) = reader.read_byte_record()? {
-                for (builder, &column) in builders.iter_mut().zip(columns) {
-                    append(builder, &record.unescape(column).unwrap_or_default());
+                for (cells, &column) in cells.iter_mut().zip(columns) {
+                    append(cells, &record.unescape(column).unwrap_or_default());
                 }
-                end_row(&mut builders, record.len(), false)?;
+                end_row(&mut cells, record.len())?;
             }
         } else {
             let rows = self.rows(bytes.start).take_while(|row| row.start < bytes.end);
@@ -94,15 +86,44 @@ impl Csv {
                 .delimiter(separator)
                 .from_reader(&lines[..]);
             while reader.read_byte_record(&mut record)? {
-                for (builder, &column) in builders.iter_mut().zip(columns) {
-                    append(builder, record.get(column).unwrap_or_default());
+                for (cells, &column) in cells.iter_mut().zip(columns) {
+                    append(cells, record.get(column).unwrap_or_default());
                 }
-                end_row(&mut builders, record.len(), false)?;
+                end_row(&mut cells, record.len())?;
             }
         }
-        end_row(&mut builders, self.header.names.len(), true)?;
         self.contents.release(bytes);
-        Ok(())
+        Cells::flush(&mut cells, deliver)
+    }
+
+    /// Reads a bare chunk. It tells whether all rows have as many fields as the header.
+    fn split(
+        &self,
+        mut text: &[u8],
+        columns: &[usize],
+        cells: &mut [Cells],
+        deliver: Deliver<'_>,
+    ) -> Result<bool> {
+        let (width, separator) = (self.header.names.len(), self.header.dialect.separator);
+        let mut ends = Vec::new();
+        while !text.is_empty() {
+            let (lines, rest) = text.split_at(records::line_after(text, SPLIT_BYTES));
+            marks::field_ends(lines, separator, &mut ends);
+            let rows = memchr::memchr_iter(b'\n', lines).count();
+            let is_whole = |row: &[usize]| lines[row[width - 1]] == b'\n';
+            if ends.len() != rows * width || !ends.chunks_exact(width).all(is_whole) {
+                return Ok(false);
+            }
+            for (cells, &column) in cells.iter_mut().zip(columns) {
+                for field in (column..ends.len()).step_by(width) {
+                    let (start, end) = (field.checked_sub(1).map_or(0, |it| ends[it] + 1), ends[field]);
+                    cells.push_from(text, start..end - usize::from(lines[end - 1] == b'\r'));
+                }
+            }
+            Cells::end_row(cells, deliver)?;
+            text = rest;
+        }
+        Ok(true)
     }
 
     /// What is wrong in `bytes`, with its line in the whole file.

@@ -1,7 +1,7 @@
 //! The bytes of an input file, mapped so that only the parts that are read cost anything.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -25,6 +25,7 @@ enum Storage {
 const MOST_IN_MEMORY: usize = 64 << 20;
 /// A process has too few maps to spend one on less.
 const LEAST_IN_A_FILE: usize = 64 << 10;
+const BLOCK_BYTES: usize = 2 << 20;
 
 static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
 
@@ -66,9 +67,21 @@ impl Contents {
             let folder = std::env::temp_dir();
             io::Error::other(format!("it needs a temporary file in {}: {cause}", folder.display()))
         })?;
-        let mut file = io::BufWriter::with_capacity(1 << 20, file);
-        io::copy(&mut io::Cursor::new(start).chain(reader), &mut file)?;
-        Contents::mapped(&file.into_inner()?)
+        // One thread writes a block while this one decompresses the next.
+        let (mut full, mut next) = (start, Vec::new());
+        while !full.is_empty() {
+            let mut written = Ok(());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| written = (&file).write_all(&full));
+                next.clear();
+                next.shrink_to(BLOCK_BYTES);
+                next.reserve_exact(BLOCK_BYTES);
+                reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut next)
+            })?;
+            written?;
+            std::mem::swap(&mut full, &mut next);
+        }
+        Contents::mapped(&file)
     }
 
     pub fn shared(&self) -> Bytes {

@@ -91,9 +91,11 @@ impl Table for Keyed {
             let rows = group[0].rows;
             group.truncate(if own.is_empty() { 0 } else { group.len() });
             for (position, &column) in (own.len()..).zip(keys) {
-                let values = std::iter::repeat_n(self.keys[column - self.own].1.as_deref(), rows);
-                group.push(Piece::new(position..position + 1, rows, |deliver| {
-                    deliver(&[Arc::new(StringArray::from_iter(values))])
+                let (value, mut left) = (self.keys[column - self.own].1.as_deref(), rows);
+                group.push(Piece::in_steps(position, rows, move |most| {
+                    let values = std::iter::repeat_n(value, left.min(most));
+                    left -= values.len();
+                    Ok((values.len() > 0).then(|| Arc::new(StringArray::from_iter(values)) as _))
                 }));
             }
         }

@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use arrow_array::ArrayRef;
-use arrow_array::builder::StringBuilder;
 use rayon::prelude::*;
 use serde_json::value::RawValue;
 
+use super::cells::Cells;
 use super::csv::CHUNK_BYTES;
 use super::file::Contents;
 use super::json::{self, Key};
+use super::marks;
+use super::pattern::Pattern;
 use super::records::{self, line_at};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
@@ -63,20 +64,57 @@ impl Lines {
         })
     }
 
+    /// Parses a line. It finds all its values, and for each column the position among them.
+    fn parse(
+        &self,
+        line: Range<usize>,
+        columns: &[usize],
+        (values, places): (&mut Vec<Range<usize>>, &mut [Option<usize>]),
+    ) -> Result<()> {
+        let (data, members) = (self.contents.as_ref(), self.members(line.clone())?);
+        values.clear();
+        values.extend(members.iter().map(|(_, value)| {
+            let start = value.get().as_ptr().addr() - data.as_ptr().addr();
+            start..start + value.get().len()
+        }));
+        for (place, &column) in places.iter_mut().zip(columns) {
+            let name = &self.names[column];
+            let mut found = (0..members.len()).filter(|&at| members[at].0.0 == *name);
+            *place = found.next();
+            let number = || line_at(data, line.start);
+            ensure!(found.next().is_none(), "line {} has the key `{name}` twice", number());
+        }
+        Ok(())
+    }
+
     fn decode(&self, bytes: Range<usize>, columns: &[usize], deliver: Deliver<'_>) -> Result<()> {
-        let mut builders: Vec<_> = columns.iter().map(|_| StringBuilder::new()).collect();
-        for line in self.rows(bytes.clone()) {
-            let members = self.members(line.clone())?;
-            for (builder, &column) in builders.iter_mut().zip(columns) {
-                let name = &self.names[column];
-                let mut found = members.iter().filter(|(Key(key), _)| key == name);
-                builder.append_option(found.next().map(|(_, value)| value.get()));
-                let number = || line_at(self.contents.as_ref(), line.start);
-                ensure!(found.next().is_none(), "line {} has the key `{name}` twice", number());
+        let (data, mut at) = (&self.contents.as_ref()[..bytes.end], bytes.start);
+        let is_text = simdutf8::basic::from_utf8(&data[at..]).is_ok();
+        let (mut pattern, mut values) = (Pattern::default(), Vec::new());
+        let mut places = vec![None; columns.len()];
+        let mut cells = vec![Cells::new(); columns.len()];
+        loop {
+            if is_text && let Some(end) = pattern.matches(data, at, &mut values) {
+                at = end;
+            } else if let Some(line) = self.rows(at..bytes.end).next() {
+                self.parse(line.clone(), columns, (&mut values, &mut places))?;
+                at = line.end;
+                pattern.learn(data, line, &values);
+            } else {
+                break;
             }
+            for (cells, place) in cells.iter_mut().zip(&places) {
+                cells.push_from(data, place.map_or(0..0, |it| values[it].clone()));
+            }
+            Cells::end_row(&mut cells, deliver)?;
         }
         self.contents.release(bytes);
-        deliver(&Vec::from_iter(builders.iter_mut().map(|it| Arc::new(it.finish()) as ArrayRef)))
+        Cells::flush(&mut cells, deliver)
+    }
+
+    fn count(&self, bytes: Range<usize>) -> usize {
+        let full = marks::full_lines(&self.contents.as_ref()[bytes.clone()], b' ');
+        full.unwrap_or_else(|| self.rows(bytes).count())
     }
 }
 
@@ -89,7 +127,7 @@ impl Table for Lines {
         let scanned = |span| self.contents.scanned(span);
         let columns = Arc::<[_]>::from(columns);
         let group = |bytes: Range<usize>| {
-            let (rows, columns) = (self.rows(bytes.clone()).count(), columns.clone());
+            let (rows, columns) = (self.count(bytes.clone()), columns.clone());
             scanned(bytes.clone())?;
             Ok(vec![Piece::new(0..columns.len(), rows, move |it| self.decode(bytes, &columns, it))])
         };

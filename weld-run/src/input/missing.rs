@@ -1,9 +1,12 @@
 //! Missing values. A program accepts them as `{bool, T}`, which is `{false, zero}` for each.
 
+use std::ops::Mul;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use weld::{Scalar, Type, TypeKind, Value};
 
 use super::nested;
@@ -60,6 +63,23 @@ pub fn known(array: &ArrayRef, notation: Notation) -> Result<(ArrayRef, BooleanB
     };
     let known = arrow_select::filter::filter(array, &BooleanArray::new(rows.clone(), None));
     Ok((known.map_err(|error| Misfit::Type(error.to_string()))?, rows))
+}
+
+/// Writes `values`, whose size is that of `W`, as flagged rows. Without `known`, none is missing.
+pub fn flag<W: Pod + From<bool> + Mul<Output = W>>(
+    values: &[u8],
+    known: Option<&BooleanBuffer>,
+    rows: &mut [u8],
+) {
+    let (values, rows): (&[W], &mut [[W; 2]]) = (cast_slice(values), cast_slice_mut(rows));
+    let known = known.map(BooleanBuffer::bit_chunks);
+    let words = known.iter().flat_map(|it| it.iter_padded()).chain(std::iter::repeat(u64::MAX));
+    for ((rows, values), word) in rows.chunks_mut(64).zip(values.chunks(64)).zip(words) {
+        for (bit, (row, &value)) in rows.iter_mut().zip(values).enumerate() {
+            let flag = W::from(word >> bit & 1 == 1);
+            *row = [flag, flag * value];
+        }
+    }
 }
 
 pub fn is_mark(cell: &[u8]) -> bool {

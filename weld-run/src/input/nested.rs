@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer};
 use arrow_schema::DataType;
@@ -36,7 +37,26 @@ pub fn is_text(ty: &DataType) -> bool {
 }
 
 /// Finds the bytes of any row of an array whose type [`is_text`], and that has no nulls.
-pub fn texts<'a>(array: &'a dyn Array) -> Box<dyn Fn(usize) -> &'a [u8] + 'a> {
+#[inline]
+pub fn texts<'a>(array: &'a dyn Array) -> impl Fn(usize) -> &'a [u8] {
+    // The usual types are read without a call for each row.
+    let (plain, bytes) = (array.as_string_opt::<i32>(), array.as_binary_opt::<i32>());
+    let keyed = array.as_dictionary_opt::<Int32Type>();
+    let keys = keyed.map(|it| &it.keys().values()[..]);
+    let flat = plain.or_else(|| keyed?.values().as_string_opt());
+    let flat = flat.map(|it| (it.value_offsets(), it.value_data()));
+    let flat = flat.or(bytes.map(|it| (it.value_offsets(), it.value_data())));
+    let any = flat.ok_or_else(|| any_texts(array));
+    move |row| match &any {
+        Ok((offsets, data)) => {
+            let at = keys.map_or(row, |keys| keys[row] as usize);
+            &data[offsets[at] as usize..offsets[at + 1] as usize]
+        }
+        Err(text) => text(row),
+    }
+}
+
+fn any_texts<'a>(array: &'a dyn Array) -> Box<dyn Fn(usize) -> &'a [u8] + 'a> {
     macro_rules! rows {
         ($texts:expr) => {{
             let texts = $texts;
@@ -53,7 +73,7 @@ pub fn texts<'a>(array: &'a dyn Array) -> Box<dyn Fn(usize) -> &'a [u8] + 'a> {
         DataType::FixedSizeBinary(_) => rows!(array.as_fixed_size_binary()),
         _ => {
             let dictionary = array.as_any_dictionary();
-            let (keys, text) = (dictionary.normalized_keys(), texts(dictionary.values()));
+            let (keys, text) = (dictionary.normalized_keys(), any_texts(dictionary.values()));
             Box::new(move |row| text(keys[row]))
         }
     }

@@ -1,21 +1,25 @@
 //! Parquet files. Each column of each row group is decoded on its own.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use arrow_array::ArrayRef;
 use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{Encoding, Type as PhysicalType};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::file::Contents;
-use super::table::{Deliver, Group, Piece, Table};
+use super::table::{Group, Piece, Table};
 
-/// A batch of the widest values, 16-byte decimals, fills 128 KiB and so stays in the cache.
-const BATCH_ROWS: usize = 8192;
+/// Texts of this many bytes on average are left in their pages, where short ones are copied.
+const LONG_TEXT: i64 = 64;
+/// The pages of a column are released once about this many bytes of them have been read.
+const RELEASED_BYTES: usize = 4 << 20;
 
 pub struct Parquet {
     contents: Contents,
@@ -55,12 +59,15 @@ impl Parquet {
 /// matters for text since that is kept as it is decoded.
 fn cheaper_type<'a>(
     ty: &DataType,
-    mut chunks: impl Iterator<Item = &'a ColumnChunkMetaData>,
+    mut chunks: impl Iterator<Item = &'a ColumnChunkMetaData> + Clone,
 ) -> Option<DataType> {
     let is_dictionary = |chunk: &ColumnChunkMetaData| {
         chunk.page_encoding_stats_mask().is_some_and(|pages| {
             pages.is_only(Encoding::RLE_DICTIONARY) || pages.is_only(Encoding::PLAIN_DICTIONARY)
         })
+    };
+    let is_long = |chunk: &ColumnChunkMetaData| {
+        chunk.uncompressed_size() / LONG_TEXT >= chunk.num_values()
     };
     match *ty {
         DataType::Decimal128(precision @ ..=DECIMAL64_MAX_PRECISION, scale) => chunks
@@ -70,9 +77,10 @@ fn cheaper_type<'a>(
         DataType::Timestamp(_, ref zone) => chunks
             .all(|chunk| chunk.column_type() == PhysicalType::INT96)
             .then(|| DataType::Timestamp(TimeUnit::Microsecond, zone.clone())),
-        _ if ty.is_string() && chunks.all(is_dictionary) => {
+        _ if ty.is_string() && chunks.clone().all(is_dictionary) => {
             Some(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))
         }
+        _ if ty.is_string() && chunks.clone().all(is_long) => Some(DataType::Utf8View),
         // A row group may have more values than the writer's keys can count.
         DataType::Dictionary(_, ref values) => {
             cheaper_type(values, chunks).or_else(|| Some((**values).clone()))
@@ -96,8 +104,11 @@ impl Table for Parquet {
         let pieces = groups.map(|(group, description)| {
             let rows = description.num_rows().try_into()?;
             let piece = |(position, &column)| {
-                let decode = move |deliver: Deliver<'_>| self.decode(group, column, deliver);
-                Piece::new(position..position + 1, rows, decode)
+                let mut reader = None;
+                Piece::in_steps(position, rows, move |step| match &mut reader {
+                    Some(reader) => Reader::next(reader),
+                    None => reader.insert(Reader::new(self, group, column, step)?).next(),
+                })
             };
             Ok(columns.iter().enumerate().map(piece).collect())
         });
@@ -109,21 +120,42 @@ impl Table for Parquet {
     }
 }
 
-impl Parquet {
-    fn decode(&self, group: usize, column: usize, deliver: Deliver<'_>) -> Result<()> {
-        let (bytes, leaves) = (self.contents.shared(), self.metadata.parquet_schema());
-        let mut batches =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, self.metadata.clone())
+/// One column of one row group.
+struct Reader<'a> {
+    contents: &'a Contents,
+    batches: ParquetRecordBatchReader,
+    /// The bytes of each of its leaves.
+    chunks: Vec<Range<usize>>,
+    /// The mean size of a batch in the file, and that of those read since the last release.
+    batch_bytes: usize,
+    unreleased: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn new(file: &'a Parquet, group: usize, column: usize, step: usize) -> Result<Reader<'a>> {
+        let Parquet { contents, metadata } = file;
+        let (leaves, description) = (metadata.parquet_schema(), metadata.metadata().row_group(group));
+        let batches =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(contents.shared(), metadata.clone())
                 .with_row_groups(vec![group])
                 .with_projection(ProjectionMask::roots(leaves, [column]))
-                .with_batch_size(BATCH_ROWS)
+                .with_batch_size(step)
                 .build()?;
-        batches.try_for_each(|batch| deliver(batch?.columns()))?;
-        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
-        for (_, chunk) in chunks.filter(|it| leaves.get_column_root_idx(it.0) == column) {
-            let (start, len) = chunk.byte_range();
-            self.contents.release(start as usize..(start + len) as usize);
+        let own = (0..leaves.num_columns()).filter(|&it| leaves.get_column_root_idx(it) == column);
+        let ranges = own.map(|leaf| description.column(leaf).byte_range());
+        let chunks: Vec<_> = ranges.map(|(at, len)| at as usize..(at + len) as usize).collect();
+        let count = (description.num_rows() as usize).div_ceil(step).max(1);
+        let batch_bytes = chunks.iter().map(|it| it.len() / count).sum();
+        Ok(Reader { contents, batches, chunks, batch_bytes, unreleased: 0 })
+    }
+
+    fn next(&mut self) -> Result<Option<ArrayRef>> {
+        let batch = self.batches.next().transpose()?;
+        self.unreleased += self.batch_bytes;
+        if batch.is_none() || self.unreleased >= RELEASED_BYTES {
+            self.chunks.iter().for_each(|chunk| self.contents.release(chunk.clone()));
+            self.unreleased = 0;
         }
-        Ok(())
+        Ok(batch.map(|it| it.column(0).clone()))
     }
 }

@@ -188,7 +188,7 @@ impl Source {
     fn scalar(&self, column: usize, Param { name, ty }: &Param) -> Result<Argument> {
         let (file, mut value) = (&self.files()[0], None::<Value>);
         file.guarded(|| {
-            (file.table.groups(&[column])?.remove(0).remove(0).decode)(&mut |arrays| {
+            file.table.groups(&[column])?.remove(0).remove(0).decode(&mut |arrays| {
                 value = nested::values(&arrays[0], *ty).ok().and_then(|mut all| all.pop());
                 Ok(())
             })?;

@@ -51,10 +51,19 @@ pub struct Piece<'a> {
     /// Positions among the wanted columns.
     pub columns: Range<usize>,
     pub rows: usize,
-    pub decode: Decode<'a>,
+    decode: Decode<'a>,
 }
 
-type Decode<'a> = Box<dyn FnOnce(Deliver<'_>) -> Result<()> + Send + 'a>;
+enum Decode<'a> {
+    AtOnce(Box<dyn FnOnce(Deliver<'_>) -> Result<()> + Send + 'a>),
+    InSteps(Steps<'a>),
+}
+
+/// Gives the next rows of one column, as many as it is asked for at each call, until there are none.
+type Steps<'a> = Box<dyn FnMut(usize) -> Result<Option<ArrayRef>> + Send + 'a>;
+
+/// A step of the widest values, 16-byte decimals, fills 128 KiB and so stays in the cache.
+const STEP_ROWS: usize = 8192;
 
 impl<'a> Piece<'a> {
     pub fn new(
@@ -62,7 +71,41 @@ impl<'a> Piece<'a> {
         rows: usize,
         decode: impl FnOnce(Deliver<'_>) -> Result<()> + Send + 'a,
     ) -> Piece<'a> {
-        Piece { columns, rows, decode: Box::new(decode) }
+        Piece { columns, rows, decode: Decode::AtOnce(Box::new(decode)) }
+    }
+
+    /// One column that can be decoded a part at a time. Each call of `next` has the same number.
+    pub fn in_steps(
+        position: usize,
+        rows: usize,
+        next: impl FnMut(usize) -> Result<Option<ArrayRef>> + Send + 'a,
+    ) -> Piece<'a> {
+        Piece { columns: position..position + 1, rows, decode: Decode::InSteps(Box::new(next)) }
+    }
+
+    pub fn has_steps(&self) -> bool {
+        matches!(self.decode, Decode::InSteps(_))
+    }
+
+    pub fn decode(self, deliver: Deliver<'_>) -> Result<()> {
+        match self.decode {
+            Decode::AtOnce(decode) => decode(deliver),
+            Decode::InSteps(mut next) => {
+                std::iter::from_fn(|| next(STEP_ROWS).transpose()).try_for_each(|it| deliver(&[it?]))
+            }
+        }
+    }
+
+    /// Takes the next `rows` of a piece that has steps: all that are left, or a multiple of `step`.
+    pub fn split_off(&mut self, rows: usize, step: usize) -> Piece<'_> {
+        let Decode::InSteps(next) = &mut self.decode else { unreachable!("it has steps") };
+        self.rows -= rows;
+        // The last part also takes any rows beyond those that the file states, and so fails.
+        let steps = if self.rows == 0 { usize::MAX } else { rows / step };
+        Piece::new(self.columns.clone(), rows, move |deliver| {
+            let arrays = std::iter::from_fn(|| next(step).transpose());
+            arrays.take(steps).try_for_each(|it| deliver(&[it?]))
+        })
     }
 
     /// For columns that have been decoded.

@@ -1,48 +1,82 @@
 //! A result as Parquet or as an Arrow file, with the rows and columns that CSV has.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, LargeListArray, LargeStringArray, RecordBatch, StructArray,
+    ArrayRef, BooleanArray, LargeBinaryArray, LargeListArray, LargeStringArray, RecordBatch, StructArray,
 };
-use arrow_buffer::{MutableBuffer, OffsetBuffer};
+use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_data::ArrayData;
 use arrow_ipc::writer::FileWriter;
 use arrow_schema::{DataType, Field};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use weld::{Scalar, Type, TypeKind, View, ViewKind};
 
 use super::grid::Grid;
 use super::order;
+use crate::ordered;
 
+/// Those of an Arrow file.
 const BATCH_ROWS: usize = 64 << 10;
+/// One thread encodes a row group. Each repeats its dictionaries, so smaller ones make a larger file.
+const GROUP_ROWS: usize = 512 << 10;
+/// These stay in the cache until they are encoded.
+const ENCODED_ROWS: usize = 4 << 10;
 
 pub fn write_parquet(out: &mut (impl Write + Send), result: View<'_>) -> io::Result<()> {
     let grid = Grid::of(result);
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut writer = ArrowWriter::try_new(out, batch(&grid, 0, 0)?.schema(), Some(properties))?;
-    batches(&grid).try_for_each(|batch| Ok::<_, io::Error>(writer.write(&batch?)?))?;
-    Ok(writer.close().map(drop)?)
+    let writer = ArrowWriter::try_new(out, batch(&grid, 0..0)?.schema(), Some(properties))?;
+    let (mut file, factory) = writer.into_serialized_writer()?;
+    ordered::each_within(
+        rayon::current_num_threads() + 1,
+        grid.blocks(0..grid.len(), GROUP_ROWS).enumerate(),
+        |(index, rows)| encode(&grid, rows, factory.create_column_writers(index)?),
+        |chunks| {
+            let mut group = file.next_row_group()?;
+            chunks?.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+            io::Result::Ok(group.close().map(drop)?)
+        },
+    )?;
+    Ok(file.close().map(drop)?)
+}
+
+/// There is a writer for each leaf of each column.
+fn encode(
+    grid: &Grid<'_>,
+    rows: Range<usize>,
+    mut writers: Vec<ArrowColumnWriter>,
+) -> io::Result<Vec<ArrowColumnChunk>> {
+    for rows in grid.blocks(rows, ENCODED_ROWS) {
+        let (batch, mut leaves) = (batch(grid, rows)?, Vec::new());
+        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            leaves.extend(compute_leaves(field, column)?);
+        }
+        writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
+    }
+    writers.into_iter().map(|writer| Ok(writer.close()?)).collect()
 }
 
 pub fn write_ipc(out: &mut impl Write, result: View<'_>) -> io::Result<()> {
     let grid = Grid::of(result);
     let mut writer =
-        FileWriter::try_new(out, &batch(&grid, 0, 0)?.schema()).map_err(io::Error::other)?;
-    batches(&grid).try_for_each(|batch| writer.write(&batch?).map_err(io::Error::other))?;
+        FileWriter::try_new(out, &batch(&grid, 0..0)?.schema()).map_err(io::Error::other)?;
+    ordered::each(
+        grid.blocks(0..grid.len(), BATCH_ROWS),
+        |rows| batch(&grid, rows),
+        |batch| writer.write(&batch?).map_err(io::Error::other),
+    )?;
     writer.finish().map_err(io::Error::other)
 }
 
-fn batches(grid: &Grid<'_>) -> impl Iterator<Item = io::Result<RecordBatch>> {
-    (0..grid.len()).step_by(BATCH_ROWS).map(|start| batch(grid, start, BATCH_ROWS))
-}
-
-fn batch(grid: &Grid<'_>, start: usize, most: usize) -> io::Result<RecordBatch> {
-    let mut columns = vec![Vec::new(); grid.columns.len()];
-    grid.each_row(start..grid.len().min(start + most), |cells| {
+fn batch(grid: &Grid<'_>, rows: Range<usize>) -> io::Result<RecordBatch> {
+    let mut columns: Vec<_> = grid.columns.iter().map(|_| Vec::with_capacity(rows.len())).collect();
+    grid.each_row(rows, |cells| {
         columns.iter_mut().zip(cells).for_each(|(column, &cell)| column.push(cell));
         Ok(())
     })?;
@@ -80,25 +114,24 @@ fn array<'a>(ty: Type, cells: &[View<'a>]) -> Result<ArrayRef, &'static str> {
             Arc::new(BooleanArray::from_iter(cells.iter().map(|it| bits(it) != 0)))
         }
         TypeKind::Scalar(scalar) | TypeKind::Simd(scalar) => {
-            let mut values = MutableBuffer::new(cells.len() * scalar.size());
-            cells
-                .iter()
-                .for_each(|it| values.extend_from_slice(&bits(it).to_le_bytes()[..scalar.size()]));
+            let values = match scalar.size() {
+                1 => Buffer::from_vec(cells.iter().map(|it| bits(it) as u8).collect()),
+                2 => Buffer::from_vec(cells.iter().map(|it| bits(it) as u16).collect()),
+                4 => Buffer::from_vec(cells.iter().map(|it| bits(it) as u32).collect()),
+                _ => Buffer::from_vec(cells.iter().map(bits).collect()),
+            };
             let data =
-                ArrayData::builder(data_type_of(scalar)).len(cells.len()).add_buffer(values.into());
+                ArrayData::builder(data_type_of(scalar)).len(cells.len()).add_buffer(values);
             arrow_array::make_array(data.build().expect("the buffer has the size"))
         }
         TypeKind::Str => {
-            let texts: Result<Vec<&str>, _> = cells
-                .iter()
-                .map(|cell| match cell.kind() {
-                    ViewKind::Str(bytes) => str::from_utf8(bytes),
-                    _ => unreachable!("it has the column's type"),
-                })
-                .collect();
-            Arc::new(LargeStringArray::from(
-                texts.map_err(|_| "has text that is not UTF-8; JSON would keep it")?,
-            ))
+            let text = |cell: &View<'a>| match cell.kind() {
+                ViewKind::Str(bytes) => bytes,
+                _ => unreachable!("it has the column's type"),
+            };
+            let bytes = LargeBinaryArray::from_iter_values(cells.iter().map(text));
+            let texts = LargeStringArray::try_from_binary(bytes);
+            Arc::new(texts.map_err(|_| "has text that is not UTF-8; JSON would keep it")?)
         }
         TypeKind::Vec(element) => list(element)?,
         TypeKind::Dict(key, value) => list(Type::structure([key, value]))?,

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,36 @@ use weld::{Type, View};
 use super::{arrow, csv, json, npy};
 use crate::signals;
 
-type Out<'a> = BufWriter<&'a fs::File>;
+type Out<'a> = BufWriter<Eager<'a>>;
+
+/// The disk is told of this many bytes at a time.
+const STEP_BYTES: usize = 4 << 20;
+
+/// A file whose bytes start for the disk as they come, so that little is left to wait for at the end.
+struct Eager<'a> {
+    file: &'a fs::File,
+    /// The bytes that the disk has been told of, and those after them.
+    sent: usize,
+    unsent: usize,
+}
+
+impl Write for Eager<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.file.write(&bytes[..bytes.len().min(STEP_BYTES - self.unsent)])?;
+        self.unsent += written;
+        if self.unsent == STEP_BYTES {
+            let (file, start, len) = (self.file.as_raw_fd(), self.sent as _, STEP_BYTES as _);
+            // SAFETY: the file is open. It waits for nothing, so `sync_data` still sees any error.
+            unsafe { libc::sync_file_range(file, start, len, libc::SYNC_FILE_RANGE_WRITE) };
+            (self.sent, self.unsent) = (self.sent + STEP_BYTES, 0);
+        }
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 pub struct Destination {
     path: PathBuf,
@@ -56,7 +86,8 @@ impl Destination {
     pub fn replace(self, result: View<'_>) -> Result<()> {
         let Destination { path, unfinished, write } = self;
         let finish = || {
-            let mut out = BufWriter::with_capacity(1 << 20, unfinished.as_file());
+            let file = Eager { file: unfinished.as_file(), sent: 0, unsent: 0 };
+            let mut out = BufWriter::with_capacity(1 << 20, file);
             write(&mut out, result).and_then(|()| out.flush())?;
             drop(out);
             unfinished.as_file().sync_data()?;

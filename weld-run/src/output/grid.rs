@@ -49,6 +49,12 @@ impl<'a> Grid<'a> {
         }
     }
 
+    /// Cuts `rows` into runs of at most `most`.
+    pub fn blocks(&self, rows: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
+        let end = rows.end.min(self.len());
+        (rows.start..end).step_by(most).map(move |start| start..end.min(start + most))
+    }
+
     /// Visits the cells of some rows in turn.
     pub fn each_row(
         &self,
@@ -56,22 +62,22 @@ impl<'a> Grid<'a> {
         mut visit: impl FnMut(&[View<'a>]) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut cells = Vec::new();
-        let mut row = |parts: &mut dyn Iterator<Item = View<'a>>| {
-            cells.clear();
-            parts.for_each(|part| spread(part, &mut cells));
-            visit(&cells)
-        };
-        match &self.rows {
-            Rows::Listed(all) => {
-                all[rows].iter().try_for_each(|&view| row(&mut [view].into_iter()))
-            }
-            Rows::Zipped(vectors) => {
-                let mut vectors: Vec<_> =
-                    vectors.iter().map(|it| it.clone().skip(rows.start)).collect();
-                rows.into_iter()
-                    .try_for_each(|_| row(&mut vectors.iter_mut().flat_map(Iterator::next)))
-            }
+        let mut vectors = Vec::new();
+        if let Rows::Zipped(all) = &self.rows {
+            vectors.extend(all.iter().map(|it| it.clone().skip(rows.start)));
         }
+        for row in rows {
+            cells.clear();
+            match &self.rows {
+                Rows::Listed(all) => spread(all[row], &mut cells),
+                Rows::Zipped(_) => vectors
+                    .iter_mut()
+                    .filter_map(Iterator::next)
+                    .for_each(|it| spread(it, &mut cells)),
+            }
+            visit(&cells)?;
+        }
+        Ok(())
     }
 }
 
@@ -103,12 +109,16 @@ fn name_columns(path: String, ty: Type, columns: &mut Vec<(String, Type)>) {
     }
 }
 
+#[inline]
 fn spread<'a>(view: View<'a>, cells: &mut Vec<View<'a>>) {
-    if let TypeKind::Struct(_) = view.ty().kind()
-        && let ViewKind::Struct(fields) = view.kind()
-    {
+    match view.ty().kind() {
+        TypeKind::Struct(_) => spread_fields(view, cells),
+        _ => cells.push(view),
+    }
+}
+
+fn spread_fields<'a>(view: View<'a>, cells: &mut Vec<View<'a>>) {
+    if let ViewKind::Struct(fields) = view.kind() {
         fields.for_each(|field| spread(field, cells));
-    } else {
-        cells.push(view);
     }
 }

@@ -24,12 +24,14 @@ pub fn write(out: &mut impl Write, result: View<'_>) -> io::Result<()> {
     }
     with_native!(ty.as_scalar().expect("it has been checked"), T => {
         let dtype: DType = <T as npyz::AutoSerialize>::default_dtype();
-        let mut writer = WriteOptions::<T>::new().dtype(dtype).shape(&shape).writer(out).begin_nd()?;
+        // Its writer takes one element at a time, so it gives only the header.
+        let mut header = Vec::new();
+        WriteOptions::<T>::new().dtype(dtype).shape(&shape).writer(&mut header).begin_nd()?;
+        out.write_all(&header)?;
         each_row(result, &shape, &mut |row| match row.get::<&[T]>() {
-            Ok(values) => writer.extend(values.iter().copied()),
-            Err(_) => writer.push(&row.get::<T>().map_err(io::Error::other)?),
-        })?;
-        writer.finish()
+            Ok(values) => out.write_all(bytemuck::cast_slice(values)),
+            Err(_) => out.write_all(bytemuck::bytes_of(&row.get::<T>().map_err(io::Error::other)?)),
+        })
     })
 }
 

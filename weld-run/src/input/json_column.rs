@@ -1,0 +1,70 @@
+//! Converts a column whose cells are valid JSON. A null cell stands for a key that its line lacks.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BinaryArray};
+use arrow_buffer::OffsetBuffer;
+use weld::{Scalar, Type, Value};
+
+use super::number::{Native, with_native};
+use super::scalars::Misfit;
+use super::{json, missing, nested};
+
+pub fn values(array: &ArrayRef, ty: Type) -> Result<Vec<Value>, Misfit> {
+    array.as_string::<i32>().iter().enumerate().map(|(row, text)| value(row, text, ty)).collect()
+}
+
+fn value(row: usize, text: Option<&str>, ty: Type) -> Result<Value, Misfit> {
+    let is_null = text.is_none_or(|it| it == "null") && missing::flagged(ty).is_none();
+    let json = serde_json::from_str(text.unwrap_or("null")).expect("it has been parsed");
+    let value = json::value(json, ty).map_err(json::Refusal::of_cell);
+    let cause = |cause| if is_null { missing::advised(nested::NULL, ty) } else { cause };
+    value.map_err(|own| Misfit::Cell { row, cause: cause(own) })
+}
+
+/// The cells as values of `str`.
+pub fn texts(array: &ArrayRef) -> Result<ArrayRef, Misfit> {
+    let cells = array.as_string::<i32>();
+    let has_escapes = memchr::memchr(b'\\', cells.values()).is_some();
+    let (mut text, mut ends) = (Vec::with_capacity(cells.values().len()), vec![0]);
+    ends.reserve(cells.len());
+    for (row, cell) in cells.iter().enumerate() {
+        match cell.map(str::as_bytes) {
+            Some([b'"', inner @ .., b'"']) if !has_escapes || !inner.contains(&b'\\') => {
+                text.extend_from_slice(inner);
+            }
+            _ => {
+                let Value::Str(own) = value(row, cell, Type::str())? else { unreachable!() };
+                text.extend(own);
+            }
+        }
+        // No value is longer than its JSON, whose offsets have this type too.
+        ends.push(text.len() as i32);
+    }
+    Ok(Arc::new(BinaryArray::new(OffsetBuffer::new(ends.into()), text.into(), None)))
+}
+
+/// Writes the cells to zeroed rows of `element`, a scalar that may be flagged. It tells whether they
+/// were all of the usual kind and fitted. If not, [`values`] must convert them or say why it cannot.
+pub fn to_scalars(array: &ArrayRef, element: Type, rows: &mut [u8]) -> bool {
+    let flagged = missing::flagged(element);
+    let Some(scalar) = flagged.unwrap_or(element).as_scalar() else { return false };
+    with_native!(scalar, T => fill::<T>(array, flagged.is_some(), rows))
+}
+
+fn fill<T: Native>(array: &ArrayRef, is_flagged: bool, rows: &mut [u8]) -> bool {
+    let (cells, size) = (array.as_string::<i32>(), size_of::<T>() << u8::from(is_flagged));
+    (0..cells.len()).zip(rows.chunks_exact_mut(size)).all(|(at, row)| {
+        let cell = cells.value(at).as_bytes();
+        let known = match cell.first() {
+            None | Some(b'n') => return is_flagged,
+            Some(b'0' | b'1') if T::SCALAR == Scalar::Bool => None,
+            _ => T::from_text(cell),
+        };
+        let Some(known) = known else { return false };
+        row[0] = 1;
+        row[size - size_of::<T>()..].copy_from_slice(bytemuck::bytes_of(&known));
+        true
+    })
+}
