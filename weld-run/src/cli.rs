@@ -125,7 +125,7 @@ impl Cli {
         let name = path.display().to_string();
         let text = std::fs::read_to_string(path)
             .with_context(|| format!("cannot read the program {name}"))?;
-        Ok(Program { name, text: text.trim_start_matches('\u{feff}').into() })
+        Ok(Program { name, text })
     }
 
     /// The name and the value of each `NAME=VALUE`.

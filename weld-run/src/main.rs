@@ -6,6 +6,7 @@ mod failure;
 mod header;
 mod input;
 mod interrupt;
+mod native;
 mod ordered;
 mod output;
 mod progress;
@@ -13,17 +14,18 @@ mod repl;
 mod run;
 mod signals;
 mod times;
+mod words;
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Instant;
-use std::{panic, thread};
+use std::{panic, ptr, thread};
 
 use anyhow::{Context as _, anyhow};
 use clap::Parser;
 use rayon::ThreadPoolBuilder;
-use weld::{Module, Type};
+use weld::{Module, Options, Type};
 
 use crate::cli::Cli;
 use crate::failure::Failure;
@@ -78,11 +80,14 @@ fn execute(cli: &Cli, times: &mut Times) -> Result<(), Failure> {
     if cli.repl {
         return repl::run(cli);
     }
-    let (program, _) = (cli.program()?, cli.values()?);
+    let (program, values) = (cli.program()?, cli.values()?);
     let options = cli.options(&program.name);
     if cli.emit.is_some() || cli.explain || cli.check || cli.header {
         let is_compiled = cli.emit.is_some() || cli.explain;
-        let module = Module::compile_with(&program.text, &options.interpret(!is_compiled))?;
+        let module = match is_compiled {
+            true => Module::compile_with(&program.text, &options.interpret(false))?,
+            false => check_for_a_host(&program.text, options)?,
+        };
         times.add_phases(module.timings());
         return print(|out| describe(out, &module, &program.name, cli));
     }
@@ -92,13 +97,20 @@ fn execute(cli: &Cli, times: &mut Times) -> Result<(), Failure> {
     refuse_builders(&checked)?;
     let file =
         cli.output.as_deref().map(|it| Destination::open(it, checked.result_type())).transpose()?;
-    Run { cli, program: &program, options: &options, times }.execute(
-        &checked,
-        |result| match file {
+    Run { cli, program: &program, options: &options, times }.execute(&checked, &values, |result| {
+        match file {
             Some(file) => Ok(file.replace(result)?),
             None => output::show(result, cli),
-        },
-    )
+        }
+    })
+}
+
+/// The module must not be run. A host may have any C function, so each word stands for one.
+fn check_for_a_host(text: &str, options: Options) -> Result<Module, weld::Error> {
+    let names = words::of(text).filter(|_| text.contains("cudf"));
+    // SAFETY: the module is only described, so nothing calls this address.
+    let allow = |options: Options, name| unsafe { options.function(name, ptr::dangling()) };
+    Module::compile_with(text, &names.fold(options.interpret(true), allow))
 }
 
 fn refuse_builders(module: &Module) -> anyhow::Result<()> {

@@ -11,12 +11,16 @@ const AHEAD_FOR_EACH_THREAD: usize = 4;
 /// An idle thread looks this often for work that another has split.
 const NAP: Duration = Duration::from_micros(200);
 
+pub fn ahead() -> usize {
+    AHEAD_FOR_EACH_THREAD * rayon::current_num_threads()
+}
+
 pub fn each<T: Send, R: Send, E>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> R + Sync,
     take: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
-    each_within(AHEAD_FOR_EACH_THREAD * rayon::current_num_threads(), items, work, take)
+    each_within(ahead(), items, work, take)
 }
 
 /// At most `ahead` items have been begun and not taken.
@@ -49,5 +53,22 @@ fn work_until<R>(result: Receiver<R>) -> Option<R> {
             outcome => return outcome.ok(),
         }
         patience = if rayon::yield_now() == Some(Yield::Executed) { Duration::ZERO } else { NAP };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    #[test]
+    fn results_come_in_order_and_few_wait() {
+        let (begun, mut taken) = (AtomicUsize::new(0), 0);
+        let work = |item| (begun.fetch_add(1, SeqCst), item).1;
+        let outcome = super::each_within(3, 0..1000, work, |item| {
+            assert!(item == taken && begun.load(SeqCst) <= taken + 3);
+            taken += 1;
+            if item < 500 { Ok(()) } else { Err(item) }
+        });
+        assert!(outcome == Err(500) && begun.into_inner() <= 503);
     }
 }

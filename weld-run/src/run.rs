@@ -25,12 +25,13 @@ impl Run<'_> {
     pub fn execute(
         mut self,
         checked: &Module,
+        values: &[(String, String)],
         write: impl FnOnce(View<'_>) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let (cli, values) = (self.cli, self.cli.values()?);
+        let cli = self.cli;
         let mut bar = progress::Bar::start();
         let bindings =
-            self.times.measure("open", || Bindings::new(checked.params(), &values, &cli.inputs))?;
+            self.times.measure("open", || Bindings::new(checked.params(), values, &cli.inputs))?;
         cli.output.iter().try_for_each(|path| bindings.refuse_as_output(path))?;
         let context = Context::with_settings(cli.settings());
         let write = |result: View<'_>, times: &mut Times| {
@@ -96,7 +97,8 @@ impl Run<'_> {
             let given: usize = arguments.iter().map(Argument::bytes).sum();
             Ok((partial, context.memory_usage() < given / 2))
         };
-        let run_in_parts = |(first_row, mut batch): (usize, Batch)| {
+        let run_in_parts = |next: anyhow::Result<(usize, Batch)>| {
+            let (first_row, mut batch) = next?;
             if !batch.can_split() {
                 return Ok(vec![run(first_row, batch)?.0]);
             }
@@ -109,10 +111,13 @@ impl Run<'_> {
             }
             Ok::<_, Failure>(partials)
         };
-        let batches = bindings.batches(source)?.into_iter().scan(0usize, |next, batch| {
-            Some((std::mem::replace(next, next.saturating_add(batch.rows)), batch))
+        let batches = bindings.batches(source)?.scan(0usize, |next, batch| {
+            Some(batch.map(|it| (std::mem::replace(next, next.saturating_add(it.rows)), it)))
         });
-        ordered::each(batches, run_in_parts, |partials| {
+        // The results that wait for their turn count against no limit.
+        let ahead =
+            self.cli.memory_limit.map_or(ordered::ahead(), |_| rayon::current_num_threads());
+        ordered::each_within(ahead, batches, run_in_parts, |partials| {
             partials?.into_iter().try_for_each(|it| totals.add(it).map_err(Failure::from))
         })?;
         self.times.add("stream", start.elapsed());

@@ -13,7 +13,7 @@ use weld::{Data, Input, Param, Scalar, Slice, Str, Type, Value};
 
 use super::missing;
 use super::nested::{self, Lists};
-use super::number::with_native;
+use crate::native::with_native;
 
 /// The value of one parameter. All but `Value` are vectors, whose types the parameter gives.
 pub enum Argument {

@@ -8,7 +8,7 @@ use super::argument::{Argument, Pages};
 use super::column::{Column, Part, Share};
 use super::scalars::{Misfit, Notation};
 use super::source::File;
-use super::table::Piece;
+use super::table::{Group, Piece};
 use crate::{interrupt, progress};
 
 const WRONG_COUNT: &str = "the file is damaged: it does not hold the number of rows that it states";
@@ -21,6 +21,8 @@ pub struct Batch<'a> {
     jobs: Vec<Job<'a>>,
     pub rows: usize,
 }
+
+pub type Batches<'a> = Box<dyn Iterator<Item = Result<Batch<'a>>> + Send + 'a>;
 
 struct Job<'a> {
     file: &'a File,
@@ -40,16 +42,31 @@ struct Target {
 
 impl<'a> Batch<'a> {
     /// The groups of a file. Each parameter takes the column with that index.
-    pub fn all(file: &'a File, columns: &[usize], params: &[&'a Param]) -> Result<Vec<Batch<'a>>> {
-        let mut distinct = columns.to_vec();
+    pub fn all(
+        file: &'a File,
+        columns: Vec<usize>,
+        params: Vec<&'a Param>,
+        is_streamed: bool,
+    ) -> Result<Batches<'a>> {
+        let mut distinct = columns.clone();
         distinct.sort_unstable();
         distinct.dedup();
-        let (groups, notations) = file.guarded(|| {
+        let (mut groups, notations) = file.guarded(|| {
             let notations: Vec<_> = columns.iter().map(|&it| file.table.notation(it)).collect();
-            Ok((file.table.groups(&distinct)?, notations))
+            let groups = match is_streamed {
+                true => file.table.groups_in_turn(&distinct)?,
+                false => Box::new(file.table.groups(&distinct)?.into_iter().map(Ok)),
+            };
+            Ok((groups, notations))
         })?;
-        let (mut batches, mut first_row) = (Vec::new(), 0usize);
-        for group in groups {
+        // The bar shows a share of the rows only if all are known.
+        if let (_, Some(_)) = groups.size_hint() {
+            let all: Vec<_> = groups.collect::<Result<_>>()?;
+            all.iter().flatten().for_each(|piece| progress::expect(piece.rows));
+            groups = Box::new(all.into_iter().map(Ok));
+        }
+        let mut first_row = 0usize;
+        let mut batch = move |group: Group<'a>| {
             let rows = group.first().map_or(0, |piece| piece.rows);
             let job = |piece: Piece<'a>| {
                 let target = |(param, column)| {
@@ -57,14 +74,14 @@ impl<'a> Batch<'a> {
                     Some(Target { array, param, notation: notations[param] })
                 };
                 let targets = columns.iter().enumerate().filter_map(target).collect();
-                progress::expect(piece.rows);
                 Job { file, first_row, piece, targets }
             };
             let jobs = group.into_iter().map(job).collect();
-            batches.push(Batch { params: params.to_vec(), jobs, rows });
             first_row = first_row.saturating_add(rows);
-        }
-        Ok(batches)
+            Batch { params: params.clone(), jobs, rows }
+        };
+        let next = move || file.guarded(|| groups.next().transpose()).transpose();
+        Ok(Box::new(std::iter::from_fn(next).map(move |group| group.map(&mut batch))))
     }
 
     /// One batch of all their rows.

@@ -10,12 +10,13 @@ use rayon::prelude::*;
 use weld::{Param, Type};
 
 use super::argument::Argument;
-use super::batches::Batch;
+use super::batches::Batches;
 use super::file::Contents;
-use super::format::Format;
+use super::format::{self, Format};
 use super::source::{self, Source};
 use super::stamp::Stamp;
-use super::{is_near, json, suggestion};
+use super::{is_near, json};
+use crate::words::suggestion;
 
 pub struct Bindings<'a> {
     params: &'a [Param],
@@ -194,8 +195,8 @@ impl<'a> Bindings<'a> {
     }
 
     /// Each has an argument for each parameter from this source.
-    pub fn batches(&self, source: usize) -> Result<Vec<Batch<'_>>> {
-        self.sources[source].batches(&self.wanted(source).1)
+    pub fn batches(&self, source: usize) -> Result<Batches<'_>> {
+        self.sources[source].batches(&self.wanted(source).1, true)
     }
 
     /// An argument for each parameter, but for those from a source that is streamed.
@@ -247,7 +248,7 @@ fn is_whole(path: &Path, contents: &Contents, ty: Type) -> bool {
     if is_json(path, contents) {
         return !super::without_bom(contents.as_ref()).trim_ascii_start().starts_with(b"{");
     }
-    let is_plain = path.to_string_lossy().to_lowercase().split('.').skip(1).any(|it| it == "txt");
+    let is_plain = format::extension(path).is_some_and(|it| it == "txt");
     ty == Type::str() || is_plain && ty == Type::vec(Type::str())
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_array::{ArrayRef, StringArray};
+use arrow_array::{ArrayRef, BinaryArray, StringArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 
 use super::table::Deliver;
@@ -53,18 +53,21 @@ impl Cells {
     }
 
     pub fn flush(columns: &mut [Cells], deliver: Deliver<'_>) -> Result<()> {
-        deliver(&columns.iter_mut().map(Cells::finish).collect::<Result<Vec<_>>>()?)
+        let texts =
+            |it: &mut Cells| Ok(Arc::new(StringArray::try_from_binary(it.finish()?)?) as ArrayRef);
+        deliver(&columns.iter_mut().map(texts).collect::<Result<Vec<_>>>()?)
     }
 
-    fn finish(&mut self) -> Result<ArrayRef> {
-        let room = Vec::with_capacity(self.text.len() + self.text.len() / 8 + SHORT);
-        let (text, ends) = (std::mem::replace(&mut self.text, room), &self.ends);
+    pub fn finish(&mut self) -> Result<BinaryArray> {
+        // The array may be kept, so it gets no room to spare.
+        let (text, ends) = (self.text.clone(), &self.ends);
         i32::try_from(text.len())?;
         let offsets = OffsetBuffer::new(ends.iter().map(|&end| end as i32).collect());
         let has_empty = offsets.windows(2).fold(false, |any, it| any | (it[0] == it[1]));
         let known = || BooleanBuffer::collect_bool(ends.len() - 1, |at| ends[at] < ends[at + 1]);
         let nulls = has_empty.then(known).map(NullBuffer::new);
+        self.text.clear();
         self.ends.truncate(1);
-        Ok(Arc::new(StringArray::try_new(offsets, text.into(), nulls)?))
+        Ok(BinaryArray::try_new(offsets, text.into(), nulls)?)
     }
 }

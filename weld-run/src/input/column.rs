@@ -9,9 +9,9 @@ use weld::{Param, Scalar, Type, TypeKind, Value};
 
 use super::argument::{Argument, Pages};
 use super::nested::{self, Lists};
-use super::number::with_native;
 use super::scalars::{self, Misfit, Notation};
 use super::{json_column, missing};
+use crate::native::with_native;
 
 pub struct Column<'a> {
     pub param: &'a Param,

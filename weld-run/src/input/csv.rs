@@ -8,16 +8,20 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 
 use super::cells::Cells;
+use super::compressed::{Before, Text};
 use super::file::Contents;
 use super::header::{self, Header};
 use super::number::Native;
-use super::records::{self, Chunk, line_at, unspaced};
+use super::records::{self, BadQuote, Chunk, line_at, unspaced};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
 use super::{marks, missing, number};
+use crate::words::counted;
 
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
-pub const CHUNK_BYTES: usize = 1 << 20;
+const LEAST_CHUNK_BYTES: usize = 1 << 20;
+/// A streamed dictionary merges more of its keys within a longer chunk.
+pub const MOST_CHUNK_BYTES: usize = 4 << 20;
 
 /// The ends of their fields stay in the cache until the cells are copied.
 const SPLIT_BYTES: usize = 16 << 10;
@@ -25,19 +29,34 @@ const SPLIT_BYTES: usize = 16 << 10;
 /// These tell how a column is written.
 const SURVEYED_ROWS: usize = 1000;
 
+/// The size of the chunks of a text of `len` bytes.
+pub fn chunk_bytes(len: usize) -> usize {
+    (len / 64).clamp(LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES)
+}
+
 pub struct Csv {
     contents: Contents,
     header: Header,
     /// Where the line ends at the end of the file begin.
     end: usize,
+    before: Before,
 }
 
 impl Csv {
     /// `usual` is the separator of a file that has only one column.
     pub fn open(contents: Contents, wanted: &[String], usual: u8) -> Result<Csv> {
-        let (data, header) = (contents.as_ref(), header::find(contents.as_ref(), wanted, usual)?);
-        let end = data.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
-        Ok(Csv { end: end.max(header.end), header, contents })
+        let header = header::find(contents.as_ref(), wanted, usual)?;
+        let end = without_line_ends(contents.as_ref()).max(header.end);
+        Ok(Csv { end, header, contents, before: Before::default() })
+    }
+
+    fn chunks(&self) -> Result<Vec<Chunk>> {
+        let (text, Header { dialect, end, .. }) = ((self.before.lines, self.data()), &self.header);
+        records::split(text, *end, chunk_bytes(self.end), *dialect, |it| self.contents.scanned(it))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.before.lines + line_at(self.data(), offset)
     }
 
     fn data(&self) -> &[u8] {
@@ -116,7 +135,8 @@ impl Csv {
             }
             for (cells, &column) in cells.iter_mut().zip(columns) {
                 for field in (column..ends.len()).step_by(width) {
-                    let (start, end) = (field.checked_sub(1).map_or(0, |it| ends[it] + 1), ends[field]);
+                    let (start, end) =
+                        (field.checked_sub(1).map_or(0, |it| ends[it] + 1), ends[field]);
                     cells.push_from(text, start..end - usize::from(lines[end - 1] == b'\r'));
                 }
             }
@@ -130,13 +150,13 @@ impl Csv {
     fn first_malformed(&self, bytes: Range<usize>) -> Option<anyhow::Error> {
         let (data, Header { names, dialect, .. }) = (self.data(), &self.header);
         self.rows(bytes.start).take_while(|row| row.start < bytes.end).find_map(|row| {
-            let line = || line_at(data, row.start);
+            let line = || self.line_at(row.start);
             let text = &data[row.clone()];
             let (found, expected) = (dialect.cells(text).len().max(1), names.len());
             if str::from_utf8(text).is_err() {
                 Some(anyhow!("line {} is not UTF-8 text; save the file as UTF-8", line()))
             } else if found != expected {
-                let fields = super::counted(found, "field");
+                let fields = counted(found, "field");
                 Some(anyhow!("line {} has {fields}, but the header has {expected}", line()))
             } else {
                 None
@@ -151,9 +171,6 @@ impl Table for Csv {
     }
 
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
-        let (data, Header { dialect, end, .. }) = (self.data(), &self.header);
-        let scanned = |span| self.contents.scanned(span);
-        let chunks = records::split(data, *end, CHUNK_BYTES, *dialect, scanned)?;
         let columns: Arc<[usize]> = columns.into();
         let group = |chunk: Chunk| {
             let columns = columns.clone();
@@ -161,7 +178,7 @@ impl Table for Csv {
                 self.decode(chunk, &columns, deliver)
             })]
         };
-        Ok(chunks.into_iter().map(group).collect())
+        Ok(self.chunks()?.into_iter().map(group).collect())
     }
 
     /// The first value decides, so that a stray date among numbers is an error and not a number.
@@ -190,7 +207,48 @@ impl Table for Csv {
     }
 
     fn place(&self, row: usize) -> String {
-        let start = self.rows(self.header.end).nth(row).map_or(self.header.end, |row| row.start);
-        format!("row {} (line {})", row + 1, line_at(self.data(), start))
+        let found = self.rows(self.header.end).nth(row - self.before.rows);
+        let start = found.map_or(self.header.end, |row| row.start);
+        format!("row {} (line {})", row + 1, self.line_at(start))
     }
+}
+
+impl Text for Csv {
+    fn rows_start(&self) -> usize {
+        self.header.end
+    }
+
+    fn last_cut(&self, data: &[u8]) -> usize {
+        let lines = &data[..records::last_cut(data)];
+        if memchr::memchr(b'"', lines).is_none() {
+            return lines.len();
+        }
+        let (mut at, mut cut) = (0, 0);
+        while at < lines.len() {
+            match records::record(lines, at, self.header.dialect.separator) {
+                Ok((text, next)) => (at, cut) = (next, if text.is_empty() { cut } else { next }),
+                Err(BadQuote::Unclosed(_)) => break,
+                // The part will report it.
+                Err(BadQuote::TextFollows(_)) => return lines.len(),
+            }
+        }
+        cut
+    }
+
+    fn part(&self, contents: Contents, before: Before, is_last: bool) -> Arc<dyn Text> {
+        let data = contents.as_ref();
+        let end = if is_last { without_line_ends(data) } else { data.len() };
+        Arc::new(Csv { header: Header { end: 0, ..self.header.clone() }, contents, end, before })
+    }
+
+    fn piece(self: Arc<Self>, columns: Vec<usize>) -> Result<Piece<'static>> {
+        let chunks = self.chunks()?;
+        Ok(Piece::new(0..columns.len(), chunks.iter().map(|it| it.rows).sum(), move |deliver| {
+            chunks.into_iter().try_for_each(|chunk| self.decode(chunk, &columns, deliver))
+        }))
+    }
+}
+
+fn without_line_ends(data: &[u8]) -> usize {
+    data.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)
 }

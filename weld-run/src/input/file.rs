@@ -31,7 +31,7 @@ static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
 
 impl Contents {
     /// The path `-` is standard input.
-    pub fn open(path: &Path) -> io::Result<Contents> {
+    pub fn stored(path: &Path) -> io::Result<Contents> {
         let file = match path == "-" {
             true => io::stdin().as_fd().try_clone_to_owned()?.into(),
             false => File::open(path)?,
@@ -39,15 +39,24 @@ impl Contents {
         // The files of `/proc` state no size, and cannot be mapped.
         let metadata = file.metadata()?;
         let is_whole = metadata.is_file() && metadata.len() > 0 && (&file).stream_position()? == 0;
-        let contents = if is_whole { Contents::mapped(&file) } else { Contents::read(file) }?;
-        match contents.as_ref() {
-            all @ [0x1f, 0x8b, ..] => Contents::read(flate2::bufread::MultiGzDecoder::new(all)),
+        if is_whole { Contents::mapped(&file) } else { Contents::read(file) }
+    }
+
+    /// A reader of what these bytes hold, if they are compressed.
+    pub fn decoder(&self) -> io::Result<Option<Box<dyn Read + Send>>> {
+        let all = io::Cursor::new(self.clone());
+        Ok(Some(match self.as_ref() {
+            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(all)),
             // The second is a frame to be skipped, with which `pzstd` starts.
-            all @ ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..]) => {
-                Contents::read(zstd::Decoder::with_buffer(all)?)
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => {
+                Box::new(zstd::Decoder::with_buffer(all)?)
             }
-            _ => Ok(contents.clone()),
-        }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub fn decompressed(self) -> io::Result<Contents> {
+        self.decoder()?.map_or(Ok(self), Contents::read)
     }
 
     fn mapped(file: &File) -> io::Result<Contents> {
@@ -61,7 +70,7 @@ impl Contents {
         let room = MOST_IN_MEMORY.saturating_sub(IN_MEMORY.load(Relaxed)).max(LEAST_IN_A_FILE);
         if reader.by_ref().take(room as u64).read_to_end(&mut start)? < room {
             IN_MEMORY.fetch_add(start.len(), Relaxed);
-            return Ok(Contents(Arc::new(Storage::Piped(start))));
+            return Ok(start.into());
         }
         let file = tempfile::tempfile().map_err(|cause| {
             let folder = std::env::temp_dir();
@@ -103,6 +112,12 @@ impl Contents {
         let _ = unsafe {
             map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len())
         };
+    }
+}
+
+impl From<Vec<u8>> for Contents {
+    fn from(bytes: Vec<u8>) -> Contents {
+        Contents(Arc::new(Storage::Piped(bytes)))
     }
 }
 

@@ -1,10 +1,12 @@
 //! The formats of input files, and how each is told.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::de::IgnoredAny;
 
+use super::compressed::Text;
 use super::csv::Csv;
 use super::file::Contents;
 use super::ipc::Ipc;
@@ -25,13 +27,18 @@ pub enum Format {
     Npz,
 }
 
+/// In lower case, and before any that tells of compression.
+pub fn extension(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let name =
+        [".gz", ".zst", ".zstd"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
+    Some(name.rsplit_once('.')?.1.into())
+}
+
 impl Format {
     /// By the extension. Without one, as for a pipe, by the first bytes.
     pub fn of(path: &Path, data: &[u8]) -> Result<Format> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let name =
-            [".gz", ".zst", ".zstd"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
-        Ok(match name.rsplit_once('.').map(|it| it.1) {
+        Ok(match extension(path).as_deref() {
             Some("csv" | "txt") => Format::Csv,
             Some("tsv" | "tab") => Format::Tsv,
             Some("json") => Format::of_json(data),
@@ -63,6 +70,16 @@ impl Format {
             (super::without_bom(data).trim_ascii(), |it: &[u8]| memchr::memchr(b'\n', it));
         let is_whole = |end| serde_json::from_slice::<IgnoredAny>(&data[..end]).is_ok();
         if line_end(data).is_some_and(is_whole) { Format::Lines } else { Format::Json }
+    }
+
+    /// The same as [`table`](Format::table), if its rows are lines of text.
+    pub fn text(self, contents: Contents, wanted: &[String]) -> Option<Result<Arc<dyn Text>>> {
+        Some(match self {
+            Format::Csv => Csv::open(contents, wanted, b',').map(|it| Arc::new(it) as _),
+            Format::Tsv => Csv::open(contents, wanted, b'\t').map(|it| Arc::new(it) as _),
+            Format::Lines => Lines::open(contents, wanted).map(|it| Arc::new(it) as _),
+            _ => return None,
+        })
     }
 
     pub fn table(

@@ -15,6 +15,7 @@ const SEPARATORS: &[u8] = b",;\t|";
 const MOST_LINES: usize = 100;
 const MOST_BYTES: usize = 16 << 20;
 
+#[derive(Clone)]
 pub struct Header {
     pub names: Vec<String>,
     pub dialect: Dialect,
@@ -91,7 +92,7 @@ pub fn find(data: &[u8], wanted: &[String], usual: u8) -> Result<Header> {
         }
     }
     let (_, record, header) = match (best, first_error) {
-        (None, Some(bad)) => bad.explain(data)?,
+        (None, Some(bad)) => bad.explain(data, 0)?,
         (best, _) => best.context("the file is empty, without a header")?,
     };
     let text = str::from_utf8(&data[record]).ok().filter(|text| !text.contains('\0'));

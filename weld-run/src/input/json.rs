@@ -11,6 +11,7 @@ use weld::{Literal, Scalar, Type, TypeKind, Value};
 
 use super::argument::Argument;
 use super::{missing, number};
+use crate::words::{counted, shortened};
 
 /// Why a value is refused, and the position in each array around it, innermost first.
 pub struct Refusal {
@@ -100,8 +101,7 @@ pub fn value(json: &RawValue, ty: Type) -> Result<Value, Refusal> {
         TypeKind::Str => items(json, ty, byte).map(Value::Str),
         TypeKind::Vec(element) => items(json, ty, |item| value(item, element)).map(Value::Vec),
         TypeKind::Struct(ref types) => {
-            let count =
-                || format!("{ty} needs an array of {}", super::counted(types.len(), "item"));
+            let count = || format!("{ty} needs an array of {}", counted(types.len(), "item"));
             let mut unread = types.iter();
             let fields = items(json, ty, |item| value(item, *unread.next().ok_or_else(count)?))?;
             if fields.len() == types.len() {
@@ -142,7 +142,7 @@ fn byte(json: &RawValue) -> Result<u8, Refusal> {
 }
 
 fn string(json: &RawValue) -> Result<String, Refusal> {
-    let unpaired = |_| format!("{} has half of a surrogate pair", super::shortened(json.get()));
+    let unpaired = |_| format!("{} has half of a surrogate pair", shortened(json.get()));
     Ok(serde_json::from_str(json.get()).map_err(unpaired)?)
 }
 
@@ -152,7 +152,7 @@ fn unexpected(json: &RawValue, ty: Type) -> Refusal {
         TypeKind::Struct(_) => ", as an array of its fields",
         _ => "",
     };
-    format!("expected {ty}{advice}, but found {}", super::shortened(json.get())).into()
+    format!("expected {ty}{advice}, but found {}", shortened(json.get())).into()
 }
 
 fn items<T>(

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray};
-use arrow_buffer::OffsetBuffer;
+use arrow_array::{Array, ArrayRef};
 use weld::{Scalar, Type, Value};
 
-use super::number::{Native, with_native};
+use super::cells::Cells;
+use super::number::Native;
 use super::scalars::Misfit;
 use super::{json, missing, nested};
+use crate::native::with_native;
 
 pub fn values(array: &ArrayRef, ty: Type) -> Result<Vec<Value>, Misfit> {
     array.as_string::<i32>().iter().enumerate().map(|(row, text)| value(row, text, ty)).collect()
@@ -27,22 +28,20 @@ fn value(row: usize, text: Option<&str>, ty: Type) -> Result<Value, Misfit> {
 pub fn texts(array: &ArrayRef) -> Result<ArrayRef, Misfit> {
     let cells = array.as_string::<i32>();
     let has_escapes = memchr::memchr(b'\\', cells.values()).is_some();
-    let (mut text, mut ends) = (Vec::with_capacity(cells.values().len()), vec![0]);
-    ends.reserve(cells.len());
-    for (row, cell) in cells.iter().enumerate() {
-        match cell.map(str::as_bytes) {
-            Some([b'"', inner @ .., b'"']) if !has_escapes || !inner.contains(&b'\\') => {
-                text.extend_from_slice(inner);
+    let (data, mut texts) = (cells.value_data(), Cells::new());
+    for (row, ends) in cells.value_offsets().windows(2).enumerate() {
+        let (start, end) = (ends[0] as usize, ends[1] as usize);
+        match &data[start..end] {
+            [b'"', inner @ .., b'"'] if !has_escapes || !inner.contains(&b'\\') => {
+                texts.push_from(data, start + 1..end - 1);
             }
-            _ => {
-                let Value::Str(own) = value(row, cell, Type::str())? else { unreachable!() };
-                text.extend(own);
-            }
+            _ => match value(row, cells.is_valid(row).then(|| cells.value(row)), Type::str())? {
+                Value::Str(text) => texts.push(&text),
+                _ => unreachable!("it has that type"),
+            },
         }
-        // No value is longer than its JSON, whose offsets have this type too.
-        ends.push(text.len() as i32);
     }
-    Ok(Arc::new(BinaryArray::new(OffsetBuffer::new(ends.into()), text.into(), None)))
+    Ok(Arc::new(texts.finish().expect("no value is longer than its JSON")))
 }
 
 /// Writes the cells to zeroed rows of `element`, a scalar that may be flagged. It tells whether they

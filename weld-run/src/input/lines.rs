@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use serde_json::value::RawValue;
 
 use super::cells::Cells;
-use super::csv::CHUNK_BYTES;
+use super::compressed::{Before, Text};
+use super::csv::chunk_bytes;
 use super::file::Contents;
 use super::json::{self, Key};
 use super::marks;
@@ -23,11 +24,16 @@ const SURVEYED: usize = 10_000;
 pub struct Lines {
     contents: Contents,
     names: Vec<String>,
+    /// The size of its byte-order mark.
+    start: usize,
+    before: Before,
 }
 
 impl Lines {
     pub fn open(contents: Contents, wanted: &[String]) -> Result<Lines> {
-        let (mut lines, mut names) = (Lines { contents, names: Vec::new() }, Vec::new());
+        let start = contents.as_ref().len() - super::without_bom(contents.as_ref()).len();
+        let mut lines = Lines { contents, names: Vec::new(), start, before: Before::default() };
+        let mut names = Vec::new();
         let mut seen = std::collections::HashSet::new();
         for line in lines.rows(lines.all()).take(SURVEYED) {
             let keys = lines.members(line)?.into_iter().map(|(Key(key), _)| key.into_owned());
@@ -41,8 +47,11 @@ impl Lines {
     }
 
     fn all(&self) -> Range<usize> {
-        let data = self.contents.as_ref();
-        data.len() - super::without_bom(data).len()..data.len()
+        self.start..self.contents.as_ref().len()
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.before.lines + line_at(self.contents.as_ref(), offset)
     }
 
     /// The lines that are not blank.
@@ -60,7 +69,7 @@ impl Lines {
         let data = self.contents.as_ref();
         json::members(data[line.clone()].trim_ascii_end()).map_err(|error| {
             let cause = error.to_string().replace("line 1 column", "column");
-            anyhow!("line {} is not a JSON object: {cause}", line_at(data, line.start))
+            anyhow!("line {} is not a JSON object: {cause}", self.line_at(line.start))
         })
     }
 
@@ -81,7 +90,7 @@ impl Lines {
             let name = &self.names[column];
             let mut found = (0..members.len()).filter(|&at| members[at].0.0 == *name);
             *place = found.next();
-            let number = || line_at(data, line.start);
+            let number = || self.line_at(line.start);
             ensure!(found.next().is_none(), "line {} has the key `{name}` twice", number());
         }
         Ok(())
@@ -131,7 +140,8 @@ impl Table for Lines {
             scanned(bytes.clone())?;
             Ok(vec![Piece::new(0..columns.len(), rows, move |it| self.decode(bytes, &columns, it))])
         };
-        let spans = records::spans(self.contents.as_ref(), self.all().start, CHUNK_BYTES, scanned)?;
+        let data = self.contents.as_ref();
+        let spans = records::spans(data, self.start, chunk_bytes(data.len()), scanned)?;
         spans.into_par_iter().map(group).collect()
     }
 
@@ -144,7 +154,26 @@ impl Table for Lines {
     }
 
     fn place(&self, row: usize) -> String {
-        let start = self.rows(self.all()).nth(row).map_or(0, |line| line.start);
-        format!("line {}", line_at(self.contents.as_ref(), start))
+        let found = self.rows(self.all()).nth(row - self.before.rows);
+        format!("line {}", self.line_at(found.map_or(0, |line| line.start)))
+    }
+}
+
+impl Text for Lines {
+    fn rows_start(&self) -> usize {
+        self.start
+    }
+
+    fn last_cut(&self, data: &[u8]) -> usize {
+        records::last_cut(data)
+    }
+
+    fn part(&self, contents: Contents, before: Before, _: bool) -> Arc<dyn Text> {
+        Arc::new(Lines { contents, names: self.names.clone(), start: 0, before })
+    }
+
+    fn piece(self: Arc<Self>, columns: Vec<usize>) -> Result<Piece<'static>> {
+        let rows = self.count(self.all());
+        Ok(Piece::new(0..columns.len(), rows, move |it| self.decode(self.all(), &columns, it)))
     }
 }

@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 use arrow_schema::DataType;
 use weld::{Param, Type};
 
+use super::missing;
 use super::scalars::Notation;
 use super::table::Table;
-use super::{listed, missing};
+use crate::words::listed;
 
 /// Each item is a file and the column's position in it.
 pub fn ensure_same<'a>(

@@ -5,10 +5,13 @@ mod batches;
 mod binding;
 mod cells;
 mod column;
+mod compressed;
 mod csv;
 mod file;
 mod folder;
 mod format;
+mod guard;
+mod guessing;
 mod header;
 mod ipc;
 mod json;
@@ -36,8 +39,9 @@ use weld::{Literal, Param, Scalar, Type, TypeKind, Value};
 pub use self::argument::{Argument, Loans};
 pub use self::batches::Batch;
 pub use self::binding::Bindings;
-pub(crate) use self::number::with_native;
-pub use self::source::{Source, is_guarded};
+pub use self::guard::is_guarded;
+pub use self::source::Source;
+use crate::words::{quoted, shortened};
 
 /// The value of `NAME=TEXT`: JSON, or else bare text, a date, or a number such as `inf`.
 fn typed_argument(Param { name, ty }: &Param, text: &str) -> Result<Argument> {
@@ -122,37 +126,4 @@ fn without_bom(text: &[u8]) -> &[u8] {
 fn is_near(header: &str, name: &str) -> bool {
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join("_").to_lowercase();
     words(header) == words(name)
-}
-
-/// The end of a message about a name that is not among the others.
-fn suggestion(name: &str, known: &[String]) -> String {
-    let nearest = weld::suggestion(name, known.iter().map(String::as_str));
-    nearest.unwrap_or_else(|| format!("it has {}", listed(known)))
-}
-
-/// The start of `text`, fit for one line of a message.
-fn shortened(text: &str) -> String {
-    const LONGEST: usize = 60;
-    let mut characters = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-    let start: String = characters.by_ref().take(LONGEST).collect();
-    if characters.next().is_some() { start + "..." } else { start }
-}
-
-fn quoted(text: &str) -> String {
-    format!("\"{}\"", shortened(text))
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn listed(names: &[String]) -> String {
-    const MOST: usize = 20;
-    let shown: Vec<_> =
-        names.iter().take(MOST).map(|name| format!("`{}`", shortened(name))).collect();
-    match names.len() {
-        0 => "none".into(),
-        1..=MOST => shown.join(", "),
-        count => format!("{} and {} more", shown.join(", "), count - MOST),
-    }
 }

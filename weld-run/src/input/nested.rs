@@ -10,8 +10,8 @@ use arrow_schema::DataType;
 use weld::{Scalar, Type, TypeKind, Value};
 
 use super::missing;
-use super::number::with_native;
 use super::scalars::{self, Misfit, Notation};
+use crate::native::with_native;
 
 pub const NULL: &str = "the value is null";
 

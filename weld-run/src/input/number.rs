@@ -7,6 +7,9 @@ use bytemuck::{CheckedBitPattern, NoUninit};
 use chrono::NaiveDate;
 use weld::{Literal, Scalar};
 
+use crate::native::with_native;
+use crate::words::{quoted, shortened};
+
 /// The Rust type of a Weld scalar.
 pub trait Native: NoUninit + CheckedBitPattern + Into<Literal> + Send + Sync {
     const SCALAR: Scalar;
@@ -21,23 +24,6 @@ pub trait Native: NoUninit + CheckedBitPattern + Into<Literal> + Send + Sync {
 
     fn from_text(text: &[u8]) -> Option<Self>;
 }
-
-/// Evaluates `$body` with `$native` as the Rust type of `$scalar`.
-macro_rules! with_native {
-    ($scalar:expr, $native:ident => $body:expr) => {
-        $crate::input::with_native!($scalar, $native, $body, Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8,
-            U16 u16, U32 u32, U64 u64, F32 f32, F64 f64)
-    };
-    ($scalar:expr, $native:ident, $body:expr, $($variant:ident $rust:ty),*) => {
-        match $scalar {
-            $(weld::Scalar::$variant => {
-                type $native = $rust;
-                $body
-            })*
-        }
-    };
-}
-pub(crate) use with_native;
 
 impl Native for bool {
     const SCALAR: Scalar = Scalar::Bool;
@@ -210,7 +196,7 @@ pub fn parse(text: &str, scalar: Scalar) -> Result<Literal, String> {
 
 /// Why `text` is no value of `scalar`.
 pub fn why_not(text: &str, scalar: Scalar) -> String {
-    let shown = super::quoted(text);
+    let shown = quoted(text);
     let is_number = text.parse::<f64>().is_ok();
     let has = |marks: &[char]| text.contains(marks) && text.contains(|c: char| c.is_ascii_digit());
     if scalar == Scalar::Bool {
@@ -218,7 +204,7 @@ pub fn why_not(text: &str, scalar: Scalar) -> String {
     } else if is_number && scalar.is_integer() && has(&['e', 'E']) {
         format!("{shown} has an exponent; write an {scalar} with all its digits")
     } else if is_number || days(text.as_bytes()).is_some() {
-        does_not_fit(super::shortened(text), scalar)
+        does_not_fit(shortened(text), scalar)
     } else if has(&[',']) {
         format!("{shown} is not a number; write it with a decimal point and no separators")
     } else if has(&['/', '-', '.', ':']) {

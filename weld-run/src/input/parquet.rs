@@ -8,7 +8,8 @@ use arrow_array::ArrayRef;
 use arrow_schema::{DECIMAL64_MAX_PRECISION, DataType, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{Encoding, Type as PhysicalType};
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -66,9 +67,8 @@ fn cheaper_type<'a>(
             pages.is_only(Encoding::RLE_DICTIONARY) || pages.is_only(Encoding::PLAIN_DICTIONARY)
         })
     };
-    let is_long = |chunk: &ColumnChunkMetaData| {
-        chunk.uncompressed_size() / LONG_TEXT >= chunk.num_values()
-    };
+    let is_long =
+        |chunk: &ColumnChunkMetaData| chunk.uncompressed_size() / LONG_TEXT >= chunk.num_values();
     match *ty {
         DataType::Decimal128(precision @ ..=DECIMAL64_MAX_PRECISION, scale) => chunks
             .all(|chunk| chunk.column_type() == PhysicalType::INT64)
@@ -134,7 +134,8 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(file: &'a Parquet, group: usize, column: usize, step: usize) -> Result<Reader<'a>> {
         let Parquet { contents, metadata } = file;
-        let (leaves, description) = (metadata.parquet_schema(), metadata.metadata().row_group(group));
+        let (leaves, description) =
+            (metadata.parquet_schema(), metadata.metadata().row_group(group));
         let batches =
             ParquetRecordBatchReaderBuilder::new_with_metadata(contents.shared(), metadata.clone())
                 .with_row_groups(vec![group])

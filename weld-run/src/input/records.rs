@@ -88,14 +88,15 @@ pub fn line_at(data: &[u8], offset: usize) -> usize {
 }
 
 impl BadQuote {
-    pub fn explain<T>(self, data: &[u8]) -> Result<T> {
+    /// This many lines precede `data`.
+    pub fn explain<T>(self, data: &[u8], lines: usize) -> Result<T> {
         let (at, cause) = match self {
             BadQuote::Unclosed(at) => (at, "is never closed"),
             BadQuote::TextFollows(at) => {
                 (at, "ends without a separator after it; a quote inside it must be doubled")
             }
         };
-        bail!("line {}: the quoted field that starts here {cause}", line_at(data, at))
+        bail!("line {}: the quoted field that starts here {cause}", lines + line_at(data, at))
     }
 }
 
@@ -130,6 +131,14 @@ pub fn line_after(data: &[u8], at: usize) -> usize {
         Some(found) => after_line_end(data, at + found),
         None => data.len(),
     }
+}
+
+/// The end of the last line that is not blank and is known to be whole, or else 0.
+pub fn last_cut(data: &[u8]) -> usize {
+    // A line feed may yet follow a return in the last byte.
+    let known = &data[..data.len().saturating_sub(1)];
+    let lines = &known[..memchr::memrchr2(b'\n', b'\r', known).unwrap_or(0)];
+    lines.iter().rposition(|it| !b"\r\n".contains(it)).map_or(0, |last| line_after(data, last))
 }
 
 fn after_line_end(data: &[u8], at: usize) -> usize {
@@ -186,10 +195,10 @@ pub fn spans(
     Ok(spans)
 }
 
-/// Cuts the records from `start` on into chunks of about `size` bytes. `scanned` hears of each
-/// span that has been looked at, and may stop the work.
+/// Cuts the records from `start` on into chunks of about `size` bytes. `lines` precede `data`.
+/// `scanned` hears of each span that has been looked at, and may stop the work.
 pub fn split(
-    data: &[u8],
+    (lines, data): (usize, &[u8]),
     start: usize,
     size: usize,
     dialect: Dialect,
@@ -206,7 +215,7 @@ pub fn split(
     for (span, guess) in spans.into_iter().zip(guesses) {
         let at = chunks.last().map_or(start, |previous| previous.bytes.end);
         let own = if at == span.start { guess } else { chunk(data, at..span.end, dialect) };
-        chunks.push(own.or_else(|bad| bad.explain(data))?);
+        chunks.push(own.or_else(|bad| bad.explain(data, lines))?);
     }
     Ok(chunks)
 }
@@ -236,7 +245,7 @@ mod tests {
             let data: Vec<u8> = (0..LENGTH).map(letter).collect();
             let dialect = Dialect { separator: b',', keeps_blanks: false };
             let split =
-                |size| split(&data, 0, size, dialect, |_| Ok(())).map_err(|it| it.to_string());
+                |size| split((0, &data), 0, size, dialect, |_| Ok(())).map_err(|it| it.to_string());
             let (whole, chunks) = (split(data.len()), split(code % 3));
             assert_eq!(chunks.as_ref().err(), whole.as_ref().err(), "{data:?}");
             let Ok(chunks) = chunks else { continue };

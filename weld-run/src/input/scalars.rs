@@ -8,7 +8,9 @@ use arrow_schema::{DataType, TimeUnit};
 use weld::Scalar;
 
 use super::nested::without_dictionary;
-use super::number::{self, Native, decimal_text, does_not_fit, with_native};
+use super::number::{self, Native, decimal_text, does_not_fit};
+use crate::native::with_native;
+use crate::words::quoted;
 
 pub const EMPTY: &str = "the cell is empty";
 const SECONDS_A_DAY: i64 = 86_400;
@@ -121,7 +123,7 @@ fn from_texts<T: Native>(
     };
     filled.map_err(|row| {
         let text = texts.value(row).trim_ascii();
-        let shown = super::quoted(text);
+        let shown = quoted(text);
         let cause = match (notation, number::days(text.as_bytes())) {
             (Notation::Dates, None) => format!("{shown} is not a valid date written YYYY-MM-DD"),
             _ if text.is_empty() => EMPTY.into(),

@@ -1,26 +1,25 @@
 //! The files and folders that named values come from.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{fmt, slice};
+use std::{fmt, io, slice};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use arrow_schema::DataType;
 use rayon::prelude::*;
 use serde_json::value::RawValue;
-use weld::{Param, Scalar, Type, Value};
+use weld::{Param, Value};
 
 use super::argument::Argument;
-use super::batches::Batch;
+use super::batches::{Batch, Batches};
+use super::compressed::Compressed;
 use super::file::Contents;
 use super::folder::{self, Keyed};
 use super::format::Format;
+use super::guard::{guarded, shown};
 use super::json::{self, Key};
 use super::stamp::Stamp;
 use super::table::Table;
-use super::{is_near, meaning, nested, suggestion};
-use crate::interrupt;
+use super::{is_near, meaning, nested};
+use crate::words::suggestion;
 
 const ARRAY: &str = "not a JSON object but an array; give it to one parameter as NAME=@FILE, or \
                      save a table with one object on each line";
@@ -50,7 +49,11 @@ enum Content {
 }
 
 pub fn open(path: &Path) -> Result<Contents> {
-    Contents::open(path).with_context(|| format!("cannot read {}", shown(path)))
+    reading(path, Contents::stored(path).and_then(Contents::decompressed))
+}
+
+fn reading(path: &Path, contents: io::Result<Contents>) -> Result<Contents> {
+    contents.with_context(|| format!("cannot read {}", shown(path)))
 }
 
 /// The names that are wanted of a source, and the parameters that take them.
@@ -60,7 +63,13 @@ impl Source {
     /// The names help to find a header.
     pub fn open(path: &Path, wanted: &[String]) -> Result<Source> {
         if path == "-" || !path.is_dir() {
-            return Source::of(path, open(path)?, wanted);
+            let (stored, stamps) = (reading(path, Contents::stored(path))?, Stamp::of(path));
+            let Some(table) = Compressed::open(&stored, path, wanted) else {
+                return Source::of(path, reading(path, stored.decompressed())?, wanted);
+            };
+            let (names, stamps) = (table.names(), Vec::from_iter(stamps));
+            let content = Content::Table(vec![File { path: path.into(), table: Box::new(table) }]);
+            return Ok(Source { path: path.into(), stamps, content, names });
         }
         let member = |own: PathBuf| {
             let contents = open(&own)?;
@@ -108,7 +117,7 @@ impl Source {
         if let Content::Object(_) = self.content { "the key" } else { "the column" }
     }
 
-    fn files(&self) -> &[File] {
+    pub fn files(&self) -> &[File] {
         if let Content::Table(files) = &self.content { files } else { &[] }
     }
 
@@ -141,7 +150,7 @@ impl Source {
     }
 
     /// Its rows in order, if it is a table.
-    pub fn batches<'a>(&'a self, wanted: &Wanted<'a>) -> Result<Vec<Batch<'a>>> {
+    pub fn batches<'a>(&'a self, wanted: &Wanted<'a>, is_streamed: bool) -> Result<Batches<'a>> {
         let params: Vec<_> = wanted.iter().map(|it| it.1).collect();
         let columns_of = |file: &'a File| {
             let names = file.table.names();
@@ -153,13 +162,13 @@ impl Source {
             let columns = files.iter().map(|(file, own)| (&*file.path, &*file.table, own[at]));
             meaning::ensure_same(param, columns)?;
         }
-        let all: Vec<_> =
-            files.par_iter().map(|(file, own)| Batch::all(file, own, &params)).collect();
-        Ok(all.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        let batches = |(file, own)| Batch::all(file, own, params.clone(), is_streamed);
+        let all: Vec<_> = files.into_par_iter().map(batches).collect();
+        Ok(Box::new(all.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten()))
     }
 
     /// In a folder, the one value of each file is a row.
-    fn is_scalar(&self, column: usize) -> bool {
+    pub fn is_scalar(&self, column: usize) -> bool {
         matches!(self.files(), [only] if only.table.is_scalar(column))
     }
 
@@ -182,7 +191,8 @@ impl Source {
     }
 
     fn columns(&self, wanted: &Wanted) -> Result<Vec<Argument>> {
-        Batch::joined(self.batches(wanted)?, wanted.iter().map(|it| it.1).collect()).read()
+        let batches = self.batches(wanted, false)?.collect::<Result<_>>()?;
+        Batch::joined(batches, wanted.iter().map(|it| it.1).collect()).read()
     }
 
     fn scalar(&self, column: usize, Param { name, ty }: &Param) -> Result<Argument> {
@@ -197,71 +207,10 @@ impl Source {
                 .with_context(|| format!("the one value of `{name}` is no {ty}"))
         })
     }
-
-    /// The types that may fit a name, the best first.
-    pub fn likely_types(&self, position: usize) -> Vec<Type> {
-        let table = self.files().first().map(|file| &file.table);
-        let plain = [Scalar::I64.into(), Scalar::F64.into(), Scalar::Bool.into()];
-        let stated = table.and_then(|it| type_of(&it.data_type(position)?));
-        let elements = stated.map_or(plain.to_vec(), |it| vec![it]);
-        let flagged = elements.iter().map(|&it| Type::structure([Scalar::Bool.into(), it]));
-        let all: Vec<_> = elements.iter().copied().chain(flagged).chain([Type::str()]).collect();
-        let vectors = all.iter().map(|&it| Type::vec(it));
-        match table.map(|_| self.is_scalar(position)) {
-            Some(true) => all,
-            Some(false) => vectors.collect(),
-            None => vectors.chain(plain).chain([Type::str()]).collect(),
-        }
-    }
-}
-
-/// The type that takes a column's values.
-fn type_of(stored: &DataType) -> Option<Type> {
-    Some(match stored {
-        _ if nested::is_text(stored) => Type::str(),
-        DataType::Boolean => Scalar::Bool.into(),
-        DataType::Dictionary(_, values) => type_of(values)?,
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-            Type::vec(type_of(item.data_type())?)
-        }
-        DataType::Struct(fields) if !fields.is_empty() => Type::structure(
-            fields.iter().map(|it| type_of(it.data_type())).collect::<Option<Vec<_>>>()?,
-        ),
-        DataType::Map(entries, _) => {
-            let mut pair = type_of(entries.data_type())?.fields().map(|it| it.0);
-            Type::dict(pair.next()?, pair.next()?)
-        }
-        _ if stored.is_decimal() => Scalar::F64.into(),
-        _ => weld::arrow::scalar_of(stored).unwrap_or(Scalar::F64).into(),
-    })
-}
-
-fn shown(path: &Path) -> String {
-    if path == "-" { "standard input".into() } else { path.display().to_string() }
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&shown(&self.path))
     }
-}
-
-static GUARDS: AtomicUsize = AtomicUsize::new(0);
-
-/// Whether a file is being decoded, so that a panic now will be reported as its damage.
-pub fn is_guarded() -> bool {
-    GUARDS.load(Relaxed) > 0
-}
-
-/// Names the file in any error. The format libraries panic on some damaged files.
-fn guarded<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    interrupt::check()?;
-    GUARDS.fetch_add(1, Relaxed);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let formatted = payload.downcast_ref::<String>().map(String::as_str);
-        let cause = formatted.or(payload.downcast_ref().copied()).unwrap_or("it cannot be decoded");
-        bail!("the file is damaged: {cause}")
-    });
-    GUARDS.fetch_sub(1, Relaxed);
-    outcome.with_context(|| shown(path))
 }

@@ -15,6 +15,11 @@ pub trait Table: Send + Sync {
     /// The work of decoding `columns`, which ascend, in the order of the rows.
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>>;
 
+    /// The same, for a reader that holds only a few groups at a time.
+    fn groups_in_turn(&self, columns: &[usize]) -> Result<Groups<'_>> {
+        Ok(Box::new(self.groups(columns)?.into_iter().map(Ok)))
+    }
+
     /// That of a column, if the file states it.
     fn data_type(&self, _column: usize) -> Option<DataType> {
         None
@@ -42,6 +47,7 @@ pub trait Table: Send + Sync {
 
 /// Pieces that together have the same rows of all wanted columns.
 pub type Group<'a> = Vec<Piece<'a>>;
+pub type Groups<'a> = Box<dyn Iterator<Item = Result<Group<'a>>> + Send + 'a>;
 
 /// Takes the next rows of a piece, as one array for each of its columns.
 pub type Deliver<'a> = &'a mut dyn FnMut(&[ArrayRef]) -> Result<()>;
@@ -90,9 +96,8 @@ impl<'a> Piece<'a> {
     pub fn decode(self, deliver: Deliver<'_>) -> Result<()> {
         match self.decode {
             Decode::AtOnce(decode) => decode(deliver),
-            Decode::InSteps(mut next) => {
-                std::iter::from_fn(|| next(STEP_ROWS).transpose()).try_for_each(|it| deliver(&[it?]))
-            }
+            Decode::InSteps(mut next) => std::iter::from_fn(|| next(STEP_ROWS).transpose())
+                .try_for_each(|it| deliver(&[it?])),
         }
     }
 

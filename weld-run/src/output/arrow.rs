@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, LargeBinaryArray, LargeListArray, LargeStringArray, RecordBatch, StructArray,
+    ArrayRef, BooleanArray, LargeBinaryArray, LargeListArray, LargeStringArray, RecordBatch,
+    StructArray,
 };
 use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_data::ArrayData;
@@ -120,8 +121,7 @@ fn array<'a>(ty: Type, cells: &[View<'a>]) -> Result<ArrayRef, &'static str> {
                 4 => Buffer::from_vec(cells.iter().map(|it| bits(it) as u32).collect()),
                 _ => Buffer::from_vec(cells.iter().map(bits).collect()),
             };
-            let data =
-                ArrayData::builder(data_type_of(scalar)).len(cells.len()).add_buffer(values);
+            let data = ArrayData::builder(data_type_of(scalar)).len(cells.len()).add_buffer(values);
             arrow_array::make_array(data.build().expect("the buffer has the size"))
         }
         TypeKind::Str => {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use npyz::{DType, WriteOptions, WriterBuilder};
 use weld::{Scalar, Type, TypeKind, View, ViewKind};
 
-use crate::input::with_native;
+use crate::native::with_native;
 
 pub fn scalar_of(mut ty: Type) -> Option<Scalar> {
     while let &TypeKind::Vec(element) = ty.kind() {

@@ -8,7 +8,7 @@ use weld::{Scalar, Type, TypeKind, View, ViewKind};
 
 use super::grid::{Grid, equal_vectors, field_path};
 use super::json;
-use crate::input::counted;
+use crate::words::counted;
 
 /// A longer cell sticks out, so that it does not pad all other rows.
 const WIDEST: usize = 60;

@@ -6,9 +6,8 @@ use std::rc::Rc;
 use anyhow::Result;
 use weld::{Module, Options, Param};
 
-use super::text::words_of;
 use crate::input::{Argument, Source};
-use crate::interrupt;
+use crate::{interrupt, words};
 
 pub struct Columns {
     sources: Vec<Rc<Source>>,
@@ -36,7 +35,7 @@ impl Columns {
         let mut all: Vec<Column> = Vec::new();
         for source in &sources {
             for (position, header) in source.names.iter().enumerate() {
-                let mut name = words_of(header).collect::<Vec<_>>().join("_");
+                let mut name = words::of(header).collect::<Vec<_>>().join("_");
                 if !name.starts_with(|it: char| it.is_ascii_alphabetic()) {
                     name.insert_str(0, "column_");
                 }

@@ -6,11 +6,11 @@ use anyhow::anyhow;
 use weld::{Context, Module, Param};
 
 use super::columns::Columns;
-use super::text::{code_of, words_of};
+use super::text::code_of;
 use crate::cli::Cli;
 use crate::failure::Failure;
 use crate::input::Loans;
-use crate::{interrupt, output, progress};
+use crate::{interrupt, output, progress, words};
 
 const HELP: &str = "\
 EXPRESSION         prints its value
@@ -20,12 +20,15 @@ let NAME = VALUE   defines a variable; `macro` and `type` work alike
 :columns           lists the variables that the inputs give
 :quit              or Ctrl-D";
 
+/// In the order that a program must have.
+const DEFINERS: [&str; 3] = ["type", "macro", "let"];
+
 pub struct Session<'a> {
     cli: &'a Cli,
     pub context: Context,
     columns: Columns,
-    /// Macros and aliases, and then variables.
-    definitions: [String; 2],
+    /// Those of each of the [`DEFINERS`].
+    definitions: [String; 3],
 }
 
 impl Session<'_> {
@@ -59,7 +62,9 @@ impl Session<'_> {
             _ if command.starts_with(':') => {
                 Err(anyhow!("there is no command `{command}`; try :help").into())
             }
-            "let" | "macro" | "type" if is_definition => {
+            _ if is_definition
+                && let Some(kind) = DEFINERS.iter().position(|it| *it == command) =>
+            {
                 let end = if code.trim_end().ends_with(';') {
                     "\n"
                 } else if entry.contains('#') {
@@ -68,32 +73,32 @@ impl Session<'_> {
                     ";\n"
                 };
                 let earlier = self.definitions.clone();
-                self.definitions[usize::from(command == "let")] += &format!("{entry}{end}");
+                self.definitions[kind] += &format!("{entry}{end}");
                 self.compile("0", true).map(drop).inspect_err(|_| self.definitions = earlier)
             }
             _ => self.evaluate(entry),
         }
     }
 
-    fn compile(&mut self, expression: &str, is_checked_only: bool) -> Result<Module, Failure> {
+    fn compile(&mut self, expression: &str, interpret: bool) -> Result<Module, Failure> {
         self.columns.refresh()?;
-        let [macros, variables] = &self.definitions;
-        let code = code_of(&format!("{macros}{variables}{expression}"));
+        let [aliases, macros, variables] = &self.definitions;
+        let code = code_of(&format!("{aliases}{macros}{variables}{expression}"));
         let mut params = Vec::new();
         for column in
-            self.columns.all.iter_mut().filter(|it| words_of(&code).any(|word| word == it.name))
+            self.columns.all.iter_mut().filter(|it| words::of(&code).any(|word| word == it.name))
         {
             let (_, Param { name, ty }) = column.read()?;
             params.push(format!("{name}: {ty}"));
         }
-        let text = format!("{macros}|{}|\n{variables}{expression}", params.join(", "));
-        let options = self.cli.options("<repl>").interpret(is_checked_only || self.cli.interpret);
+        let text = format!("{aliases}{macros}|{}|\n{variables}{expression}", params.join(", "));
+        let options = self.cli.options("<repl>").interpret(interpret);
         Ok(interrupt::or_abandon(move || Module::compile_with(&text, &options))??)
     }
 
     fn evaluate(&mut self, expression: &str) -> Result<(), Failure> {
         let mut bar = progress::Bar::start();
-        let module = self.compile(expression, false)?;
+        let module = self.compile(expression, self.cli.interpret)?;
         self.context.clear();
         let read = self.columns.all.iter().filter_map(|it| it.read.as_ref());
         let loans =

@@ -24,7 +24,3 @@ pub fn is_open(text: &str) -> bool {
     let count = |marks: [char; 3]| code.matches(marks).count();
     count(['(', '[', '{']) > count([')', ']', '}']) || code.trim_end().ends_with('=')
 }
-
-pub fn words_of(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').filter(|it| !it.is_empty())
-}

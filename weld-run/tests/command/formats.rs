@@ -152,3 +152,15 @@ fn zstandard_may_start_with_a_frame_to_skip() {
 fn a_file_need_not_state_its_size() {
     run(&["-e", "|x: str| len(x) > 0L", "x=@/proc/self/stat"]).prints("true");
 }
+
+#[test]
+fn only_the_last_extension_makes_a_file_lines() {
+    for name in ["a.txt.csv", "in.txt.d/a.csv"] {
+        let folder = Folder::new().with(name, "x\none\n");
+        folder
+            .run(&["-e", "|x: vec[str]| x", &format!("x=@{name}"), "-f", "json"])
+            .prints(r#"["one"]"#);
+    }
+    let folder = Folder::new().with("a.TXT.gz", gzip("x\none\n"));
+    folder.run(&["-e", "|x: vec[str]| x", "x=@a.TXT.gz", "-f", "json"]).prints(r#"["x","one"]"#);
+}

@@ -6,6 +6,7 @@ mod files;
 mod folders;
 mod formats;
 mod limits;
+mod long_texts;
 mod manual;
 mod options;
 mod output;

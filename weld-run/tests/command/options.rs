@@ -156,3 +156,11 @@ fn a_usual_slip_gets_its_remedy() {
     folder.run(&["-e", "|x: vec[i32]| x", "-i", "a.json"]).refuses("one object on each line");
     folder.run(&["-i", "a.json", "x=1"]).refuses("no program");
 }
+
+#[test]
+fn a_program_for_a_host_can_be_checked() {
+    let program = "|x: i64| cudf[own_function, f32](x)";
+    run(&["-e", program, "--check"]).prints("|x: i64| -> f32");
+    assert!(run(&["-e", program, "--header"]).output().contains("typedef float program_result;"));
+    run(&["-e", program, "x=1"]).fails(3, "own_function");
+}

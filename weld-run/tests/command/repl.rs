@@ -86,3 +86,17 @@ fn a_session_can_be_killed() {
     assert!(screen.contains("status 143"), "{screen}");
     folder.shell("test -f .local/state/weld/history").output();
 }
+
+#[test]
+fn an_alias_may_follow_a_macro() {
+    session("macro m(x) = x\nlet a = 1\ntype T = i32\nresult(merge(merger[T, +], m(a)))")
+        .prints("1");
+}
+
+#[test]
+fn the_interpreter_explains_too() {
+    let line = "echo ':explain map([1, 2], |x| x + 1)' | weld-run --repl";
+    let [compiled, interpreted] =
+        ["", "--interpret"].map(|it| Folder::new().shell(&format!("{line} {it}")).output());
+    assert!(compiled == interpreted && !compiled.trim().is_empty(), "{interpreted}");
+}

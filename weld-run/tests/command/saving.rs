@@ -72,3 +72,19 @@ fn a_formula_stays_text() {
     let line = r#"weld-run -e '|x: vec[str]| x' 'x=["=1+1"]' -o a.csv; cat a.csv"#;
     Folder::new().shell(line).prints("value\n'=1+1");
 }
+
+#[test]
+fn a_long_result_keeps_its_order() {
+    let names = r#"names=["", "a,\"b\"", "c\n"]"#;
+    let rows = "|names: vec[str]| map(rangeiter(0L, 1100000L, 1L), |i| {i, lookup(names, i % 3L)})";
+    let check = "|n: vec[i64], s: vec[str], names: vec[str]| result(for(zip(n, s), merger[i64, +],
+        |b, i, e| merge(b, i64(e.$0 == i && e.$1 == lookup(names, i % 3L)))))";
+    let folder = Folder::new();
+    for name in ["a.csv", "a.parquet", "a.arrow"] {
+        folder.run(&["-e", rows, names, "-o", name]).output();
+        let (n, s) = (format!("n=@{name}:$0"), format!("s=@{name}:$1"));
+        folder.run(&["-e", check, names, &n, &s]).prints("1100000");
+    }
+    folder.run(&["-e", "map(rangeiter(0L, 1100000L, 1L), |i| i)", "-o", "n.npy"]).output();
+    folder.run(&["-e", "|n: vec[i64]| sum(n)", "-i", "n.npy"]).prints("604999450000");
+}

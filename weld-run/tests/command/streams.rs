@@ -1,8 +1,13 @@
 //! Tables that are larger than the memory limit.
 
 use std::fmt::Write;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use parquet::basic::Compression;
 
 use crate::Folder;
+use crate::files::parquet;
 
 const PROGRAM: &str = "|n: vec[i64], name: vec[str], bonus: vec[i64]|
     let byName = result(for(zip(name, n), dictmerger[str, i64, +], |b, i, e| merge(b, {e.$0, e.$1 - i + lookup(bonus, e.$1 % 2L)})));
@@ -36,4 +41,27 @@ fn a_stream_names_the_first_bad_row() {
     run("|n: vec[i64]| sum(n)")
         .refuses("a.csv: column `n`, row 200001 (line 200002): the cell is empty");
     run("|n: vec[i64]| sum(map(n, |x| 1L / (x - 5L)))").fails(4, "zero");
+}
+
+#[test]
+fn a_row_group_is_run_in_parts() {
+    const ROWS: i64 = 300_000;
+    let text = |n: i64| format!("{n:0>width$}", width = 70 + n as usize % 9);
+    let columns: [(_, ArrayRef); 3] = [
+        ("n", Arc::new(Int64Array::from_iter_values(0..ROWS))),
+        ("some", Arc::new(Int64Array::from_iter((0..ROWS).map(|n| (n != 290_000).then_some(n))))),
+        ("text", Arc::new(StringArray::from_iter_values((0..ROWS).map(text)))),
+    ];
+    let file = parquet(&[RecordBatch::try_from_iter(columns).unwrap()], Compression::SNAPPY);
+    let folder = Folder::new().with("t/k=7/a.parquet", &file).with("t/k=8/a.parquet", &file);
+    let run = |program| folder.run(&["-e", program, "-i", "t", "-f", "json", "--memory-limit=20M"]);
+    run("|n: vec[i64], some: vec[{bool, i64}], text: vec[str], k: vec[i64]|
+        result(for(zip(n, some, text, k), merger[i64, +], |b, i, e| merge(b, i64(e.$0 == e.$1.$1
+            && i == e.$0 + (e.$3 - 7L) * 300000L && len(e.$2) == 70L + e.$0 % 9L))))")
+    .prints("599998");
+    // A large result makes the later parts longer.
+    run("|n: vec[i64]| let kept = filter(n, |x| x > 0L); {lookup(kept, 299998L), lookup(kept, len(kept) - 2L)}")
+        .prints("[299999,299998]");
+    run("|some: vec[i64]| sum(some)")
+        .refuses("k=7/a.parquet: column `some`, row 290001: the value is null");
 }
