@@ -15,16 +15,13 @@ use super::number::Native;
 use super::records::{self, BadQuote, Chunk, line_at, unspaced};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
-use super::{marks, missing, number};
+use super::{missing, number, regular};
 use crate::words::counted;
 
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
 const LEAST_CHUNK_BYTES: usize = 1 << 20;
 /// A streamed dictionary merges more of its keys within a longer chunk.
 pub const MOST_CHUNK_BYTES: usize = 4 << 20;
-
-/// The ends of their fields stay in the cache until the cells are copied.
-const SPLIT_BYTES: usize = 16 << 10;
 
 /// These tell how a column is written.
 const SURVEYED_ROWS: usize = 1000;
@@ -72,6 +69,12 @@ impl Csv {
         let malformed = || self.first_malformed(bytes.clone()).unwrap_or(anyhow!("it is not CSV"));
         let text =
             simdutf8::basic::from_utf8(&self.data()[bytes.clone()]).map_err(|_| malformed())?;
+        if chunk.is_regular && !self.header.is_spaced {
+            let form = (separator, self.header.names.len());
+            ensure!(regular::read(text.as_bytes(), form, columns, deliver)?, malformed());
+            self.contents.release(bytes);
+            return Ok(());
+        }
         let mut cells = vec![Cells::new(); columns.len()];
         let mut end_row = |cells: &mut [Cells], fields: usize| {
             ensure!(fields == self.header.names.len(), malformed());
@@ -80,9 +83,7 @@ impl Csv {
         let append = |to: &mut Cells, cell: &[u8]| to.push(&unspaced(cell, self.header.is_spaced));
         // A line end first keeps a reader from taking the start of a row for a byte-order mark.
         let line_end = &b"\n"[..];
-        if chunk.is_bare && !self.header.is_spaced {
-            ensure!(self.split(text.as_bytes(), columns, &mut cells, deliver)?, malformed());
-        } else if chunk.is_plain {
+        if chunk.is_plain {
             let mut reader = simd_csv::ZeroCopyReaderBuilder::new();
             let reader = reader.has_headers(false).flexible(true).delimiter(separator);
             let mut reader = reader.from_reader(line_end.chain(text.as_bytes()));
@@ -113,37 +114,6 @@ impl Csv {
         }
         self.contents.release(bytes);
         Cells::flush(&mut cells, deliver)
-    }
-
-    /// Reads a bare chunk. It tells whether all rows have as many fields as the header.
-    fn split(
-        &self,
-        mut text: &[u8],
-        columns: &[usize],
-        cells: &mut [Cells],
-        deliver: Deliver<'_>,
-    ) -> Result<bool> {
-        let (width, separator) = (self.header.names.len(), self.header.dialect.separator);
-        let mut ends = Vec::new();
-        while !text.is_empty() {
-            let (lines, rest) = text.split_at(records::line_after(text, SPLIT_BYTES));
-            marks::field_ends(lines, separator, &mut ends);
-            let rows = memchr::memchr_iter(b'\n', lines).count();
-            let is_whole = |row: &[usize]| lines[row[width - 1]] == b'\n';
-            if ends.len() != rows * width || !ends.chunks_exact(width).all(is_whole) {
-                return Ok(false);
-            }
-            for (cells, &column) in cells.iter_mut().zip(columns) {
-                for field in (column..ends.len()).step_by(width) {
-                    let (start, end) =
-                        (field.checked_sub(1).map_or(0, |it| ends[it] + 1), ends[field]);
-                    cells.push_from(text, start..end - usize::from(lines[end - 1] == b'\r'));
-                }
-            }
-            Cells::end_row(cells, deliver)?;
-            text = rest;
-        }
-        Ok(true)
     }
 
     /// What is wrong in `bytes`, with its line in the whole file.

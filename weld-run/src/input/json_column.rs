@@ -54,12 +54,13 @@ pub fn to_scalars(array: &ArrayRef, element: Type, rows: &mut [u8]) -> bool {
 
 fn fill<T: Native>(array: &ArrayRef, is_flagged: bool, rows: &mut [u8]) -> bool {
     let (cells, size) = (array.as_string::<i32>(), size_of::<T>() << u8::from(is_flagged));
-    (0..cells.len()).zip(rows.chunks_exact_mut(size)).all(|(at, row)| {
-        let cell = cells.value(at).as_bytes();
-        let known = match cell.first() {
+    let data = cells.value_data();
+    cells.value_offsets().windows(2).zip(rows.chunks_exact_mut(size)).all(|(ends, row)| {
+        let cell = ends[0] as usize..ends[1] as usize;
+        let known = match data[cell.clone()].first() {
             None | Some(b'n') => return is_flagged,
             Some(b'0' | b'1') if T::SCALAR == Scalar::Bool => None,
-            _ => T::from_text(cell),
+            _ => T::from_cell(data, cell),
         };
         let Some(known) = known else { return false };
         row[0] = 1;

@@ -3,11 +3,10 @@
 use wide::u8x16;
 
 const LANES: usize = 16;
-const BLOCK: usize = 64;
 
 /// A bit for each of the `N` bytes from `at` on, set if `test` holds. None is set past the end.
 #[inline(always)]
-fn bits<const N: usize>(data: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -> u64 {
+pub fn bits<const N: usize>(data: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -> u64 {
     let of = |block: &[u8; N]| {
         let parts = block.as_chunks::<LANES>().0.iter().rev();
         parts.fold(0, |all, &part| all << LANES | u64::from(test(part.into()).to_bitmask()))
@@ -22,12 +21,12 @@ fn bits<const N: usize>(data: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -
 }
 
 #[inline(always)]
-fn is(bytes: u8x16, wanted: u8) -> u8x16 {
+pub fn is(bytes: u8x16, wanted: u8) -> u8x16 {
     bytes.simd_eq(u8x16::splat(wanted))
 }
 
 #[inline(always)]
-fn is_within(bytes: u8x16, least: u8, most: u8) -> u8x16 {
+pub fn is_within(bytes: u8x16, least: u8, most: u8) -> u8x16 {
     bytes.max(u8x16::splat(least)).min(u8x16::splat(most)).simd_eq(bytes)
 }
 
@@ -52,24 +51,6 @@ pub fn after_digits(data: &[u8], at: usize) -> usize {
 #[inline]
 pub fn after_literals(data: &[u8], at: usize) -> usize {
     find(data, at, |it| is(it, b'"') | is(it, b'\\') | is_within(it, 0, 0x1f))
-}
-
-/// Replaces `ends` with the position of each separator and line feed.
-pub fn field_ends(data: &[u8], separator: u8, ends: &mut Vec<usize>) {
-    ends.clear();
-    for at in (0..data.len()).step_by(BLOCK) {
-        let mut found = bits::<BLOCK>(data, at, |it| is(it, separator) | is(it, b'\n'));
-        let len = ends.len() + found.count_ones() as usize;
-        // Writing too many is quicker than a branch on their number.
-        while found != 0 {
-            ends.extend(std::array::from_fn::<_, 8, _>(|_| {
-                let end = at + found.trailing_zeros() as usize;
-                found &= found.wrapping_sub(1);
-                end
-            }));
-        }
-        ends.truncate(len);
-    }
 }
 
 /// The number of lines, if it is plain that none is blank: each ends in a line feed, has no return

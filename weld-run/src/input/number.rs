@@ -2,11 +2,13 @@
 //! truncates or overflows to infinity.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 use chrono::NaiveDate;
 use weld::{Literal, Scalar};
 
+use super::digits::Decimal;
 use crate::native::with_native;
 use crate::words::{quoted, shortened};
 
@@ -23,6 +25,17 @@ pub trait Native: NoUninit + CheckedBitPattern + Into<Literal> + Send + Sync {
     fn from_decimal(digits: i128, scale: i8) -> Option<Self>;
 
     fn from_text(text: &[u8]) -> Option<Self>;
+
+    /// A quicker way to the same for a part of `data`. It serves only the usual numbers.
+    fn from_usual(_data: &[u8], _cell: Range<usize>) -> Option<Self> {
+        None
+    }
+
+    /// A part of `data`, which may have spaces around it.
+    #[inline(always)]
+    fn from_cell(data: &[u8], cell: Range<usize>) -> Option<Self> {
+        Self::from_usual(data, cell.clone()).or_else(|| Self::from_text(data[cell].trim_ascii()))
+    }
 }
 
 impl Native for bool {
@@ -65,6 +78,12 @@ macro_rules! integers {
 
             fn from_text(text: &[u8]) -> Option<Self> {
                 Self::from_integer(whole_text(text)?)
+            }
+
+            #[inline(always)]
+            fn from_usual(data: &[u8], cell: Range<usize>) -> Option<Self> {
+                let Decimal { is_negative, digits, .. } = Decimal::whole(data, cell)?;
+                Self::from_integer(if is_negative { -i128::from(digits) } else { digits.into() })
             }
         }
     )*};
@@ -113,6 +132,19 @@ macro_rules! floats {
                 let float: Self = fast_float2::parse(text).ok()?;
                 let overflowed = float.is_infinite() && text.iter().any(u8::is_ascii_digit);
                 (!overflowed).then_some(float)
+            }
+
+            #[inline(always)]
+            fn from_usual(data: &[u8], cell: Range<usize>) -> Option<Self> {
+                let decimal @ Decimal { is_negative, digits, places } = Decimal::any(data, cell)?;
+                // Of longer fractions about half would qualify, so the branch would be missed.
+                let magnitude = if places <= 8 && digits <= 1 << Self::MANTISSA_DIGITS {
+                    digits as i64 as Self / POWERS_OF_TEN[places] as Self
+                } else {
+                    let (count, unit) = decimal.binary();
+                    count as Self * unit as Self
+                };
+                Some(if is_negative { -magnitude } else { magnitude })
             }
         }
     )*};
@@ -238,6 +270,44 @@ mod tests {
             let text = format!("{digits}e{}", -scale);
             assert_eq!(f64::from_decimal(digits, scale), text.parse().ok(), "{text}");
             assert_eq!(f32::from_decimal(digits, scale), text.parse().ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_cell_is_read_as_its_text_is() {
+        fn check<T: Native>(data: &[u8], cell: Range<usize>) -> usize {
+            let bits = |value: Option<T>| value.map(|it| it.into().bits());
+            let (text, quick) = (&data[cell.clone()], bits(T::from_usual(data, cell)));
+            assert!(
+                quick.is_none() || quick == bits(T::from_text(text)),
+                "{}",
+                text.escape_ascii()
+            );
+            quick.is_some().into()
+        }
+        let (mut state, mut served) = (1u64, 0);
+        let mut below = |limit: usize| {
+            state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+            (state >> 33) as usize % limit
+        };
+        for _ in 0..200_000 {
+            let digits = [&b"0123456789"[..], b"0", b"9", b"00000005"][below(4)];
+            let mut data: Vec<u8> = (0..64).map(|_| digits[below(digits.len())]).collect();
+            let start = below(30);
+            data[start + below(12)] = b'.';
+            data[start] = [data[start], b'-'][below(2)];
+            data[below(64)] = b"-+./: e\xff"[below(8)];
+            let cell = start..start + below(26);
+            let checks = [check::<f64>, check::<f32>, check::<i64>, check::<u64>, check::<u8>];
+            served += checks.iter().map(|check| check(&data, cell.clone())).sum::<usize>();
+        }
+        assert!(served > 150_000, "{served}");
+        // A tie goes to the even neighbour, and anything past it does not.
+        for (text, value) in
+            [("16777217.0000000000", 16777216f32), ("16777217.0000000001", 16777218.0)]
+        {
+            let data = format!("{text:>40}");
+            assert_eq!(f32::from_usual(data.as_bytes(), 21..40), Some(value));
         }
     }
 

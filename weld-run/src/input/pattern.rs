@@ -75,7 +75,7 @@ fn after_value(data: &[u8], at: usize) -> Option<usize> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn after_number(data: &[u8], start: usize) -> Option<usize> {
     let digits = |at| Some(marks::after_digits(data, at)).filter(|&end| end > at);
     let mut at = digits(start).filter(|&end| (data[start] != b'0') | (end == start + 1))?;

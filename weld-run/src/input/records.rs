@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use memchr::{memchr, memchr_iter, memchr2, memchr3};
 use rayon::prelude::*;
 
-use super::marks;
+use super::regular;
 
 /// Whole records.
 #[derive(Debug, PartialEq)]
@@ -18,8 +18,8 @@ pub struct Chunk {
     pub rows: usize,
     /// Whether it has only rows, no quote inside an unquoted field, and no line that ends in a lone return.
     pub is_plain: bool,
-    /// Whether it is plain, has no quote at all, and ends with a line feed.
-    pub is_bare: bool,
+    /// Whether it is also [`regular`].
+    pub is_regular: bool,
 }
 
 /// How a file's records are written.
@@ -161,9 +161,8 @@ fn after_quoted(data: &[u8], opening: usize, separator: u8) -> Result<usize, Bad
 
 /// The records that start in `span`, given that one starts at its start.
 fn chunk(data: &[u8], span: Range<usize>, dialect: Dialect) -> Result<Chunk, BadQuote> {
-    let lines = data.get(span.clone()).filter(|it| memchr(b'"', it).is_none());
-    if let Some(rows) = lines.and_then(|it| marks::full_lines(it, dialect.separator)) {
-        return Ok(Chunk { bytes: span, rows, is_plain: true, is_bare: true });
+    if let Some(rows) = data.get(span.clone()).and_then(|it| regular::rows(it, dialect.separator)) {
+        return Ok(Chunk { bytes: span, rows, is_plain: true, is_regular: true });
     }
     let (mut at, mut rows, mut is_plain) = (span.start, 0, true);
     while at < span.end {
@@ -173,7 +172,7 @@ fn chunk(data: &[u8], span: Range<usize>, dialect: Dialect) -> Result<Chunk, Bad
         is_plain &= is_row && !text.is_empty() && data[next - 1] != b'\r';
         at = next;
     }
-    Ok(Chunk { bytes: span.start..at, rows, is_plain, is_bare: false })
+    Ok(Chunk { bytes: span.start..at, rows, is_plain, is_regular: false })
 }
 
 /// Whole lines of about `size` bytes.

@@ -119,7 +119,10 @@ fn from_texts<T: Native>(
             out,
             cells.map(|cell| T::from_text(cell).filter(|_| !number::may_be_thousands(cell))),
         ),
-        _ => fill(out, cells.map(T::from_text)),
+        _ => {
+            let (data, ends) = (texts.value_data(), texts.value_offsets().windows(2));
+            fill(out, ends.map(|it| T::from_cell(data, it[0] as usize..it[1] as usize)))
+        }
     };
     filled.map_err(|row| {
         let text = texts.value(row).trim_ascii();
