@@ -102,7 +102,8 @@ impl Run<'_> {
             if !batch.can_split() {
                 return Ok(vec![run(first_row, batch)?.0]);
             }
-            let (end, mut partials, mut steps) = (first_row + batch.rows, Vec::new(), 1);
+            let (end, mut partials, mut steps) =
+                (first_row.saturating_add(batch.rows), Vec::new(), 1);
             while partials.is_empty() || batch.rows > 0 {
                 let (partial, is_small) = run(end - batch.rows, batch.split_off(steps))?;
                 partials.push(partial);

@@ -100,7 +100,7 @@ impl<'a> Batch<'a> {
         self.rows -= rows;
         let jobs = self.jobs.iter_mut().map(|Job { file, first_row, piece, targets }| Job {
             file,
-            first_row: std::mem::replace(first_row, *first_row + rows),
+            first_row: std::mem::replace(first_row, first_row.saturating_add(rows)),
             piece: piece.split_off(rows, STEP_ROWS),
             targets: targets.clone(),
         });

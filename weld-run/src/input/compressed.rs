@@ -14,7 +14,7 @@ use super::records::{self, line_at};
 use super::scalars::Notation;
 use super::table::{Group, Groups, Piece, Table};
 
-/// A smaller file is decompressed at once.
+/// A smaller file is decompressed before it is read.
 const LEAST_BYTES: usize = 8 << 20;
 /// Text is taken to be this many times the size of its file.
 const USUAL_RATIO: usize = 4;

@@ -70,8 +70,11 @@ impl Csv {
         let text =
             simdutf8::basic::from_utf8(&self.data()[bytes.clone()]).map_err(|_| malformed())?;
         if chunk.is_regular && !self.header.is_spaced {
-            let form = (separator, self.header.names.len());
-            ensure!(regular::read(text.as_bytes(), form, columns, deliver)?, malformed());
+            let width = self.header.names.len();
+            ensure!(
+                regular::read(text.as_bytes(), separator, width, columns, deliver)?,
+                malformed()
+            );
             self.contents.release(bytes);
             return Ok(());
         }

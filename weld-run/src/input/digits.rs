@@ -44,7 +44,7 @@ impl Decimal {
     }
 
     /// Its magnitude as an integer and a power of two, whose product rounds to any float as it does.
-    #[inline]
+    #[inline(always)]
     pub fn binary(&self) -> (i64, f64) {
         let power = POWERS[self.places];
         // The quotient has 62 or 63 bits, and its last tells of a remainder.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
+use multiversion::multiversion;
 use weld::{Scalar, Type, Value};
 
 use super::cells::Cells;
@@ -52,19 +53,20 @@ pub fn to_scalars(array: &ArrayRef, element: Type, rows: &mut [u8]) -> bool {
     with_native!(scalar, T => fill::<T>(array, flagged.is_some(), rows))
 }
 
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 fn fill<T: Native>(array: &ArrayRef, is_flagged: bool, rows: &mut [u8]) -> bool {
     let (cells, size) = (array.as_string::<i32>(), size_of::<T>() << u8::from(is_flagged));
     let data = cells.value_data();
-    cells.value_offsets().windows(2).zip(rows.chunks_exact_mut(size)).all(|(ends, row)| {
+    for (ends, row) in cells.value_offsets().windows(2).zip(rows.chunks_exact_mut(size)) {
         let cell = ends[0] as usize..ends[1] as usize;
         let known = match data[cell.clone()].first() {
-            None | Some(b'n') => return is_flagged,
+            None | Some(b'n') if is_flagged => continue,
             Some(b'0' | b'1') if T::SCALAR == Scalar::Bool => None,
             _ => T::from_cell(data, cell),
         };
         let Some(known) = known else { return false };
         row[0] = 1;
         row[size - size_of::<T>()..].copy_from_slice(bytemuck::bytes_of(&known));
-        true
-    })
+    }
+    true
 }

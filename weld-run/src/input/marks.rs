@@ -1,5 +1,6 @@
 //! Searches text for several bytes at once. Cells are too short to repay a call of `memchr`.
 
+use multiversion::multiversion;
 use wide::u8x16;
 
 const LANES: usize = 16;
@@ -55,6 +56,7 @@ pub fn after_literals(data: &[u8], at: usize) -> usize {
 
 /// The number of lines, if it is plain that none is blank: each ends in a line feed, has no return
 /// but before that, and starts with neither `filler`, a space nor a control character.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 pub fn full_lines(data: &[u8], filler: u8) -> Option<usize> {
     let is_doubtful = |first: u8| (first <= b' ') | (first == filler);
     let &[first, .., b'\n'] = data else { return None };

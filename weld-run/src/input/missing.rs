@@ -7,6 +7,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use multiversion::multiversion;
 use weld::{Scalar, Type, TypeKind, Value};
 
 use super::nested;
@@ -66,6 +67,7 @@ pub fn known(array: &ArrayRef, notation: Notation) -> Result<(ArrayRef, BooleanB
 }
 
 /// Writes `values`, whose size is that of `W`, as flagged rows. Without `known`, none is missing.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 pub fn flag<W: Pod + From<bool> + Mul<Output = W>>(
     values: &[u8],
     known: Option<&BooleanBuffer>,

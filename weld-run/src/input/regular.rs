@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use memchr::memchr;
+use multiversion::multiversion;
 
 use super::cells::Cells;
 use super::marks::{self, is, is_within};
@@ -38,6 +39,7 @@ impl Follower {
 }
 
 /// Its number of rows, if the text is regular.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 pub fn rows(text: &[u8], separator: u8) -> Option<usize> {
     if memchr(b'"', text).is_none() {
         return marks::full_lines(text, separator);
@@ -62,6 +64,7 @@ pub fn rows(text: &[u8], separator: u8) -> Option<usize> {
 }
 
 /// Replaces `ends` with those of the fields of the first rows, and gives the number of these rows.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 fn field_ends(text: &[u8], separator: u8, ends: &mut Vec<usize>) -> usize {
     let (mut quoted, mut rows, mut last) = (Quoted::default(), 0, 0);
     ends.clear();
@@ -93,7 +96,8 @@ fn field_ends(text: &[u8], separator: u8, ends: &mut Vec<usize>) -> usize {
 /// Delivers some columns of a regular text. It tells whether each row has `width` fields.
 pub fn read(
     mut text: &[u8],
-    (separator, width): (u8, usize),
+    separator: u8,
+    width: usize,
     columns: &[usize],
     deliver: Deliver<'_>,
 ) -> Result<bool> {
@@ -115,7 +119,7 @@ pub fn read(
     Cells::flush(&mut cells, deliver).map(|()| true)
 }
 
-#[inline]
+#[inline(always)]
 fn push(cells: &mut Cells, text: &[u8], Range { start, end }: Range<usize>) {
     let end = end - usize::from(text[end - 1] == b'\r');
     match text[start] {
@@ -143,7 +147,7 @@ mod tests {
             let Some(rows) = rows(&text, b',') else { continue };
             let expected: Vec<_> = dialect.records(&text).collect();
             assert_eq!([expected.len(), dialect.rows(&text, 0).count()], [rows; 2], "{text:?}");
-            let is_read = read(&text, (b',', 2), &[0, 1], &mut |arrays| {
+            let is_read = read(&text, b',', 2, &[0, 1], &mut |arrays| {
                 for (column, array) in arrays.iter().enumerate() {
                     let cells = array.as_string::<i32>().iter().map(|it| it.unwrap_or_default());
                     assert!(cells.map(str::as_bytes).eq(expected.iter().map(|it| &it[column])));

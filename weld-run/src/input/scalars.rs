@@ -2,9 +2,10 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringArray};
 use arrow_buffer::Buffer;
 use arrow_schema::{DataType, TimeUnit};
+use multiversion::multiversion;
 use weld::Scalar;
 
 use super::nested::without_dictionary;
@@ -119,10 +120,7 @@ fn from_texts<T: Native>(
             out,
             cells.map(|cell| T::from_text(cell).filter(|_| !number::may_be_thousands(cell))),
         ),
-        _ => {
-            let (data, ends) = (texts.value_data(), texts.value_offsets().windows(2));
-            fill(out, ends.map(|it| T::from_cell(data, it[0] as usize..it[1] as usize)))
-        }
+        _ => from_cells(texts, out),
     };
     filled.map_err(|row| {
         let text = texts.value(row).trim_ascii();
@@ -141,6 +139,15 @@ fn from_texts<T: Native>(
         };
         Misfit::Cell { row, cause }
     })
+}
+
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+fn from_cells<T: Native>(texts: &StringArray, out: &mut [T]) -> Result<(), usize> {
+    let (data, ends) = (texts.value_data(), texts.value_offsets().windows(2));
+    for (row, (slot, ends)) in out.iter_mut().zip(ends).enumerate() {
+        *slot = T::from_cell(data, ends[0] as usize..ends[1] as usize).ok_or(row)?;
+    }
+    Ok(())
 }
 
 fn from_primitives<A: ArrowPrimitiveType, T: Native>(
