@@ -13,7 +13,7 @@ use weld::{Data, Input, Param, Scalar, Slice, Str, Type, Value};
 
 use super::missing;
 use super::nested::{self, Lists};
-use super::number::with_native;
+use crate::native::with_native;
 
 /// The value of one parameter. All but `Value` are vectors, whose types the parameter gives.
 pub enum Argument {
@@ -83,6 +83,17 @@ impl<'a> Loans<'a> {
 }
 
 impl Argument {
+    /// Roughly its memory, if it is a column.
+    pub fn bytes(&self) -> usize {
+        let text = |it: &ArrayRef| it.get_buffer_memory_size() + it.len() * size_of::<Str>();
+        match self {
+            Argument::Value(_) => 0,
+            Argument::Scalars(buffer) | Argument::Flagged(buffer) => buffer.len(),
+            Argument::Texts(arrays) => arrays.iter().map(text).sum(),
+            Argument::Lists(parts) => parts.iter().map(|it| it.items.len()).sum(),
+        }
+    }
+
     fn lend<'a>(&'a self, param: &'a Param) -> Result<Box<dyn Loan + 'a>> {
         let element = param.ty.element();
         let scalar =

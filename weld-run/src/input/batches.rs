@@ -8,10 +8,12 @@ use super::argument::{Argument, Pages};
 use super::column::{Column, Part, Share};
 use super::scalars::{Misfit, Notation};
 use super::source::File;
-use super::table::Piece;
+use super::table::{Group, Piece};
 use crate::{interrupt, progress};
 
 const WRONG_COUNT: &str = "the file is damaged: it does not hold the number of rows that it states";
+/// A few columns of so many rows stay in the caches from their decoding to the program's run.
+const STEP_ROWS: usize = 128 << 10;
 
 /// Rows that have not been decoded yet.
 pub struct Batch<'a> {
@@ -19,6 +21,8 @@ pub struct Batch<'a> {
     jobs: Vec<Job<'a>>,
     pub rows: usize,
 }
+
+pub type Batches<'a> = Box<dyn Iterator<Item = Result<Batch<'a>>> + Send + 'a>;
 
 struct Job<'a> {
     file: &'a File,
@@ -29,6 +33,7 @@ struct Job<'a> {
 }
 
 /// Where one of a piece's arrays goes.
+#[derive(Clone)]
 struct Target {
     array: usize,
     param: usize,
@@ -37,16 +42,31 @@ struct Target {
 
 impl<'a> Batch<'a> {
     /// The groups of a file. Each parameter takes the column with that index.
-    pub fn all(file: &'a File, columns: &[usize], params: &[&'a Param]) -> Result<Vec<Batch<'a>>> {
-        let mut distinct = columns.to_vec();
+    pub fn all(
+        file: &'a File,
+        columns: Vec<usize>,
+        params: Vec<&'a Param>,
+        is_streamed: bool,
+    ) -> Result<Batches<'a>> {
+        let mut distinct = columns.clone();
         distinct.sort_unstable();
         distinct.dedup();
-        let (groups, notations) = file.guarded(|| {
+        let (mut groups, notations) = file.guarded(|| {
             let notations: Vec<_> = columns.iter().map(|&it| file.table.notation(it)).collect();
-            Ok((file.table.groups(&distinct)?, notations))
+            let groups = match is_streamed {
+                true => file.table.groups_in_turn(&distinct)?,
+                false => Box::new(file.table.groups(&distinct)?.into_iter().map(Ok)),
+            };
+            Ok((groups, notations))
         })?;
-        let (mut batches, mut first_row) = (Vec::new(), 0usize);
-        for group in groups {
+        // The bar shows a share of the rows only if all are known.
+        if let (_, Some(_)) = groups.size_hint() {
+            let all: Vec<_> = groups.collect::<Result<_>>()?;
+            all.iter().flatten().for_each(|piece| progress::expect(piece.rows));
+            groups = Box::new(all.into_iter().map(Ok));
+        }
+        let mut first_row = 0usize;
+        let mut batch = move |group: Group<'a>| {
             let rows = group.first().map_or(0, |piece| piece.rows);
             let job = |piece: Piece<'a>| {
                 let target = |(param, column)| {
@@ -54,20 +74,37 @@ impl<'a> Batch<'a> {
                     Some(Target { array, param, notation: notations[param] })
                 };
                 let targets = columns.iter().enumerate().filter_map(target).collect();
-                progress::expect(piece.rows);
                 Job { file, first_row, piece, targets }
             };
             let jobs = group.into_iter().map(job).collect();
-            batches.push(Batch { params: params.to_vec(), jobs, rows });
             first_row = first_row.saturating_add(rows);
-        }
-        Ok(batches)
+            Batch { params: params.clone(), jobs, rows }
+        };
+        let next = move || file.guarded(|| groups.next().transpose()).transpose();
+        Ok(Box::new(std::iter::from_fn(next).map(move |group| group.map(&mut batch))))
     }
 
     /// One batch of all their rows.
     pub fn joined(batches: Vec<Batch<'a>>, params: Vec<&'a Param>) -> Batch<'a> {
         let rows = batches.iter().map(|it| it.rows).fold(0, usize::saturating_add);
         Batch { params, jobs: batches.into_iter().flat_map(|it| it.jobs).collect(), rows }
+    }
+
+    pub fn can_split(&self) -> bool {
+        self.jobs.iter().all(|job| job.piece.has_steps() && job.piece.rows == self.rows)
+    }
+
+    /// Takes at most this many steps of rows, which must be read before the next are taken.
+    pub fn split_off(&mut self, steps: usize) -> Batch<'_> {
+        let rows = self.rows.min(steps.saturating_mul(STEP_ROWS));
+        self.rows -= rows;
+        let jobs = self.jobs.iter_mut().map(|Job { file, first_row, piece, targets }| Job {
+            file,
+            first_row: std::mem::replace(first_row, first_row.saturating_add(rows)),
+            piece: piece.split_off(rows, STEP_ROWS),
+            targets: targets.clone(),
+        });
+        Batch { params: self.params.clone(), jobs: jobs.collect(), rows }
     }
 
     /// One argument for each parameter.
@@ -107,12 +144,13 @@ impl<'a> Batch<'a> {
 impl Job<'_> {
     fn fill(self, shares: &mut [Share]) -> Result<()> {
         let Job { file, first_row, piece, targets } = self;
-        (piece.decode)(&mut |arrays| {
+        let rows = piece.rows;
+        piece.decode(&mut |arrays| {
             interrupt::check()?;
             for (share, &Target { array, notation, .. }) in shares.iter_mut().zip(&targets) {
                 ensure!(arrays[array].len() <= share.rows.len(), WRONG_COUNT);
                 let Param { name, ty } = share.column.param;
-                let next_row = first_row + piece.rows - share.rows.len();
+                let next_row = first_row + rows - share.rows.len();
                 share.take(&arrays[array], notation).map_err(|misfit| match misfit {
                     Misfit::Cell { row, cause } => {
                         anyhow!("column `{name}`, {}: {cause}", file.table.place(next_row + row))
@@ -123,7 +161,7 @@ impl Job<'_> {
             Ok(())
         })?;
         ensure!(shares.iter().all(|share| share.rows.is_empty()), WRONG_COUNT);
-        progress::advance(piece.rows);
+        progress::advance(rows);
         Ok(())
     }
 }

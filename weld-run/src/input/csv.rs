@@ -6,39 +6,54 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use arrow_array::StringArray;
-use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
 
+use super::cells::Cells;
+use super::compressed::{Before, Text};
 use super::file::Contents;
 use super::header::{self, Header};
 use super::number::Native;
-use super::records::{self, Chunk, line_at, unspaced};
+use super::records::{self, BadQuote, Chunk, line_at, unspaced};
 use super::scalars::Notation;
 use super::table::{Deliver, Group, Piece, Table};
-use super::{missing, number};
+use super::{missing, number, regular};
+use crate::words::counted;
 
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
-pub const CHUNK_BYTES: usize = 1 << 20;
-
-/// Their cells stay in the cache until they are converted.
-const BATCH_ROWS: usize = 2048;
+const LEAST_CHUNK_BYTES: usize = 1 << 20;
+/// A streamed dictionary merges more of its keys within a longer chunk.
+pub const MOST_CHUNK_BYTES: usize = 4 << 20;
 
 /// These tell how a column is written.
 const SURVEYED_ROWS: usize = 1000;
+
+/// The size of the chunks of a text of `len` bytes.
+pub fn chunk_bytes(len: usize) -> usize {
+    (len / 64).clamp(LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES)
+}
 
 pub struct Csv {
     contents: Contents,
     header: Header,
     /// Where the line ends at the end of the file begin.
     end: usize,
+    before: Before,
 }
 
 impl Csv {
     /// `usual` is the separator of a file that has only one column.
     pub fn open(contents: Contents, wanted: &[String], usual: u8) -> Result<Csv> {
-        let (data, header) = (contents.as_ref(), header::find(contents.as_ref(), wanted, usual)?);
-        let end = data.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
-        Ok(Csv { end: end.max(header.end), header, contents })
+        let header = header::find(contents.as_ref(), wanted, usual)?;
+        let end = without_line_ends(contents.as_ref()).max(header.end);
+        Ok(Csv { end, header, contents, before: Before::default() })
+    }
+
+    fn chunks(&self) -> Result<Vec<Chunk>> {
+        let (text, Header { dialect, end, .. }) = ((self.before.lines, self.data()), &self.header);
+        records::split(text, *end, chunk_bytes(self.end), *dialect, |it| self.contents.scanned(it))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.before.lines + line_at(self.data(), offset)
     }
 
     fn data(&self) -> &[u8] {
@@ -54,21 +69,21 @@ impl Csv {
         let malformed = || self.first_malformed(bytes.clone()).unwrap_or(anyhow!("it is not CSV"));
         let text =
             simdutf8::basic::from_utf8(&self.data()[bytes.clone()]).map_err(|_| malformed())?;
-        let mut builders: Vec<_> = columns.iter().map(|_| BinaryBuilder::new()).collect();
-        let mut end_row = |builders: &mut [BinaryBuilder], fields: usize, is_last: bool| {
+        if chunk.is_regular && !self.header.is_spaced {
+            let width = self.header.names.len();
+            ensure!(
+                regular::read(text.as_bytes(), separator, width, columns, deliver)?,
+                malformed()
+            );
+            self.contents.release(bytes);
+            return Ok(());
+        }
+        let mut cells = vec![Cells::new(); columns.len()];
+        let mut end_row = |cells: &mut [Cells], fields: usize| {
             ensure!(fields == self.header.names.len(), malformed());
-            if builders[0].len() < BATCH_ROWS && !is_last {
-                return Ok(());
-            }
-            let texts = |it: &mut BinaryBuilder| {
-                Ok(Arc::new(StringArray::try_from_binary(it.finish())?) as _)
-            };
-            deliver(&builders.iter_mut().map(texts).collect::<Result<Vec<_>>>()?)
+            Cells::end_row(cells, deliver)
         };
-        let append = |to: &mut BinaryBuilder, cell: &[u8]| {
-            let cell = unspaced(cell, self.header.is_spaced);
-            to.append_option((!cell.is_empty()).then_some(cell));
-        };
+        let append = |to: &mut Cells, cell: &[u8]| to.push(&unspaced(cell, self.header.is_spaced));
         // A line end first keeps a reader from taking the start of a row for a byte-order mark.
         let line_end = &b"\n"[..];
         if chunk.is_plain {
@@ -76,10 +91,10 @@ impl Csv {
             let reader = reader.has_headers(false).flexible(true).delimiter(separator);
             let mut reader = reader.from_reader(line_end.chain(text.as_bytes()));
             while let Some(record) = reader.read_byte_record()? {
-                for (builder, &column) in builders.iter_mut().zip(columns) {
-                    append(builder, &record.unescape(column).unwrap_or_default());
+                for (cells, &column) in cells.iter_mut().zip(columns) {
+                    append(cells, &record.unescape(column).unwrap_or_default());
                 }
-                end_row(&mut builders, record.len(), false)?;
+                end_row(&mut cells, record.len())?;
             }
         } else {
             let rows = self.rows(bytes.start).take_while(|row| row.start < bytes.end);
@@ -94,28 +109,27 @@ impl Csv {
                 .delimiter(separator)
                 .from_reader(&lines[..]);
             while reader.read_byte_record(&mut record)? {
-                for (builder, &column) in builders.iter_mut().zip(columns) {
-                    append(builder, record.get(column).unwrap_or_default());
+                for (cells, &column) in cells.iter_mut().zip(columns) {
+                    append(cells, record.get(column).unwrap_or_default());
                 }
-                end_row(&mut builders, record.len(), false)?;
+                end_row(&mut cells, record.len())?;
             }
         }
-        end_row(&mut builders, self.header.names.len(), true)?;
         self.contents.release(bytes);
-        Ok(())
+        Cells::flush(&mut cells, deliver)
     }
 
     /// What is wrong in `bytes`, with its line in the whole file.
     fn first_malformed(&self, bytes: Range<usize>) -> Option<anyhow::Error> {
         let (data, Header { names, dialect, .. }) = (self.data(), &self.header);
         self.rows(bytes.start).take_while(|row| row.start < bytes.end).find_map(|row| {
-            let line = || line_at(data, row.start);
+            let line = || self.line_at(row.start);
             let text = &data[row.clone()];
             let (found, expected) = (dialect.cells(text).len().max(1), names.len());
             if str::from_utf8(text).is_err() {
                 Some(anyhow!("line {} is not UTF-8 text; save the file as UTF-8", line()))
             } else if found != expected {
-                let fields = super::counted(found, "field");
+                let fields = counted(found, "field");
                 Some(anyhow!("line {} has {fields}, but the header has {expected}", line()))
             } else {
                 None
@@ -130,9 +144,6 @@ impl Table for Csv {
     }
 
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
-        let (data, Header { dialect, end, .. }) = (self.data(), &self.header);
-        let scanned = |span| self.contents.scanned(span);
-        let chunks = records::split(data, *end, CHUNK_BYTES, *dialect, scanned)?;
         let columns: Arc<[usize]> = columns.into();
         let group = |chunk: Chunk| {
             let columns = columns.clone();
@@ -140,7 +151,7 @@ impl Table for Csv {
                 self.decode(chunk, &columns, deliver)
             })]
         };
-        Ok(chunks.into_iter().map(group).collect())
+        Ok(self.chunks()?.into_iter().map(group).collect())
     }
 
     /// The first value decides, so that a stray date among numbers is an error and not a number.
@@ -169,7 +180,48 @@ impl Table for Csv {
     }
 
     fn place(&self, row: usize) -> String {
-        let start = self.rows(self.header.end).nth(row).map_or(self.header.end, |row| row.start);
-        format!("row {} (line {})", row + 1, line_at(self.data(), start))
+        let found = self.rows(self.header.end).nth(row - self.before.rows);
+        let start = found.map_or(self.header.end, |row| row.start);
+        format!("row {} (line {})", row + 1, self.line_at(start))
     }
+}
+
+impl Text for Csv {
+    fn rows_start(&self) -> usize {
+        self.header.end
+    }
+
+    fn last_cut(&self, data: &[u8]) -> usize {
+        let lines = &data[..records::last_cut(data)];
+        if memchr::memchr(b'"', lines).is_none() {
+            return lines.len();
+        }
+        let (mut at, mut cut) = (0, 0);
+        while at < lines.len() {
+            match records::record(lines, at, self.header.dialect.separator) {
+                Ok((text, next)) => (at, cut) = (next, if text.is_empty() { cut } else { next }),
+                Err(BadQuote::Unclosed(_)) => break,
+                // The part will report it.
+                Err(BadQuote::TextFollows(_)) => return lines.len(),
+            }
+        }
+        cut
+    }
+
+    fn part(&self, contents: Contents, before: Before, is_last: bool) -> Arc<dyn Text> {
+        let data = contents.as_ref();
+        let end = if is_last { without_line_ends(data) } else { data.len() };
+        Arc::new(Csv { header: Header { end: 0, ..self.header.clone() }, contents, end, before })
+    }
+
+    fn piece(self: Arc<Self>, columns: Vec<usize>) -> Result<Piece<'static>> {
+        let chunks = self.chunks()?;
+        Ok(Piece::new(0..columns.len(), chunks.iter().map(|it| it.rows).sum(), move |deliver| {
+            chunks.into_iter().try_for_each(|chunk| self.decode(chunk, &columns, deliver))
+        }))
+    }
+}
+
+fn without_line_ends(data: &[u8]) -> usize {
+    data.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)
 }

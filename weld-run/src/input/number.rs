@@ -2,10 +2,15 @@
 //! truncates or overflows to infinity.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 use chrono::NaiveDate;
 use weld::{Literal, Scalar};
+
+use super::digits::Decimal;
+use crate::native::with_native;
+use crate::words::{quoted, shortened};
 
 /// The Rust type of a Weld scalar.
 pub trait Native: NoUninit + CheckedBitPattern + Into<Literal> + Send + Sync {
@@ -20,24 +25,18 @@ pub trait Native: NoUninit + CheckedBitPattern + Into<Literal> + Send + Sync {
     fn from_decimal(digits: i128, scale: i8) -> Option<Self>;
 
     fn from_text(text: &[u8]) -> Option<Self>;
-}
 
-/// Evaluates `$body` with `$native` as the Rust type of `$scalar`.
-macro_rules! with_native {
-    ($scalar:expr, $native:ident => $body:expr) => {
-        $crate::input::with_native!($scalar, $native, $body, Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8,
-            U16 u16, U32 u32, U64 u64, F32 f32, F64 f64)
-    };
-    ($scalar:expr, $native:ident, $body:expr, $($variant:ident $rust:ty),*) => {
-        match $scalar {
-            $(weld::Scalar::$variant => {
-                type $native = $rust;
-                $body
-            })*
-        }
-    };
+    /// A quicker way to the same for a part of `data`. It serves only the usual numbers.
+    fn from_usual(_data: &[u8], _cell: Range<usize>) -> Option<Self> {
+        None
+    }
+
+    /// A part of `data`, which may have spaces around it.
+    #[inline(always)]
+    fn from_cell(data: &[u8], cell: Range<usize>) -> Option<Self> {
+        Self::from_usual(data, cell.clone()).or_else(|| Self::from_text(data[cell].trim_ascii()))
+    }
 }
-pub(crate) use with_native;
 
 impl Native for bool {
     const SCALAR: Scalar = Scalar::Bool;
@@ -79,6 +78,12 @@ macro_rules! integers {
 
             fn from_text(text: &[u8]) -> Option<Self> {
                 Self::from_integer(whole_text(text)?)
+            }
+
+            #[inline(always)]
+            fn from_usual(data: &[u8], cell: Range<usize>) -> Option<Self> {
+                let Decimal { is_negative, digits, .. } = Decimal::whole(data, cell)?;
+                Self::from_integer(if is_negative { -i128::from(digits) } else { digits.into() })
             }
         }
     )*};
@@ -127,6 +132,19 @@ macro_rules! floats {
                 let float: Self = fast_float2::parse(text).ok()?;
                 let overflowed = float.is_infinite() && text.iter().any(u8::is_ascii_digit);
                 (!overflowed).then_some(float)
+            }
+
+            #[inline(always)]
+            fn from_usual(data: &[u8], cell: Range<usize>) -> Option<Self> {
+                let decimal @ Decimal { is_negative, digits, places } = Decimal::any(data, cell)?;
+                // Of longer fractions about half would qualify, so the branch would be missed.
+                let magnitude = if places <= 8 && digits <= 1 << Self::MANTISSA_DIGITS {
+                    digits as i64 as Self / POWERS_OF_TEN[places] as Self
+                } else {
+                    let (count, unit) = decimal.binary();
+                    count as Self * unit as Self
+                };
+                Some(if is_negative { -magnitude } else { magnitude })
             }
         }
     )*};
@@ -210,7 +228,7 @@ pub fn parse(text: &str, scalar: Scalar) -> Result<Literal, String> {
 
 /// Why `text` is no value of `scalar`.
 pub fn why_not(text: &str, scalar: Scalar) -> String {
-    let shown = super::quoted(text);
+    let shown = quoted(text);
     let is_number = text.parse::<f64>().is_ok();
     let has = |marks: &[char]| text.contains(marks) && text.contains(|c: char| c.is_ascii_digit());
     if scalar == Scalar::Bool {
@@ -218,7 +236,7 @@ pub fn why_not(text: &str, scalar: Scalar) -> String {
     } else if is_number && scalar.is_integer() && has(&['e', 'E']) {
         format!("{shown} has an exponent; write an {scalar} with all its digits")
     } else if is_number || days(text.as_bytes()).is_some() {
-        does_not_fit(super::shortened(text), scalar)
+        does_not_fit(shortened(text), scalar)
     } else if has(&[',']) {
         format!("{shown} is not a number; write it with a decimal point and no separators")
     } else if has(&['/', '-', '.', ':']) {
@@ -252,6 +270,44 @@ mod tests {
             let text = format!("{digits}e{}", -scale);
             assert_eq!(f64::from_decimal(digits, scale), text.parse().ok(), "{text}");
             assert_eq!(f32::from_decimal(digits, scale), text.parse().ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_cell_is_read_as_its_text_is() {
+        fn check<T: Native>(data: &[u8], cell: Range<usize>) -> usize {
+            let bits = |value: Option<T>| value.map(|it| it.into().bits());
+            let (text, quick) = (&data[cell.clone()], bits(T::from_usual(data, cell)));
+            assert!(
+                quick.is_none() || quick == bits(T::from_text(text)),
+                "{}",
+                text.escape_ascii()
+            );
+            quick.is_some().into()
+        }
+        let (mut state, mut served) = (1u64, 0);
+        let mut below = |limit: usize| {
+            state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+            (state >> 33) as usize % limit
+        };
+        for _ in 0..200_000 {
+            let digits = [&b"0123456789"[..], b"0", b"9", b"00000005"][below(4)];
+            let mut data: Vec<u8> = (0..64).map(|_| digits[below(digits.len())]).collect();
+            let start = below(30);
+            data[start + below(12)] = b'.';
+            data[start] = [data[start], b'-'][below(2)];
+            data[below(64)] = b"-+./: e\xff"[below(8)];
+            let cell = start..start + below(26);
+            let checks = [check::<f64>, check::<f32>, check::<i64>, check::<u64>, check::<u8>];
+            served += checks.iter().map(|check| check(&data, cell.clone())).sum::<usize>();
+        }
+        assert!(served > 150_000, "{served}");
+        // A tie goes to the even neighbour, and anything past it does not.
+        for (text, value) in
+            [("16777217.0000000000", 16777216f32), ("16777217.0000000001", 16777218.0)]
+        {
+            let data = format!("{text:>40}");
+            assert_eq!(f32::from_usual(data.as_bytes(), 21..40), Some(value));
         }
     }
 

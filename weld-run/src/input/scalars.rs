@@ -2,13 +2,16 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringArray};
 use arrow_buffer::Buffer;
 use arrow_schema::{DataType, TimeUnit};
+use multiversion::multiversion;
 use weld::Scalar;
 
 use super::nested::without_dictionary;
-use super::number::{self, Native, decimal_text, does_not_fit, with_native};
+use super::number::{self, Native, decimal_text, does_not_fit};
+use crate::native::with_native;
+use crate::words::quoted;
 
 pub const EMPTY: &str = "the cell is empty";
 const SECONDS_A_DAY: i64 = 86_400;
@@ -117,11 +120,11 @@ fn from_texts<T: Native>(
             out,
             cells.map(|cell| T::from_text(cell).filter(|_| !number::may_be_thousands(cell))),
         ),
-        _ => fill(out, cells.map(T::from_text)),
+        _ => from_cells(texts, out),
     };
     filled.map_err(|row| {
         let text = texts.value(row).trim_ascii();
-        let shown = super::quoted(text);
+        let shown = quoted(text);
         let cause = match (notation, number::days(text.as_bytes())) {
             (Notation::Dates, None) => format!("{shown} is not a valid date written YYYY-MM-DD"),
             _ if text.is_empty() => EMPTY.into(),
@@ -136,6 +139,15 @@ fn from_texts<T: Native>(
         };
         Misfit::Cell { row, cause }
     })
+}
+
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+fn from_cells<T: Native>(texts: &StringArray, out: &mut [T]) -> Result<(), usize> {
+    let (data, ends) = (texts.value_data(), texts.value_offsets().windows(2));
+    for (row, (slot, ends)) in out.iter_mut().zip(ends).enumerate() {
+        *slot = T::from_cell(data, ends[0] as usize..ends[1] as usize).ok_or(row)?;
+    }
+    Ok(())
 }
 
 fn from_primitives<A: ArrowPrimitiveType, T: Native>(
