@@ -132,6 +132,7 @@ impl Type {
     }
 
     /// The fields of a struct with their byte offsets; nothing for any other type.
+    #[inline]
     pub fn fields(self) -> impl ExactSizeIterator<Item = (Type, usize)> + DoubleEndedIterator {
         let fields: &[Type] = if let TypeKind::Struct(fields) = self.kind() { fields } else { &[] };
         fields.iter().copied().zip(self.0.field_offsets.iter().copied())

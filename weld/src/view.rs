@@ -64,11 +64,13 @@ impl<'a> View<'a> {
     }
 
     /// The type of the value.
+    #[inline]
     pub fn ty(self) -> Type {
         self.ty
     }
 
     /// The value, if it is a scalar or a string, or else its parts.
+    #[inline]
     pub fn kind(self) -> ViewKind<'a> {
         let elements = |ty, (at, len)| Elements { next: View { ty, at, ..self }, len };
         // SAFETY: each arm reads the value as its own type.
@@ -159,6 +161,7 @@ impl<'a> Elements<'a> {
 impl<'a> Iterator for Elements<'a> {
     type Item = View<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<View<'a>> {
         let element = (self.len > 0).then_some(self.next)?;
         self.skip_over(1);
@@ -193,6 +196,7 @@ pub struct Fields<'a> {
 impl<'a> Iterator for Fields<'a> {
     type Item = View<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<View<'a>> {
         let (ty, offset) = self.whole.ty.fields().nth(self.next)?;
         self.next += 1;

@@ -191,6 +191,7 @@ impl<'a> From<&'a [u8]> for Str<'a> {
 }
 
 impl<'a> From<&'a str> for Str<'a> {
+    #[inline]
     fn from(text: &'a str) -> Self {
         text.as_bytes().into()
     }
