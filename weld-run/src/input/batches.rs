@@ -13,7 +13,7 @@ use crate::{interrupt, progress};
 
 const WRONG_COUNT: &str = "the file is damaged: it does not hold the number of rows that it states";
 /// A few columns of so many rows stay in the caches from their decoding to the program's run.
-const STEP_ROWS: usize = 128 << 10;
+const STREAMED_ROWS: usize = 128 << 10;
 
 /// Rows that have not been decoded yet.
 pub struct Batch<'a> {
@@ -96,12 +96,12 @@ impl<'a> Batch<'a> {
 
     /// Takes at most this many steps of rows, which must be read before the next are taken.
     pub fn split_off(&mut self, steps: usize) -> Batch<'_> {
-        let rows = self.rows.min(steps.saturating_mul(STEP_ROWS));
+        let rows = self.rows.min(steps.saturating_mul(STREAMED_ROWS));
         self.rows -= rows;
         let jobs = self.jobs.iter_mut().map(|Job { file, first_row, piece, targets }| Job {
             file,
             first_row: std::mem::replace(first_row, first_row.saturating_add(rows)),
-            piece: piece.split_off(rows, STEP_ROWS),
+            piece: piece.split_off(rows, STREAMED_ROWS),
             targets: targets.clone(),
         });
         Batch { params: self.params.clone(), jobs: jobs.collect(), rows }

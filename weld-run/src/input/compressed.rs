@@ -34,6 +34,11 @@ pub struct Before {
 
 /// A table that can be cut between any two rows.
 pub trait Text: Table {
+    /// Whether these rows show how a column is written, whatever follows them.
+    fn settles_notation(&self, _column: usize) -> bool {
+        true
+    }
+
     /// Where its first row starts.
     fn rows_start(&self) -> usize;
 
@@ -77,6 +82,16 @@ impl Compressed {
         let mut decoder = self.stored.decoder()?.expect("it has had one");
         io::copy(&mut decoder.by_ref().take(self.head.rows_start() as u64), &mut io::sink())?;
         Ok(decoder)
+    }
+
+    /// No lock is held meanwhile, since this thread may take up other work on the same file.
+    fn whole(&self) -> Result<&Arc<dyn Text>> {
+        if let Some(whole) = self.whole.get() {
+            return Ok(whole);
+        }
+        let rows = self.rows().and_then(Contents::read).context(DAMAGED)?;
+        self.stored.release(0..usize::MAX);
+        Ok(self.whole.get_or_init(|| self.head.part(rows, self.before, true)))
     }
 
     fn segments(&self, columns: &[usize]) -> Result<Segments<'_>> {
@@ -137,16 +152,7 @@ impl Table for Compressed {
     }
 
     fn groups(&self, columns: &[usize]) -> Result<Vec<Group<'_>>> {
-        // No lock is held meanwhile, since this thread may take up other work on the same file.
-        let whole = match self.whole.get() {
-            Some(whole) => whole,
-            None => {
-                let rows = self.rows().and_then(Contents::read).context(DAMAGED)?;
-                self.stored.release(0..usize::MAX);
-                self.whole.get_or_init(|| self.head.part(rows, self.before, true))
-            }
-        };
-        whole.groups(columns)
+        self.whole()?.groups(columns)
     }
 
     fn groups_in_turn(&self, columns: &[usize]) -> Result<Groups<'_>> {
@@ -156,7 +162,9 @@ impl Table for Compressed {
     }
 
     fn notation(&self, column: usize) -> Notation {
-        self.head.notation(column)
+        // Any damage shows again when the rows are read.
+        let whole = (!self.head.settles_notation(column)).then(|| self.whole().ok()).flatten();
+        whole.unwrap_or(&self.head).notation(column)
     }
 
     fn encoded_bytes(&self) -> usize {

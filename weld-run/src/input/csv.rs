@@ -24,7 +24,7 @@ const LEAST_CHUNK_BYTES: usize = 1 << 20;
 pub const MOST_CHUNK_BYTES: usize = 4 << 20;
 
 /// These tell how a column is written.
-const SURVEYED_ROWS: usize = 1000;
+const SURVEYED_VALUES: usize = 1000;
 
 /// The size of the chunks of a text of `len` bytes.
 pub fn chunk_bytes(len: usize) -> usize {
@@ -119,6 +119,32 @@ impl Csv {
         Cells::flush(&mut cells, deliver)
     }
 
+    /// The first value decides, so that a stray date among numbers is an error and not a number.
+    /// It also tells whether more rows could not change that.
+    fn survey(&self, column: usize) -> (Notation, bool) {
+        let Header { dialect, end, is_spaced, .. } = self.header;
+        let cell = |row: csv::ByteRecord| {
+            Some(unspaced(row.get(column)?, is_spaced).trim_ascii().to_vec())
+        };
+        let rows = dialect.records(&self.data()[end..]);
+        let cells = rows.filter_map(cell).filter(|it| !missing::is_mark(it));
+        let shows_decimal_point = |cell: Vec<u8>| {
+            cell.contains(&b'.')
+                && f64::from_text(&cell).is_some()
+                && !number::may_be_thousands(&cell)
+        };
+        let mut count = 0;
+        let mut cells = cells.take(SURVEYED_VALUES).inspect(|_| count += 1).peekable();
+        match cells.peek().map(|first| number::days(first)) {
+            None => (Notation::NumbersOrDates, false),
+            Some(Some(_)) => (Notation::Dates, true),
+            _ if dialect.separator != b';' || cells.any(shows_decimal_point) => {
+                (Notation::Numbers, true)
+            }
+            _ => (Notation::Continental, count == SURVEYED_VALUES),
+        }
+    }
+
     /// What is wrong in `bytes`, with its line in the whole file.
     fn first_malformed(&self, bytes: Range<usize>) -> Option<anyhow::Error> {
         let (data, Header { names, dialect, .. }) = (self.data(), &self.header);
@@ -154,25 +180,8 @@ impl Table for Csv {
         Ok(self.chunks()?.into_iter().map(group).collect())
     }
 
-    /// The first value decides, so that a stray date among numbers is an error and not a number.
     fn notation(&self, column: usize) -> Notation {
-        let Header { dialect, end, is_spaced, .. } = self.header;
-        let cell = |row: csv::ByteRecord| {
-            Some(unspaced(row.get(column)?, is_spaced).trim_ascii().to_vec())
-        };
-        let rows = dialect.records(&self.data()[end..]).take(SURVEYED_ROWS);
-        let mut cells = rows.filter_map(cell).filter(|it| !missing::is_mark(it)).peekable();
-        let shows_decimal_point = |cell: Vec<u8>| {
-            cell.contains(&b'.')
-                && f64::from_text(&cell).is_some()
-                && !number::may_be_thousands(&cell)
-        };
-        match cells.peek().map(|first| number::days(first)) {
-            None => Notation::NumbersOrDates,
-            Some(Some(_)) => Notation::Dates,
-            _ if dialect.separator != b';' || cells.any(shows_decimal_point) => Notation::Numbers,
-            _ => Notation::Continental,
-        }
+        self.survey(column).0
     }
 
     fn encoded_bytes(&self) -> usize {
@@ -187,6 +196,10 @@ impl Table for Csv {
 }
 
 impl Text for Csv {
+    fn settles_notation(&self, column: usize) -> bool {
+        self.survey(column).1
+    }
+
     fn rows_start(&self) -> usize {
         self.header.end
     }

@@ -92,7 +92,7 @@ impl Table for Keyed {
             group.truncate(if own.is_empty() { 0 } else { group.len() });
             for (position, &column) in (own.len()..).zip(keys) {
                 let (value, mut left) = (self.keys[column - self.own].1.as_deref(), rows);
-                group.push(Piece::in_steps(position, rows, move |most| {
+                group.push(Piece::in_steps(position, rows, false, move |most| {
                     let values = std::iter::repeat_n(value, left.min(most));
                     left -= values.len();
                     Ok((values.len() > 0).then(|| Arc::new(StringArray::from_iter(values)) as _))

@@ -105,7 +105,13 @@ impl Table for Parquet {
             let rows = description.num_rows().try_into()?;
             let piece = |(position, &column)| {
                 let mut reader = None;
-                Piece::in_steps(position, rows, move |step| match &mut reader {
+                let ty = self.metadata.schema().field(column).data_type();
+                let are_narrow = ty.is_primitive()
+                    || matches!(
+                        ty,
+                        DataType::Boolean | DataType::Dictionary(..) | DataType::Utf8View
+                    );
+                Piece::in_steps(position, rows, are_narrow, move |step| match &mut reader {
                     Some(reader) => Reader::next(reader),
                     None => reader.insert(Reader::new(self, group, column, step)?).next(),
                 })

@@ -31,11 +31,13 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// A record of nothing but separators is none.
+    /// A record of nothing but separators and empty cells is none.
     pub fn is_row(self, record: &[u8]) -> bool {
         let is_text = |byte: &u8| *byte != self.separator && !b" \t\"".contains(byte);
+        let quoted = || record.split(|&byte| byte == b'"').skip(1).step_by(2);
         self.keeps_blanks
             || record.iter().any(is_text)
+            || quoted().any(|inside| !inside.is_empty())
             || memchr::memmem::find(record, b"\"\"\"").is_some()
     }
 

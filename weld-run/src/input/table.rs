@@ -62,7 +62,7 @@ pub struct Piece<'a> {
 
 enum Decode<'a> {
     AtOnce(Box<dyn FnOnce(Deliver<'_>) -> Result<()> + Send + 'a>),
-    InSteps(Steps<'a>),
+    InSteps { next: Steps<'a>, most: usize },
 }
 
 /// Gives the next rows of one column, as many as it is asked for at each call, until there are none.
@@ -81,29 +81,35 @@ impl<'a> Piece<'a> {
     }
 
     /// One column that can be decoded a part at a time. Each call of `next` has the same number.
+    /// That is small unless its values `are_narrow`, since an array's offsets may have 32 bits.
     pub fn in_steps(
         position: usize,
         rows: usize,
+        are_narrow: bool,
         next: impl FnMut(usize) -> Result<Option<ArrayRef>> + Send + 'a,
     ) -> Piece<'a> {
-        Piece { columns: position..position + 1, rows, decode: Decode::InSteps(Box::new(next)) }
+        let most = if are_narrow { usize::MAX } else { STEP_ROWS };
+        let decode = Decode::InSteps { next: Box::new(next), most };
+        Piece { columns: position..position + 1, rows, decode }
     }
 
     pub fn has_steps(&self) -> bool {
-        matches!(self.decode, Decode::InSteps(_))
+        matches!(self.decode, Decode::InSteps { .. })
     }
 
     pub fn decode(self, deliver: Deliver<'_>) -> Result<()> {
         match self.decode {
             Decode::AtOnce(decode) => decode(deliver),
-            Decode::InSteps(mut next) => std::iter::from_fn(|| next(STEP_ROWS).transpose())
+            Decode::InSteps { mut next, .. } => std::iter::from_fn(|| next(STEP_ROWS).transpose())
                 .try_for_each(|it| deliver(&[it?])),
         }
     }
 
-    /// Takes the next `rows` of a piece that has steps: all that are left, or a multiple of `step`.
+    /// Takes the next `rows` of a piece that has steps: all that are left, or a multiple of `step`,
+    /// which is a power of two.
     pub fn split_off(&mut self, rows: usize, step: usize) -> Piece<'_> {
-        let Decode::InSteps(next) = &mut self.decode else { unreachable!("it has steps") };
+        let Decode::InSteps { next, most } = &mut self.decode else { unreachable!("it has steps") };
+        let step = step.min(*most);
         self.rows -= rows;
         // The last part also takes any rows beyond those that the file states, and so fails.
         let steps = if self.rows == 0 { usize::MAX } else { rows / step };

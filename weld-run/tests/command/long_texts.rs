@@ -118,3 +118,23 @@ fn json_cells_keep_their_types() {
     echo("vec[i8]", "a.jsonl", b"{\"x\":1,\"y\":\"a\"}\n{\"x\":1,\"y\":\"\xff\"}\n")
         .refuses("line 2 is not a JSON object");
 }
+
+#[test]
+fn a_quoted_separator_or_space_is_text() {
+    echo("vec[str]", "a.csv", "x,y\na,b\n\",\",\",\"\n\" \",\"\"\n\"\",\"\"\n")
+        .prints(r#"["a",","," "]"#);
+}
+
+#[test]
+fn missing_cells_do_not_hide_how_a_column_is_written() {
+    let missing = format!(";{:.<400}\n", "").repeat(30_000);
+    for (values, message) in [("1.234;a\n", "thousands"), ("2020-01-01;a\n7;a\n", "date")] {
+        let text = format!("x;y\n{missing}{values}");
+        let folder = Folder::new().with("a.csv", &text).with("a.csv.gz", gzip(&text));
+        for name in ["a.csv", "a.csv.gz"] {
+            let program = "|x: vec[{bool, i64}]| sum(map(x, |e| e.$1))";
+            let program = program.replace("i64", if message == "date" { "i64" } else { "f64" });
+            folder.run(&["-e", &program, "-i", name]).refuses(message);
+        }
+    }
+}

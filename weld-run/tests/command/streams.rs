@@ -65,3 +65,17 @@ fn a_row_group_is_run_in_parts() {
     run("|some: vec[i64]| sum(some)")
         .refuses("k=7/a.parquet: column `some`, row 290001: the value is null");
 }
+
+/// 131,072 of them would pass the 32-bit offsets of one array.
+#[test]
+fn large_binary_cells_are_streamed() {
+    use arrow_array::{BinaryArray, DictionaryArray, Int32Array};
+    let value = Arc::new(BinaryArray::from_vec(vec![&[7; 17_000]]));
+    let cells = DictionaryArray::new(Int32Array::from(vec![0; 131_072]), value);
+    let padding = Int64Array::from_iter_values((0..131_072).map(|n: i64| n * n));
+    let columns: [(_, ArrayRef); 2] = [("b", Arc::new(cells)), ("pad", Arc::new(padding))];
+    let file = parquet(&[RecordBatch::try_from_iter(columns).unwrap()], Compression::SNAPPY);
+    let program = "|b: vec[vec[u8]]| sum(map(b, |x| len(x)))";
+    let arguments = ["-e", program, "-i", "a.parquet", "--memory-limit=512K"];
+    Folder::new().with("a.parquet", file).run(&arguments).prints("2228224000");
+}
