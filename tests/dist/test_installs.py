@@ -19,6 +19,8 @@ FUSE_AND_JIT = """
 import numpy as np
 import weld
 
+weld.configure(min_elements=0)
+
 
 @weld.fuse
 def length(x):

@@ -99,7 +99,7 @@ def test_a_product_leaves_the_range_where_numpys_does(factors, gap, compile_ever
 def test_running_totals_have_numpys_bits_and_layout(shape, order, compile_everything):
     x = np.asarray(np.random.default_rng(0).normal(size=shape), "f4", order)
     for axis in range(len(shape)):
-        for view in (x, x[::-1]):
+        for view in (x, x[::-1], np.broadcast_to(x[:1], shape)):
             got, want = weld.fuse(lambda x, axis: x.cumsum(axis))(view, axis), view.cumsum(axis)
             np.testing.assert_array_equal(got, want, strict=True)
             assert got.flags.f_contiguous == want.flags.f_contiguous

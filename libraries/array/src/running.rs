@@ -2,7 +2,7 @@
 
 use weld::Object;
 
-use crate::layout::Layout;
+use crate::layout::{Layout, common_order};
 use crate::lower::MOST_WRITTEN_OUT;
 use crate::reductions::total_type;
 use crate::{Array, Dims, Result};
@@ -38,7 +38,8 @@ impl Array {
             return self.cast(scalar.into())?.copy();
         }
         // It follows the memory, unless that has short rows.
-        let mut order = self.layout.order();
+        let wanted = common_order(self.rank(), [&self.layout].into_iter());
+        let mut order = wanted.clone();
         let faster = order.iter().rev().take_while(|&&other| other != axis);
         let mut row: usize = faster.map(|&other| self.shape()[other]).product();
         if row < LEAST_ROW {
@@ -64,6 +65,8 @@ impl Array {
         let [lines, n, k] = [size / len / row, len, row].map(|count| Object::new(count as i64));
         let totals = Object::fragment(&code, [&elements, &lines, &n, &k])?;
         let layout = Layout::ordered(self.shape(), &order);
-        Array::from_vector(totals, &[size]).viewed(layout).in_order_of(self)
+        let totals = Array::from_vector(totals, &[size]).viewed(layout);
+        let is_so = totals.layout.is_same(&Layout::ordered(self.shape(), &wanted));
+        if is_so { Ok(totals) } else { totals.copy_in_order(&wanted) }
     }
 }

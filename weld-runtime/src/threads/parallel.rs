@@ -44,6 +44,17 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
     let LoopCall { info, rows, row_cost, .. } = call;
     let settings = task.run.settings;
     let breadth = task.breadth.saturating_mul(rows);
+    // The inner loops of a nest with few rows come here one by one, and most are short.
+    if !info.open_ended
+        && !info.cost_is_guessed
+        && row_cost.saturating_mul(rows as u64) <= settings.grain.segment_cost
+        && info.builders.iter().all(|kind| matches!(kind, BuilderKind::Merger(..)))
+    {
+        // SAFETY: passed on from the caller.
+        return unsafe {
+            run_rows(task, call.kernel, call.env, call.states.as_mut_ptr().cast(), 0..rows)
+        };
+    }
     let is_brief = !info.cost_is_guessed && row_cost < settings.grain.piece_cost;
     let (kernel, lanes) = match call.splitting_kernel {
         Some(kernel) if breadth < settings.grain.split_inner_below && !is_brief => (kernel, 1),

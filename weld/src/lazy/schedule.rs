@@ -14,6 +14,8 @@ use super::program::{Operand, Structure};
 /// The total size of a program's fragments: about a thousand maps. Fusion ends a loop before
 /// that anyway. Beyond it compile time would keep growing, while the pieces of a chain repeat.
 pub const LARGEST_PROGRAM: usize = 8192;
+/// Growing from nothing would be much of the time of a small evaluation.
+const USUAL_NODES: usize = 7;
 
 /// A snapshot of a graph, which other threads may go on evaluating. Each node has a *slot*, and
 /// comes after its arguments.
@@ -49,7 +51,8 @@ impl Schedule {
     pub fn of(roots: &[&Node]) -> Schedule {
         // Saves each node's lock the trouble. The slots keep every node alive meanwhile.
         let _delay = fork::delay();
-        let (mut slots, mut numbers) = (Vec::<Slot>::new(), FxHashMap::default());
+        let mut slots = Vec::<Slot>::with_capacity(USUAL_NODES);
+        let mut numbers = FxHashMap::with_capacity_and_hasher(USUAL_NODES, Default::default());
         // The path from a root, with the slots of the arguments that each node has so far.
         let mut path: Vec<(*const Node, Type, State, Vec<usize>)> = Vec::new();
         let enter = |node: &Node| (ptr::from_ref(node), node.ty, node.state(), Vec::new());
@@ -116,7 +119,8 @@ impl Schedule {
     fn stage(&self, steps: Vec<usize>) -> ProgramStage {
         let mut structure = Structure::default();
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-        let mut operands = FxHashMap::with_capacity_and_hasher(steps.len(), Default::default());
+        let mut operands =
+            FxHashMap::with_capacity_and_hasher(steps.len() + USUAL_NODES, Default::default());
         let end = self.slots[*steps.last().expect("a program has a step")].time;
         for (step, &number) in steps.iter().enumerate() {
             let slot = &self.slots[number];

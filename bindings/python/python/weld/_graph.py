@@ -112,7 +112,8 @@ def evaluate(*values: Any) -> Any:
 def explain(*values: Any) -> Report:
     """Show the program for these lazy values: its fragments, and the loops that they become."""
     remote = [it for it in leaves(values) if isinstance(it, _native.Remote)]
-    programs = _native.explain(*_natives(values))
+    local = _natives(values)
+    programs = _native.explain(*local) if any(local) or not remote else []
     parts = list(programs)
     if remote:
         from weld._cluster import collecting  # noqa: PLC0415

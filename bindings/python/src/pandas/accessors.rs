@@ -51,13 +51,11 @@ pub const OF_TEXT: &[Method<Shape>] = &[
         on_text(it, name, call, |text| text.text_slice(start, stop))
     }),
     method(&["__getitem__"], &["_key"], 20.0, slice_by_key),
-    method(&["startswith", "endswith"], &["pat", "na"], 8.0, test),
-    method(&["contains"], &["pat", "case", "*", "na", "regex"], 40.0, test),
-    method(&["match", "fullmatch"], &["pat", "case", "*", "na"], 60.0, test),
+    method(&["startswith", "endswith"], &["pat", "na"], 8.0, test_end),
+    method(&["contains"], &["pat", "case", "*", "na", "regex"], 40.0, search),
+    method(&["match", "fullmatch"], &["pat", "case", "*", "na"], 60.0, search),
     method(&["count"], &["pat"], 80.0, |it, name, call| {
-        let pattern = call.require("pat")?;
-        let Ok(pattern) = pattern.cast_exact::<PyString>() else { return refuse("this `pat`") };
-        let pattern: String = pattern.extract()?;
+        let pattern = pattern_of(&call.require("pat")?)?;
         on_text(it, name, call, |text| text.text_count(&pattern))
     }),
 ];
@@ -156,40 +154,50 @@ fn slice_by_key(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<
     on_text(shape, name, call, |text| text.text_slice(start, stop))
 }
 
-fn test(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
-    let pattern = call.require("pat")?;
-    let is_text = |piece: &Bound<'_, PyAny>| piece.is_exact_instance_of::<PyString>();
-    let mut pieces: Vec<String> = match pattern.cast_exact::<PyTuple>() {
-        Ok(several) if name.ends_with("swith") && several.iter().all(|it| is_text(&it)) => {
-            several.extract()?
-        }
-        _ if is_text(&pattern) => vec![pattern.extract()?],
-        _ => return refuse("this `pat`"),
-    };
-    let missing = match call.take_any("na") {
-        Some(flag) if !flag.is_exact_instance_of::<PyBool>() => return refuse("this `na`"),
-        flag => flag.map(|flag| flag.is_truthy()).transpose()?,
-    };
-    if let Some(end) = name.strip_suffix("swith") {
-        let test = if end == "start" { TextTest::StartsWith } else { TextTest::EndsWith };
-        return on_text(shape, name, call, |text| text.text_test(test, &pieces, missing));
+/// What a test gives for a missing text, if the call says.
+fn for_missing(call: &mut Call<'_, '_>) -> Deferral<Option<bool>> {
+    match call.take_any("na") {
+        Some(flag) if !flag.is_exact_instance_of::<PyBool>() => refuse("this `na`"),
+        flag => Ok(flag.map(|flag| flag.is_truthy()).transpose()?),
     }
-    let (heeds_case, pattern) = (call.flag("case", true)?, pieces.remove(0));
+}
+
+fn pattern_of(object: &Bound<'_, PyAny>) -> Deferral<String> {
+    if object.is_exact_instance_of::<PyString>() {
+        Ok(object.extract()?)
+    } else {
+        refuse("this `pat`")
+    }
+}
+
+fn test_end(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
+    let (given, missing) = (call.require("pat")?, for_missing(call)?);
+    let pieces = match given.cast_exact::<PyTuple>() {
+        Ok(several) => several.iter().map(|it| pattern_of(&it)).collect::<Deferral<_>>()?,
+        Err(_) => vec![pattern_of(&given)?],
+    };
+    let test = if name == "startswith" { TextTest::StartsWith } else { TextTest::EndsWith };
+    on_text(shape, name, call, |text| text.text_test(test, &pieces, missing))
+}
+
+fn search(shape: &Shape, name: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
+    let (pattern, missing) = (pattern_of(&call.require("pat")?)?, for_missing(call)?);
     let span = match name {
         "match" => Span::Start,
         "fullmatch" => Span::Whole,
         _ => Span::Anywhere,
     };
-    if span == Span::Anywhere && !call.flag("regex", true)? {
-        pieces = vec![pattern.clone()];
-        if !heeds_case {
-            return refuse("`case` without `regex`");
+    let is_literal = span == Span::Anywhere && !call.flag("regex", true)?;
+    let pieces: Vec<_> = match call.flag("case", true)? {
+        false if is_literal => return refuse("`case` without `regex`"),
+        true if is_literal => vec![pattern],
+        true if span == Span::Anywhere && !pattern.contains(|it| SPECIAL.contains(it)) => {
+            pattern.split('|').map(String::from).collect()
         }
-    } else if span == Span::Anywhere && heeds_case && !pattern.contains(|it| SPECIAL.contains(it)) {
-        pieces = pattern.split('|').map(String::from).collect();
-    }
-    on_text(shape, name, call, |text| match &pieces[..] {
-        [] => text.text_matches(&pattern, span, heeds_case, missing),
-        _ => text.text_test(TextTest::Contains, &pieces, missing),
-    })
+        heeds_case => {
+            let matches = |text: &Column| text.text_matches(&pattern, span, heeds_case, missing);
+            return on_text(shape, name, call, matches);
+        }
+    };
+    on_text(shape, name, call, |text| text.text_test(TextTest::Contains, &pieces, missing))
 }

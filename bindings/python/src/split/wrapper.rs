@@ -16,7 +16,9 @@ pub struct Splittable {
 #[pymethods]
 impl Splittable {
     #[new]
-    fn new(function: Py<PyAny>, _annotation: &Object<'_>) -> Splittable {
+    fn new(function: Py<PyAny>, annotation: &Object<'_>) -> Splittable {
+        // That is for `__init__`.
+        _ = annotation;
         Splittable { function }
     }
 

@@ -153,9 +153,10 @@ pub fn pending_array(vector: Object<'static>) -> Array {
 /// # Safety
 /// The array is an evaluated vector of `T`s, and no one else has its memory.
 pub unsafe fn elements_of<T>(array: &mut Array) -> &mut [T] {
-    match (array.memory(), array.shape()[0]) {
+    assert_eq!(size_of::<T>(), array.dtype().scalar().size());
+    match (array.memory().expect("it is evaluated"), array.shape()[0]) {
+        (_, 0) => &mut [],
         // SAFETY: passed on from the caller.
-        (Some(start), len @ 1..) => unsafe { std::slice::from_raw_parts_mut(start.cast(), len) },
-        _ => &mut [],
+        (start, len) => unsafe { std::slice::from_raw_parts_mut(start.cast(), len) },
     }
 }

@@ -6,7 +6,7 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, final, overload
 
 from weld import _native, _source
 from weld._split import lazy
@@ -18,6 +18,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+@final
 class SplittableFunction(_native.Splittable, Generic[P, R]):
     """What `splittable` gives. It is called as the function is, which stays in `__wrapped__`."""
 
