@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -Wall -Wextra
 CXXFLAGS ?= $(CFLAGS)
 
 LIBDIR := $(shell pkg-config --variable=libdir weld)
-SHARED := $(shell pkg-config --cflags --libs weld) -Wl,-rpath,"$(LIBDIR)"
+SHARED := $(shell pkg-config --cflags --libs weld)
 STATIC := -l:libweld.a -Wl,--as-needed $(shell pkg-config --cflags --libs --static weld)
 
 .PHONY: c c-static blas cpp java
