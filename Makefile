@@ -1,5 +1,7 @@
-# LLVM=19 builds against LLVM 19, for distributions that lack 22.
-LLVM ?= 22
+# 22, or 19 for distributions that lack 22.
+ifndef LLVM
+LLVM := $(shell scripts/setup --choose)
+endif
 # Arguments for a benchmark, such as ARGS="top_k --threads 1".
 ARGS ?=
 # What `make fuzz` tries, and for how long each.

@@ -15,7 +15,7 @@ fn main() {
         "Weld needs LLVM {MAJOR}, but {lack}. On Debian and Ubuntu, run:
     sudo apt-get install llvm-{MAJOR}-dev libpolly-{MAJOR}-dev libzstd-dev zlib1g-dev
 For an LLVM elsewhere, set {variable} to the folder that holds bin/llvm-config.
-Weld builds with LLVM 22, or with `--no-default-features --features llvm19` (LLVM=19 for make) with 19."
+For LLVM 19 in place of 22, give cargo `--no-default-features --features llvm19`, or use `make wheel LLVM=19`."
     );
     advice.lines().for_each(|line| println!("cargo::error={line}"));
 }
