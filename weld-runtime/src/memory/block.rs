@@ -4,7 +4,7 @@ use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use weld_data::Fault;
 
@@ -27,8 +27,14 @@ const MOST_OVERSIZE: usize = 4;
 const MOST_SPOILED: usize = 128 << 10;
 
 /// Freed large blocks, oldest first. Writing to fresh pages takes up to ten times as long.
-/// It is only ever tried, never waited for, so that a forked child cannot hang on it.
+/// It is only tried a few times, so that a forked child cannot hang on it.
 static POOL: Mutex<Vec<Allocation>> = Mutex::new(Vec::new());
+
+/// Another thread holds it only briefly, and doing without it costs fresh pages.
+fn pool() -> Option<MutexGuard<'static, Vec<Allocation>>> {
+    const TRIES: usize = 256;
+    (0..TRIES).find_map(|_| POOL.try_lock().inspect_err(|_| std::hint::spin_loop()).ok())
+}
 
 /// The bytes that a heap holds, and the most it may.
 #[derive(Debug)]
@@ -85,7 +91,11 @@ pub struct Block {
 impl Block {
     pub fn new(size: usize, budget: &Arc<Budget>) -> Result<Block, Fault> {
         budget.charge(size)?;
-        let allocation = Allocation::pooled(size).or_else(|| Allocation::fresh(size));
+        let allocation = match size {
+            // Where each allocation has a block of its own, a sanitizer is to see its true end.
+            ..PAGE if budget.largest_chunk > 0 => Allocation::padded(size),
+            _ => Allocation::pooled(size).or_else(|| Allocation::fresh(size)),
+        };
         let block = Block { allocation, size, budget: budget.clone() };
         if block.allocation.is_some() {
             Ok(block)
@@ -201,6 +211,14 @@ impl Allocation {
         Some(Allocation { memory, layout, skipped, last_user: 0 })
     }
 
+    /// The system allocator has a quick way only for its usual alignment.
+    fn padded(size: usize) -> Option<Allocation> {
+        let layout = Layout::from_size_align(size + CACHE_LINE, align_of::<u128>()).ok()?;
+        // SAFETY: the size is not zero.
+        let memory = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        Some(Allocation { memory, layout, skipped: memory.align_offset(CACHE_LINE), last_user: 0 })
+    }
+
     fn start(&self) -> *mut u8 {
         self.memory.as_ptr().wrapping_add(self.skipped)
     }
@@ -215,7 +233,7 @@ impl Allocation {
         if size < POOLED_FROM {
             return None;
         }
-        let mut pool = POOL.try_lock().ok()?;
+        let mut pool = pool()?;
         let sizes = pool.iter().map(Allocation::size).enumerate().rev();
         let rounding = if size >= HUGE_PAGE { HUGE_PAGE } else { 0 };
         let fitting =
@@ -233,7 +251,7 @@ impl Allocation {
         if self.layout.size() > MOST_OVERSIZE * room || !self.release_from(room) {
             return;
         }
-        let Ok(mut pool) = POOL.try_lock() else { return };
+        let Some(mut pool) = pool() else { return };
         self.last_user = this_thread();
         pool.push(self);
         let resident = |allocation: &Allocation| allocation.layout.size().min(room);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use weld_data::BuilderKind;
 
@@ -92,6 +93,13 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
         // SAFETY: the places are those of this loop's builders.
         collected_bytes -= unsafe { reserve_counted(task, &call, &mut places, &chosen) };
         chosen = split(collected_bytes);
+    }
+    // So few rows that were quick are mostly the cost of their pieces.
+    if rows < settings.grain.split_inner_below
+        && keyed_bytes.is_none()
+        && info.was_quick.load(Relaxed)
+    {
+        chosen.pieces = chosen.pieces.min(threads);
     }
     let outer_breadth = std::mem::replace(&mut task.breadth, breadth);
     // SAFETY: passed on from the caller.

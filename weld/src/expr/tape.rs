@@ -102,8 +102,11 @@ pub(super) struct Name(usize);
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_char('v')?;
-        self.0.fmt(f)
+        // Most are short, and padding a number takes longer than all else.
+        match self.0 {
+            small @ ..10 => f.write_str(&"v0v1v2v3v4v5v6v7v8v9"[2 * small..][..2]),
+            number => write!(f, "v{number}"),
+        }
     }
 }
 

@@ -20,6 +20,8 @@ const CLEAR_GAIN: (f32, f32) = (2.5, 3e6);
 const LEAST_TIMINGS: u32 = 2;
 /// A plain call that takes this much longer than the captured one did has found larger data.
 const SURPRISE: (f32, f32) = (4.0, 50e3);
+/// A captured call that takes this long is little disturbed, so it gets no second chance at once.
+const LONG_CALL: f32 = 100e6;
 const MOST_CLASSES: usize = 256;
 
 /// What came of a captured call.
@@ -109,6 +111,14 @@ struct Record {
     losses: u32,
 }
 
+impl Record {
+    /// Gives the number of plain calls, which grows with each pause.
+    fn pause(&mut self) -> u32 {
+        (self.last_pause, self.losses) = ((4 * self.last_pause).clamp(PAUSES[0], PAUSES[1]), 0);
+        self.last_pause
+    }
+}
+
 impl Profile {
     /// Nothing unless the call is to be captured.
     pub fn captures(&self, class: Class) -> Option<Repeats> {
@@ -125,6 +135,11 @@ impl Profile {
         record.plain_time = Some(earlier.map_or(time, |earlier| earlier.min(time)));
         record.plain_calls_left =
             if is_surprise { 0 } else { record.plain_calls_left.saturating_sub(1) };
+        let captured = record.captured_time * class.elements;
+        let has_won = captured > LONG_CALL && time * class.elements < captured;
+        if has_won && record.plain_calls_left == 0 && record.last_pause == 0 {
+            record.plain_calls_left = record.pause();
+        }
         (record.plain_calls_made, record.calls) =
             (record.plain_calls_made + 1, record.calls.saturating_add(1));
     }
@@ -148,11 +163,7 @@ impl Profile {
             _ if tally.spared > 0.0 && record.plain_time.is_none() => LEAST_TIMINGS,
             _ if tally.spared > 0.0 && record.losses < LEAST_TIMINGS => 0,
             Some(calls) => calls.min(PAUSES[1]),
-            None => {
-                record.last_pause = (4 * record.last_pause).clamp(PAUSES[0], PAUSES[1]);
-                record.losses = 0;
-                record.last_pause
-            }
+            None => record.pause(),
         };
     }
 }

@@ -21,13 +21,14 @@ use self::control::Round;
 use self::ranges::Bounds;
 use crate::ir::{Block, Definitions, End, Stmt, Val, Values};
 use crate::op::Op;
-use crate::{Classes, Type, numbers};
+use crate::{Classes, Order, Type, numbers};
 
 /// A Weld program, and how it meets the values of the sequential one.
 pub struct Fragment {
     pub params: String,
     pub body: String,
-    /// The names of the extents of arrays after their first, by the input and the axis.
+    /// The names of the numbers that may be compiled in: the extents of an array after its first, and the
+    /// last stride of one in any order. Each is told by the input and its place among extents and strides.
     pub extents: Vec<(usize, usize, String)>,
     /// Each has a parameter for every leaf. A list has its items, and an array the span of its
     /// memory, its extents, its strides and the place of its first element.
@@ -110,7 +111,9 @@ pub fn of_piece(
     fields.extend(described.concat());
     let body = format!("{}{{{}}}", text.code, fields.join(", "));
     let axes = |(input, &val): (usize, &Val)| {
-        (1..values.ty(val).array().map_or(0, |it| it.rank)).map(move |axis| (input, axis, val))
+        let array = values.ty(val).array();
+        let stride = array.filter(|it| it.order == Order::Any).map(|it| 2 * it.rank - 1);
+        (1..array.map_or(0, |it| it.rank)).chain(stride).map(move |axis| (input, axis, val))
     };
     let extents = inputs
         .iter()

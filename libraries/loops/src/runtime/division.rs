@@ -27,7 +27,7 @@ use crate::{Classes, Layout, Raised, Type};
 /// The estimated nanoseconds of a piece, as machine code and as Weld's, which runs far faster.
 const PIECE_TIME: [f64; 2] = [40e3, 400e3];
 /// A vectorized loop of less than this runs on one thread.
-const WORTH_WAKING: f64 = 80e3;
+const WORTH_WAKING: f64 = 30e3;
 /// A piece is this many times as long as making and joining its tables.
 const ROUNDS_PER_SETUP: f64 = 16.0;
 /// What a vectorized piece gives stays in its core's own cache until it is stored.

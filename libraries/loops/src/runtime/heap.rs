@@ -15,6 +15,8 @@ use crate::error::IRREGULAR;
 const LARGEST_CELL: usize = 8 << 10;
 const SIZES: usize = 18;
 const CELLS_IN_FIRST_CHUNK: usize = 8;
+/// The system allocator keeps blocks of up to about this size at hand.
+const FIRST_CHUNK: usize = 960;
 const LARGEST_CHUNK: usize = 128 << 10;
 /// The least that is allocated between two collections. It fits a core's own cache.
 const LEAST_BETWEEN_COLLECTIONS: usize = if cfg!(debug_assertions) { 1 << 10 } else { 512 << 10 };
@@ -123,7 +125,8 @@ impl Heap {
     #[cold]
     fn refill(&mut self, number: usize, size: usize, has_pointers: bool) -> Result<(), Raised> {
         let supply = self.supplies[usize::from(has_pointers)][number];
-        let cells = (CELLS_IN_FIRST_CHUNK << (2 * supply.chunks.min(8))).min(LARGEST_CHUNK / size);
+        let first = (FIRST_CHUNK / size).clamp(1, CELLS_IN_FIRST_CHUNK);
+        let cells = (first << (2 * supply.chunks.min(8))).min(LARGEST_CHUNK / size);
         let unused = self.add_chunk(cells * size, size, has_pointers)?;
         let (end, chunks) = (unused.wrapping_add(cells * size), supply.chunks.saturating_add(1));
         self.supplies[usize::from(has_pointers)][number] = Supply { unused, end, chunks, ..supply };

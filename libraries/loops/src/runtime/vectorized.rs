@@ -21,7 +21,7 @@ const STORED_AT_ONCE: usize = 256 << 10;
 /// A part of the piece's inputs.
 type Input = (usize, Arc<Layout>);
 
-/// An extent up to this is compiled in, so that short rows are read as such.
+/// An extent or a stride up to this is compiled in, so that short rows are read as such.
 const LONGEST_FIXED: usize = 16;
 const MOST_VARIANTS: usize = 4;
 
@@ -91,8 +91,11 @@ impl Vectorized {
         let extent = |&(input, axis, _): &(usize, usize, String)| {
             let (offset, layout) = &self.inputs[input];
             // SAFETY: that input is an array with this axis.
-            Some(unsafe { Strided::read(layout, inputs.add(*offset)) }.shape[axis])
-                .filter(|&it| it <= LONGEST_FIXED)
+            let Strided { shape, strides, .. } =
+                unsafe { Strided::read(layout, inputs.add(*offset)) };
+            let number =
+                shape.get(axis).copied().unwrap_or_else(|| strides[axis - shape.len()] as usize);
+            Some(number).filter(|&it| it <= LONGEST_FIXED)
         };
         let (mut fixed, variants): (Vec<_>, _) =
             (self.extents.iter().map(extent).collect(), self.variants.lock().clone());
