@@ -52,7 +52,8 @@ impl<'a> Batch<'a> {
         distinct.sort_unstable();
         distinct.dedup();
         let (mut groups, notations) = file.guarded(|| {
-            let notations: Vec<_> = columns.iter().map(|&it| file.table.notation(it)).collect();
+            let notations = columns.iter().map(|&it| file.table.notation(it));
+            let notations = notations.collect::<Result<Vec<_>>>()?;
             let groups = match is_streamed {
                 true => file.table.groups_in_turn(&distinct)?,
                 false => Box::new(file.table.groups(&distinct)?.into_iter().map(Ok)),

@@ -12,13 +12,14 @@ use super::file::Contents;
 use super::format::Format;
 use super::records::{self, line_at};
 use super::scalars::Notation;
+use super::survey::Survey;
 use super::table::{Group, Groups, Piece, Table};
 
 /// A smaller file is decompressed before it is read.
 const LEAST_BYTES: usize = 8 << 20;
 /// Text is taken to be this many times the size of its file.
 const USUAL_RATIO: usize = 4;
-/// Twice as many as any format surveys, since some may be blank.
+/// Twice as many as tell the keys of JSON Lines, since some may be blank.
 const HEAD_LINES: usize = 20_000;
 const HEAD_STEP: usize = 256 << 10;
 /// If no row ends within so many bytes, the rest goes to a temporary file.
@@ -34,9 +35,10 @@ pub struct Before {
 
 /// A table that can be cut between any two rows.
 pub trait Text: Table {
-    /// Whether these rows show how a column is written, whatever follows them.
-    fn settles_notation(&self, _column: usize) -> bool {
-        true
+    /// Goes on with its rows, until the survey is settled.
+    fn survey(&self, column: usize, survey: &mut Survey) -> Result<()> {
+        survey.settled = Some(self.notation(column)?);
+        Ok(())
     }
 
     /// Where its first row starts.
@@ -73,7 +75,8 @@ impl Compressed {
         }
         text.truncate(records::last_cut(&text));
         let text = Contents::from(text);
-        let head = Format::of(path, text.as_ref()).ok()?.text(text.clone(), wanted)?.ok()?;
+        let head = Format::of(path, text.as_ref()).ok().filter(|&it| it != Format::Json)?;
+        let head: Arc<dyn Text> = head.text(text.clone(), wanted)?.ok()?.into();
         let before = Before { rows: 0, lines: line_at(text.as_ref(), head.rows_start()) - 1 };
         Some(Compressed { stored: stored.clone(), head, before, whole: OnceLock::new() })
     }
@@ -161,10 +164,19 @@ impl Table for Compressed {
         Ok(Box::new(segments.map(|segment| Ok(vec![segment?.1]))))
     }
 
-    fn notation(&self, column: usize) -> Notation {
-        // Any damage shows again when the rows are read.
-        let whole = (!self.head.settles_notation(column)).then(|| self.whole().ok()).flatten();
-        whole.unwrap_or(&self.head).notation(column)
+    fn notation(&self, column: usize) -> Result<Notation> {
+        let mut survey = Survey::default();
+        self.head.survey(column, &mut survey)?;
+        if survey.settled.is_none() {
+            survey = Survey::default();
+            let mut segments = self.segments(&[])?;
+            while survey.settled.is_none()
+                && let Some((table, _)) = segments.next()?
+            {
+                table.survey(column, &mut survey)?;
+            }
+        }
+        Ok(survey.notation())
     }
 
     fn encoded_bytes(&self) -> usize {

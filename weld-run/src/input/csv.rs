@@ -11,20 +11,17 @@ use super::cells::Cells;
 use super::compressed::{Before, Text};
 use super::file::Contents;
 use super::header::{self, Header};
-use super::number::Native;
 use super::records::{self, BadQuote, Chunk, line_at, unspaced};
 use super::scalars::Notation;
+use super::survey::Survey;
 use super::table::{Deliver, Group, Piece, Table};
-use super::{missing, number, regular};
+use super::{missing, regular};
 use crate::words::counted;
 
 /// About a millisecond of work: far more than a task costs, and little enough to balance cores.
 const LEAST_CHUNK_BYTES: usize = 1 << 20;
 /// A streamed dictionary merges more of its keys within a longer chunk.
 pub const MOST_CHUNK_BYTES: usize = 4 << 20;
-
-/// These tell how a column is written.
-const SURVEYED_VALUES: usize = 1000;
 
 /// The size of the chunks of a text of `len` bytes.
 pub fn chunk_bytes(len: usize) -> usize {
@@ -119,32 +116,6 @@ impl Csv {
         Cells::flush(&mut cells, deliver)
     }
 
-    /// The first value decides, so that a stray date among numbers is an error and not a number.
-    /// It also tells whether more rows could not change that.
-    fn survey(&self, column: usize) -> (Notation, bool) {
-        let Header { dialect, end, is_spaced, .. } = self.header;
-        let cell = |row: csv::ByteRecord| {
-            Some(unspaced(row.get(column)?, is_spaced).trim_ascii().to_vec())
-        };
-        let rows = dialect.records(&self.data()[end..]);
-        let cells = rows.filter_map(cell).filter(|it| !missing::is_mark(it));
-        let shows_decimal_point = |cell: Vec<u8>| {
-            cell.contains(&b'.')
-                && f64::from_text(&cell).is_some()
-                && !number::may_be_thousands(&cell)
-        };
-        let mut count = 0;
-        let mut cells = cells.take(SURVEYED_VALUES).inspect(|_| count += 1).peekable();
-        match cells.peek().map(|first| number::days(first)) {
-            None => (Notation::NumbersOrDates, false),
-            Some(Some(_)) => (Notation::Dates, true),
-            _ if dialect.separator != b';' || cells.any(shows_decimal_point) => {
-                (Notation::Numbers, true)
-            }
-            _ => (Notation::Continental, count == SURVEYED_VALUES),
-        }
-    }
-
     /// What is wrong in `bytes`, with its line in the whole file.
     fn first_malformed(&self, bytes: Range<usize>) -> Option<anyhow::Error> {
         let (data, Header { names, dialect, .. }) = (self.data(), &self.header);
@@ -180,8 +151,9 @@ impl Table for Csv {
         Ok(self.chunks()?.into_iter().map(group).collect())
     }
 
-    fn notation(&self, column: usize) -> Notation {
-        self.survey(column).0
+    fn notation(&self, column: usize) -> Result<Notation> {
+        let mut survey = Survey::default();
+        self.survey(column, &mut survey).map(|()| survey.notation())
     }
 
     fn encoded_bytes(&self) -> usize {
@@ -196,8 +168,23 @@ impl Table for Csv {
 }
 
 impl Text for Csv {
-    fn settles_notation(&self, column: usize) -> bool {
-        self.survey(column).1
+    fn survey(&self, column: usize, survey: &mut Survey) -> Result<()> {
+        let Header { dialect, end, is_spaced, .. } = self.header;
+        let mut scanned = end;
+        for row in dialect.records(&self.data()[end..]) {
+            let cell = unspaced(row.get(column).unwrap_or_default(), is_spaced);
+            if !missing::is_mark(cell.trim_ascii()) {
+                survey.add(cell.trim_ascii(), dialect.separator);
+            }
+            if survey.settled.is_some() {
+                break;
+            }
+            let at = end + row.position().map_or(0, |it| it.byte() as usize);
+            if at > scanned + MOST_CHUNK_BYTES {
+                self.contents.scanned(std::mem::replace(&mut scanned, at)..at)?;
+            }
+        }
+        Ok(())
     }
 
     fn rows_start(&self) -> usize {

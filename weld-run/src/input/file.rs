@@ -18,7 +18,7 @@ pub struct Contents(Arc<Storage>);
 
 enum Storage {
     Mapped(Mmap),
-    Piped(Vec<u8>),
+    InMemory(Vec<u8>),
 }
 
 /// More than this of all pipes and compressed files together goes to temporary files.
@@ -117,7 +117,7 @@ impl Contents {
 
 impl From<Vec<u8>> for Contents {
     fn from(bytes: Vec<u8>) -> Contents {
-        Contents(Arc::new(Storage::Piped(bytes)))
+        Contents(Arc::new(Storage::InMemory(bytes)))
     }
 }
 
@@ -125,7 +125,7 @@ impl AsRef<[u8]> for Contents {
     fn as_ref(&self) -> &[u8] {
         match &*self.0 {
             Storage::Mapped(map) => map,
-            Storage::Piped(bytes) => bytes,
+            Storage::InMemory(bytes) => bytes,
         }
     }
 }

@@ -106,14 +106,14 @@ impl Table for Keyed {
         (column < self.own).then(|| self.table.data_type(column))?
     }
 
-    fn notation(&self, column: usize) -> Notation {
-        match column.checked_sub(self.own).map(|key| self.keys[key].1.as_deref()) {
-            None => self.table.notation(column),
+    fn notation(&self, column: usize) -> Result<Notation> {
+        Ok(match column.checked_sub(self.own).map(|key| self.keys[key].1.as_deref()) {
+            None => self.table.notation(column)?,
             Some(Some(value)) if number::days(value.as_bytes()).is_some() => Notation::Dates,
             Some(Some(_)) => Notation::Numbers,
             // It is a null, and no empty cell.
             Some(None) => Notation::Typed,
-        }
+        })
     }
 
     fn encoded_bytes(&self) -> usize {

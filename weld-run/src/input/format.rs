@@ -1,7 +1,6 @@
 //! The formats of input files, and how each is told.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::de::IgnoredAny;
@@ -72,12 +71,14 @@ impl Format {
         if line_end(data).is_some_and(is_whole) { Format::Lines } else { Format::Json }
     }
 
-    /// The same as [`table`](Format::table), if its rows are lines of text.
-    pub fn text(self, contents: Contents, wanted: &[String]) -> Option<Result<Arc<dyn Text>>> {
+    /// Its table, if its rows are lines of text.
+    pub fn text(self, contents: Contents, wanted: &[String]) -> Option<Result<Box<dyn Text>>> {
         Some(match self {
-            Format::Csv => Csv::open(contents, wanted, b',').map(|it| Arc::new(it) as _),
-            Format::Tsv => Csv::open(contents, wanted, b'\t').map(|it| Arc::new(it) as _),
-            Format::Lines => Lines::open(contents, wanted).map(|it| Arc::new(it) as _),
+            Format::Csv => Csv::open(contents, wanted, b',').map(|it| Box::new(it) as _),
+            Format::Tsv => Csv::open(contents, wanted, b'\t').map(|it| Box::new(it) as _),
+            Format::Json | Format::Lines => {
+                Lines::open(contents, wanted).map(|it| Box::new(it) as _)
+            }
             _ => return None,
         })
     }
@@ -90,9 +91,9 @@ impl Format {
     ) -> Result<Box<dyn Table>> {
         let name = path.file_prefix().unwrap_or_default().to_string_lossy();
         Ok(match self {
-            Format::Csv => Box::new(Csv::open(contents, wanted, b',')?),
-            Format::Tsv => Box::new(Csv::open(contents, wanted, b'\t')?),
-            Format::Json | Format::Lines => Box::new(Lines::open(contents, wanted)?),
+            Format::Csv | Format::Tsv | Format::Json | Format::Lines => {
+                self.text(contents, wanted).expect("it is text")?
+            }
             Format::Parquet => Box::new(Parquet::open(contents)?),
             Format::Arrow => Box::new(Ipc::open(contents)?),
             Format::Npy => Box::new(Arrays::one(contents, name.into())?),

@@ -68,6 +68,16 @@ pub fn members(text: &[u8]) -> serde_json::Result<Vec<(Key<'_>, &RawValue)>> {
     Ok(members)
 }
 
+/// Why `text` is not JSON. Python writes three words that are not.
+pub fn flaw(error: &serde_json::Error, text: &[u8]) -> String {
+    let line = text.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1));
+    let rest = line.and_then(|it| it.get(error.column().saturating_sub(1)..)).unwrap_or_default();
+    match ["NaN", "Infinity"].into_iter().find(|word| rest.starts_with(word.as_bytes())) {
+        Some(word) => format!("{error}, where `{word}` must be in quotes, or be `null`"),
+        None => error.to_string(),
+    }
+}
+
 pub fn argument(json: &RawValue, ty: Type) -> Result<Argument, Refusal> {
     if let &TypeKind::Vec(element) = ty.kind()
         && let Some(scalar) = element.as_scalar()

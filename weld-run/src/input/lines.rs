@@ -67,8 +67,9 @@ impl Lines {
 
     fn members(&self, line: Range<usize>) -> Result<Vec<(Key<'_>, &RawValue)>> {
         let data = self.contents.as_ref();
-        json::members(data[line.clone()].trim_ascii_end()).map_err(|error| {
-            let cause = error.to_string().replace("line 1 column", "column");
+        let text = data[line.clone()].trim_ascii_end();
+        json::members(text).map_err(|error| {
+            let cause = json::flaw(&error, text).replace("line 1 column", "column");
             anyhow!("line {} is not a JSON object: {cause}", self.line_at(line.start))
         })
     }
@@ -145,8 +146,8 @@ impl Table for Lines {
         spans.into_par_iter().map(group).collect()
     }
 
-    fn notation(&self, _: usize) -> Notation {
-        Notation::Json
+    fn notation(&self, _: usize) -> Result<Notation> {
+        Ok(Notation::Json)
     }
 
     fn encoded_bytes(&self) -> usize {

@@ -34,7 +34,8 @@ fn of(table: &dyn Table, column: usize, ty: Type) -> Option<String> {
         let names = field_names(&stored?);
         return (!names.is_empty()).then(|| format!("the fields {}", listed(&names)));
     }
-    match (table.notation(column), stored) {
+    // An error comes again, with the file's name, when the rows are read.
+    match (table.notation(column).ok()?, stored) {
         (Notation::Dates, _) => Some("dates"),
         (_, Some(stored)) if stored.is_temporal() => Some("dates"),
         (Notation::Numbers | Notation::Continental, _) => Some("no dates"),

@@ -31,6 +31,7 @@ mod regular;
 mod scalars;
 mod source;
 mod stamp;
+mod survey;
 mod table;
 
 use std::collections::HashSet;

@@ -97,7 +97,7 @@ impl Source {
             Format::Json => {
                 let text = super::without_bom(contents.as_ref());
                 ensure!(!text.trim_ascii_start().starts_with(b"["), ARRAY);
-                let members = json::members(text);
+                let members = json::members(text).map_err(|it| anyhow!(json::flaw(&it, text)));
                 let owned =
                     |(Key(key), value): (Key, &RawValue)| (key.into_owned(), value.to_owned());
                 let (names, values) =

@@ -25,8 +25,8 @@ pub trait Table: Send + Sync {
         None
     }
 
-    fn notation(&self, _column: usize) -> Notation {
-        Notation::Typed
+    fn notation(&self, _column: usize) -> Result<Notation> {
+        Ok(Notation::Typed)
     }
 
     /// Whether a column is one value, and no vector.

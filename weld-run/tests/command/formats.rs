@@ -55,6 +55,8 @@ fn json_lines_are_rows() {
     echo("vec[vec[i8]]", "a.jsonl", "{\"x\": [1, 2.5]}")
         .refuses("line 1: item 2: 2.5 does not fit");
     echo("vec[i8]", "a.jsonl", "{\"x\": 1}\n{\"x\": 1,}").refuses("line 2 is not a JSON object");
+    echo("vec[f64]", "a.jsonl", "{\"x\": NaN}").refuses("`NaN` must be in quotes");
+    echo("vec[f64]", "a.json", "{\n\"x\": [-Infinity]}").refuses("`Infinity` must be in quotes");
     echo("vec[i8]", "a.jsonl", "{\"x\": 1, \"x\": 2}").refuses("line 1 has the key `x` twice");
 }
 

@@ -127,7 +127,7 @@ fn a_quoted_separator_or_space_is_text() {
 
 #[test]
 fn missing_cells_do_not_hide_how_a_column_is_written() {
-    let missing = format!(";{:.<400}\n", "").repeat(30_000);
+    let missing = format!(";{:.<2400}\n", "").repeat(30_000);
     for (values, message) in [("1.234;a\n", "thousands"), ("2020-01-01;a\n7;a\n", "date")] {
         let text = format!("x;y\n{missing}{values}");
         let folder = Folder::new().with("a.csv", &text).with("a.csv.gz", gzip(&text));
@@ -135,6 +135,9 @@ fn missing_cells_do_not_hide_how_a_column_is_written() {
             let program = "|x: vec[{bool, i64}]| sum(map(x, |e| e.$1))";
             let program = program.replace("i64", if message == "date" { "i64" } else { "f64" });
             folder.run(&["-e", &program, "-i", name]).refuses(message);
+            folder
+                .shell(&format!("TMPDIR=/none weld-run -e '{program}' -i {name}"))
+                .refuses(message);
         }
     }
 }
