@@ -137,6 +137,7 @@ SEQUENTIAL = [
     ("`s`", f"s = 0.0|{EACH} s = s * 0.5 + x|return s"),
     ("`s`", f"s = 0.0|{EACH}| s += x| out[i] = s"),
     ("`s`", f"s = 0.0|{EACH} s = x - s|return s"),
+    ("`s`", f"s = 0.0|{EACH} s *= 1e300 + x|return s"),
     ("`s`", f"s = np.float32(0)|{EACH} s += np.float32(x / 3)|return s"),
     ("`s`", f"s = 0.0|{EACH}| s += x| if s > 50: break|return i"),
     ("`m`", f"m = n = 0|{EACH}| if x > m: m, n = x, n + 1|return n"),

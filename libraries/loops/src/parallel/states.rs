@@ -50,7 +50,10 @@ pub struct Promoted {
 pub fn accumulator(op: Operator, results: Kinds, terms: Kinds) -> Option<Kinds> {
     let is_within = |kinds: &[Kind]| results.is_within(kinds) && terms.is_within(kinds);
     let is_bitwise = matches!(op, Operator::And | Operator::Or | Operator::Xor);
+    // In another order, a product of floats could overflow where CPython's does not.
+    let is_float = results.has(Kind::Float) || results.has(FLOAT64);
     if results.has(Kind::Numpy(Scalar::F32))
+        || op == Operator::Mul && is_float
         || !is_bitwise && !matches!(op, Operator::Add | Operator::Mul)
     {
         None

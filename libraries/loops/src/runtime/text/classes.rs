@@ -72,6 +72,16 @@ fn push_titled(out: &mut String, c: char) {
         // These pairs of letters have a third case, between their other two.
         code @ 0x1c4..=0x1cc => out.extend(char::from_u32((code - 0x1c4) / 3 * 3 + 0x1c5)),
         0x1f1..=0x1f3 => out.push('\u{1f2}'),
+        // An iota below a Greek letter stays there.
+        code @ 0x1f80..=0x1faf => out.extend(char::from_u32(code | 8)),
+        code @ (0x1fb3 | 0x1fc3 | 0x1ff3 | 0x1fbc | 0x1fcc | 0x1ffc) => {
+            out.extend(char::from_u32(code & !0xf | 0xc))
+        }
+        0x1fb2 | 0x1fb4 | 0x1fb7 | 0x1fc2 | 0x1fc4 | 0x1fc7 | 0x1ff2 | 0x1ff4 | 0x1ff7 => {
+            out.extend(c.to_uppercase().map(|it| if it == '\u{399}' { '\u{345}' } else { it }))
+        }
+        // It starts with an apostrophe.
+        0x149 => out.extend(c.to_uppercase()),
         // Georgian has capitals, but starts no word with one.
         0x10d0..=0x10ff => out.push(c),
         _ => {
