@@ -38,10 +38,10 @@ CASES = [
         jax=lambda x: np.cumsum(x, axis=0).max(),
     ),
     Case(
-        "regex_long",
+        "replace_long",
         {"t": {"s": long_texts}},
-        lambda t: t.s.str.count("a[bc]d"),
+        lambda t: t.s.str.replace("a[bc]d", "-", regex=True),
         python="splittable",
-        polars=lambda pl, t: t.select(pl.col.s.str.count_matches("a[bc]d")),
+        polars=lambda pl, t: t.select(pl.col.s.str.replace_all("a[bc]d", "-")),
     ),
 ]

@@ -50,4 +50,10 @@ CASES = [
         sql="select left(trim(s), 20) from t",
         reads_all=False,
     ),
+    Case(
+        "regex_long",
+        {"t": {"s": long_texts}},
+        lambda t: t.s.str.count("a[bc]d"),
+        polars=lambda pl, t: t.select(pl.col.s.str.count_matches("a[bc]d")),
+    ),
 ]

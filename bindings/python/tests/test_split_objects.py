@@ -331,6 +331,16 @@ def test_text_methods(deferring, form):
     assert_same(deferring(TEXT[form])(orders()), TEXT[form](orders()))
 
 
+@pytest.mark.parametrize("pattern", [r"\ba", r"^\w", r"\d*", r"a$", r"\d|", r"\w+"])
+@pytest.mark.parametrize("last", ["é", "a\n"])
+def test_a_pattern_means_the_same_as_in_the_whole_column(deferring, pattern, last):
+    def searched(s):
+        return s.str.count(pattern), s.str.replace(pattern, "-", regex=True)
+
+    texts = pd.Series(["aaa", "", "a1a"] * 5000 + [last])
+    assert_same(deferring(searched)(texts), searched(texts))
+
+
 def test_text_methods_are_one_stage():
     assert stages(weld.fuse(tidy).explain(orders())) == [
         "str.title, str.replace, str.lower, str.zfill"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import types
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,6 +28,11 @@ _TEXT_METHODS = frozenset(
     slice slice_replace startswith strip swapcase title translate upper wrap zfill
     """.split()
 )
+_PATTERN_METHODS = frozenset("contains count extract fullmatch match replace".split())
+# pandas picks its engine for these parts of a pattern by what any of the rows holds,
+_PICKS_AN_ENGINE = re.compile(r"\\[bBdDwW]|\$")
+# and the engines differ on anchors and on empty matches.
+_DISPUTED = re.compile(r"\\[bBAZ]|(?<!\[)\^|[$*?]|\{[0,]|(^|[(|])\||\|(\)|$)")
 _SETTINGS = (type(None), bool, int, float, complex, str, np.generic, np.dtype, type)
 
 
@@ -120,7 +126,7 @@ def text_method(name: str) -> SplittableFunction[..., Any] | None:
         return getattr(series.str, name)(*args, **keywords)
 
     method.__name__ = f"str.{name}"
-    annotation = Annotation(method, rule=_of_text, is_ready_made=True)
+    annotation = Annotation(method, rule=functools.partial(_of_text, name), is_ready_made=True)
     return SplittableFunction(method, annotation) if name in _TEXT_METHODS else None
 
 
@@ -133,11 +139,18 @@ def is_text(value: Any) -> bool:
     return is_arrows and bool(pandas().api.types.is_string_dtype(series.dtype))
 
 
-def _of_text(values: list[Any], _: list[Parameter]) -> Splits | None:
+def _of_text(name: str, values: list[Any], _: list[Parameter]) -> Splits | None:
     def is_setting(value: Any) -> bool:
         is_pattern = type(value).__module__ == "re"
         return isinstance(value, _SETTINGS) or type(value) in (slice, tuple, dict) or is_pattern
 
     if not is_text(values[0]) or not all(map(is_setting, values[1:])):
         return None
+    if name in _PATTERN_METHODS and any(map(_depends_on_other_rows, values[1:])):
+        return None
     return Splits([rows] + [broadcast] * (len(values) - 1))
+
+
+def _depends_on_other_rows(setting: Any) -> bool:
+    text = setting.pattern if isinstance(setting, re.Pattern) else setting
+    return isinstance(text, str) and bool(_PICKS_AN_ENGINE.search(text) and _DISPUTED.search(text))
