@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import random_frames
 from pipeline_expressions import Unsuited
 from pipeline_statements import MOST_ROWS, Statements
@@ -74,7 +75,8 @@ class Writer:
             statements = Statements(self.random, name, self.variables, len(self.lines))
             try:
                 line = write(statements)
-            except Unsuited:
+            # pandas cannot group some of Arrow's floats that hold a NaN.
+            except (Unsuited, pa.ArrowInvalid):
                 continue
             try:
                 after = self.run(line)

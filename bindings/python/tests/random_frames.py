@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 # The last spans several chunks of work, and is rare because it is slow.
 ROWS = {0: 2, 1: 1, 2: 1, 9: 5, 64: 5, 333: 10, 2_500: 6, 70_001: 2}
@@ -88,6 +89,10 @@ class Column:
         if not (isinstance(self.dtype, np.dtype) and self.dtype.kind in "iub"):
             share = self.random.choices([0, 0.05, 0.4, 1], [8, 8, 3, 1])[0]
             column = column.mask(self.rng.random(rows) < share)
+        if self.kind == "float" and isinstance(self.dtype, pd.ArrowDtype) and rows % 5 == 0:
+            # Files hold NaNs beside nulls, which pandas itself would make missing.
+            nans = pc.if_else(self.rng.random(rows) < 0.2, np.nan, pa.array(column))
+            column = pd.Series(pd.arrays.ArrowExtensionArray(nans.cast(self.dtype.pyarrow_dtype)))
         if isinstance(column.array, pd.arrays.ArrowExtensionArray) and self.random.random() < 0.5:
             first, second = sorted(self.rng.integers(0, rows + 1, 2))
             column = pd.concat([column[:first], column[first:second], column[second:]])

@@ -28,7 +28,9 @@ def assert_same_floats(got, want, tolerance):
 
 def recoded(index):
     """Where a grouping observes no category, pandas leaves the codes in whichever width its last
-    step had. This gives them the usual one."""
+    step had. This gives them the usual one. It also spells Arrow's NaN, which equals nothing."""
+    if isinstance(index.dtype, pd.ArrowDtype) and any(it != it for it in index.dropna()):
+        return pd.Index([f"{index.dtype} {it!r}" for it in index], object, name=index.name)
     if isinstance(index, pd.MultiIndex):
         return index.set_levels([*map(recoded, index.levels)], verify_integrity=False)
     if isinstance(index, pd.CategoricalIndex):

@@ -215,6 +215,19 @@ def test_results_are_the_callers_own():
     assert weld.evaluate() == () and weld.evaluate("plain", lazy.sum()) == ("plain", 3)
 
 
+def test_another_library_takes_it_by_dlpack():
+    assert np.from_dlpack(weld.array([1.0, 2.0]) + 1).tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("function", [np.argmax, np.nanargmin, np.median, np.nanmedian, np.max])
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
+def test_a_reduction_has_numpys_memory_order(function, axes, compile_everything):
+    x = np.random.default_rng(0).random((5, 7, 3)).transpose(axes)
+    for axis in range(3):
+        got, expected = weld.evaluate(function(weld.array(x), axis)), function(x, axis)
+        assert (got.strides, got.tolist()) == (expected.strides, expected.tolist())
+
+
 def test_what_cannot_be_an_array():
     for value in [np.ma.ones(2), [1j], ["a"], np.ones(2, ">f8")]:
         with pytest.raises(weld.UnsupportedError):

@@ -184,6 +184,7 @@ FALLING_BACK = [
     "df.zoned.dt.hour",
     "t = df.arrow_f8 * 0; t.value_counts(), t.nunique(), t.isin([0.0]), t.groupby(t).size()",
     "df.arrow_moment - df.moment",
+    "df.boolean ^ df.arrow_flag.fillna(False)",
     "df['a'] = df.k * 1; df.loc[df.k > 9, 'a'] = 1.5; df",
     "df.moment - '2024-01-01'",
     "t = hourly.to_period(); t[t.k > 1]",

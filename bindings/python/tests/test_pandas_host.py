@@ -95,6 +95,14 @@ def test_the_memory_limit_leaves_the_frame_whole():
     assert_same(weld.fuse(totals)(sales()), totals(sales()), 1e-12)
 
 
+def test_the_memory_limit_holds_for_a_join_under_a_fragment():
+    df = weld.frame(pd.DataFrame({"key": np.arange(500_000) * 7919, "count": 1}))
+    joined = df.merge(df, on="key")["count_y"].to_numpy()
+    weld.configure(min_elements=0, memory_limit=1 << 20)
+    with pytest.raises(MemoryError):
+        weld.fragment("|v| sum(v)", joined)
+
+
 def test_ctrl_c_stops_a_run(compile_everything):
     def endless(df):
         pairs = df.merge(df, on="key").merge(df, on="key")

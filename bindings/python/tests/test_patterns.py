@@ -52,6 +52,11 @@ def outcome(call, *args):
     return result, any(it.category is UserWarning for it in caught)
 
 
+def test_pandas_decides_what_an_anchor_before_alternatives_means(compile_everything):
+    texts = pd.Series(["a", "b", "xb"])
+    assert "stage: str.match" in weld.fuse(CALLS[1]).explain(texts, "^a|b", True)
+
+
 @pytest.mark.filterwarnings("ignore:Possible")
 @pytest.mark.parametrize("dtype", ["str", "string", "large_string[pyarrow]"])
 def test_random_patterns(dtype, compile_everything):

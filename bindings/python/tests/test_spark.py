@@ -121,6 +121,10 @@ def groups_with_options(t):
     return sums, t.groupby("name", dropna=False).price.quantile(0.3)
 
 
+def renumbered(t):
+    return t[["name", "price"]].set_index("name").dropna(ignore_index=True)
+
+
 def quantiles(t):
     return [t.price.quantile([0, 0.3, 1]), np.median(t.units.to_numpy())]
 
@@ -201,7 +205,7 @@ def concatenated(t):
     [
         *(reductions_of_columns, reductions_of_a_matrix, quantiles, rows, written_matrix),
         *(groups, whole_groups, aligned_groups, counts, best, transformed),
-        *(broadcast_join, shuffled_join, outer_join_with_local, concatenated),
+        *(broadcast_join, shuffled_join, outer_join_with_local, concatenated, renumbered),
         *(types_that_follow_the_data, local_idioms, summaries, sorted_rows, groups_with_options),
     ],
 )
@@ -231,6 +235,13 @@ def test_aggregates_share_a_pass_that_reads_only_their_columns(spark, remote):
     assert jobs_of(spark, lambda: remote[remote.is_paid].groupby("store").price.sum()) == 0
     text = weld.explain(remote[remote.is_paid].price * 2)
     assert text.splitlines()[0] == "pass over a table (price, is_paid)"
+
+
+def test_local_and_remote_values_are_explained_together(remote):
+    local = (weld.array(np.arange(9.0)) * 2).sum()
+    both = weld.explain(local, remote.price * 2)
+    assert both == weld.explain(local) + "\n" + weld.explain(remote.price * 2)
+    assert len(both.programs) == 1
 
 
 def test_a_local_side_is_not_shuffled(remote):

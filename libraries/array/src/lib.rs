@@ -61,6 +61,6 @@ pub use self::keys::Index;
 pub use self::layout::{Dims, Layout, broadcast_shapes};
 pub use self::ordering::Side;
 pub use self::quantiles::neighbours_code;
-pub use self::reductions::{Norm, Reduction};
+pub use self::reductions::{Norm, Reduction, product_code};
 pub use self::tracing::Formula;
 pub use self::ufuncs::Ufunc;

@@ -27,15 +27,15 @@ const NARROWED: &str = "let size = min(16L * i64(sqrt(f64(len(v)))), len(v)); le
     if((r.$1 <= below) & (min(below + 2L, r.$2) <= r.$1 + len(r.$0)), r, {v, 0L, r.$2})";
 
 /// Weld statements that find, among the `count` numbers in the vector `v`, the neighbours `low` and
-/// `high` of the quantile `q`, and the `part` of the way between them at which it lies. Only if it
-/// `is_long` may the vector hold NaN, which is then left out.
-pub fn neighbours_code(is_long: bool) -> String {
+/// `high` of the quantile `q`, and the `part` of the way between them at which it lies. Only a long
+/// vector may hold NaN, which is then left out.
+pub fn neighbours_code(expected_len: usize) -> String {
     format!(
         "let found = ({}); let count = found.$2; let place = f64(count - 1L) * q; \
          let below = max(i64(place), 0L); let part = place - f64(below); \
          let near = slice(sort(found.$0, |a, b| compare(a, b)), 0L, below - found.$1 + 2L); \
          let low = peek(near, below - found.$1); let high = peek(near, min(below + 1L, count - 1L) - found.$1);",
-        if is_long { NARROWED } else { "{v, 0L, len(v)}" }
+        if expected_len >= LEAST_NARROWED { NARROWED } else { "{v, 0L, len(v)}" }
     )
 }
 
@@ -52,12 +52,20 @@ struct Sorted {
 impl Array {
     /// The medians along an axis, or else that of all elements.
     pub fn median(&self, axis: Option<isize>) -> Result<Array> {
-        Sorted::new(self, axis, false, Some(0.5))?.median()
+        self.in_order_without(axis, Sorted::new(self, axis, false, Some(0.5))?.median()?)
     }
 
     /// As [`Array::median`], but without the NaNs.
     pub fn median_skipping_nan(&self, axis: Option<isize>) -> Result<Array> {
-        Sorted::new(self, axis, true, Some(0.5))?.median()
+        self.in_order_without(axis, Sorted::new(self, axis, true, Some(0.5))?.median()?)
+    }
+
+    /// A result along an axis, with the other axes in the order that they have in this array's memory.
+    fn in_order_without(&self, axis: Option<isize>, result: Array) -> Result<Array> {
+        match axis {
+            Some(axis) if result.rank() > 1 => result.in_order_of(&self.at(self.axis(axis)?, 0)?),
+            _ => Ok(result),
+        }
     }
 
     /// The quantiles along an axis, or else of all elements, by linear interpolation. The axes of
@@ -129,7 +137,7 @@ impl Sorted {
         let code = format!(
             "|v, q| {} let count = select({skips_nan} | (count == len(v)), count, 0L); \
              {{map([low, high], |x| select(count > 0L, x, {}(1e999 - 1e999))), [count]}}",
-            neighbours_code(true),
+            neighbours_code(line.shape()[0]),
             line.dtype.scalar(),
         );
         let found = Object::fragment(&code, [&line.to_vector()?, &Object::new(fraction)])?;

@@ -4,6 +4,7 @@ use weld::{Literal, Scalar};
 
 use crate::elementwise::map;
 use crate::layout::Layout;
+use crate::lower::merging;
 use crate::node::{Op, Reducer, Work};
 use crate::{Array, Check, DType, Dims, Error, Result};
 
@@ -123,6 +124,15 @@ impl Array {
     }
 }
 
+fn ordered_product(scalar: Scalar, len: usize) -> Reducer {
+    Reducer::OrderedProduct { by_blocks: scalar == Scalar::F64 && len >= LONG_LINE }
+}
+
+/// Weld text for the product of a vector `r` of floats, which overflows only where NumPy's does.
+pub fn product_code(scalar: Scalar, expected_len: usize) -> String {
+    merging(ordered_product(scalar, expected_len), scalar, "x").finished
+}
+
 /// The type of sums and products.
 pub(crate) fn total_type(scalar: Scalar) -> Scalar {
     match scalar {
@@ -174,8 +184,7 @@ impl Over {
         match to {
             Scalar::Bool => Ok(self.truth(if op == "+" { "max" } else { "min" }, &x)),
             _ if op == "*" && to.is_float() => {
-                let by_blocks = to == Scalar::F64 && self.length(&x) >= LONG_LINE;
-                Ok(self.merge(Reducer::OrderedProduct { by_blocks }, &x, identity))
+                Ok(self.merge(ordered_product(to, self.length(&x)), &x, identity))
             }
             // In doubles, the order of the terms costs no accuracy.
             Scalar::F32 => {
@@ -251,7 +260,11 @@ impl Over {
             _ => x.clone(),
         };
         let reducer = Reducer::Position { op, by_blocks: self.length(x) >= LONG_LINE };
-        self.demanding_elements(self.merge(reducer, &keys, 0), x, self.skips_nan)
+        // Unlike other reductions, NumPy gives these in C order.
+        let positions = self.merge(reducer, &keys, 0);
+        let is_ordered = positions.layout.is_contiguous();
+        let positions = if is_ordered { positions } else { positions.copy()? };
+        self.demanding_elements(positions, x, self.skips_nan)
     }
 
     fn demanding_elements(&self, result: Array, x: &Array, demands_numbers: bool) -> Result<Array> {

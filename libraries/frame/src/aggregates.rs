@@ -1,7 +1,7 @@
 //! What is computed of a group's values, from the few totals that one loop can collect.
 
 use weld::{Literal, Scalar};
-use weld_array::neighbours_code;
+use weld_array::{neighbours_code, product_code};
 
 use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
 use crate::{Backing, Column, Kind, Result, Type};
@@ -33,9 +33,6 @@ pub enum Aggregate {
     Quantile(f64),
 }
 
-/// From about this many rows on, a quantile is not worth a whole sort.
-const LONG_COLUMN: f32 = 30e3;
-
 /// Weld's operators, in the order of the builders.
 const OPERATORS: [&str; 4] = ["+", "min", "max", "*"];
 const SUM: usize = 0;
@@ -64,6 +61,11 @@ impl Source {
             order: Order::Any,
             is_staged: false,
         }
+    }
+
+    /// The rows of a group. One of many is taken to be short.
+    fn expected_len(&self) -> usize {
+        if self.key.is_some() { 0 } else { self.rows.estimate as usize }
     }
 }
 
@@ -217,6 +219,9 @@ impl Aggregate {
             return Ok(Box::new(move |at| counted(at, at.get(count))));
         }
         let column = column.readable()?.decided()?.into_owned();
+        if let First | Last | Median | Quantile(_) = self {
+            column.ordered()?;
+        }
         match (self, column.ty.numeric()) {
             (Distinct, _) => {
                 Ok(Box::new(move |at| counted(at, distinct(column.hashable()?, source, at))))
@@ -225,8 +230,8 @@ impl Aggregate {
             (Min | Max, _) if column.ty.is_text() => {
                 Ok(Box::new(move |at| extreme_text(&column, self == Min, source, at)))
             }
-            (Min | Max, _) => extreme(column, self == Min, terms),
-            (Sum | Prod, Some(scalar)) => Ok(total(column, scalar, self == Sum, is_grouped, terms)),
+            (Min | Max, _) => extreme(column, self == Min, is_grouped, terms),
+            (Sum | Prod, Some(scalar)) => Ok(total(column, scalar, self == Sum, source, terms)),
             (Any | All, Some(_)) => {
                 let is_decisive =
                     formula!(if self == Any { "bool($a)" } else { "!bool($a)" }, column.value);
@@ -316,34 +321,45 @@ fn total<'a>(
     column: Column,
     scalar: Scalar,
     is_sum: bool,
-    is_grouped: bool,
+    source: &'a Source,
     terms: &mut Terms,
 ) -> Finish<'a> {
-    let wide = wide(scalar);
+    let (wide, is_grouped) = (wide(scalar), source.key.is_some());
+    let is_arrows_own = !is_grouped && column.ty.backing == Backing::Arrow;
     let (value, neutral) = (formula!(format!("{wide}($a)"), column.value), i32::from(!is_sum));
     let neutral =
         if wide == Scalar::F64 { format!("{neutral}.0") } else { format!("{wide}({neutral})") };
     let term = column.present().map_or(value.clone(), |it| it.select(&value, &formula!(neutral)));
-    let total = terms.add(if is_sum { SUM } else { PRODUCT }, term);
+    // In another order, a product of floats could overflow where pandas' does not.
+    let total = (is_sum || !scalar.is_float())
+        .then(|| terms.add(if is_sum { SUM } else { PRODUCT }, term.clone()));
     Box::new(move |at| {
+        let in_order = || product(&term, if is_arrows_own { wide } else { scalar }, source, at);
+        let total = total.map_or_else(in_order, |total| at.get(total));
         // Only in Arrow's own sum does a NaN stay one.
-        let make = if is_grouped || column.ty.backing != Backing::Arrow {
-            Column::computed
-        } else {
-            Column::new
-        };
-        let totals = make(at.rows, Type::number(wide, column.ty.backing), at.get(total), None)?;
+        let make = if is_arrows_own { Column::new } else { Column::computed };
+        let totals = make(at.rows, Type::number(wide, column.ty.backing), total, None)?;
         match scalar {
-            Scalar::F32 if is_grouped || column.ty.backing != Backing::Arrow => {
-                totals.mapped(|array| array.cast(scalar.into()))
-            }
+            Scalar::F32 if !is_arrows_own => totals.mapped(|array| array.cast(scalar.into())),
             _ if is_grouped && scalar.is_integer() => totals.narrowed_if_all_fit(scalar),
             _ => Ok(totals),
         }
     })
 }
 
-fn extreme<'a>(column: Column, is_min: bool, terms: &mut Terms) -> Result<Finish<'a>> {
+/// The factors of each group, multiplied one after the other in floats of this type.
+fn product(factor: &Expr, scalar: Scalar, source: &Source, at: &Target<'_>) -> Expr {
+    let code = format!("let r = v; f64({})", product_code(scalar, source.expected_len()));
+    let factor = formula!(format!("{scalar}($a)"), factor);
+    of_values(&code, None, factor, (&source.rows, Order::Kept), source, at)
+}
+
+fn extreme<'a>(
+    column: Column,
+    is_min: bool,
+    is_grouped: bool,
+    terms: &mut Terms,
+) -> Result<Finish<'a>> {
     let own = match (&column.ty.kind, column.ty.scalar()) {
         (
             Kind::Number(_) | Kind::Zoned { .. } | Kind::Category { is_ordered: true, .. },
@@ -359,13 +375,15 @@ fn extreme<'a>(column: Column, is_min: bool, terms: &mut Terms) -> Result<Finish
     let term = skipped.map_or(value.clone(), |it| it.select(&value, &Expr::literal(identity)));
     let (extreme, count) = (terms.add(if is_min { MIN } else { MAX }, term), column.present());
     let count = count.map(|present| terms.count(Some(present)));
+    // That of a whole masked column is NumPy's, which a NaN spoils.
+    let nans = column.own_nan().filter(|_| column.ty.backing == Backing::Masked && !is_grouped);
+    let nans = nans.map(|is_nan| terms.count(Some(is_nan)));
     Ok(Box::new(move |at| {
         let all =
             Column::new(at.rows, column.ty, formula!(format!("{own}($a)"), at.get(extreme)), None)?;
-        count.map_or_else(
-            || Ok(all.clone()),
-            |count| all.only_where(&formula!("$a > 0L", at.get(count))),
-        )
+        let tests = [(count, "$a > 0L"), (nans, "$a == 0L")];
+        let tests = tests.into_iter().filter_map(|(it, text)| Some(formula!(text, at.get(it?))));
+        Expr::all(tests).map_or_else(|| Ok(all.clone()), |is_known| all.only_where(&is_known))
     }))
 }
 
@@ -441,25 +459,32 @@ fn interpolation(ty: &Type, result: Aggregate, is_grouped: bool) -> String {
 fn quantile(column: &Column, result: Aggregate, source: &Source, at: &Target<'_>) -> Expr {
     let fraction = if let Aggregate::Quantile(fraction) = result { fraction } else { 0.5 };
     let is_grouped = source.key.is_some();
-    // Arrow's own NaN is a value, which comes last.
-    let is_long =
-        !is_grouped && source.rows.estimate >= LONG_COLUMN && column.ty.backing == Backing::NumPy;
-    let quantile =
-        format!("({} {})", neighbours_code(is_long), interpolation(&column.ty, result, is_grouped));
+    let interpolation = interpolation(&column.ty, result, is_grouped);
+    let code = format!("{} {interpolation}", neighbours_code(source.expected_len()));
     let (rows, value) = (source.rows.filter(column.present()), formula!("f64($a)", column.value));
-    let fraction = Shared::literal(fraction);
+    of_values(&code, Some(fraction), value, (&rows, Order::Any), source, at)
+}
+
+/// The double that `code` makes of the vector `v` of a group's values in some of its rows, and of `q`.
+fn of_values(
+    code: &str,
+    q: Option<f64>,
+    value: Expr,
+    (rows, order): (&Rows, Order),
+    source: &Source,
+    at: &Target<'_>,
+) -> Expr {
+    let q = Shared::literal(q.unwrap_or_default());
     let Some(key) = &source.key else {
-        let values = Sink::appending(value).over(&rows, Order::Any);
-        return Expr::shared(
-            &Shared::code(format!("|v, q| {quantile}"), &[&values, &fraction]).kept(),
-        );
+        let values = Sink::appending(value).over(rows, order);
+        return Expr::shared(&Shared::code(format!("|v, q| {code}"), &[&values, &q]).kept());
     };
     let entry = Expr::structure(vec![key.clone(), value]);
-    let groups = Sink::new(formula!("groupbuilder[?, ?]"), entry).over(&rows, Order::Any);
+    let groups = Sink::new(formula!("groupbuilder[?, ?]"), entry).over(rows, order);
     let code = format!(
         "|groups, q| result(for(tovec(groups), dictmerger[?, f64, +], |b, i, group| \
-         let v = group.$1; merge(b, {{group.$0, {quantile}}})))"
+         let v = group.$1; merge(b, {{group.$0, ({code})}})))"
     );
-    let table = Expr::shared(&Shared::code(code, &[&groups, &fraction]).kept());
+    let table = Expr::shared(&Shared::code(code, &[&groups, &q]).kept());
     formula!("optlookup($a, $b).$1", table, at.totals.key(&at.cursor))
 }

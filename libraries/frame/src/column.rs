@@ -294,14 +294,28 @@ impl Column {
         }
     }
 
-    /// Refuses Arrow's floats if one is a negative zero, which Arrow's hashing tells from zero.
+    /// Whether a value is a NaN that is not missing, if its type has those.
+    pub(crate) fn own_nan(&self) -> Option<Expr> {
+        let has_own =
+            self.ty.backing != Backing::NumPy && self.ty.numeric().is_some_and(Scalar::is_float);
+        has_own.then(|| formula!("$a != $a", self.value).and(self.present()))
+    }
+
+    /// Refuses an [own NaN](Column::own_nan), to which pandas gives no one place in an order.
+    pub(crate) fn ordered(&self) -> Result<&Column> {
+        if self.has_row(self.own_nan())? {
+            self.refuse("ordering a NaN that is not missing")
+        } else {
+            self.readable()
+        }
+    }
+
+    /// The same, and also a negative zero among Arrow's floats, which Arrow's hashing tells from zero.
     pub fn hashable(&self) -> Result<&Column> {
-        let is_float =
-            self.ty.backing == Backing::Arrow && self.ty.numeric().is_some_and(Scalar::is_float);
-        let is_odd =
-            || formula!("(f64($a) == 0.0) & (1.0 / f64($a) < 0.0)", self.value).and(self.present());
-        match self.has_row(is_float.then(is_odd))? {
-            true => self.refuse("a negative zero in a key"),
+        let is_zero = formula!("(f64($a) == 0.0) & (1.0 / f64($a) < 0.0)", self.value);
+        let is_zero = (self.ty.backing == Backing::Arrow).then(|| is_zero.and(self.present()));
+        match self.has_row(self.own_nan().map(|is_nan| is_nan.or(is_zero)))? {
+            true => self.refuse("a key that is a NaN or a negative zero"),
             false => self.readable(),
         }
     }

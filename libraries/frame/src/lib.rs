@@ -28,7 +28,7 @@
 //! | rows, values for each row, and the Weld text of their loops | `plan/` |
 //! | types, and how each marks a missing value | `types.rs`, `column.rs` |
 //! | the operations | the files named after them |
-//! | data in and out | `arrow.rs`, `chunks.rs`, `arrays.rs`, `output.rs` |
+//! | data in and out | `arrow.rs`, `chunks.rs`, `arrays.rs`, `output.rs`, `stacking.rs` |
 
 #![warn(missing_docs)]
 
@@ -55,6 +55,7 @@ mod replacing;
 mod running;
 mod searching;
 mod sorting;
+mod stacking;
 mod statistics;
 mod text;
 mod types;

@@ -7,6 +7,7 @@ use weld_array::Array;
 use crate::arrow::assemble;
 use crate::merging::restore_origins;
 use crate::plan::{Expr, Order, Planner, Shared, Sink, formula, pending_array};
+use crate::stacking::Stack;
 use crate::{Backing, Column, Frame, Host, Kind, Label, Result, Type};
 
 /// More vectors than this are gathered one by one, by programs that all frames share.
@@ -29,6 +30,8 @@ pub enum Values {
     Unchanged(Host),
     /// NumPy's numbers or times, codes of categories, or positions in an opaque array.
     Array(Array),
+    /// NumPy's numbers, as the next row of a matrix. The columns with the same number share that.
+    Stacked(usize, Array),
     /// Values, and whether each is missing. With NumPy's backing they are booleans that become objects.
     Masked([Array; 2]),
     /// Text, or anything with Arrow's backing.
@@ -42,6 +45,7 @@ pub struct Outputs {
     measure: Option<Object<'static>>,
     levels: usize,
     columns: Vec<(Label, Column, Pending)>,
+    stacks: Vec<Stack>,
 }
 
 /// The vectors that a column's values are made of.
@@ -51,6 +55,8 @@ struct Pending {
     buffers: Vec<Array>,
     /// In their place, texts that lie apart from each other.
     scattered: Option<Object<'static>>,
+    /// In their place, the number of its stack.
+    stack: Option<usize>,
     is_missing: Option<Array>,
     is_arrow: bool,
 }
@@ -75,10 +81,18 @@ impl Frame {
             planner.evaluated(&self.rows.addresses())?;
             restore_origins(&mut all, &self.rows, planner)?;
         }
+        for (_, column) in &mut all {
+            let decided = column.decided_by(|question| question.answer(planner))?;
+            *column = decided.clone().widened().unwrap_or(decided);
+        }
+        let stackable = all[levels.len()..].iter().filter(|_| !all_arrow).map(|(_, column)| column);
+        let stacks = Stack::all(&stackable.collect::<Vec<_>>(), &self.rows, planner)?;
+        let mut stack_of = vec![None; all.len()];
+        for (number, stack) in stacks.iter().enumerate() {
+            stack.places.iter().for_each(|place| stack_of[levels.len() + place] = Some(number));
+        }
         let (mut columns, mut parts) = (Vec::new(), Vec::new());
-        for (label, column) in &all {
-            let column = column.decided_by(|question| question.answer(planner))?;
-            let column = column.clone().widened().unwrap_or(column);
+        for ((label, column), stack) in all.into_iter().zip(stack_of) {
             let is_arrow = match column.ty.kind {
                 Kind::Number(_) => all_arrow || column.ty.backing == Backing::Arrow,
                 _ => column.ty.is_text(),
@@ -89,10 +103,10 @@ impl Frame {
                 valid.map(|valid| valid.not()).or(is_masked.then(|| formula!("false")));
             let value = (!column.ty.is_text()).then(|| column.stored_value());
             let own = [value, is_missing].map(|part| {
-                parts.extend([part.filter(|_| column.origin.is_none())?]);
+                parts.extend([part.filter(|_| column.origin.is_none() && stack.is_none())?]);
                 Some(parts.len() - 1)
             });
-            columns.push((label.clone(), column, is_arrow, own));
+            columns.push((label, column, Pending { stack, is_arrow, ..Pending::default() }, own));
         }
         let vectors = self.vectors(planner, parts, is_stepwise)?;
         let measure = match vectors.first() {
@@ -102,22 +116,17 @@ impl Frame {
             first => first.cloned(),
         };
         let pending =
-            |(label, column, is_arrow, own): (Label, Column, bool, [Option<usize>; 2])| {
+            |(label, column, mut pending, own): (_, Column, Pending, [Option<usize>; 2])| {
                 let [value, is_missing] =
                     own.map(|at| Some(array_of(planner, vectors[at?].clone())));
-                let mut pending = Pending {
-                    buffers: Vec::from_iter(value),
-                    is_missing,
-                    is_arrow,
-                    scattered: None,
-                };
+                (pending.buffers, pending.is_missing) = (Vec::from_iter(value), is_missing);
                 if column.ty.is_text() && column.origin.is_none() {
                     pending.add_text(planner, &column)?;
                 }
                 Ok((label, column, pending))
             };
         let columns = columns.into_iter().map(pending).collect::<Result<_>>()?;
-        Ok(Outputs { known_len: self.known_len(), measure, levels: levels.len(), columns })
+        Ok(Outputs { known_len: self.known_len(), measure, levels: levels.len(), columns, stacks })
     }
 
     /// A new vector for each part, which no later plan reads.
@@ -197,7 +206,7 @@ fn fields_of(
     Ok(objects)
 }
 
-fn array_of(planner: &Planner<'_>, vector: Object<'static>) -> Array {
+pub(crate) fn array_of(planner: &Planner<'_>, vector: Object<'static>) -> Array {
     let array = pending_array(vector);
     planner.want_array(&array);
     array
@@ -214,8 +223,13 @@ impl Outputs {
     /// The levels of the index, and the columns.
     pub fn finish(self, planner: &Planner<'_>) -> Result<(Vec<Output>, Vec<Output>)> {
         let len = self.len();
+        let matrices = self.stacks.iter().map(|it| it.matrix(len)).collect::<Result<Vec<_>>>()?;
         let output = |(label, column, pending): (Label, Column, Pending)| {
-            Ok(Output { label, values: pending.values(&column, len, planner)?, ty: column.ty })
+            let values = match pending.stack {
+                Some(number) => Values::Stacked(number, matrices[number].clone()),
+                None => pending.values(&column, len, planner)?,
+            };
+            Ok(Output { label, values, ty: column.ty })
         };
         let mut levels = self.columns.into_iter().map(output).collect::<Result<Vec<_>>>()?;
         let columns = levels.split_off(self.levels);

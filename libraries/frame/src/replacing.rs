@@ -50,7 +50,7 @@ impl Column {
             }
             _ => {}
         }
-        let mut clipped = self.decided()?.into_owned();
+        let mut clipped = self.ordered()?.decided()?.into_owned();
         for (bound, beyond) in [(least, Comparison::Less), (most, Comparison::Greater)] {
             let Some(bound) = bound.filter(|bound| !bound.is_missing()) else { continue };
             clipped = clipped.replaced_where(&self.compare(beyond, bound.clone())?, bound)?;

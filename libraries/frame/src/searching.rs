@@ -28,10 +28,11 @@ impl Column {
         heeds_case: bool,
         missing: Option<bool>,
     ) -> Result<Column> {
-        // pandas warns of groups in a search, and moves the anchors of a whole match.
+        // pandas warns of groups in a search, and moves the anchors of a whole match. Its versions
+        // differ on whether a `^` at the start holds for each alternative.
         let is_fit = |own: &Pattern| match span {
             Span::Anywhere => !own.has_group,
-            Span::Start => true,
+            Span::Start => !(pattern.starts_with('^') && pattern.contains('|')),
             Span::Whole => !own.has_anchor,
         };
         let own =

@@ -56,7 +56,7 @@ impl Frame {
     /// Its rows in another order.
     pub fn sort_by(&self, sort: Sort) -> Result<Frame> {
         for key in &sort.keys {
-            key.column.readable()?.check_rows(&self.rows)?;
+            key.column.ordered()?.check_rows(&self.rows)?;
         }
         let addresses = match (&sort.keys[..], &sort.ties) {
             ([], _) => return self.slice(0, sort.limit.map(|limit| limit as i64)),

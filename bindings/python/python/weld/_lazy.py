@@ -71,6 +71,12 @@ class LazyArray(NDArrayOperatorsMixin):
             raise ValueError("a lazy array keeps its memory to itself")
         return np.asarray(_native.evaluate([self._native], [])[0][0], dtype)
 
+    def __dlpack__(self, *, copy: bool | None = None, **settings: Any) -> Any:
+        return self.__array__(copy=copy).__dlpack__(**settings)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
         if any(map(_is_lazy_table, args)):
             return NotImplemented

@@ -96,7 +96,7 @@ impl<'a, 'py> Call<'a, 'py> {
     }
 
     pub fn require(&mut self, param: &str) -> Deferral<Bound<'py, PyAny>> {
-        self.take(param).map_or_else(|| refuse("a call without all of its operands"), Ok)
+        self.take(param).map_or_else(|| refuse("an operand that is `None` or left out"), Ok)
     }
 
     pub fn operand(&mut self, param: &str) -> Deferral<Operand> {

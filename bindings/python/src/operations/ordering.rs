@@ -83,6 +83,7 @@ pub fn quantiles(call: &mut Call<'_, '_>, whole: f64, skips_nan: bool) -> Deferr
         Operand::Array(numbers) if numbers.rank() <= 1 && numbers.layout().size() > 0 => {
             if whole == 1.0 { numbers } else { (numbers / whole)? }.into()
         }
+        Operand::Int(_) => return refuse("a `q` that is an integer"),
         _ => return refuse("this `q`"),
     };
     let quantile = if skips_nan { Array::quantile_skipping_nan } else { Array::quantile };

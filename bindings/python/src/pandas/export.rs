@@ -67,7 +67,7 @@ impl Table {
     }
 }
 
-/// The arguments of `array_of`.
+/// The arguments of `array_of`, or for a stacked column the number and the matrix.
 fn parts_of<'py>(py: Python<'py>, output: &Output) -> PyResult<Object<'py>> {
     let object_of = |host: &weld_frame::Host| {
         let index = || host.get::<ForeignIndex>().map(|foreign| &foreign.index);
@@ -90,6 +90,9 @@ fn parts_of<'py>(py: Python<'py>, output: &Output) -> PyResult<Object<'py>> {
             ("taken", vec![to_numpy(py, positions)?, object_of(array)])
         }
         (Values::Array(values), _) => ("numpy", vec![to_numpy(py, values)?]),
+        (Values::Stacked(number, matrix), _) => {
+            ("stacked", vec![number.into_bound_py_any(py)?, to_numpy(py, matrix)?])
+        }
         (Values::Masked([values, mask]), _) => {
             let kind = if output.ty.backing == Backing::NumPy { "objects" } else { "masked" };
             (kind, vec![to_numpy(py, values)?, to_numpy(py, mask)?])

@@ -15,7 +15,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weld::{Fragment, Object, Scalar};
 
-use self::reducers::{Merging, merging};
+use self::reducers::Merging;
+pub use self::reducers::merging;
 use self::schedule::{Computation, Item, Schedule};
 pub use self::text::MOST_WRITTEN_OUT;
 use self::text::{Name, ObjectId, Texts};

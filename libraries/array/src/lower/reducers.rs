@@ -1,8 +1,9 @@
 //! The Weld text of each kind of reduction.
 
+use std::fmt::Display;
+
 use weld::Scalar;
 
-use super::text::Name;
 use crate::node::Reducer;
 
 /// Positions lie below this power of two, so subtracting it leaves their bits alone.
@@ -25,7 +26,7 @@ pub struct Merging {
     pub finished: String,
 }
 
-pub fn merging(reducer: Reducer, scalar: Scalar, x: Name) -> Merging {
+pub fn merging(reducer: Reducer, scalar: Scalar, x: impl Display + Copy) -> Merging {
     let identity = |op| match op {
         "+" => format!("{scalar}(0)"),
         "*" => format!("{scalar}(1)"),

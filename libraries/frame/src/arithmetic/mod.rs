@@ -75,6 +75,13 @@ impl Column {
             None if operands.columns().any(|column| column.ty.is_time()) => {
                 operands.on_times(ufunc)
             }
+            // Unlike arithmetic, a change of sign leaves a NaN one.
+            None if let ("negative" | "absolute", [Value::Column(only)]) =
+                (name, &operands.values[..])
+                && only.own_nan().is_some() =>
+            {
+                only.mapped(|array| ufunc.apply(&[array.clone().into()]))
+            }
             None if operands.backing == Backing::Arrow => operands.on_arrow(ufunc),
             None => operands.on_numbers(ufunc),
         }
@@ -85,7 +92,8 @@ impl Column {
         let own = self.decided()?;
         match own.ty.numeric() {
             Some(scalar) if scalar.is_float() && own.ty.backing != Backing::Arrow => {
-                own.mapped(|array| array.round(decimals))
+                let Column { rows, ty, value, valid, .. } = own.mapped(|it| it.round(decimals))?;
+                Column::computed(&rows, ty, value, valid)
             }
             Some(scalar) if scalar.is_float() || decimals < 0 => own.refuse("this rounding"),
             _ => own.readable().cloned(),
@@ -298,6 +306,10 @@ impl Operands {
         };
         let is_plain = self.backing == Backing::NumPy;
         let (value, decides) = match name {
+            // pandas gives the left one's type, or an error for a null on the right.
+            _ if self.backing == Backing::Arrow && columns[0].ty.backing == Backing::Masked => {
+                return self.refuse(name);
+            }
             "bitwise_and" => (Expr::all(values()), is_known(false)),
             "bitwise_or" => (is_known(true), is_known(true)),
             "logical_and" if is_plain => (Expr::all(values()), None),

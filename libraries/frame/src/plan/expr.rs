@@ -278,6 +278,17 @@ impl Expr {
         }
     }
 
+    /// The vector and the index, if it does nothing but read.
+    pub fn as_read(&self) -> Option<(&Shared, Expr)> {
+        match &self.kind {
+            Kind::Read(vector, at) => Some((vector, at.clone())),
+            Kind::At(inner, address) => {
+                inner.as_read().map(|(vector, at)| (vector, at.at(address)))
+            }
+            _ => None,
+        }
+    }
+
     /// Conditions that all hold exactly when it does. What all alternatives share is one of them.
     pub(super) fn conjuncts(&self) -> Vec<Expr> {
         match &self.kind {

@@ -79,7 +79,11 @@ def _blocks(columns: list[tuple[Any, ...]]) -> list[Any]:
     """An unchanged column shares its block, so that pandas copies that before a write."""
     blocks = []
     shared: dict[int, tuple[Any, list[tuple[int, list[int]]]]] = {}
+    stacks: dict[int, tuple[Any, list[int]]] = {}
     for at, (kind, *parts) in enumerate(columns):
+        if kind == "stacked":
+            stacks.setdefault(parts[0], (parts[1], []))[1].append(at)
+            continue
         if kind != "unchanged":
             values = ensure_block_shape(array_of(kind, *parts), 2)
             blocks.append(new_block_2d(values, BlockPlacement(at)))
@@ -91,6 +95,8 @@ def _blocks(columns: list[tuple[Any, ...]]) -> list[Any]:
         if not runs or runs[-1][0] + len(runs[-1][1]) != row:
             runs.append((row, []))
         runs[-1][1].append(at)
+    for matrix, places in stacks.values():
+        blocks.append(new_block_2d(matrix, BlockPlacement(np.array(places))))
     for block, runs in shared.values():
         for row, places in runs:
             placement = BlockPlacement(np.array(places))
