@@ -57,6 +57,19 @@ fn keys_that_many_batches_have_are_merged_on_the_way() {
 }
 
 #[test]
+fn a_batch_has_one_input_for_each_streamed_parameter() {
+    let stream =
+        Stream::compile("|v: vec[i64]| sum(v)", &Options::new(), &[true]).unwrap().unwrap();
+    let (context, inputs) = (Context::new(), [Input::new(&[1i64]), Input::new(&[2i64])]);
+    let (feed, _) = stream.begin(&context, &[]).unwrap();
+    for count in [0, 2] {
+        let error = feed.run(&context, 0, &inputs[..count]).err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::Signature);
+        assert!(error.message().ends_with(&format!("1 in all, but has {count}")), "{error}");
+    }
+}
+
+#[test]
 fn what_the_batches_give_counts_against_the_limit() {
     for (element, batches) in [("x + 1L", 140), ("[x, x, x, x, x, x, x, x]", 17)] {
         let text = format!("|v: vec[i64]| map(v, |x| {element})");

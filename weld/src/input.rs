@@ -7,6 +7,7 @@ use weld_data::{Type, Value};
 use weld_ir::Param;
 
 use crate::context::scratch_heap;
+use crate::few::Few;
 use crate::guard::on_stack_for;
 use crate::{Argument, Data, Error, Shape, Slice, View};
 
@@ -129,12 +130,12 @@ impl fmt::Display for Form {
     }
 }
 
-/// Uninitialized bytes, aligned for any Weld type.
-pub(crate) struct Room(Vec<MaybeUninit<u64>>);
+/// Uninitialized bytes, aligned for any Weld type. They may move when it does.
+pub(crate) struct Room(Few<MaybeUninit<u64>>);
 
 impl Room {
     pub fn new(size: usize) -> Room {
-        Room(vec![MaybeUninit::uninit(); size.div_ceil(size_of::<u64>())])
+        Room(Few::from_elem(MaybeUninit::uninit(), size.div_ceil(size_of::<u64>())))
     }
 
     /// # Safety

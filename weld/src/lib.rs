@@ -47,6 +47,7 @@ mod cudf;
 mod error;
 mod explain;
 mod expr;
+mod few;
 mod guard;
 mod input;
 mod interpreted;

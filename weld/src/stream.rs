@@ -154,7 +154,10 @@ impl<'a> Feed<'a> {
     ) -> Result<Partial, Error> {
         let wanted = self.stream.is_streamed.iter().filter(|&&is| is).count();
         if batch.len() != wanted {
-            let message = format_args!("a batch needs {wanted} inputs, but has {}", batch.len());
+            let message = format_args!(
+                "a batch needs an input for each streamed parameter, {wanted} in all, but has {}",
+                batch.len()
+            );
             return Err(Error::new(ErrorKind::Signature, message));
         }
         let (mut batch, mut others) = (batch.iter(), self.others.iter());

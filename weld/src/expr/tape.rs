@@ -9,7 +9,10 @@ use std::fmt::{self, Write};
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use smallvec::SmallVec;
+
 use super::IntoLazy;
+use crate::few::Few;
 use crate::{Error, ErrorKind, Fragment, Object};
 
 /// Deeper regions are indented no further, which keeps the text linear in their depth.
@@ -100,6 +103,8 @@ impl Handle for Local {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Name(usize);
 
+type Names = SmallVec<[Name; 8]>;
+
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Most are short, and padding a number takes longer than all else.
@@ -113,15 +118,15 @@ impl fmt::Display for Name {
 struct Tape {
     number: u64,
     /// For each name, whether its region is still open.
-    is_visible: Vec<bool>,
+    is_visible: SmallVec<[bool; 32]>,
     /// For each name, whether a line that was kept reads it.
-    is_needed: Vec<bool>,
+    is_needed: SmallVec<[bool; 32]>,
     /// The lines of the open regions, the innermost last.
     lines: Vec<Line>,
     /// The names that those regions define.
-    defined: Vec<Name>,
+    defined: Names,
     depth: usize,
-    arguments: Vec<(Name, Object<'static>)>,
+    arguments: Few<(Name, Object<'static>)>,
     error: Option<Error>,
 }
 
@@ -143,12 +148,12 @@ impl Recording {
         static TAPES: AtomicU64 = AtomicU64::new(1);
         TAPE.set(Some(Tape {
             number: TAPES.fetch_add(1, Relaxed),
-            is_visible: Vec::with_capacity(16),
-            is_needed: Vec::with_capacity(16),
+            is_visible: SmallVec::new(),
+            is_needed: SmallVec::new(),
             lines: Vec::new(),
-            defined: Vec::new(),
+            defined: Names::new(),
             depth: 0,
-            arguments: Vec::new(),
+            arguments: Few::new(),
             error: None,
         }));
         Recording
@@ -182,7 +187,7 @@ fn escaped(at: &Location) -> Error {
 #[track_caller]
 pub(super) fn record(write: impl FnOnce(&mut Step) -> String) -> Term {
     let recording = (!is_recording()).then(Recording::start);
-    let mut step = Step { reads: Vec::new(), at: Location::caller(), can_fail: false };
+    let mut step = Step { reads: Names::new(), at: Location::caller(), can_fail: false };
     let code = write(&mut step);
     if recording.is_none() {
         return Term::Local(with_tape(|tape| {
@@ -198,7 +203,7 @@ pub(super) fn record(write: impl FnOnce(&mut Step) -> String) -> Term {
 /// One operation while it is written.
 pub(super) struct Step {
     /// What it needs, in its regions too, of the names outside them.
-    reads: Vec<Name>,
+    reads: Names,
     at: &'static Location<'static>,
     can_fail: bool,
 }
@@ -299,16 +304,16 @@ impl Tape {
     /// Takes the lines from `first` on, writes those that `result` needs, and gives what they read.
     ///
     /// The others must go: only what a result depends on is bound to outlive it.
-    fn write_lines(&mut self, first: usize, result: Name, code: &mut String) -> Vec<Name> {
+    fn write_lines(&mut self, first: usize, result: Name, code: &mut String) -> Names {
         self.is_needed.resize(self.is_visible.len(), false);
         self.lines[first..].iter().for_each(|line| self.is_needed[line.name.0] = false);
         self.is_needed[result.0] = true;
-        let (mut kept, mut reads) = (Vec::new(), Vec::with_capacity(16));
+        let (mut kept, mut reads) = (Few::new(), Names::new());
         reads.push(result);
         for line in self.lines.drain(first..).rev() {
             if self.is_needed[line.name.0] {
                 line.step.reads.iter().for_each(|name| self.is_needed[name.0] = true);
-                reads.extend(&line.step.reads);
+                reads.extend_from_slice(&line.step.reads);
                 kept.push(line);
             }
         }

@@ -13,6 +13,7 @@ use super::schedule::Schedule;
 use super::split::{self, PlannedStage, Stop};
 use super::stats::Event;
 use super::value::Memory;
+use crate::few::Few;
 use crate::guard::{on_stack_for, without_panics};
 use crate::input::Room;
 use crate::variants::Known;
@@ -50,8 +51,8 @@ fn compute(
 ) -> Result<Vec<Option<Value>>, Stop> {
     let mut values: Vec<_> =
         schedule.slots.iter().map(|slot| slot.state.value().cloned()).collect();
-    for phase in split::phases(schedule, pipes) {
-        let mut inputs = |slots: &[usize], end: usize| -> Vec<_> {
+    for stage in split::planned_stages(schedule, pipes) {
+        let mut inputs = |slots: &[usize], end: usize| -> Few<_> {
             let input = |&slot: &usize| {
                 let is_read_later = schedule.slots[slot].last_use > end;
                 let value = if is_read_later { values[slot].clone() } else { values[slot].take() };
@@ -59,7 +60,7 @@ fn compute(
             };
             slots.iter().map(input).collect()
         };
-        match phase {
+        match stage {
             PlannedStage::Program(stage) => {
                 let results =
                     run(&stage.structure, &inputs(&stage.inputs, stage.end), context, heap)?;

@@ -9,7 +9,7 @@ use super::Fragment;
 use super::object::Node;
 use super::program::{Operand, Structure};
 use super::schedule::{ProgramStage, Schedule};
-use super::split::{PipelineExplanation, PlannedStage, explain_pipeline, phases};
+use super::split::{PipelineExplanation, PlannedStage, explain_pipeline, planned_stages};
 use crate::guard::on_large_stack;
 use crate::text::Joined;
 use crate::{Error, Explanation, pipeline};
@@ -66,11 +66,11 @@ pub struct StepExplanation {
 
 pub(super) fn explain(roots: &[&Node]) -> Result<GraphExplanation, Error> {
     let mut schedule = Schedule::of(roots);
-    let phases = phases(&mut schedule, true);
+    let planned = planned_stages(&mut schedule, true);
     on_large_stack(|| {
         let (mut programs, mut pipelines) = (Vec::new(), Vec::new());
-        for phase in &phases {
-            match phase {
+        for stage in &planned {
+            match stage {
                 PlannedStage::Program(stage) => programs.push(explain_stage(stage)),
                 PlannedStage::Pipeline(it) => {
                     pipelines.push(explain_pipeline(&schedule, it, programs.len()))

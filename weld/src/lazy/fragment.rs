@@ -15,6 +15,7 @@ use super::object::Task;
 use super::stats::Event;
 use crate::Error;
 use crate::cudf::{Addresses, CFunctions};
+use crate::few::Few;
 use crate::guard::on_large_stack;
 use crate::recent::Recent;
 
@@ -93,7 +94,7 @@ impl Fragment {
 
     /// Checks it for arguments of these types.
     pub(crate) fn result_type(&self, types: &[Type]) -> Result<Type, Error> {
-        Ok(Checked::of(Instance { fragment: self.clone(), types: types.to_vec() })?.func.result)
+        Ok(Checked::of(Instance { fragment: self.clone(), types: types.into() })?.func.result)
     }
 
     /// The name of each parameter, with its type if the text has that in full.
@@ -129,7 +130,7 @@ impl Fragment {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Instance {
     pub fragment: Fragment,
-    types: Vec<Type>,
+    types: Few<Type>,
 }
 
 pub(super) struct Checked {

@@ -11,6 +11,7 @@ use super::fragment::Checked;
 use super::origin::Note;
 use super::split::Call;
 use super::{Evaluated, Fragment, GraphExplanation, evaluate, explain};
+use crate::few::Few;
 use crate::{Context, Error};
 
 /// A lazy value: data, or a [`Fragment`] applied to other objects. Evaluating it compiles all the
@@ -132,7 +133,8 @@ impl<'a> Object<'a> {
     /// As [`Object::evaluate`], with the threads, memory limit and canceller of `context`. The
     /// limit applies to this evaluation alone, and the context holds nothing afterwards.
     pub fn evaluate_in(&self, context: &Context) -> Result<&Evaluated<'a>, Error> {
-        Ok(Object::evaluate_all_in([self], context)?[0])
+        evaluate::evaluate(&[&self.node], context)?;
+        Ok(self.value().expect("it was evaluated"))
     }
 
     /// The values of several objects, computed as one program in which a shared node occurs once.
@@ -182,7 +184,7 @@ impl<'a> Object<'a> {
     }
 }
 
-fn nodes_of<'a: 'o, 'o>(objects: impl IntoIterator<Item = &'o Object<'a>>) -> Vec<&'o Node> {
+fn nodes_of<'a: 'o, 'o>(objects: impl IntoIterator<Item = &'o Object<'a>>) -> Few<&'o Node> {
     objects.into_iter().map(|object| &*object.node).collect()
 }
 

@@ -9,6 +9,7 @@ use super::fragment::Checked;
 use super::loan::Loan;
 use crate::compiled::Compiled;
 use crate::cudf::Addresses;
+use crate::few::Few;
 use crate::text::{Joined, Text};
 use crate::variants::{Dimensions, Known};
 use crate::{Error, Options, pipeline};
@@ -16,12 +17,12 @@ use crate::{Error, Options, pipeline};
 /// All that decides a program, and nothing of its data.
 #[derive(Default, PartialEq, Eq, Hash)]
 pub struct Structure {
-    pub inputs: Vec<Type>,
-    pub steps: Vec<Arc<Checked>>,
+    pub inputs: Few<Type>,
+    pub steps: Few<Arc<Checked>>,
     /// The arguments of all the steps, in a row.
-    pub operands: Vec<Operand>,
+    pub operands: Few<Operand>,
     /// The steps whose values are the fields of the result.
-    pub outputs: Vec<usize>,
+    pub outputs: Few<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]

@@ -25,7 +25,7 @@ pub fn build() -> Result<&'static [u8]> {
 fn describe(Key { structure, known }: &Key) -> Result<Vec<u8>> {
     let texts: Vec<_> =
         structure.steps.iter().map(|step| (step.source.text(), &step.part)).collect();
-    let graph = (&structure.inputs, texts, &structure.operands, &structure.outputs);
+    let graph = (&*structure.inputs, texts, &*structure.operands, &*structure.outputs);
     Ok(postcard::to_stdvec(&(build()?, Isa::host() as u8, graph, known))?)
 }
 

@@ -10,11 +10,13 @@ use super::Evaluated;
 use super::fragment::Checked;
 use super::object::{Node, State, Work};
 use super::program::{Operand, Structure};
+use crate::few::Few;
 
 /// The total size of a program's fragments: about a thousand maps. Fusion ends a loop before
 /// that anyway. Beyond it compile time would keep growing, while the pieces of a chain repeat.
 pub const LARGEST_PROGRAM: usize = 8192;
-/// Growing from nothing would be much of the time of a small evaluation.
+/// Growing from nothing would be much of the time of a small evaluation. A hash table of eight
+/// buckets holds this many.
 const USUAL_NODES: usize = 7;
 
 /// A snapshot of a graph, which other threads may go on evaluating. Each node has a *slot*, and
@@ -22,14 +24,14 @@ const USUAL_NODES: usize = 7;
 pub struct Schedule {
     pub slots: Vec<Slot>,
     /// The slot of each node that is asked for.
-    pub roots: Vec<usize>,
+    pub roots: Few<usize>,
     pub has_calls: bool,
 }
 
 pub struct Slot {
     pub ty: Type,
     pub state: State,
-    pub args: Vec<usize>,
+    pub args: Few<usize>,
     /// Its place in the order in which the nodes are computed.
     pub time: usize,
     /// The time of its last reader, or `usize::MAX` for a root.
@@ -40,9 +42,9 @@ pub struct Slot {
 pub struct ProgramStage {
     pub structure: Arc<Structure>,
     /// The slots of its inputs, its steps and its outputs.
-    pub inputs: Vec<usize>,
-    pub steps: Vec<usize>,
-    pub outputs: Vec<usize>,
+    pub inputs: Few<usize>,
+    pub steps: Few<usize>,
+    pub outputs: Few<usize>,
     /// The time of its last step.
     pub end: usize,
 }
@@ -54,8 +56,8 @@ impl Schedule {
         let mut slots = Vec::<Slot>::with_capacity(USUAL_NODES);
         let mut numbers = FxHashMap::with_capacity_and_hasher(USUAL_NODES, Default::default());
         // The path from a root, with the slots of the arguments that each node has so far.
-        let mut path: Vec<(*const Node, Type, State, Vec<usize>)> = Vec::new();
-        let enter = |node: &Node| (ptr::from_ref(node), node.ty, node.state(), Vec::new());
+        let mut path: Few<(*const Node, Type, State, Few<usize>)> = Few::new();
+        let enter = |node: &Node| (ptr::from_ref(node), node.ty, node.state(), Few::new());
         for &root in roots {
             path.extend((!numbers.contains_key(&ptr::from_ref(root))).then(|| enter(root)));
             while let Some((_, _, state, args)) = path.last_mut() {
@@ -76,7 +78,7 @@ impl Schedule {
                 }
             }
         }
-        let roots: Vec<usize> = roots.iter().map(|&root| numbers[&ptr::from_ref(root)]).collect();
+        let roots: Few<usize> = roots.iter().map(|&root| numbers[&ptr::from_ref(root)]).collect();
         roots.iter().for_each(|&root| slots[root].last_use = usize::MAX);
         let has_calls =
             slots.iter().filter_map(|slot| slot.state.work()).any(|it| it.fragment().is_none());
@@ -104,7 +106,7 @@ impl Schedule {
                 size <= LARGEST_PROGRAM
             });
             let count = fitting.count().max(1);
-            Some(self.stage(steps.split_off(..count)?.to_vec()))
+            Some(self.stage(steps.split_off(..count)?.into()))
         })
     }
 
@@ -116,9 +118,9 @@ impl Schedule {
             .expect("a program's step is a fragment")
     }
 
-    fn stage(&self, steps: Vec<usize>) -> ProgramStage {
+    fn stage(&self, steps: Few<usize>) -> ProgramStage {
         let mut structure = Structure::default();
-        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        let (mut inputs, mut outputs) = (Few::new(), Few::new());
         let mut operands =
             FxHashMap::with_capacity_and_hasher(steps.len() + USUAL_NODES, Default::default());
         let end = self.slots[*steps.last().expect("a program has a step")].time;

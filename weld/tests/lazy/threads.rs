@@ -5,7 +5,7 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use weld::{CacheSettings, Context, ErrorKind, Object, Settings, Type};
+use weld::{CacheSettings, Context, ErrorKind, Object, Settings, Type, native};
 
 use crate::{alone, apply, compiled_found_loaded, count_up, evaluate_distinct, shown};
 
@@ -17,6 +17,17 @@ pub fn on_eight_threads(work: impl Fn(i64) + Sync) {
             scope.spawn(move || (start.wait(), work(number)));
         }
     });
+}
+
+#[test]
+fn a_cancellation_between_two_evaluations_lasts_if_the_context_asks_for_that() {
+    let total = apply("|v| sum(v)", [&count_up(1_000_000)]);
+    let context = native::lasting_context(Settings::default());
+    context.canceller().cancel();
+    assert_eq!(total.evaluate_in(&context).unwrap_err().kind(), ErrorKind::Cancelled);
+    native::withdraw(&context.canceller());
+    total.evaluate_in(&context).unwrap();
+    assert_eq!(shown(&total), "499999500000");
 }
 
 #[test]

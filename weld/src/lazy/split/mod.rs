@@ -50,7 +50,7 @@ pub(super) use self::explain::explain_pipeline;
 pub use self::explain::{PipelineEnd, PipelineExplanation, PipelineStep};
 pub(super) use self::function::Call;
 pub use self::function::{Function, broken};
-pub(super) use self::order::{PlannedStage, phases};
+pub(super) use self::order::{PlannedStage, planned_stages};
 pub use self::pieces::Pieces;
 pub(super) use self::run::{Stop, run};
 pub use self::types::{Extent, Outcome, SplitType};

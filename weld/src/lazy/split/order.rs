@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::SplitType;
 use super::plan::{Placement, plan};
 use super::stage::{End, Pipeline};
+use crate::few::Few;
 use crate::lazy::schedule::{ProgramStage, Schedule};
 
 pub enum PlannedStage {
@@ -16,10 +17,10 @@ pub enum PlannedStage {
 
 /// What an evaluation runs, in order. Without `pipes`, each call is a stage of its own. It tells the
 /// schedule when each value is last read.
-pub fn phases(schedule: &mut Schedule, pipes: bool) -> Vec<PlannedStage> {
+pub fn planned_stages(schedule: &mut Schedule, pipes: bool) -> Vec<PlannedStage> {
     let pending = |&slot: &usize| schedule.slots[slot].state.work().is_some();
     if !schedule.has_calls {
-        let steps: Vec<_> = (0..schedule.slots.len()).filter(pending).collect();
+        let steps: Few<_> = (0..schedule.slots.len()).filter(pending).collect();
         return schedule.programs(&steps).map(PlannedStage::Program).collect();
     }
     let placements = plan(schedule, pipes);
@@ -44,20 +45,20 @@ pub fn phases(schedule: &mut Schedule, pipes: bool) -> Vec<PlannedStage> {
         groups.push((fragments_before(args.copied().collect()), false));
         groups.extend(level.iter().map(|steps| (steps.clone(), true)));
     }
-    groups.push((fragments_before(schedule.roots.clone()), false));
+    groups.push((fragments_before(schedule.roots.to_vec()), false));
 
     schedule.run_in_order(groups.iter().flat_map(|group| &group.0).copied());
-    let (mut phases, mut ends) = (Vec::new(), ends(schedule, &placements));
+    let (mut planned, mut ends) = (Vec::new(), ends(schedule, &placements));
     for (steps, is_pipeline) in groups {
         if is_pipeline {
             let mut pipeline = Pipeline::new(schedule, &placements, &steps);
             pipeline.ends = steps.iter().filter_map(|slot| ends.remove(slot)).flatten().collect();
-            phases.push(PlannedStage::Pipeline(Box::new(pipeline)));
+            planned.push(PlannedStage::Pipeline(Box::new(pipeline)));
         } else {
-            phases.extend(schedule.programs(&steps).map(PlannedStage::Program));
+            planned.extend(schedule.programs(&steps).map(PlannedStage::Program));
         }
     }
-    phases
+    planned
 }
 
 /// For each step, the nodes that read its whole value.
