@@ -61,7 +61,7 @@ setup:
 # Everything is tested in the dev profile, which builds quickly and keeps assertions on.
 test: lint test-python
 	@scripts/setup $(LLVM) --test
-	cargo test --workspace $(CARGO_FLAGS)
+	cargo test --workspace --no-fail-fast $(CARGO_FLAGS)
 	tests/conformance/check target/debug/weld-run
 	tests/conformance/check target/debug/weld-run -- --threads 1
 	tests/conformance/check target/debug/weld-run -- --threads 7

@@ -80,8 +80,11 @@ fn huge_functions_compile() {
 
 #[test]
 fn a_program_with_too_much_code_is_refused() {
+    // Within so many loops one copy of the steps is enough, so it holds without a vectorized one.
     let (steps, options) = ("let x = y / x;".repeat(95_000), Options::new().optimize(false));
-    let text = format!("|xs: vec[i64], y: i64| map(xs, |x| {steps} x)");
+    let nest =
+        format!("map(xs, |x| sum(map(xs, |x| sum(map(xs, |x| sum(map(xs, |x| {steps} x)))))))");
+    let text = format!("|xs: vec[i64], y: i64| {nest}");
     let error = Module::compile_with(&text, &options).unwrap_err();
     assert!(error.message().ends_with("the limit is 4000000 instructions"), "{error}");
     assert_eq!(error.kind(), weld::ErrorKind::Compile);

@@ -24,7 +24,8 @@ impl Cpu {
             ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
         }
         static HOST: Lazy<Level> = Lazy::new(|| {
-            let allows_avx512 = std::env::var_os("WELD_NO_AVX512").is_none_or(|it| it.is_empty());
+            let allows_avx512 =
+                std::env::var_os("WELD_NO_AVX512").is_none_or(|it| it.is_empty() || it == "0");
             if !has!("avx2", "bmi1", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt") {
                 Level::Baseline
             } else if allows_avx512

@@ -388,7 +388,14 @@ impl<'a> Expander<'a, '_> {
                     [fewer, more] => format!("{fewer} or {more} operands"),
                     _ => "at least 1 operand".to_owned(),
                 };
-                Some(format!("`{}` takes {takes}, but is given {count}", builtin.name()))
+                let name = builtin.name();
+                let advice = match (name, count) {
+                    ("min" | "max", 1) => format!(
+                        "; that of a vector is `result(for(v, merger[?, {name}], |b, i, x| merge(b, x)))`"
+                    ),
+                    _ => String::new(),
+                };
+                Some(format!("`{name}` takes {takes}, but is given {count}{advice}"))
             }
             Form::NewBuilder { word, .. } if self.is_bound(text, word) => {
                 Some(format!("the program binds `{word}`, so it does not make a builder here"))

@@ -74,6 +74,7 @@ fn operand_counts() {
     rejects("»len([1], 2)", "`len` takes 1 operand, but is given 2");
     rejects("»zip()", "at least 1 operand");
     rejects("sum(»iter([1], 0L))", "1 or 4 operands");
+    rejects("»max([1])", "merger[?, max]");
     rejects("sum(»simditer([1], 0L, 1L, 1L))", "takes 1 operand");
     rejects("»groupbuilder[i32, i32](1L)", "takes no operand");
     rejects("»vecmerger[i32, +]", "needs a vector");

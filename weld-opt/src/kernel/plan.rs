@@ -27,7 +27,7 @@ pub struct Plan {
     /// The last is the program. The others are its kernels and comparators.
     pub functions: Vec<Function>,
     pub tables: Arc<Tables>,
-    /// The C functions that it calls, each with the place of a call.
+    /// The C functions that it calls.
     pub host_functions: Vec<Arc<str>>,
     /// Every loop, in program order.
     pub loops: Vec<LoopReport>,

@@ -57,7 +57,7 @@ pub enum Reason {
     MayNotEnd(Span),
     SeveralProducers,
     DifferentLength,
-    CallsC,
+    CallsHost,
     TooLarge,
 }
 
@@ -77,7 +77,7 @@ impl Reason {
             Reason::MayNotEnd(at) => ("an error must come before the iterate", Some(at)),
             Reason::SeveralProducers => ("not built by a single loop", None),
             Reason::DifferentLength => ("not known to have the same length", None),
-            Reason::CallsC => ("one of them calls C, and so runs on one thread", None),
+            Reason::CallsHost => ("one of them calls C, and so runs on one thread", None),
             Reason::TooLarge => ("the fused loop would be too large", None),
         };
         span.map_or_else(|| words.to_owned(), |span| format!("{words} at {}", place(span)))

@@ -47,8 +47,7 @@ pub unsafe fn run_loop(task: &mut Task<'_>, call: LoopCall<'_>) -> Result<(), Fa
     let breadth = task.breadth.saturating_mul(rows);
     // The inner loops of a nest with few rows come here one by one, and most are short.
     if !info.open_ended
-        && !info.cost_is_guessed
-        && row_cost.saturating_mul(rows as u64) <= settings.grain.segment_cost
+        && Split::is_one_segment(&call, &settings.grain)
         && info.builders.iter().all(|kind| matches!(kind, BuilderKind::Merger(..)))
     {
         // SAFETY: passed on from the caller.

@@ -36,6 +36,12 @@ pub struct Split {
 }
 
 impl Split {
+    /// Whether [`Split::new`] is sure to give one segment, which is quicker to tell.
+    pub fn is_one_segment(call: &LoopCall<'_>, grain: &Grain) -> bool {
+        !call.info.cost_is_guessed
+            && call.row_cost.saturating_mul(call.rows as u64) <= grain.segment_cost
+    }
+
     pub fn new(
         &LoopCall { info, rows, row_cost, .. }: &LoopCall<'_>,
         lanes: usize,

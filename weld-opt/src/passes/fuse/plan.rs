@@ -257,7 +257,7 @@ impl<'a> Planner<'a> {
 
     fn join_sibling(&mut self, a: usize, b: usize) -> Result<(), Reason> {
         let calls_host = [a, b].map(|node| self.plan.groups[&self.graph.leader(node)].calls_host);
-        if calls_host[0] == calls_host[1] { self.join_loops(a, b) } else { Err(Reason::CallsC) }
+        if calls_host[0] == calls_host[1] { self.join_loops(a, b) } else { Err(Reason::CallsHost) }
     }
 
     /// Joins branches on one condition, so that the loops and filters in them can meet.
