@@ -16,8 +16,9 @@ const PRELUDE: &str = "macro upto(n) = rangeiter(0L, n, 1L);
     let table = map(upto(256L), |i| mix(i) % 40L);
     let raw = map(upto(n), |i| let hash = mix(i + salt); DATA);";
 
-const DATA: [&str; 9] = [
+const DATA: [&str; 10] = [
     "hash",
+    "hash % (n / 3L + 1L)",
     "hash % 1000L",
     "hash % 3L",
     "7L",

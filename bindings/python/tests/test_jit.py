@@ -44,6 +44,14 @@ def test_arguments_that_share_memory(split):
     assert_agrees(shift, lambda: split(np.arange(3000)))
 
 
+def test_strides_may_change_between_calls(compile_everything):
+    jitted, source = weld.jit(shift), np.arange(200_000)
+    for step in [2, 3, 2, -2, 16, 17, 4, 5, 6, 3]:
+        view, target = source[::step][:10_000], np.zeros(10_000, int)
+        jitted(view, target)
+        assert (target == view + 1).all()
+
+
 def test_explain_names_an_overlap():
     a, jitted = np.zeros(9), weld.jit(shift)
     assert jitted.explain(a, a.copy()).loops[0].is_parallel

@@ -215,6 +215,13 @@ def test_results_are_the_callers_own():
     assert weld.evaluate() == () and weld.evaluate("plain", lazy.sum()) == ("plain", 3)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "u2", "i8"])
+@pytest.mark.parametrize("values", [3, 9000, 30_000])
+def test_long_sorts_of_dense_integers(values, dtype, compile_everything):
+    x = np.random.default_rng(values).integers(-values, values, 100_003).astype(dtype)
+    assert (weld.evaluate(np.sort(weld.array(x))) == np.sort(x)).all()
+
+
 def test_another_library_takes_it_by_dlpack():
     assert np.from_dlpack(weld.array([1.0, 2.0]) + 1).tolist() == [2, 3]
 
