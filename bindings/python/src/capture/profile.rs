@@ -34,8 +34,9 @@ pub struct Tally {
     spared: f32,
     /// Whether it has compiled something, and so says nothing of the next call's time.
     is_cold: bool,
-    /// Whether it has run calls on huge arrays in pieces, which it is to do whatever the times.
-    pub saves_memory: bool,
+    /// If it has run calls on huge arrays in pieces: whether none needed a whole copy. It is then to
+    /// do so whatever the times.
+    pub saves_memory: Option<bool>,
     /// After how many more calls something will be worth compiling.
     soonest: Option<u32>,
 }
@@ -155,7 +156,7 @@ impl Profile {
         record.losses = if has_lost && !tally.is_cold { record.losses + 1 } else { 0 };
         record.plain_calls_left = match tally.soonest {
             _ if tally.is_cold
-                || tally.saves_memory
+                || tally.saves_memory == Some(true)
                 || tally.spared > CLEAR_GAIN.0 * time + CLEAR_GAIN.1 =>
             {
                 0

@@ -71,7 +71,7 @@ impl Session {
         // The pieces of such an array come from a whole copy in C order.
         let is_copied =
             |arg| NdArray::of(arg).is_some_and(|it| it.is_fortran() && !it.is_contiguous());
-        let is_huge = survey.largest >= HUGE && !all.iter().any(is_copied);
+        let saves_memory = (survey.largest >= HUGE).then(|| !all.iter().any(is_copied));
         drop(survey);
         let call = splittable.call_method1("_call", (args, keywords))?;
         let (reached, others): (Vec<_>, Vec<Object<'py>>) =
@@ -83,7 +83,9 @@ impl Session {
         else {
             return call.call_method0("plain").map(Err);
         };
-        self.entry.tally.saves_memory |= is_huge;
+        if let Some(saves_memory) = saves_memory {
+            *self.entry.tally.saves_memory.get_or_insert(true) &= saves_memory;
+        }
         if is_unknown && self.entry.has_cells {
             self.force(py, Vec::new())?;
         }
