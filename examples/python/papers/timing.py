@@ -9,14 +9,20 @@ ROUNDS = 7
 
 
 def compare(fused: Any, *arguments: Any) -> None:
-    """The two take turns. The first round, which compiles, is shown apart."""
+    """The two take turns. A turn's first call is not counted, since the threads of the other's
+    libraries still spin meanwhile."""
 
     def milliseconds(function: Callable[..., Any]) -> float:
         start = time.perf_counter()
         function(*arguments)
         return (time.perf_counter() - start) * 1e3
 
-    rounds = [(milliseconds(fused.__wrapped__), milliseconds(fused)) for _ in range(1 + ROUNDS)]
-    plain, warm = (statistics.median(times) for times in zip(*rounds[1:], strict=True))
+    def turn(function: Callable[..., Any]) -> float:
+        function(*arguments)
+        return milliseconds(function)
+
+    first = milliseconds(fused)
+    rounds = [(turn(fused.__wrapped__), turn(fused)) for _ in range(ROUNDS)]
+    plain, warm = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(f"plain {plain:.1f} ms, fused {warm:.1f} ms: {plain / warm:.1f} times as fast")
-    print(f"the first fused call took {rounds[0][1]:.0f} ms")
+    print(f"the first fused call took {first:.0f} ms")
