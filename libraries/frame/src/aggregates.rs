@@ -1,8 +1,8 @@
 //! What is computed of a group's values, from the few totals that one loop can collect.
 
 use weld::{Literal, Scalar};
-use weld_array::{neighbours_code, product_code};
 
+use crate::collecting::{product, quantile};
 use crate::plan::{Expr, Order, Rows, Shared, Sink, formula};
 use crate::{Backing, Column, Kind, Result, Type};
 
@@ -61,11 +61,6 @@ impl Source {
             order: Order::Any,
             is_staged: false,
         }
-    }
-
-    /// The rows of a group. One of many is taken to be short.
-    fn expected_len(&self) -> usize {
-        if self.key.is_some() { 0 } else { self.rows.estimate as usize }
     }
 }
 
@@ -347,13 +342,6 @@ fn total<'a>(
     })
 }
 
-/// The factors of each group, multiplied one after the other in floats of this type.
-fn product(factor: &Expr, scalar: Scalar, source: &Source, at: &Target<'_>) -> Expr {
-    let code = format!("let r = v; f64({})", product_code(scalar, source.expected_len()));
-    let factor = formula!(format!("{scalar}($a)"), factor);
-    of_values(&code, None, factor, (&source.rows, Order::Kept), source, at)
-}
-
 fn extreme<'a>(
     column: Column,
     is_min: bool,
@@ -437,54 +425,4 @@ fn extreme_text(column: &Column, is_min: bool, source: &Source, at: &Target<'_>)
         formula!("peek($a.$1, 0L)", found),
         Some(found.field(0)),
     )
-}
-
-/// The way from the [neighbours](neighbours_code) to the result. pandas' ways differ in rounding and for infinities.
-fn interpolation(ty: &Type, result: Aggregate, is_grouped: bool) -> String {
-    let between = match (result, ty.numeric()) {
-        _ if ty.backing == Backing::Arrow && !is_grouped => "part * high + (1.0 - part) * low",
-        (Aggregate::Median, _) => "(low + high) / 2.0",
-        (_, Some(own)) if !is_grouped => {
-            let own = if own.size() == 8 { Scalar::F64 } else { own };
-            return format!(
-                "(let gap = f64({own}(high) - {own}(low)); \
-                 select(part < 0.5, low + gap * part, high - gap * (1.0 - part)))"
-            );
-        }
-        _ => "low + (high - low) * part",
-    };
-    format!("select(part == 0.0, low, {between})")
-}
-
-fn quantile(column: &Column, result: Aggregate, source: &Source, at: &Target<'_>) -> Expr {
-    let fraction = if let Aggregate::Quantile(fraction) = result { fraction } else { 0.5 };
-    let is_grouped = source.key.is_some();
-    let interpolation = interpolation(&column.ty, result, is_grouped);
-    let code = format!("{} {interpolation}", neighbours_code(source.expected_len()));
-    let (rows, value) = (source.rows.filter(column.present()), formula!("f64($a)", column.value));
-    of_values(&code, Some(fraction), value, (&rows, Order::Any), source, at)
-}
-
-/// The double that `code` makes of the vector `v` of a group's values in some of its rows, and of `q`.
-fn of_values(
-    code: &str,
-    q: Option<f64>,
-    value: Expr,
-    (rows, order): (&Rows, Order),
-    source: &Source,
-    at: &Target<'_>,
-) -> Expr {
-    let q = Shared::literal(q.unwrap_or_default());
-    let Some(key) = &source.key else {
-        let values = Sink::appending(value).over(rows, order);
-        return Expr::shared(&Shared::code(format!("|v, q| {code}"), &[&values, &q]).kept());
-    };
-    let entry = Expr::structure(vec![key.clone(), value]);
-    let groups = Sink::new(formula!("groupbuilder[?, ?]"), entry).over(rows, order);
-    let code = format!(
-        "|groups, q| result(for(tovec(groups), dictmerger[?, f64, +], |b, i, group| \
-         let v = group.$1; merge(b, {{group.$0, ({code})}})))"
-    );
-    let table = Expr::shared(&Shared::code(code, &[&groups, &q]).kept());
-    formula!("optlookup($a, $b).$1", table, at.totals.key(&at.cursor))
 }

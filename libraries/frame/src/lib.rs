@@ -40,6 +40,7 @@ mod arrow;
 mod calendar;
 mod casting;
 mod chunks;
+mod collecting;
 mod column;
 mod concatenating;
 mod error;

@@ -7,7 +7,7 @@ use weld_array::Array;
 
 use crate::output::array_of;
 use crate::plan::{Expr, Planner, Rows, Shared};
-use crate::{Backing, Column, Kind, Result};
+use crate::{Backing, Column, Result};
 
 /// Each column reads the positions anew, which pays only where pandas would copy separate ones again.
 const MOST_UNSTACKED: usize = 64;
@@ -56,8 +56,7 @@ impl Stack {
 
 /// The vector and the position that a column of NumPy's numbers reads, if it only moves them.
 fn as_gather(column: &Column) -> Option<(&Shared, Expr)> {
-    let is_plain = matches!(column.ty.kind, Kind::Number(_))
-        && column.ty.numeric().is_some()
+    let is_plain = column.ty.numeric().is_some()
         && column.ty.backing == Backing::NumPy
         && column.valid.is_none();
     let is_moved = column.origin.is_none() && (column.value.is_gathered || !column.rows.is_plain());
