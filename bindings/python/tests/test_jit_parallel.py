@@ -206,6 +206,7 @@ def test_sequential(variable, lines, tmp_path):
         "for i in range(len(xs) - 1, 0, -1 - ks[0] // 9): xs[i] = xs[i] - xs[i - 1]",
         "for i in range(len(xs) - 1, 0, -1 - ks[0] // 9): ks[i - 1] = ks[i] // 2 + i",
         f"{EACH} out[i] = (i + (-2 <= np.float32(x) < 6.5)) * 0.3 + np.float32(x)",
+        f"d = {{}}|{KEYED} d[k] = d[k] + -0.0 * k if k in d else -0.0 * k|return d",
         f"s = 2**53|{EACH} s += 0.0 if i == 2999 else 1|return s",
     ],
 )

@@ -195,9 +195,12 @@ impl<'a> Text<'a> {
                         [key, _] => format!("dictmerger[{}, {scalar}, {op}]", self.type_text(key)?),
                         _ => format!("vecmerger[{scalar}, {op}]({})", self.first(container)?),
                     };
+                    let zero = (scalar.is_float() && matches!(ty, Type::Dict(_)))
+                        .then(|| (Field::NegativeZero, "merger[i64, max]".into()));
                     [(Field::Whole, builder)]
                         .into_iter()
                         .chain(self.guard(update, kinds, &same)?)
+                        .chain(zero)
                         .collect()
                 }
                 _ => return None,
@@ -207,7 +210,13 @@ impl<'a> Text<'a> {
         }
         write(self)?;
         for (handle, first) in opened {
-            let (container, vector) = (handle[0], self.finish(&handle)?(Field::Whole)?);
+            let (container, result) = (handle[0], self.finish(&handle)?);
+            let vector = result(Field::Whole)?;
+            // A dictmerger's sum starts from 0.0, where that of negative zeros alone is -0.0.
+            if let Some(seen) = result(Field::NegativeZero) {
+                let zeros = format!("filter(tovec({vector}), |entry| entry.$1 == 0.0)");
+                self.assert(format_args!("{seen} < 1L || len({zeros}) == 0L"));
+            }
             self.filled.push(container);
             if first.op == Op::Store {
                 self.stored(&handle, vector)?;
