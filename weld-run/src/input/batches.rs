@@ -52,8 +52,7 @@ impl<'a> Batch<'a> {
         distinct.sort_unstable();
         distinct.dedup();
         let (mut groups, notations) = file.guarded(|| {
-            let notations = columns.iter().map(|&it| file.table.notation(it));
-            let notations = notations.collect::<Result<Vec<_>>>()?;
+            let notations = file.table.notations(&columns)?;
             let groups = match is_streamed {
                 true => file.table.groups_in_turn(&distinct)?,
                 false => Box::new(file.table.groups(&distinct)?.into_iter().map(Ok)),

@@ -36,10 +36,7 @@ pub struct Before {
 /// A table that can be cut between any two rows.
 pub trait Text: Table {
     /// Goes on with its rows, until the survey is settled.
-    fn survey(&self, column: usize, survey: &mut Survey) -> Result<()> {
-        survey.settled = Some(self.notation(column)?);
-        Ok(())
-    }
+    fn survey(&self, survey: &mut Survey) -> Result<()>;
 
     /// Where its first row starts.
     fn rows_start(&self) -> usize;
@@ -164,19 +161,20 @@ impl Table for Compressed {
         Ok(Box::new(segments.map(|segment| Ok(vec![segment?.1]))))
     }
 
-    fn notation(&self, column: usize) -> Result<Notation> {
-        let mut survey = Survey::default();
-        self.head.survey(column, &mut survey)?;
-        if survey.settled.is_none() {
-            survey = Survey::default();
+    fn notations(&self, columns: &[usize]) -> Result<Vec<Notation>> {
+        let mut survey = Survey::of(columns);
+        self.head.survey(&mut survey)?;
+        if !survey.is_settled() {
+            // The segments begin with the rows of the head.
+            survey = Survey::of(columns);
             let mut segments = self.segments(&[])?;
-            while survey.settled.is_none()
+            while !survey.is_settled()
                 && let Some((table, _)) = segments.next()?
             {
-                table.survey(column, &mut survey)?;
+                table.survey(&mut survey)?;
             }
         }
-        Ok(survey.notation())
+        Ok(survey.notations())
     }
 
     fn encoded_bytes(&self) -> usize {

@@ -151,9 +151,9 @@ impl Table for Csv {
         Ok(self.chunks()?.into_iter().map(group).collect())
     }
 
-    fn notation(&self, column: usize) -> Result<Notation> {
-        let mut survey = Survey::default();
-        self.survey(column, &mut survey).map(|()| survey.notation())
+    fn notations(&self, columns: &[usize]) -> Result<Vec<Notation>> {
+        let mut survey = Survey::of(columns);
+        self.survey(&mut survey).map(|()| survey.notations())
     }
 
     fn encoded_bytes(&self) -> usize {
@@ -168,15 +168,17 @@ impl Table for Csv {
 }
 
 impl Text for Csv {
-    fn survey(&self, column: usize, survey: &mut Survey) -> Result<()> {
+    fn survey(&self, survey: &mut Survey) -> Result<()> {
         let Header { dialect, end, is_spaced, .. } = self.header;
         let mut scanned = end;
         for row in dialect.records(&self.data()[end..]) {
-            let cell = unspaced(row.get(column).unwrap_or_default(), is_spaced);
-            if !missing::is_mark(cell.trim_ascii()) {
-                survey.add(cell.trim_ascii(), dialect.separator);
+            for column in survey.unsettled() {
+                let cell = unspaced(row.get(column.at).unwrap_or_default(), is_spaced);
+                if !missing::is_mark(cell.trim_ascii()) {
+                    column.add(cell.trim_ascii(), dialect.separator);
+                }
             }
-            if survey.settled.is_some() {
+            if survey.is_settled() {
                 break;
             }
             let at = end + row.position().map_or(0, |it| it.byte() as usize);

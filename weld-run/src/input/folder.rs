@@ -106,14 +106,17 @@ impl Table for Keyed {
         (column < self.own).then(|| self.table.data_type(column))?
     }
 
-    fn notation(&self, column: usize) -> Result<Notation> {
-        Ok(match column.checked_sub(self.own).map(|key| self.keys[key].1.as_deref()) {
-            None => self.table.notation(column)?,
-            Some(Some(value)) if number::days(value.as_bytes()).is_some() => Notation::Dates,
-            Some(Some(_)) => Notation::Numbers,
+    fn notations(&self, columns: &[usize]) -> Result<Vec<Notation>> {
+        let own: Vec<_> = columns.iter().copied().filter(|&it| it < self.own).collect();
+        let mut own = self.table.notations(&own)?.into_iter();
+        let of_key = |key: usize| match self.keys[key].1.as_deref() {
+            Some(value) if number::days(value.as_bytes()).is_some() => Notation::Dates,
+            Some(_) => Notation::Numbers,
             // It is a null, and no empty cell.
-            Some(None) => Notation::Typed,
-        })
+            None => Notation::Typed,
+        };
+        let of = |column: &usize| column.checked_sub(self.own).map(of_key).or_else(|| own.next());
+        Ok(columns.iter().filter_map(of).collect())
     }
 
     fn encoded_bytes(&self) -> usize {

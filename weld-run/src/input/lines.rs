@@ -16,6 +16,7 @@ use super::marks;
 use super::pattern::Pattern;
 use super::records::{self, line_at};
 use super::scalars::Notation;
+use super::survey::Survey;
 use super::table::{Deliver, Group, Piece, Table};
 
 /// The keys are those of this many lines.
@@ -146,8 +147,8 @@ impl Table for Lines {
         spans.into_par_iter().map(group).collect()
     }
 
-    fn notation(&self, _: usize) -> Result<Notation> {
-        Ok(Notation::Json)
+    fn notations(&self, columns: &[usize]) -> Result<Vec<Notation>> {
+        Ok(vec![Notation::Json; columns.len()])
     }
 
     fn encoded_bytes(&self) -> usize {
@@ -161,6 +162,11 @@ impl Table for Lines {
 }
 
 impl Text for Lines {
+    fn survey(&self, survey: &mut Survey) -> Result<()> {
+        survey.settle(Notation::Json);
+        Ok(())
+    }
+
     fn rows_start(&self) -> usize {
         self.start
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use arrow_schema::DataType;
 use weld::{Param, Type};
 
@@ -11,31 +11,38 @@ use super::scalars::Notation;
 use super::table::Table;
 use crate::words::listed;
 
-/// Each item is a file and the column's position in it.
+/// Each item is a file and the positions in it of the parameters' columns.
 pub fn ensure_same<'a>(
-    param: &Param,
-    columns: impl Iterator<Item = (&'a Path, &'a dyn Table, usize)>,
+    params: &[&Param],
+    files: impl Iterator<Item = (&'a Path, &'a dyn Table, &'a [usize])>,
 ) -> Result<()> {
-    let mut known = columns
-        .filter_map(|(path, table, column)| Some((path.display(), of(table, column, param.ty)?)));
-    let Some((first, expected)) = known.next() else { return Ok(()) };
-    match known.find(|it| it.1 != expected) {
-        Some((other, found)) => {
-            bail!("column `{}` has {expected} in {first}, but {found} in {other}", param.name)
+    let mut firsts: Vec<Option<(&Path, String)>> = vec![None; params.len()];
+    for (path, table, columns) in files {
+        // An error comes again, with the file's name, when the rows are read.
+        let notations = table.notations(columns).unwrap_or_default();
+        for (at, notation) in notations.into_iter().enumerate() {
+            let Param { name, ty } = params[at];
+            let Some(found) = of(table.data_type(columns[at]), notation, *ty) else { continue };
+            let (first, expected) = firsts[at].get_or_insert((path, found.clone()));
+            ensure!(
+                found == *expected,
+                "column `{name}` has {expected} in {}, but {found} in {}",
+                first.display(),
+                path.display()
+            );
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
 /// Dates bind as numbers do, and fields by their positions.
-fn of(table: &dyn Table, column: usize, ty: Type) -> Option<String> {
-    let (element, stored) = (ty.element()?, table.data_type(column));
+fn of(stored: Option<DataType>, notation: Notation, ty: Type) -> Option<String> {
+    let element = ty.element()?;
     if missing::flagged(element).unwrap_or(element).as_scalar().is_none() {
         let names = field_names(&stored?);
         return (!names.is_empty()).then(|| format!("the fields {}", listed(&names)));
     }
-    // An error comes again, with the file's name, when the rows are read.
-    match (table.notation(column).ok()?, stored) {
+    match (notation, stored) {
         (Notation::Dates, _) => Some("dates"),
         (_, Some(stored)) if stored.is_temporal() => Some("dates"),
         (Notation::Numbers | Notation::Continental, _) => Some("no dates"),

@@ -158,9 +158,9 @@ impl Source {
             Ok((file, columns.collect::<Result<Vec<_>>>()?))
         };
         let files: Vec<_> = self.files().iter().map(columns_of).collect::<Result<_>>()?;
-        for (at, param) in params.iter().enumerate().filter(|_| files.len() > 1) {
-            let columns = files.iter().map(|(file, own)| (&*file.path, &*file.table, own[at]));
-            meaning::ensure_same(param, columns)?;
+        if files.len() > 1 {
+            let tables = files.iter().map(|(file, own)| (&*file.path, &*file.table, &own[..]));
+            meaning::ensure_same(&params, tables)?;
         }
         let batches = |(file, own)| Batch::all(file, own, params.clone(), is_streamed);
         let all: Vec<_> = files.into_par_iter().map(batches).collect();

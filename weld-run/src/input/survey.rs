@@ -1,4 +1,4 @@
-//! How a column of text is written, as its first values show.
+//! How columns of text are written, as their first values show.
 
 use super::number::{self, Native};
 use super::scalars::Notation;
@@ -6,14 +6,38 @@ use super::scalars::Notation;
 /// So many numbers without a sure decimal point, between semicolons, settle that there is none.
 const MOST_VALUES: usize = 1000;
 
-#[derive(Default)]
-pub struct Survey {
-    values: usize,
-    /// What further values could not change.
-    pub settled: Option<Notation>,
-}
+pub struct Survey(Vec<Column>);
 
 impl Survey {
+    pub fn of(columns: &[usize]) -> Survey {
+        Survey(columns.iter().map(|&at| Column { at, values: 0, settled: None }).collect())
+    }
+
+    pub fn unsettled(&mut self) -> impl Iterator<Item = &mut Column> {
+        self.0.iter_mut().filter(|column| column.settled.is_none())
+    }
+
+    pub fn settle(&mut self, notation: Notation) {
+        self.0.iter_mut().for_each(|column| column.settled = Some(notation));
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.0.iter().all(|column| column.settled.is_some())
+    }
+
+    pub fn notations(&self) -> Vec<Notation> {
+        self.0.iter().map(Column::notation).collect()
+    }
+}
+
+pub struct Column {
+    pub at: usize,
+    values: usize,
+    /// What further values could not change.
+    settled: Option<Notation>,
+}
+
+impl Column {
     /// The first value decides, so that a stray date among numbers is an error and not a number.
     pub fn add(&mut self, value: &[u8], separator: u8) {
         let shows_decimal_point = value.contains(&b'.')
@@ -27,7 +51,7 @@ impl Survey {
         };
     }
 
-    pub fn notation(&self) -> Notation {
+    fn notation(&self) -> Notation {
         let so_far =
             if self.values == 0 { Notation::NumbersOrDates } else { Notation::Continental };
         self.settled.unwrap_or(so_far)

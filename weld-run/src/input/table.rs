@@ -25,8 +25,9 @@ pub trait Table: Send + Sync {
         None
     }
 
-    fn notation(&self, _column: usize) -> Result<Notation> {
-        Ok(Notation::Typed)
+    /// One for each of `columns`. They are asked for at once, since sparse ones take a scan.
+    fn notations(&self, columns: &[usize]) -> Result<Vec<Notation>> {
+        Ok(vec![Notation::Typed; columns.len()])
     }
 
     /// Whether a column is one value, and no vector.

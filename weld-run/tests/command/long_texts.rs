@@ -141,3 +141,15 @@ fn missing_cells_do_not_hide_how_a_column_is_written() {
         }
     }
 }
+
+#[test]
+fn each_sparse_column_is_read_as_it_is_written() {
+    let missing = format!(";;;{:.<400}\n", "").repeat(30_000);
+    let text = format!("a;b;c;d\n1.5;;;x\n{missing};1970-01-03;;x\n{missing};;2.25;x\n");
+    let folder = Folder::new().with("a.csv", &text).with("a.csv.gz", gzip(&text));
+    let program = "|c: vec[{bool, f64}], a: vec[{bool, f64}], b: vec[{bool, i32}]|
+        sum(map(zip(a, b, c), |e| e.$0.$1 + 10.0 * f64(e.$1.$1) + 100.0 * e.$2.$1))";
+    for name in ["a.csv", "a.csv.gz"] {
+        folder.run(&["-e", program, "-i", name]).prints("246.5");
+    }
+}
