@@ -58,7 +58,7 @@ mod _native {
     #[pymodule_export]
     use crate::settings::{configure, configure_cache, stats, steadily};
     #[pymodule_export]
-    use crate::split::{Splittable, check_pieces, is_compiled, is_compiled_ufunc};
+    use crate::split::{Splittable, check_pieces, is_compiled, is_compiled_ufunc, is_row_wise};
     #[pymodule_export]
     use crate::supported::supported;
 }

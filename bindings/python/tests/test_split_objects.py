@@ -331,7 +331,9 @@ def test_text_methods(deferring, form):
     assert_same(deferring(TEXT[form])(orders()), TEXT[form](orders()))
 
 
-@pytest.mark.parametrize("pattern", [r"\ba", r"^\w", r"\d*", r"a$", r"\d|", r"\w+"])
+@pytest.mark.parametrize(
+    "pattern", [r"\ba", r"^\w", r"\d*", r"a$", r"\d|", r"\w+", r"\d\w*", r"(?i)\bA"]
+)
 @pytest.mark.parametrize("last", ["é", "a\n"])
 def test_a_pattern_means_the_same_as_in_the_whole_column(deferring, pattern, last):
     def searched(s):

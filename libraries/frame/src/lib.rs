@@ -74,6 +74,7 @@ pub use self::frame::{Frame, Index, IndexKind};
 pub use self::groups::{Grouping, Groups, Keep};
 pub use self::merging::{How, Merge};
 pub use self::output::{Output, Outputs, Values};
+pub use self::pattern::is_row_wise;
 pub use self::plan::{Planner, Question, postponing};
 pub use self::searching::Span;
 pub use self::sorting::{Sort, SortKey, TieBreaker};

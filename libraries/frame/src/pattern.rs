@@ -23,6 +23,15 @@ pub struct Pattern {
     pub has_group: bool,
 }
 
+/// Whether pandas finds the same matches in a text whatever else its column holds. For some escapes
+/// and for `$`, it picks its engine by all the rows.
+pub fn is_row_wise(pattern: &str) -> bool {
+    match Pattern::read(pattern) {
+        Some(own) => !(own.needs_ascii || own.needs_one_line) || own.has_same_matches(),
+        None => !pattern.contains(['\\', '$']),
+    }
+}
+
 type Rest<'a> = Peekable<Chars<'a>>;
 
 impl Pattern {
@@ -64,6 +73,12 @@ impl Pattern {
         }
         let is_whole = regex::Regex::new(&own.text).is_ok();
         (is_whole && repeats <= MOST_REPEATS).then_some(own)
+    }
+
+    /// Whether the engines agree beyond the first match. Arrow begins anew after each, and so sees
+    /// other anchors and empty matches.
+    pub fn has_same_matches(&self) -> bool {
+        !self.has_anchor && regex::Regex::new(&self.text).is_ok_and(|it| !it.is_match(""))
     }
 
     fn literal(&mut self, character: char) {

@@ -46,10 +46,7 @@ impl Column {
 
     /// How often a regular expression matches in each text, without overlaps.
     pub fn text_count(&self, pattern: &str) -> Result<Column> {
-        // Arrow begins anew after each match, and so sees other anchors and empty matches.
-        let takes_characters =
-            |own: &Pattern| Regex::new(&own.text).is_ok_and(|it| !it.is_match(b""));
-        match Pattern::read(pattern).filter(|own| !own.has_anchor && takes_characters(own)) {
+        match Pattern::read(pattern).filter(Pattern::has_same_matches) {
             Some(own) => self.counting(self.matches(own, true)?),
             None => self.refuse("counting this regular expression"),
         }

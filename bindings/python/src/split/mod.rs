@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyString, PyTuple};
 use weld_array::Array;
 
 use self::function::Annotated;
@@ -61,6 +61,12 @@ pub fn is_compiled(dtype: &Bound<'_, PyArrayDescr>) -> bool {
 #[pyfunction]
 pub fn is_compiled_ufunc(function: &Object<'_>) -> PyResult<bool> {
     Ok(Catalog::get(function.py())?.function(function).is_some())
+}
+
+/// Whether pieces of a column of text can be searched for a pattern one by one.
+#[pyfunction]
+pub fn is_row_wise(pattern: &Bound<'_, PyString>) -> bool {
+    pattern.to_str().is_ok_and(weld_frame::is_row_wise)
 }
 
 impl<'py> Operand<'py> {

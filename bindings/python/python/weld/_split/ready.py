@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from weld import _native
 from weld._owning import is_table, pandas
 from weld._split import images, lazy
 from weld._split.annotations import Annotation, Parameter, Rule, Splits
@@ -29,10 +30,6 @@ _TEXT_METHODS = frozenset(
     """.split()
 )
 _PATTERN_METHODS = frozenset("contains count extract fullmatch match replace".split())
-# pandas picks its engine for these parts of a pattern by what any of the rows holds,
-_PICKS_AN_ENGINE = re.compile(r"\\[bBdDwW]|\$")
-# and the engines differ on anchors and on empty matches.
-_DISPUTED = re.compile(r"\\[bBAZ]|(?<!\[)\^|[$*?]|\{[0,]|(^|[(|])\||\|(\)|$)")
 _SETTINGS = (type(None), bool, int, float, complex, str, np.generic, np.dtype, type)
 
 
@@ -153,4 +150,4 @@ def _of_text(name: str, values: list[Any], _: list[Parameter]) -> Splits | None:
 
 def _depends_on_other_rows(setting: Any) -> bool:
     text = setting.pattern if isinstance(setting, re.Pattern) else setting
-    return isinstance(text, str) and bool(_PICKS_AN_ENGINE.search(text) and _DISPUTED.search(text))
+    return isinstance(text, str) and not _native.is_row_wise(text)
