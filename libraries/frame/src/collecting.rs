@@ -16,7 +16,7 @@ fn expected_len(source: &Source) -> usize {
 pub fn product(factor: &Expr, scalar: Scalar, source: &Source, at: &Target<'_>) -> Expr {
     let code = format!("let r = v; f64({})", product_code(scalar, expected_len(source)));
     let factor = formula!(format!("{scalar}($a)"), factor);
-    of_values(&code, None, factor, (&source.rows, Order::Kept), source, at)
+    of_values(&code, &[], factor, (&source.rows, Order::Kept), source, at)
 }
 
 /// The way from the [neighbours](neighbours_code) to the result. pandas' ways differ in rounding and for infinities.
@@ -42,29 +42,33 @@ pub fn quantile(column: &Column, result: Aggregate, source: &Source, at: &Target
     let interpolation = interpolation(&column.ty, result, is_grouped);
     let code = format!("{} {interpolation}", neighbours_code(expected_len(source)));
     let (rows, value) = (source.rows.filter(column.present()), formula!("f64($a)", column.value));
-    of_values(&code, Some(fraction), value, (&rows, Order::Any), source, at)
+    of_values(&code, &[("q", Shared::literal(fraction))], value, (&rows, Order::Any), source, at)
 }
 
-/// The double that `code` makes of the vector `v` of a group's values in some of its rows, and of `q`.
+/// The double that `code` makes of the vector `v` of a group's values in some of its rows, and of the
+/// named `settings`.
 fn of_values(
     code: &str,
-    q: Option<f64>,
+    settings: &[(&str, Shared)],
     value: Expr,
     (rows, order): (&Rows, Order),
     source: &Source,
     at: &Target<'_>,
 ) -> Expr {
-    let q = Shared::literal(q.unwrap_or_default());
+    let computed = |input: (&str, Shared), code: &str| {
+        let (names, args): (Vec<_>, Vec<_>) =
+            [&input].into_iter().chain(settings).map(|(name, arg)| (*name, arg)).unzip();
+        Expr::shared(&Shared::code(format!("|{}| {code}", names.join(", ")), &args).kept())
+    };
     let Some(key) = &source.key else {
-        let values = Sink::appending(value).over(rows, order);
-        return Expr::shared(&Shared::code(format!("|v, q| {code}"), &[&values, &q]).kept());
+        return computed(("v", Sink::appending(value).over(rows, order)), code);
     };
     let entry = Expr::structure(vec![key.clone(), value]);
     let groups = Sink::new(formula!("groupbuilder[?, ?]"), entry).over(rows, order);
     let code = format!(
-        "|groups, q| result(for(tovec(groups), dictmerger[?, f64, +], |b, i, group| \
+        "result(for(tovec(groups), dictmerger[?, f64, +], |b, i, group| \
          let v = group.$1; merge(b, {{group.$0, ({code})}})))"
     );
-    let table = Expr::shared(&Shared::code(code, &[&groups, &q]).kept());
+    let table = computed(("groups", groups), &code);
     formula!("optlookup($a, $b).$1", table, at.totals.key(&at.cursor))
 }

@@ -44,9 +44,7 @@ impl Column {
         value: Expr,
         valid: Option<Expr>,
     ) -> Result<Column> {
-        let is_nan_missing =
-            ty.backing != Backing::NumPy && ty.numeric().is_some_and(Scalar::is_float);
-        let is_number = is_nan_missing.then(|| formula!("$a == $a", value));
+        let is_number = ty.has_own_nan().then(|| formula!("$a == $a", value));
         Column::new(rows, ty, value, Expr::all(valid.into_iter().chain(is_number)))
     }
 
@@ -296,9 +294,7 @@ impl Column {
 
     /// Whether a value is a NaN that is not missing, if its type has those.
     pub(crate) fn own_nan(&self) -> Option<Expr> {
-        let has_own =
-            self.ty.backing != Backing::NumPy && self.ty.numeric().is_some_and(Scalar::is_float);
-        has_own.then(|| formula!("$a != $a", self.value).and(self.present()))
+        self.ty.has_own_nan().then(|| formula!("$a != $a", self.value).and(self.present()))
     }
 
     /// Refuses an [own NaN](Column::own_nan), to which pandas gives no one place in an order.

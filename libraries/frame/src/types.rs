@@ -110,6 +110,11 @@ impl Type {
         self.numeric().is_some_and(|scalar| scalar != Scalar::Bool)
     }
 
+    /// Whether it holds floats among which a NaN is not what marks a missing value.
+    pub(crate) fn has_own_nan(&self) -> bool {
+        self.backing != Backing::NumPy && self.numeric().is_some_and(Scalar::is_float)
+    }
+
     /// Without its time zone, if it has one.
     pub fn in_utc(&self) -> Type {
         match self.kind {

@@ -9,7 +9,7 @@ use pyo3::types::PyInt;
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::dispatch_pandas::is_table;
-use crate::deferred::{Outlook, Repeats};
+use crate::deferred::{LONG_RUN, Outlook, Repeats};
 use crate::numpy::NdArray;
 
 /// The first and the longest pause, in calls.
@@ -20,8 +20,6 @@ const CLEAR_GAIN: (f32, f32) = (2.5, 3e6);
 const LEAST_TIMINGS: u32 = 2;
 /// A plain call that takes this much longer than the captured one did has found larger data.
 const SURPRISE: (f32, f32) = (4.0, 50e3);
-/// A captured call that takes this long is little disturbed, so it gets no second chance at once.
-const LONG_CALL: f32 = 100e6;
 const MOST_CLASSES: usize = 256;
 
 /// What came of a captured call.
@@ -137,7 +135,7 @@ impl Profile {
         record.plain_calls_left =
             if is_surprise { 0 } else { record.plain_calls_left.saturating_sub(1) };
         let captured = record.captured_time * class.elements;
-        let has_won = captured > LONG_CALL && time * class.elements < captured;
+        let has_won = captured > LONG_RUN.as_nanos() as f32 && time * class.elements < captured;
         if has_won && record.plain_calls_left == 0 && record.last_pause == 0 {
             record.plain_calls_left = record.pause();
         }

@@ -19,7 +19,7 @@ use weld::{ErrorKind, GraphExplanation, Object};
 use weld_array::{Check, Error, Plan};
 
 use self::policy::Trial;
-pub use self::policy::{Outlook, Repeats};
+pub use self::policy::{LONG_RUN, Outlook, Repeats};
 pub use self::step::{Arg, Product, Recipe, Site, Step, Value};
 use crate::errors::to_python;
 use crate::run::run;

@@ -27,7 +27,7 @@ const DEFERRING_TIME: f32 = 700.0;
 /// Weld is timed this often before it is judged, since a run may have to wake threads and map pages.
 const LEAST_TIMINGS: u32 = 3;
 /// Such a run is little disturbed, and costly to repeat.
-const LONG_RUN: Duration = Duration::from_millis(100);
+pub const LONG_RUN: Duration = Duration::from_millis(100);
 /// A function is expected to be called this many times as often as it has been.
 const FORESIGHT: f32 = 16.0;
 const MOST_KEPT: usize = 4096;

@@ -3,6 +3,7 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyTuple};
+use rustc_hash::FxHashSet;
 use weld::arrow::array::ArrayRef;
 use weld_frame::{Backing, IndexKind, Kind, Output, Values};
 
@@ -52,8 +53,10 @@ impl Table {
             IndexKind::AsMet => "as met",
         };
         let labels = |all: &[Output]| labels_to_python(py, all.iter().map(|output| &output.label));
-        let parts =
-            |all: &[Output]| all.iter().map(|it| parts_of(py, it)).collect::<PyResult<Vec<_>>>();
+        let parts = |all: &[Output]| {
+            let mut stacks = FxHashSet::default();
+            all.iter().map(|it| parts_of(py, it, &mut stacks)).collect::<PyResult<Vec<_>>>()
+        };
         let index = (kind, len, labels(levels)?, parts(levels)?);
         let build = glue!(py, "building", "build")?;
         let label_type = (!self.shape.is_series).then_some(self.shape.label_type as usize);
@@ -67,8 +70,13 @@ impl Table {
     }
 }
 
-/// The arguments of `array_of`, or for a stacked column the number and the matrix.
-fn parts_of<'py>(py: Python<'py>, output: &Output) -> PyResult<Object<'py>> {
+/// The arguments of `array_of`, or for a stacked column its stack's number, with the matrix unless
+/// that is among the `stacks` that were given before.
+fn parts_of<'py>(
+    py: Python<'py>,
+    output: &Output,
+    stacks: &mut FxHashSet<usize>,
+) -> PyResult<Object<'py>> {
     let object_of = |host: &weld_frame::Host| {
         let index = || host.get::<ForeignIndex>().map(|foreign| &foreign.index);
         host.get::<Py<PyAny>>().or_else(index).expect("it is Python's").bind(py).clone()
@@ -91,7 +99,8 @@ fn parts_of<'py>(py: Python<'py>, output: &Output) -> PyResult<Object<'py>> {
         }
         (Values::Array(values), _) => ("numpy", vec![to_numpy(py, values)?]),
         (Values::Stacked(number, matrix), _) => {
-            ("stacked", vec![number.into_bound_py_any(py)?, to_numpy(py, matrix)?])
+            let matrix = stacks.insert(*number).then(|| to_numpy(py, matrix)).transpose()?;
+            ("stacked", vec![number.into_bound_py_any(py)?, matrix.into_bound_py_any(py)?])
         }
         (Values::Masked([values, mask]), _) => {
             let kind = if output.ty.backing == Backing::NumPy { "objects" } else { "masked" };

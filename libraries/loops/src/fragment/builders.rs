@@ -43,6 +43,13 @@ pub(super) enum Field {
     NegativeZero,
 }
 
+impl Field {
+    /// A field that keeps the greatest number that it is given, with its builder.
+    pub(super) fn greatest(self) -> (Field, String) {
+        (self, "merger[i64, max]".into())
+    }
+}
+
 pub(super) fn spelled(update: Update, scalar: Scalar) -> Option<&'static str> {
     match (update, scalar) {
         (Update::Fold(Operator::Or | Operator::Add), Scalar::Bool) => Some("max"),
@@ -196,7 +203,7 @@ impl<'a> Text<'a> {
                         _ => format!("vecmerger[{scalar}, {op}]({})", self.first(container)?),
                     };
                     let zero = (scalar.is_float() && matches!(ty, Type::Dict(_)))
-                        .then(|| (Field::NegativeZero, "merger[i64, max]".into()));
+                        .then(|| Field::NegativeZero.greatest());
                     [(Field::Whole, builder)]
                         .into_iter()
                         .chain(self.guard(update, kinds, &same)?)

@@ -29,7 +29,7 @@ impl<'a> Text<'a> {
     }
 
     pub(super) fn open_builder(&mut self, handle: Val) -> Option<Vec<Name>> {
-        let tag = (Field::Tag, "merger[i64, max]".to_owned());
+        let tag = Field::Tag.greatest();
         let fields = if let Some((kinds, update)) = self.as_merger(handle) {
             let (scalar, merges) = (merged_as(kinds)?, self.merges_into(handle));
             let builder = format!(
@@ -38,7 +38,7 @@ impl<'a> Text<'a> {
                 spelled(update, scalar)?
             );
             let zero = (matches!(update, Update::Best(_)) && scalar.is_float())
-                .then(|| (Field::NegativeZero, "merger[i64, max]".into()));
+                .then(|| Field::NegativeZero.greatest());
             [(Field::Whole, builder), tag]
                 .into_iter()
                 .chain(self.guard(update, kinds, &merges)?)
