@@ -4,6 +4,7 @@ import functools
 import operator
 import pickle
 import threading
+import time
 import traceback
 
 import numpy as np
@@ -100,6 +101,25 @@ def test_the_function_sees_real_pieces_that_are_read_only(deferring):
     sample, *pieces = spy.calls
     assert sample[1] <= 1024 and sum(call[1] for call in pieces) == len(x)
     assert len(pieces) > 8 and {call[::2] for call in spy.calls} == {(np.ndarray, False)}
+
+
+def test_one_slow_plain_call_does_not_rule_the_plain_calls_out():
+    spy = Spy()
+
+    def whole_calls():
+        return [size for _, size, *_ in spy.calls].count(ROWS)
+
+    @weld.splittable
+    def slow_once(piece):
+        result = spy(piece)
+        if len(piece) == ROWS and whole_calls() == 1:
+            time.sleep(0.3)
+        return result
+
+    fused, x = weld.fuse(lambda x: slow_once(x)), numbers()
+    for _ in range(6):
+        assert_array_equal(fused(x), x + 1)
+    assert whole_calls() >= 2
 
 
 def test_a_lazy_call_runs_only_a_sample():

@@ -130,7 +130,9 @@ impl Profile {
         let Some(record) = self.0.get_mut(&class.key) else { return };
         let time = time.as_nanos() as f32 / class.elements;
         let earlier = record.plain_time.filter(|_| record.plain_calls_made > 0);
-        let is_surprise = time > record.captured_time * SURPRISE.0 + SURPRISE.1 / class.elements;
+        // The first of all may only have waited for fresh pages.
+        let is_surprise = record.plain_time.is_some()
+            && time > record.captured_time * SURPRISE.0 + SURPRISE.1 / class.elements;
         record.plain_time = Some(earlier.map_or(time, |earlier| earlier.min(time)));
         record.plain_calls_left =
             if is_surprise { 0 } else { record.plain_calls_left.saturating_sub(1) };
