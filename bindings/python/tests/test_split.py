@@ -122,6 +122,21 @@ def test_one_slow_plain_call_does_not_rule_the_plain_calls_out():
     assert whole_calls() >= 2
 
 
+def test_a_slow_first_call_is_not_judged_against_the_plain_calls():
+    spy = Spy()
+
+    @weld.splittable
+    def slow_at_first(piece):
+        if not spy.calls:
+            time.sleep(0.2)
+        return spy(piece)
+
+    fused, x = weld.fuse(lambda x: slow_at_first(x)), numbers()
+    for _ in range(2):
+        assert_array_equal(fused(x), x + 1)
+    assert ROWS not in [size for _, size, *_ in spy.calls]
+
+
 def test_a_lazy_call_runs_only_a_sample():
     spy = Spy()
     result = weld.splittable(spy)(weld.array(numbers()))

@@ -103,8 +103,9 @@ struct Record {
     plain_calls_left: u32,
     plain_calls_made: u32,
     last_pause: u32,
-    /// The least time of the plain calls in the last pause, and that of the last captured call.
+    /// The least time of the plain calls in the last pause.
     plain_time: Option<f32>,
+    /// That of the last captured call. Long ones are judged on few timings, so of those it is the least.
     captured_time: f32,
     /// How many captured calls in a row have been slower than the plain ones.
     losses: u32,
@@ -149,13 +150,17 @@ impl Profile {
         if self.0.len() >= MOST_CLASSES {
             self.0.clear();
         }
-        let (record, time) = (self.0.entry(class.key).or_default(), time.as_nanos() as f32);
-        (record.captured_time, record.plain_calls_made) = (time / class.elements, 0);
+        let record = self.0.entry(class.key).or_default();
+        let (is_first, is_long, time) =
+            (record.calls == 0, time > LONG_RUN, time.as_nanos() as f32);
+        let earlier = if is_long && !is_first { record.captured_time } else { f32::INFINITY };
+        (record.captured_time, record.plain_calls_made) = (earlier.min(time / class.elements), 0);
         record.calls = record.calls.saturating_add(1);
         let has_lost = record.plain_time.is_some_and(|plain| plain < record.captured_time);
-        record.losses = if has_lost && !tally.is_cold { record.losses + 1 } else { 0 };
+        let is_cold = tally.is_cold || (is_first && is_long && tally.spared > 0.0);
+        record.losses = if has_lost && !is_cold { record.losses + 1 } else { 0 };
         record.plain_calls_left = match tally.soonest {
-            _ if tally.is_cold
+            _ if is_cold
                 || tally.saves_memory == Some(true)
                 || tally.spared > CLEAR_GAIN.0 * time + CLEAR_GAIN.1 =>
             {
