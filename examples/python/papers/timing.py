@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 ROUNDS = 7
+# `weld.fuse` times its own way and the library's, and must do so without being disturbed.
+SETTLING_CALLS = 4
 
 
 def compare(fused: Any, *arguments: Any) -> None:
@@ -22,6 +24,8 @@ def compare(fused: Any, *arguments: Any) -> None:
         return milliseconds(function)
 
     first = milliseconds(fused)
+    for _ in range(SETTLING_CALLS):
+        fused(*arguments)
     rounds = [(turn(fused.__wrapped__), turn(fused)) for _ in range(ROUNDS)]
     plain, warm = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(f"plain {plain:.1f} ms, fused {warm:.1f} ms: {plain / warm:.1f} times as fast")
