@@ -4,7 +4,8 @@ use std::mem::MaybeUninit;
 
 use weld_data::Scalar;
 
-use super::word::{Mask, Register, Word};
+use super::register::{Mask, Register};
+use super::word::Word;
 use crate::cpu::{Cpu, prefetch};
 
 /// Memory's latency times what one core reads of one stream.
@@ -103,49 +104,49 @@ impl Encoding {
         })
     }
 
-    /// The lanes of scalars as wide as a word that hold a negative zero or a NaN. Needs AVX-512.
+    /// The lanes of scalars as wide as a word that hold a negative zero or a NaN.
     #[inline(always)]
-    pub unsafe fn odd_lanes<W: Word>(self, scalars: Register) -> Mask {
+    pub unsafe fn odd_lanes<R: Register>(self, scalars: R) -> Mask {
         if !self.is_float {
             return 0;
         }
         let infinity =
             if self.size == 4 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller's CPU has the register.
         unsafe {
-            let negative = negative_lanes::<W>(scalars);
-            let magnitudes = W::flip(negative, scalars, W::truncate(!(W::MAX.into() >> 1)));
-            W::below(W::truncate(infinity).splat(), magnitudes)
-                | negative & W::below(magnitudes, W::truncate(1).splat())
+            let negative = negative_lanes(scalars);
+            let magnitudes = scalars.flip(negative, Word::top_bit());
+            R::splat(Word::truncate(infinity)).below(magnitudes)
+                | negative & magnitudes.below(R::splat(Word::truncate(1)))
         }
     }
 
     /// Encodes the selected lanes, none of which is odd.
     #[inline(always)]
-    pub unsafe fn encode_lanes<W: Word>(self, lanes: Mask, scalars: Register) -> Register {
-        // SAFETY: passed on from the caller.
-        unsafe { W::flip(lanes, self.mirror::<W>(lanes, scalars), W::truncate(self.flip)) }
+    pub unsafe fn encode_lanes<R: Register>(self, lanes: Mask, scalars: R) -> R {
+        // SAFETY: the caller's CPU has the register.
+        unsafe { self.mirror(lanes, scalars).flip(lanes, Word::truncate(self.flip)) }
     }
 
     #[inline(always)]
-    pub unsafe fn decode_lanes<W: Word>(self, lanes: Mask, words: Register) -> Register {
-        // SAFETY: passed on from the caller.
-        unsafe { self.mirror::<W>(lanes, W::flip(lanes, words, W::truncate(self.flip))) }
+    pub unsafe fn decode_lanes<R: Register>(self, lanes: Mask, words: R) -> R {
+        // SAFETY: the caller's CPU has the register.
+        unsafe { self.mirror(lanes, words.flip(lanes, Word::truncate(self.flip))) }
     }
 
     /// Reverses the order of the negative floats.
     #[inline(always)]
-    unsafe fn mirror<W: Word>(self, lanes: Mask, bits: Register) -> Register {
-        let magnitude = W::truncate(if self.is_float { W::MAX.into() >> 1 } else { 0 });
-        // SAFETY: passed on from the caller.
-        unsafe { W::flip(lanes & negative_lanes::<W>(bits), bits, magnitude) }
+    unsafe fn mirror<R: Register>(self, lanes: Mask, bits: R) -> R {
+        let magnitude = Word::truncate(if self.is_float { R::Word::MAX.into() >> 1 } else { 0 });
+        // SAFETY: the caller's CPU has the register.
+        unsafe { bits.flip(lanes & negative_lanes(bits), magnitude) }
     }
 }
 
 #[inline(always)]
-unsafe fn negative_lanes<W: Word>(bits: Register) -> Mask {
-    // SAFETY: the caller has AVX-512.
-    unsafe { W::below(W::truncate(W::MAX.into() >> 1).splat(), bits) }
+unsafe fn negative_lanes<R: Register>(bits: R) -> Mask {
+    // SAFETY: the caller's CPU has the register.
+    unsafe { R::splat(Word::truncate(R::Word::MAX.into() >> 1)).below(bits) }
 }
 
 /// A scalar in memory, apart from its sign.

@@ -10,6 +10,7 @@ mod network;
 mod parts;
 mod quick;
 mod radix;
+mod register;
 mod word;
 
 use std::mem::MaybeUninit;
@@ -118,15 +119,14 @@ impl<'a> Sorter<'a> {
         let size = self.info.size;
         let encoding =
             Column::first(&self.info.keys, self.cpu).and_then(|column| column.of_whole(size));
-        let fits = len * size <= network::MOST_REGISTERS * size_of::<word::Register>();
-        // SAFETY: the CPU has AVX-512, and the caller passes these scalars and room for them.
-        unsafe {
-            match (size, encoding.is_some() && fits && self.cpu.has_avx512()) {
-                (4, true) => network::sort::<u32>(data.cast(), output.cast(), len, encoding),
-                (8, true) => network::sort::<u64>(data.cast(), output.cast(), len, encoding),
+        // SAFETY: the caller passes these scalars and room for them.
+        encoding.is_some_and(|encoding| unsafe {
+            match size {
+                4 => quick::sort_few::<u32>(self.cpu, encoding, data.cast(), output.cast(), len),
+                8 => quick::sort_few::<u64>(self.cpu, encoding, data.cast(), output.cast(), len),
                 _ => false,
             }
-        }
+        })
     }
 
     #[inline(never)]

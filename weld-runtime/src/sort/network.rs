@@ -1,12 +1,18 @@
-//! A bitonic sorting network in AVX-512 registers.
+//! A bitonic sorting network in vector registers.
 //!
 //! Until the end, neighbours in the order lie in the same lane of consecutive registers. Most steps
 //! then compare whole registers, and only those over long distances move words between lanes.
 
 use super::encoding::Encoding;
-use super::word::{ALL_LANES, Mask, Register, Word, leading};
+use super::register::{ALL_LANES, Mask, Register, leading};
+use super::word::Word;
 
-pub const MOST_REGISTERS: usize = 16;
+const MOST_REGISTERS: usize = 16;
+
+/// The most words that it sorts.
+pub const fn capacity<R: Register>() -> usize {
+    MOST_REGISTERS * R::LANES
+}
 
 /// A loop that is sure to be unrolled, so that an array of registers never goes to memory.
 macro_rules! for_each_register {
@@ -21,52 +27,61 @@ macro_rules! for_each_register {
     )*}};
 }
 
-/// Sorts `len` words, which fit [`MOST_REGISTERS`], into `to`. That may be where they are.
-/// With an encoding they are scalars, and it gives up if one is a negative zero or a NaN.
+/// Sorts `len` words into `to`, which may be where they are. With an encoding they are scalars.
+/// Gives up if they are beyond its [`capacity`], or if a scalar is a negative zero or a NaN.
 ///
 /// # Safety
-/// The CPU has AVX-512, and both places hold `len` words.
+/// The CPU has the register, and both places hold `len` words.
 #[inline(always)]
-pub unsafe fn sort<W: Word>(
-    from: *const W,
-    to: *mut W,
+pub unsafe fn sort<R: Register>(
+    from: *const R::Word,
+    to: *mut R::Word,
     len: usize,
     encoding: Option<Encoding>,
 ) -> bool {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        match len.div_ceil(W::LANES) {
-            0..=1 => sort_in::<W, 1>(from, to, len, encoding),
-            2 => sort_in::<W, 2>(from, to, len, encoding),
-            3..=4 => sort_in::<W, 4>(from, to, len, encoding),
-            5..=8 => sort_in::<W, 8>(from, to, len, encoding),
-            _ => sort_in::<W, MOST_REGISTERS>(from, to, len, encoding),
-        }
+    macro_rules! in_registers {
+        ($count:expr) => {
+            // SAFETY: passed on from the caller, and the words fill over half of the registers.
+            unsafe {
+                R::enabling(
+                    #[inline(always)]
+                    move || sort_in::<R, $count>(from, to, len, encoding),
+                )
+            }
+        };
+    }
+    match len.div_ceil(R::LANES) {
+        0..=1 => in_registers!(1),
+        2 => in_registers!(2),
+        3..=4 => in_registers!(4),
+        5..=8 => in_registers!(8),
+        9..=MOST_REGISTERS => in_registers!(MOST_REGISTERS),
+        _ => false,
     }
 }
 
-#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi2")]
-unsafe fn sort_in<W: Word, const N: usize>(
-    from: *const W,
-    to: *mut W,
+#[inline(always)]
+unsafe fn sort_in<R: Register, const N: usize>(
+    from: *const R::Word,
+    to: *mut R::Word,
     len: usize,
     encoding: Option<Encoding>,
 ) -> bool {
     let filled = |register: usize| match register < N / 2 {
         true => ALL_LANES,
-        false => leading(len.saturating_sub(register * W::LANES)),
+        false => leading(len.saturating_sub(register * R::LANES)),
     };
-    // SAFETY: the CPU has AVX-512, and the masks select only the caller's words.
+    // SAFETY: the CPU has the register, and the masks select only the caller's words.
     unsafe {
-        let mut words = [W::MAX.splat(); N];
+        let mut words = [R::splat(R::Word::MAX); N];
         for_each_register!(index < N, {
-            words[index] = W::load(from.wrapping_add(index * W::LANES), filled(index));
+            words[index] = R::load(from.wrapping_add(index * R::LANES), filled(index));
         });
         if let Some(encoding) = encoding {
             let mut odd = 0;
             for_each_register!(index < N, {
-                odd |= encoding.odd_lanes::<W>(words[index]) & filled(index);
-                words[index] = encoding.encode_lanes::<W>(filled(index), words[index]);
+                odd |= encoding.odd_lanes(words[index]) & filled(index);
+                words[index] = encoding.encode_lanes(filled(index), words[index]);
             });
             if odd != 0 {
                 return false;
@@ -75,13 +90,13 @@ unsafe fn sort_in<W: Word, const N: usize>(
         // Each row merges runs of twice the length. Written out, the steps keep to registers.
         macro_rules! merges {
             ($($mirror:literal $($distance:literal)*;)*) => {$(
-                if $mirror < N * W::LANES {
-                    exchange::<W, N, $mirror>(&mut words);
-                    $(exchange::<W, N, $distance>(&mut words);)*
+                if $mirror < N * R::LANES {
+                    exchange::<R, N, $mirror>(&mut words);
+                    $(exchange::<R, N, $distance>(&mut words);)*
                 }
             )* $(
                 if $mirror < N {
-                    interleave::<W, N>(&mut words);
+                    interleave::<R, N>(&mut words);
                 }
             )*};
         }
@@ -97,11 +112,11 @@ unsafe fn sort_in<W: Word, const N: usize>(
         }
         if let Some(encoding) = encoding {
             for_each_register!(index < N, {
-                words[index] = encoding.decode_lanes::<W>(ALL_LANES, words[index]);
+                words[index] = encoding.decode_lanes(ALL_LANES, words[index]);
             });
         }
         for_each_register!(index < N, {
-            W::store(to.wrapping_add(index * W::LANES), filled(index), words[index]);
+            words[index].store(to.wrapping_add(index * R::LANES), filled(index));
         });
     }
     true
@@ -109,23 +124,23 @@ unsafe fn sort_in<W: Word, const N: usize>(
 
 /// Orders each pair of words whose positions differ in exactly the bits of `FLIP`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn exchange<W: Word, const N: usize, const FLIP: usize>(words: &mut [Register; N]) {
+unsafe fn exchange<R: Register, const N: usize, const FLIP: usize>(words: &mut [R; N]) {
     let (other_register, other_lane) = (FLIP % N, FLIP / N);
     // The lanes that hold the later position of their pair.
     let later: Mask = const {
         [0, 0xaaaa, 0xcccc, 0xf0f0, 0xff00]
             [(usize::BITS - (FLIP / N % 16).leading_zeros()) as usize]
     };
-    // SAFETY: the caller has AVX-512.
+    // SAFETY: the caller's CPU has the register.
     unsafe {
-        let across = W::lane_numbers(|lane| lane ^ other_lane);
+        let across = |lane| lane ^ other_lane;
         for_each_register!(first < N, {
             let second = first ^ other_register;
             if first <= second {
-                let (own, partner) = (words[first], W::pick(words[second], words[second], across));
-                let rest = W::extremes(!later, own, partner);
-                words[second] = W::pick(rest, rest, across);
-                words[first] = W::extremes(later, own, partner);
+                let (own, partner) = (words[first], words[second].pick(words[second], across));
+                let rest = own.extremes(partner, !later);
+                words[second] = rest.pick(rest, across);
+                words[first] = own.extremes(partner, later);
             }
         });
     }
@@ -133,13 +148,13 @@ unsafe fn exchange<W: Word, const N: usize, const FLIP: usize>(words: &mut [Regi
 
 /// Shuffles the two halves together like a deck of cards.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn interleave<W: Word, const N: usize>(words: &mut [Register; N]) {
-    let (old, number) = (*words, |lane: usize| lane % 2 * W::LANES + lane / 2);
-    // SAFETY: the caller has AVX-512.
+unsafe fn interleave<R: Register, const N: usize>(words: &mut [R; N]) {
+    let (old, number) = (*words, |lane: usize| lane % 2 * R::LANES + lane / 2);
+    // SAFETY: the caller's CPU has the register.
     unsafe {
-        let halves = [W::lane_numbers(number), W::lane_numbers(|lane| number(W::LANES + lane))];
         for_each_register!(index < N, {
-            words[index] = W::pick(old[index / 2], old[(index + N) / 2], halves[index % 2]);
+            let half = |lane| number(index % 2 * R::LANES + lane);
+            words[index] = old[index / 2].pick(old[(index + N) / 2], half);
         });
     }
 }
