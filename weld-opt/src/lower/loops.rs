@@ -21,6 +21,8 @@ const GROUP: usize = 16;
 /// the rows would be much of its work.
 const BRIEF_BODY: usize = 12;
 const UNROLLED: usize = 4;
+/// The most rounds of an inner loop for which the rows of all lanes stay in the first cache.
+const SHORT_LOOP: usize = 128;
 
 /// Some or all of a loop's rows.
 #[derive(Clone, Copy)]
@@ -200,8 +202,12 @@ impl Lower<'_> {
             });
         }
         let width = widening.tail_lanes.unwrap_or(widening.lanes);
+        let most = widening.short_counts.iter().fold(self.code.size(width), |most, &count| {
+            let is_short = self.code.test(Test::Le, self.one(count), self.code.size(SHORT_LOOP));
+            self.code.select(is_short, most, self.code.int(1))
+        });
         let masked = |this: &mut Self, first: Reg, left: Reg| {
-            let leading = this.code.unsigned_min(left, this.code.size(width));
+            let leading = this.code.unsigned_min(left, most);
             // Comparing elements as wide as the masked ones gives the mask in the form they need.
             let lane = Prim::integer(this.unit.bytes / widening.lanes_per_register);
             let mask = this.code.leading_mask(leading, lane.times(width));

@@ -18,6 +18,8 @@ use crate::kernel::VectorUnit;
 pub const MOST_LANES: usize = 64;
 /// The cycles per row that vectorizing must save to be worth loops that run by lane.
 const GAIN_OVER_LONE_LOOPS: i64 = 40;
+/// The same while those loops are short, so that a row mostly waits for the math between them.
+const GAIN_OVER_SHORT_LOOPS: i64 = 12;
 /// Bounds on the instructions of an innermost loop and of a whole body, for the time to compile.
 const MOST_INNER_INSTRUCTIONS: usize = 96;
 const MOST_INSTRUCTIONS: usize = 400;
@@ -39,6 +41,8 @@ pub struct Widening {
     pub pairs_rounds: bool,
     /// Whether most of its work is in loops that run by lane, so that idle lanes cost little.
     pub is_mostly_by_lane: bool,
+    /// The counts of the loops that run by lane, if the lanes pay only while all of these are short.
+    pub short_counts: Vec<Val>,
     pub runs: Runs,
     /// Mergers that only count lanes, and so need no value for each.
     pub counters: FxHashSet<Val>,
@@ -87,7 +91,7 @@ pub fn widen(
         counters: counters(facts, body),
         ..Widening::default()
     };
-    let (widening, mut tally) = Analysis::of(facts, body, unit, start)?;
+    let (mut widening, mut tally) = Analysis::of(facts, body, unit, start)?;
     tally.probes = tally.probes.saturating_sub(early_probes(facts, body).len());
     tally.gain -= idle_work_of_scatters(facts, body);
     if tally.builds_vectors && !tally.is_tile {
@@ -96,7 +100,10 @@ pub fn widen(
     let is_mostly_by_lane = tally.lone_loop.is_some() && tally.inner.is_none();
     match tally.lone_loop {
         Some(reason) if tally.gain < GAIN_OVER_LONE_LOOPS && !tally.is_tile => {
-            return Err(reason);
+            let may_pay =
+                is_mostly_by_lane && tally.calls_math && tally.gain >= GAIN_OVER_SHORT_LOOPS;
+            let counts = may_pay.then(|| invariant_counts(body, &widening)).flatten();
+            widening.short_counts = counts.ok_or(reason)?;
         }
         _ if tally.gain <= 0 => {
             return Err("too little of its work can be done on all lanes at once");
@@ -142,6 +149,21 @@ pub fn widen(
         is_mostly_by_lane,
         ..widening
     })
+}
+
+/// The counts of what runs by lane, if that is all innermost loops whose counts are known beforehand.
+fn invariant_counts(body: &Region, widening: &Widening) -> Option<Vec<Val>> {
+    let (captures, mut counts) = (body.captures(), Vec::new());
+    body.walk(&mut |stmt| {
+        if widening.runs_by_lane(stmt) {
+            let is_innermost =
+                stmt.op == Op::For && !stmt.regions[0].any(&|inner| inner.op == Op::For);
+            counts.push(
+                stmt.args.first().copied().filter(|it| is_innermost && captures.contains(it)),
+            );
+        }
+    });
+    counts.into_iter().collect()
 }
 
 /// The operations that find where a row merges into a vecmerger, and what else it looks up. Scalar
