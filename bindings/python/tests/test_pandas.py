@@ -10,6 +10,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pipeline_writer import Pipeline
 from random_pipelines import fallback_reasons, judge
@@ -289,6 +290,18 @@ def test_a_surrogate_in_an_array_is_pandas_error():
     weld.configure(min_elements=0)
     with pytest.raises(UnicodeEncodeError):
         weld.fuse(lambda df, texts: df.assign(a=texts))(frames()["df"], np.full(ROWS, "\ud800"))
+
+
+def test_a_nan_that_is_not_missing_spoils_the_median_of_its_row(compile_everything):
+    floats = pd.arrays.ArrowExtensionArray(pa.array([1.0, None, np.nan], from_pandas=False))
+    df = pd.DataFrame({"a": floats, "b": [1, 2, 3]})
+    assert_same(weld.fuse(lambda df: df.median(axis=1))(df), df.median(axis=1))
+
+
+@pytest.mark.parametrize("first", [pd.RangeIndex(2, name="row"), pd.Index([7, 3], name="row")])
+def test_a_range_keeps_its_name_before_other_integers(first, compile_everything):
+    parts = pd.DataFrame({"a": 1}, first), pd.DataFrame({"a": 2}, pd.Index([5, 1, 9], name="id"))
+    assert_same(weld.fuse(lambda a, b: pd.concat([a, b]))(*parts), pd.concat(parts))
 
 
 @pytest.mark.parametrize("unsigned", ["uint8", "uint32", "uint64"])

@@ -62,6 +62,7 @@ impl Frame {
             }
             Mean => (float, mean, 1),
             Median if columns.len() <= MOST_SORTED => {
+                columns.iter().try_for_each(|column| column.ordered().map(drop))?;
                 (float, median(each(Scalar::F64, formula!("1.0 / 0.0")), &count)?, 1)
             }
             Var { ddof } | Std { ddof } => {

@@ -50,9 +50,13 @@ impl Frame {
         if indexes().any(|index| index.levels.len() != first.index.levels.len()) {
             return unsupported("joining these indexes");
         }
-        let level = |(at, (name, _)): (usize, &(Label, Column))| {
+        let level = |(at, (name, first)): (usize, &(Label, Column))| {
             let name = if indexes().all(|index| index.levels[at].0 == *name) {
                 name
+            } else if *name != Label::None && first.ty == Type::number(Scalar::I64, Backing::NumPy)
+            {
+                // It keeps its name if it is a `RangeIndex`, which may depend on the rows that a filter left.
+                return unsupported("joining indexes of integers with different names");
             } else {
                 &Label::None
             };
