@@ -3,14 +3,17 @@
 //! Several chunks are cut into *blocks* of equal length, so that a row's block follows from its
 //! position. Only a block that spans the end of a chunk is copied. Any offsets are safe to read.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use arrow_buffer::ArrowNativeType;
+use arrow_data::ArrayData;
 use weld::arrow::array::{Array as _, ArrayRef, new_empty_array};
 use weld::arrow::schema::DataType;
 use weld::{Object, Scalar, Type};
 
-use crate::plan::{BLOCK_ROWS, Expr, Id, Shared, formula};
+use crate::plan::{BLOCK_ROWS, Expr, Id, Shared, TextSource, formula};
 use crate::{Error, Result};
 
 /// A text of up to this many bytes fits a word beside its length.
@@ -82,7 +85,7 @@ impl Chunks {
                 let text = "let start = i64(peek($a.$0, $b)); \
                     let end = select($b < 0L, 0L, i64(peek($a.$0, $b + 1L))); \
                     slice($a.$1, max(start, 0L), max(end - start, 0L))";
-                formula!(text, block, row).costly(1.0).of_source(self.are_short())
+                formula!(text, block, row).costly(1.0).of_source(self.text_source())
             }
             _ => formula!("peek($a.$0, $b)", block, row),
         };
@@ -126,7 +129,7 @@ impl Chunks {
         Ok(unsafe { Object::from_raw(Type::vec(block), table.as_ptr().cast(), (blocks, owners)) }?)
     }
 
-    fn block(&self, data: &arrow_data::ArrayData, start: usize, count: usize) -> Block {
+    fn block(&self, data: &ArrayData, start: usize, count: usize) -> Block {
         let (first, size, entries) =
             (data.offset() + start, self.entry().size(), &data.buffers()[0]);
         let entries = match self.data_type {
@@ -145,8 +148,17 @@ impl Chunks {
         }
     }
 
-    /// Whether every text is short.
-    fn are_short(self: &Arc<Self>) -> Shared {
+    fn text_source(self: &Arc<Self>) -> TextSource {
+        let [are_short, are_ascii] = match self.entry() {
+            Scalar::I32 => [are_short::<i32>, are_ascii::<i32>],
+            _ => [are_short::<i64>, are_ascii::<i64>],
+        }
+        .map(|test| self.all_texts(test));
+        TextSource { len: self.len, are_short, are_ascii }
+    }
+
+    /// Whether all pass a test, which is given an array and a range of its offsets.
+    fn all_texts(self: &Arc<Self>, test: fn(&ArrayData, RangeInclusive<usize>) -> bool) -> Shared {
         let own = self.clone();
         Shared::new(Id::fresh(), 0, move |planner| {
             let parts: Vec<_> = own.chunks.iter().map(|chunk| chunk.to_data()).collect();
@@ -155,28 +167,34 @@ impl Chunks {
                     (0..data.len()).step_by(16 * BLOCK_ROWS).map(move |start| (data, start))
                 })
                 .collect();
-            let bits = AtomicU64::new(0);
+            let all_pass = AtomicBool::new(true);
             planner.context().share(parts.len(), &|part| {
                 let (data, start) = parts[part];
                 let rows = start..=data.len().min(start + 16 * BLOCK_ROWS);
-                let own_bits = match own.entry() {
-                    _ if bits.load(Relaxed) > LONGEST_SHORT as u64 => 0,
-                    Scalar::I32 => bits_of_lengths(&data.buffer::<i32>(0)[rows]),
-                    _ => bits_of_lengths(&data.buffer::<i64>(0)[rows]),
-                };
-                bits.fetch_or(own_bits, Relaxed);
+                if all_pass.load(Relaxed) && !test(data, rows) {
+                    all_pass.store(false, Relaxed);
+                }
             });
-            Ok(Object::new(bits.into_inner() <= LONGEST_SHORT as u64))
+            Ok(Object::new(all_pass.into_inner()))
         })
     }
 }
 
-fn bits_of_lengths<O: Copy + Into<i64>>(offsets: &[O]) -> u64 {
+fn are_short<O: ArrowNativeType + Into<i64>>(
+    data: &ArrayData,
+    rows: RangeInclusive<usize>,
+) -> bool {
+    let offsets = &data.buffer::<O>(0)[rows];
     let lengths = offsets
         .iter()
         .zip(&offsets[1..])
         .map(|(&start, &end)| end.into().wrapping_sub(start.into()));
-    lengths.fold(0, |bits, len| bits | len as u64)
+    lengths.fold(0, |bits, len| bits | len as u64) <= LONGEST_SHORT as u64
+}
+
+fn are_ascii<O: ArrowNativeType>(data: &ArrayData, rows: RangeInclusive<usize>) -> bool {
+    let [start, end] = [rows.start(), rows.end()].map(|&row| data.buffer::<O>(0)[row].as_usize());
+    data.buffers()[1].get(start..end).is_some_and(<[u8]>::is_ascii)
 }
 
 /// There is at least one.

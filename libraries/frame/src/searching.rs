@@ -54,20 +54,17 @@ impl Column {
 
     /// The number of all matches in each text, or of its first one.
     fn matches(&self, pattern: Pattern, wants_all: bool) -> Result<Expr> {
+        let text = self.text()?;
+        let has_any = |test: &str| formula!(format!("len(filter($a, |c| {test})) > 0L"), text);
         let disputed = [
-            (pattern.needs_ascii, "(c >= u8(128))"),
-            (pattern.needs_no_controls, "(c == u8(11)) | (c - u8(28) < u8(4))"),
-            (pattern.needs_one_line, "(c == u8(10))"),
+            pattern.needs_ascii.then(|| text.has_non_ascii(&self.rows)),
+            pattern.needs_no_controls.then(|| has_any("(c == u8(11)) | (c - u8(28) < u8(4))")),
+            pattern.needs_one_line.then(|| has_any("c == u8(10)")),
         ];
-        let disputed: Vec<_> = disputed.iter().filter(|it| it.0).map(|it| it.1).collect();
-        let (text, test) = (self.text()?, disputed.join(" | "));
-        let has_disputed = formula!(format!("len(filter($a, |c| {test})) > 0L"), text);
+        let is_disputed =
+            Expr::any(disputed.into_iter().flatten()).map(|any| any.and(self.valid.clone()));
         let regex = match Regex::new(&pattern.text) {
-            Ok(regex)
-                if test.is_empty() || !self.has_row(has_disputed.and(self.valid.clone()))? =>
-            {
-                regex
-            }
+            Ok(regex) if !self.has_row(is_disputed)? => regex,
             _ => return self.refuse("this regular expression on such text"),
         };
         let sinks = [text.clone(), formula!("0L")].map(Sink::appending);

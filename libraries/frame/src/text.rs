@@ -2,11 +2,9 @@
 
 use weld::{Object, Scalar};
 
-use crate::plan::{COSTLY, Expr, Id, Shared, formula};
+use crate::plan::{COSTLY, Case, Expr, Id, SCAN_COST, Shared, formula};
 use crate::{Backing, Column, Frame, Kind, Result, Type};
 
-/// What a loop over a text costs, where reading a number is 1.
-const SCAN_COST: f32 = 8.0 * COSTLY;
 const LONGEST_BY_WORDS: usize = 32;
 
 /// Every byte but those from 128 to 191 begins a character.
@@ -22,7 +20,6 @@ const OFFSET: &str = "let ones = u64(72340172838076673L); \
     at + i64((w & u64(192)) == u64(0)) + i64((w & u64(49344)) == u64(0)) + i64((w & u64(12632256)) == u64(0))";
 const CONTAINS: &str = "len(filter(rangeiter(0L, max(len($a) - len($b) + 1L, 0L), 1L), \
     |at| slice($a, at, len($b)) == $b)) > 0L";
-const HAS_NON_ASCII: &str = "result(for($a, merger[u8, max], |b, i, c| merge(b, c))) >= u8(128)";
 
 /// The code point of the character that begins with the byte `c`, which is at `i` in `$a`.
 const DECODED: &str = "let x = i32(c); let y = i32(peek($a, i + 1L)) & 63; \
@@ -74,10 +71,10 @@ pub fn begins_with(text: &Expr, piece: &str, is_whole: bool) -> Expr {
         own[..bytes.len()].copy_from_slice(bytes);
         mask[..if is_whole { 8 } else { bytes.len() }].fill(u8::MAX);
         let [own, mask] = [own, mask].map(|bytes| Expr::literal(u64::from_le_bytes(bytes)));
-        let word = formula!(format!("word($a, {}L)", 8 * at), text).costly(COSTLY);
+        let word = text.word(8 * at).costly(COSTLY);
         formula!("($a & $b) == $c", word, mask, own)
     };
-    let has_len = formula!(if is_whole { "len($a) == $b" } else { "len($a) >= $b" }, text, len);
+    let has_len = formula!(if is_whole { "$a == $b" } else { "$a >= $b" }, text.byte_len(), len);
     // The words are one condition, since the later ones seldom decide.
     let words = piece.as_bytes().chunks(8).enumerate().map(is_same);
     has_len.and(words.reduce(|a, b| formula!("$a & $b", a, b)))
@@ -89,7 +86,16 @@ impl Column {
     }
 
     fn with_text(&self, text: Expr) -> Result<Column> {
-        Column::new(&self.rows, self.ty.clone(), text.costly(SCAN_COST), self.valid.clone())
+        Column::new(&self.rows, self.ty.clone(), text, self.valid.clone())
+    }
+
+    /// Each text between the two bytes that `ends` finds in it, whatever the case of its letters.
+    fn between(&self, ends: impl FnOnce(&Expr) -> [Expr; 2]) -> Result<Column> {
+        self.with_text(self.text()?.part(|text| {
+            let [start, stop] = ends(text);
+            formula!("slice($a, max($b, 0L), max($c - $b, 0L))", text, start, stop)
+                .costly(SCAN_COST)
+        }))
     }
 
     /// The number of characters in each text.
@@ -111,15 +117,17 @@ impl Column {
 
     /// The characters from `start` up to `stop`. A negative one counts from the end.
     pub fn text_slice(&self, start: Option<i64>, stop: Option<i64>) -> Result<Column> {
-        let text = self.text()?;
-        let offset = |at: i64| {
-            let number = Expr::literal(at);
-            let from_end = || formula!("max($a + $b, 0L)", formula!(CHARACTERS, text), number);
-            formula!(OFFSET, text, if at < 0 { from_end() } else { number.clone() })
-        };
-        let start = start.filter(|&at| at != 0).map_or_else(|| formula!("0L"), offset);
-        let stop = stop.map_or_else(|| formula!("len($a)", text), offset);
-        self.with_text(formula!("slice($a, max($b, 0L), max($c - $b, 0L))", text, start, stop))
+        self.between(|text| {
+            let offset = |at: i64| {
+                let number = Expr::literal(at);
+                let from_end = || formula!("max($a + $b, 0L)", formula!(CHARACTERS, text), number);
+                formula!(OFFSET, text, if at < 0 { from_end() } else { number.clone() })
+            };
+            [
+                start.filter(|&at| at != 0).map_or_else(|| formula!("0L"), offset),
+                stop.map_or_else(|| text.byte_len(), offset),
+            ]
+        })
     }
 
     /// In small letters, or else in capitals. If any text is not ASCII, `letters` is asked for all
@@ -130,10 +138,8 @@ impl Column {
         letters: impl FnOnce() -> Result<Vec<(char, char)>>,
     ) -> Result<Column> {
         let text = self.text()?;
-        if !self.has_row(formula!(HAS_NON_ASCII, text).and(self.valid.clone()))? {
-            let first = if is_upper { b'a' } else { b'A' };
-            let flipped = format!("map($a, |c| select(c - u8({first}) < u8(26), c ^ u8(32), c))");
-            return self.with_text(formula!(flipped, text));
+        if !self.has_row(text.has_non_ascii(&self.rows).and(self.valid.clone()))? {
+            return self.with_text(text.recased(if is_upper { Case::Upper } else { Case::Lower }));
         }
         let letters = letters()?;
         let steps = Shared::new(Id::of(&letters), 0, move |_| {
@@ -145,12 +151,11 @@ impl Column {
             "result(for($a, appender[u8], |b, i, c| if((c & u8(192)) == u8(128), b, \
              let own = ({DECODED}); let n = own + peek($b, i64(own)); {ENCODED})))"
         );
-        self.with_text(formula!(changed, text, Expr::shared(&steps)))
+        self.with_text(formula!(changed, text, Expr::shared(&steps)).costly(SCAN_COST))
     }
 
     /// Without white space at these ends.
     pub fn text_strip(&self, sides: Sides) -> Result<Column> {
-        let text = self.text()?;
         // The length of the space whose first byte is `first(length)` bytes from `at`.
         let space = |first: fn(i64) -> i64| {
             let test = |(len, is_space): (i64, &&str)| {
@@ -160,19 +165,20 @@ impl Column {
             };
             (1..).zip(&IS_SPACE).map(test).collect::<Vec<_>>().join(" + ")
         };
-        let skip = |from: &str, sign: char, space: String| {
-            formula!(
-                format!("iterate({from}, |at| let n = {space}; {{at {sign} n, n > 0L}})"),
-                text
-            )
-        };
-        let start =
-            if sides == Sides::Right { formula!("0L") } else { skip("0L", '+', space(|_| 0)) };
-        let stop = match sides {
-            Sides::Left => formula!("len($a)", text),
-            _ => skip("len($a)", '-', space(|len| -len)),
-        };
-        self.with_text(formula!("slice($a, max($b, 0L), max($c - $b, 0L))", text, start, stop))
+        self.between(|text| {
+            let skip = |from: &str, sign: char, space: String| {
+                let code =
+                    format!("iterate({from}, |at| let n = {space}; {{at {sign} n, n > 0L}})");
+                formula!(code, text)
+            };
+            let start =
+                if sides == Sides::Right { formula!("0L") } else { skip("0L", '+', space(|_| 0)) };
+            let stop = match sides {
+                Sides::Left => text.byte_len(),
+                _ => skip("len($a)", '-', space(|len| -len)),
+            };
+            [start, stop]
+        })
     }
 
     /// Whether each text passes the test for any of the pieces. A missing text gives `missing`, or
@@ -188,11 +194,9 @@ impl Column {
             TextTest::StartsWith => begins_with(text, piece, false),
             TextTest::EndsWith => {
                 let len = Expr::literal(piece.len() as i64);
-                begins_with(
-                    &formula!("slice($a, max(len($a) - $b, 0L), -1L)", text, len),
-                    piece,
-                    true,
-                )
+                let end =
+                    |text: &Expr| formula!("slice($a, max(len($a) - $b, 0L), -1L)", text, len);
+                begins_with(&text.part(end), piece, true)
             }
             TextTest::Contains => {
                 formula!(CONTAINS, text, Expr::shared(&Shared::text(piece))).costly(SCAN_COST)

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use weld::Literal;
 
 use super::rows::KEPT_SHARE;
-use super::{Id, Rows, Shared};
+use super::{Case, Id, Rows, Shared, TextSource};
 
 /// `formula!("$a + $b", x, y)`
 macro_rules! formula {
@@ -54,8 +54,10 @@ pub enum Kind {
     Any(Vec<Expr>),
     /// The number of the block of [`BLOCK_ROWS`](super::BLOCK_ROWS) that a position is in.
     Block(Expr),
-    /// A text, with a boolean that tells whether all that it can be have up to 7 bytes.
-    Text(Expr, Shared),
+    /// One of an array's texts, or else an empty one.
+    Text(Expr, TextSource),
+    /// A text whose ASCII letters have one case.
+    Recased(Expr, Case),
     /// The first value if a boolean is true, and else the second, which may have another type.
     Planned(Shared, [Expr; 2]),
     /// A condition that holds for most rows.
@@ -95,11 +97,11 @@ impl weld_array::Formula for Expr {
 }
 
 impl Expr {
-    fn new(kind: Kind) -> Expr {
+    pub(super) fn new(kind: Kind) -> Expr {
         Expr::costing(kind, 0.0)
     }
 
-    fn costing(kind: Kind, more: f32) -> Expr {
+    pub(super) fn costing(kind: Kind, more: f32) -> Expr {
         let (mut positions, mut ranks, mut cost, mut depth) = (0, SmallVec::new(), more, 0);
         let mut is_gathered = matches!(kind, Kind::At(..));
         let mut include = |arg: &Expr| {
@@ -125,7 +127,10 @@ impl Expr {
             Kind::Formula(_, args) | Kind::Struct(args) | Kind::All(args) | Kind::Any(args) => {
                 args.iter().for_each(include);
             }
-            Kind::Block(inner) | Kind::Likely(inner) | Kind::Text(inner, _) => include(inner),
+            Kind::Block(inner)
+            | Kind::Likely(inner)
+            | Kind::Text(inner, _)
+            | Kind::Recased(inner, _) => include(inner),
             Kind::Planned(_, both) => both.iter().for_each(include),
             Kind::At(inner, address) => {
                 inner.used_of(address).for_each(include);
@@ -175,30 +180,6 @@ impl Expr {
 
     pub fn likely(&self) -> Expr {
         Expr::new(Kind::Likely(self.clone()))
-    }
-
-    pub fn of_source(&self, are_short: Shared) -> Expr {
-        Expr::new(Kind::Text(self.clone(), are_short))
-    }
-
-    /// A key that stands for it. That of a short text is a number, which is quicker to group by.
-    pub fn packed(&self) -> Expr {
-        self.if_short(&formula!("word($a, 0L) | shl(u64(len($a)), u64(56))", self), self)
-    }
-
-    /// The value that one of its [packed](Expr::packed) keys stands for.
-    pub fn unpacked(&self, key: &Expr) -> Expr {
-        let bytes = "map(rangeiter(0L, i64(shr($a, u64(56))), 1L), |at| u8(shr($a, u64(8L * at))))";
-        self.if_short(&formula!(bytes, key), key)
-    }
-
-    pub fn if_short(&self, short: &Expr, otherwise: &Expr) -> Expr {
-        match &self.kind {
-            Kind::Text(_, are_short) => {
-                Expr::new(Kind::Planned(are_short.clone(), [short.clone(), otherwise.clone()]))
-            }
-            _ => otherwise.clone(),
-        }
     }
 
     pub fn formula(text: impl Into<Cow<'static, str>>, args: Vec<Expr>) -> Expr {
@@ -272,7 +253,8 @@ impl Expr {
             Kind::All(parts) => Expr::new(Kind::All(each(parts))),
             Kind::Any(parts) => Expr::new(Kind::Any(each(parts))),
             Kind::Likely(inner) => inner.at(address).likely(),
-            Kind::Text(inner, are_short) => inner.at(address).of_source(are_short.clone()),
+            Kind::Text(inner, source) => inner.at(address).of_source(source.clone()),
+            Kind::Recased(inner, case) => inner.at(address).recased(*case),
             Kind::At(inner, first) => inner.at(&each(first)),
             _ => Expr::new(Kind::At(self.clone(), address.to_vec())),
         }

@@ -7,7 +7,7 @@
 //! | Part | Where |
 //! |---|---|
 //! | scans, filters and joins | `rows.rs` |
-//! | a value for each row | `expr.rs` |
+//! | a value for each row | `expr.rs`, `text.rs` |
 //! | a vector, a dictionary or a scalar that all rows may read | `shared.rs` |
 //! | the loop over some rows, and the probes in it | `pipeline.rs`, `scan.rs`, `probe.rs`, `screen.rs` |
 //! | facts about the data that decide a type | `question.rs` |
@@ -23,6 +23,7 @@ mod rows;
 mod scan;
 mod screen;
 mod shared;
+mod text;
 
 pub use self::expr::Expr;
 pub(crate) use self::expr::formula;
@@ -34,3 +35,4 @@ pub use self::question::{Question, postponing};
 pub use self::rows::Rows;
 pub use self::scan::BLOCK_ROWS;
 pub use self::shared::Shared;
+pub use self::text::{Case, SCAN_COST, TextSource};

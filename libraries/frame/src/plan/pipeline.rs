@@ -351,6 +351,7 @@ impl<'p, 'c> Pipeline<'p, 'c> {
                 }
             }
             Kind::Text(inner, _) | Kind::Likely(inner) => self.value(inner, address)?,
+            Kind::Recased(text, case) => self.value(&case.of_text(text), address)?,
             Kind::Planned(choice, [first, second]) => {
                 let is_first =
                     self.planner.evaluated(choice)?.value().expect("it has one").get()?;
