@@ -167,6 +167,8 @@ COMPILED = {
         "objects.groupby('k').agg({'f8': 'sum'}), objects.pivot_table('f8', 'k')",
         "objects.groupby('k', as_index=False).size(), objects.quantile(), objects.reset_index()",
         # Each of these once gave a wrong result.
+        "named.drop_duplicates('k', ignore_index=True), named.k.drop_duplicates(ignore_index=True)",
+        "named[named.k > 9].drop_duplicates(ignore_index=True)",
         "df.groupby('f8').huge.cumsum(), df.groupby('k').endless.cumsum()",
         "df[df.k > 9][['k']].max(axis=1), df[df.k > 9][['f4', 'k']].var(axis=1)",
         "df.f8 != df.Int64, df[df.flag].f8.idxmax(), df[df.k > 9][['arrow_flag']].all(axis=1)",

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use weld_frame::{Aggregate, Comparison, Frame, Keep, Label};
+use weld_frame::{Aggregate, Comparison, Frame, IndexKind, Keep, Label};
 
 use super::chain::Outcome;
 use super::labels::labels_of;
@@ -62,11 +62,13 @@ fn keep(call: &mut Call<'_, '_>) -> Deferral<Keep> {
 }
 
 pub fn drop_duplicates(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
-    maybe_renumbered(
-        shape,
-        shape.frame.drop_duplicates(&subset(shape, call, "subset")?, keep(call)?)?,
-        call,
-    )
+    let frame = shape.frame.drop_duplicates(&subset(shape, call, "subset")?, keep(call)?)?;
+    let index = frame.index();
+    let is_plain = index.kind == IndexKind::Numbers && index.levels[0].0 == Label::None;
+    // An empty frame keeps its index, whatever is asked.
+    let renumbers = call.flag("ignore_index", false)?
+        && (shape.is_series || is_plain || shape.frame.has_more_rows_than(0)?);
+    Ok(shape.with(if renumbers { frame.renumbered()? } else { frame }).into())
 }
 
 pub fn duplicated(shape: &Shape, _: &str, call: &mut Call<'_, '_>) -> Deferral<Outcome> {
